@@ -1,0 +1,1 @@
+"""The Airflow front door: operators, triggers, DAG loading and web routes."""

@@ -1,0 +1,35 @@
+"""The `scalewatch` command."""
+
+import traceback
+
+import typer
+
+from scalewatch.model.errors import ScalewatchError
+
+BAD_INPUT = 2
+INTERNAL_ERROR = 4
+
+app = typer.Typer(
+    help="Scaling studies: does it still scale, what does it cost, which commit made it worse?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in ():
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ScalewatchError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise SystemExit(BAD_INPUT) from None
+    except Exception:
+        traceback.print_exc()
+        typer.echo(
+            "This is a fault in scalewatch. Please report it with the lines above.", err=True
+        )
+        raise SystemExit(INTERNAL_ERROR) from None

@@ -1,0 +1,1 @@
+"""The study file, the project's words as types, and errors."""

@@ -1,0 +1,3 @@
+"""Arithmetic and conditions written in a study file."""
+
+FormulaText = str

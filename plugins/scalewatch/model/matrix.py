@@ -1,0 +1,46 @@
+"""The study file's `matrix`: which placements to measure."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from scalewatch.model.fields import Axis, Count, Many, Section, Value
+from scalewatch.model.placement import Device
+
+Watts = Annotated[float, Field(gt=0)]
+
+
+class Axes(Section):
+    nodes: Axis[Count] | None = None
+    """Default: 1."""
+    ranks_per_node: Axis[Count] | None = None
+    """Default: one for each device, and 1 on the CPU."""
+    threads: Axis[Count] | None = None
+    """Of each rank. Default: 1."""
+    device: Axis[Device] | None = None
+    """cpu (default), cuda, rocm, or a MIG profile such as mig-1g.5gb."""
+    devices_per_node: Axis[Count] | None = None
+    """Default: one for each rank."""
+    copies: Axis[Count] | None = None
+    """Independent copies, started together. Default: 1."""
+    gpu_clock: Axis[Count] | None = None
+    """MHz."""
+    power_limit: Axis[Watts] | None = None
+    """W."""
+
+
+class Entry(Axes):
+    """Values of some axes. Any other key is a parameter or a size."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Many[Value]]
+
+    ranks: Count | None = None
+    """In total, instead of ranks_per_node."""
+
+
+class Matrix(Axes):
+    exclude: Many[Entry] | None = None
+    """Leaves out what matches every key of an entry."""
+    include: Many[Entry] | None = None
+    """Adds placements, with their own sizes if need be."""

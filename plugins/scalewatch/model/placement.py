@@ -1,0 +1,55 @@
+"""Where a case runs."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+_DEVICE_SPELLINGS = {"gpu": "cuda", "nvidia": "cuda", "hip": "rocm", "amd": "rocm"}
+
+
+def parse_device(value: Any) -> str:
+    device = str(value).strip().lower()
+    device = _DEVICE_SPELLINGS.get(device, device)
+    if not re.fullmatch(r"cpu|cuda|rocm|mig-\d+g\.\d+gb([+-][a-z.]+)?", device):
+        raise ValueError(
+            f'"{value}" is not a device; use cpu, cuda, rocm or a MIG profile such as mig-1g.5gb'
+        )
+    return device
+
+
+Device = Annotated[str, BeforeValidator(parse_device)]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+@dataclass(frozen=True, order=True)
+class Placement:
+    nodes: int = 1
+    ranks_per_node: int = 1
+    threads: int = 1
+    device: str = "cpu"
+    devices_per_node: int = 0
+    """Of one copy. Zero on the CPU."""
+    copies: int = 1
+    """Independent sets of ranks, started together on the same nodes."""
+
+    @property
+    def ranks(self) -> int:
+        """Of one copy."""
+        return self.nodes * self.ranks_per_node
+
+    @property
+    def label(self) -> str:
+        """For people: `2 nodes, 8 ranks, 4 x cuda`."""
+        parts = [counted(self.nodes, "node"), counted(self.ranks, "rank")]
+        if self.threads > 1:
+            parts.append(f"{self.threads} threads")
+        several = self.devices_per_node > 1
+        parts.append(f"{self.devices_per_node} x {self.device}" if several else self.device)
+        if self.copies > 1:
+            parts.append(f"{self.copies} copies")
+        return ", ".join(parts)

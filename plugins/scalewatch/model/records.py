@@ -1,0 +1,206 @@
+"""The rows of the store. Each class is a table, and its fields are the columns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from scalewatch.model.series import Better, Series
+
+Purpose = Literal["history", "confirm", "compare", "bisect", "pull_request", "tune"]
+Status = Literal["ok", "failed", "timeout", "skipped"]
+Outcome = Literal["regressed", "improved", "unchanged", "inconclusive"]
+RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune"]
+FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
+FindingState = Literal["open", "recovered", "accepted", "noted"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Series):
+    """A case that gave no result has one row, for `time`, with its status and error."""
+
+    commit: str | None
+    run_id: str
+    launch_id: str
+    purpose: Purpose = "history"
+    measured_at: datetime
+    value: float | None
+    unit: str
+    better: Better = "lower"
+    status: Status = "ok"
+    error: str | None = None
+    """Why there is no value. A missing sensor is `skipped`."""
+    samples: tuple[float, ...] = ()
+    rank_values: tuple[float, ...] = ()
+    """Each rank's median."""
+    source: str | None = None
+    """The sensor, the formula or the imported format."""
+    shared: bool = False
+    """The sensor also saw other jobs."""
+    reference: bool = False
+    """The old commit of a pair, measured again. It stays out of that commit's point."""
+    case: str | None = None
+    """The `Case` that measures it again, as JSON. Null for imported rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchRecord:
+    study: str
+    run_id: str
+    launch_id: str
+    job: str
+    commit: str | None
+    started_at: datetime | None
+    seconds: float | None
+    environment: str
+    """A flat JSON object of strings: cpu, gpu, driver, mpi, python, `package NAME`, ..."""
+    log: str
+    """The end of its output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobRecord:
+    study: str
+    run_id: str
+    job: str
+    purpose: str
+    """A measurement's purpose, or `build`."""
+    cluster: str
+    placement: str
+    nodes: int
+    scheduler_id: str | None
+    state: str
+    reason: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    node_hours: float
+    energy: float | None
+    """Joules of the whole job, by the scheduler's accounting."""
+    log: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRecord:
+    study: str
+    run_id: str
+    job: str
+    commit: str
+    status: Status
+    seconds: float | None
+    log: str
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    study: str
+    run_id: str
+    kind: RunKind
+    commit: str | None
+    base: str | None = None
+    """What a comparison or a pull request is judged against."""
+    pull_request: int | None = None
+    started_at: datetime
+    definition: str
+    """The study as JSON. The latest one says how to read the history: renames, tolerances."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitRecord:
+    study: str
+    commit: str
+    parent: str | None
+    """The first parent. Null for a root, and for an imported commit of unknown ancestry."""
+    subject: str = ""
+    committed_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadRecord:
+    """The branch as last seen. First parents from the latest head give the commit order."""
+
+    study: str
+    commit: str
+    tags: str
+    """A JSON object from tag to commit."""
+    seen_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictRecord(Series):
+    run_id: str
+    commit: str | None
+    base: str | None
+    """The commit that it was judged against."""
+    outcome: Outcome
+    value: float | None
+    unit: str
+    better: Better
+    ratio: float | None
+    """New over old."""
+    low: float | None = None
+    high: float | None = None
+    """The ratio's interval, where further launches decided."""
+    launches: int = 1
+    note: str = ""
+    finding: str | None = None
+    case: str | None = None
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Something to tell people. A later row with the same id replaces an earlier one.
+
+    It covers one metric of one benchmark. Its series are the verdicts that carry its id.
+    """
+
+    study: str
+    id: str
+    run_id: str
+    """The run that found it."""
+    kind: FindingKind
+    state: FindingState
+    """Improvements, changes of environment and findings off the branch are only `noted`."""
+    benchmark: str | None
+    metric: str | None
+    commit: str | None
+    """Where it was first seen."""
+    good_commit: str | None
+    culprits: tuple[str, ...] = ()
+    """One commit; several until bisected or where some could not be measured; or none."""
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """Of the series that moved most."""
+    placements: tuple[str, ...] = ()
+    detail: str = ""
+    """Plain text: from which node count it shows, the error, what differs in the environment."""
+    reason: str = ""
+    """Why it was accepted."""
+    closed_by: str | None = None
+    """The commit at which it recovered."""
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """A message that arrived, so that it is not sent again."""
+
+    study: str
+    message: str
+    channel: str
+    delivered_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneAnswer:
+    study: str
+    run_id: str
+    benchmark: str
+    answer: str
+    """race_to_idle, race_to_idle_clocks, energy_to_solution or objective."""
+    params: str | None
+    time: float | None
+    energy: float | None
+    note: str = ""
+    recorded_at: datetime

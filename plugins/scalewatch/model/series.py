@@ -1,0 +1,93 @@
+"""Cases, and the series that their measurements form."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from scalewatch.model.placement import Placement
+
+Scaling = Literal["strong", "weak"]
+Better = Literal["lower", "higher"]
+
+CLOCK_PARAMS = ("gpu_clock", "power_limit")
+"""Parameters, in MHz and W, that are applied to the device and not passed to the benchmark."""
+
+
+def params_json(params: Mapping[str, Any]) -> str:
+    return json.dumps(params, sort_keys=True, ensure_ascii=False)
+
+
+def case_label(benchmark: str, params: Mapping[str, Any], scaling: str | None) -> str:
+    """For people: `kmeans (clusters=4, rows=200000, strong)`."""
+    details = [f"{name}={value}" for name, value in sorted(params.items())]
+    details += [scaling] if scaling else []
+    return f"{benchmark} ({', '.join(details)})" if details else benchmark
+
+
+@dataclass(frozen=True)
+class Case:
+    benchmark: str
+    params: dict[str, Any] = field(default_factory=dict)
+    """As declared: a weak size is per rank."""
+    scaling: Scaling | None = None
+    selector: str | None = None
+    """Narrows a pytest suite to one test."""
+
+    @property
+    def label(self) -> str:
+        return case_label(self.selector or self.benchmark, self.params, self.scaling)
+
+    def to_json(self) -> str:
+        return params_json(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Case":
+        return cls(**json.loads(text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series:
+    study: str
+    benchmark: str
+    """`SUITE::NAME` for a case found inside a pytest suite, a perun script or an output."""
+    version: str = "1"
+    params: str = "{}"
+    scaling: Scaling | None = None
+    nodes: int = 1
+    ranks: int = 1
+    threads: int = 1
+    device: str = "cpu"
+    devices_per_node: int = 0
+    copies: int = 1
+    cluster: str
+    testbed: str | None
+    metric: str
+    components: str = ""
+    """What an energy total is made of, such as `cpu+gpu`. Unlike totals are never compared."""
+
+    @property
+    def series(self) -> "Series":
+        """The key alone, of a record that extends it."""
+        return Series(**self.key())
+
+    def key(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SERIES_KEY}
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(
+            self.nodes,
+            max(1, self.ranks // self.nodes),
+            self.threads,
+            self.device,
+            self.devices_per_node,
+            self.copies,
+        )
+
+    @property
+    def case_label(self) -> str:
+        return case_label(self.benchmark, json.loads(self.params), self.scaling)
+
+
+SERIES_KEY = tuple(column.name for column in fields(Series))

@@ -1,0 +1,116 @@
+"""A study: the code under test, a cluster, a matrix and benchmarks."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from scalewatch.model.benchmark import Benchmark, Metric
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.errors import InputError
+from scalewatch.model.fields import Duration, Many, Section, study_folder
+from scalewatch.model.matrix import Matrix
+from scalewatch.model.notify import Notify
+from scalewatch.model.placement import Device
+from scalewatch.model.publish import Publish
+from scalewatch.model.tune import Tune
+
+NodeHours = Annotated[float, Field(gt=0)]
+
+
+class Source(Section):
+    """The code under test."""
+
+    repository: str
+    """A URL or a path."""
+    branch: str | None = None
+    """Default: the repository's default branch."""
+    build: str | None = None
+    """Shell lines that install into $SCALEWATCH_PREFIX. Default: the checkout on PYTHONPATH."""
+    build_timeout: Duration = 1800
+
+    @field_validator("repository")
+    @classmethod
+    def _locate(cls, repository: str, info: ValidationInfo) -> str:
+        if re.match(r"https?://[^/]*@|[a-z+]+://[^/@]*:[^/@]*@", repository):
+            raise ValueError(
+                "the URL holds credentials, which would be stored; use a git credential helper"
+            )
+        if repository.startswith("-"):
+            raise ValueError(f'"{repository}" is neither a URL nor a path')
+        if re.match(r"[^/]+:", repository):
+            return repository
+        return str((study_folder(info) / Path(repository).expanduser()).resolve())
+
+
+class Webhook(Section):
+    secret_env: str | None = None
+    """The environment variable that holds the secret."""
+    connection: str | None = None
+    """An Airflow connection whose password is the secret."""
+    label: str = "benchmark"
+    """A pull request is measured when a maintainer adds this label."""
+
+    @model_validator(mode="after")
+    def _has_one_secret(self) -> Self:
+        if (self.secret_env is None) == (self.connection is None):
+            raise ValueError("give either secret_env or connection")
+        return self
+
+
+class Budget(Section):
+    """Caps on node-hours. Confirmation, bisection and backfills stop at them."""
+
+    per_run: NodeHours | None = None
+    per_week: NodeHours | None = None
+
+
+class Study(Section):
+    name: str
+    source: Source | None = None
+    """Leave it out to measure what is installed."""
+    schedule: str | None = None
+    """A cron expression, in UTC."""
+    webhook: Webhook | None = None
+    cluster: Cluster = Field(default_factory=Cluster)
+    """Or the path of a YAML file that holds this section."""
+    matrix: Matrix = Field(default_factory=Matrix)
+    required_devices: Many[Device] = ()
+    """Devices whose absence fails the run. Other missing devices are skipped."""
+    benchmarks: Annotated[Many[Benchmark], Field(min_length=1)]
+    files: Many[str] | None = None
+    """What jobs need besides the benchmarks' own files, as globs. Default: the study's folder."""
+    metrics: dict[str, Metric] = {}
+    """Defaults for every benchmark's `metrics`."""
+    budget: Budget = Field(default_factory=Budget)
+    backfill_job_time: Duration = 1800
+    """How long one job of a backfill may take."""
+    notify: Notify | None = None
+    publish: Publish | None = None
+    tune: Tune | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_dag_id(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name) or ".." in name:
+            raise ValueError(
+                f'"{name}" cannot name a DAG; use up to 100 letters, digits, "_", "." and "-"'
+            )
+        return name
+
+    def benchmark(self, name: str) -> Benchmark:
+        for benchmark in self.benchmarks:
+            if benchmark.name == name:
+                return benchmark
+        known = ", ".join(benchmark.name for benchmark in self.benchmarks)
+        raise InputError(f'study {self.name} has no benchmark "{name}"; it has {known}')
+
+    def metrics_of(self, benchmark: Benchmark) -> dict[str, Metric]:
+        """The study's settings, overridden key by key by the benchmark's."""
+        merged = dict(self.metrics)
+        for name, own in benchmark.metrics.items():
+            merged[name] = merged.get(name, own).model_copy(
+                update=own.model_dump(exclude_none=True)
+            )
+        return merged

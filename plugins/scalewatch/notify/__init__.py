@@ -1,0 +1,1 @@
+"""Telling people about findings: forges, e-mail and chat."""

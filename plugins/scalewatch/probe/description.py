@@ -1,0 +1,85 @@
+"""`job.json`: what a job is to do. Relative paths start at the job's folder."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+DESCRIPTION_FILE = "job.json"
+
+
+@dataclass(frozen=True)
+class Code:
+    """The code under test at one commit."""
+
+    commit: str
+    archive: str | None = None
+    """A .tar.gz of the checkout. Without a prefix, it is unpacked and put on PYTHONPATH."""
+    prefix: str | None = None
+    """The build's folder on the cluster. It may start with `~/`."""
+
+
+@dataclass(frozen=True)
+class Build:
+    code: Code
+    recipe: str
+    timeout: float
+    max_size: int
+    """Bytes that all builds beside this one may take together."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    id: str
+    label: str
+    launcher: list[str]
+    """The arguments that start one copy's ranks, to be followed by the program."""
+    kind: str
+    """python, pytest, perun or command."""
+    target: list[str]
+    """[FILE, FUNCTION]; [PATH]; [SCRIPT]; or the command, its placeholders filled."""
+    directory: str
+    """Where the ranks start: the job's copy of the study's folder. Targets are relative to it."""
+    calls: list[dict[str, Any]]
+    """The arguments of each case. Several only where cases share the launch."""
+    timeout: float
+    """Seconds for each case."""
+    max_time: float
+    """Seconds of sampling, when the rounds are not given."""
+    rounds: int | None = None
+    warmup: int | None = None
+    selector: str | None = None
+    """Measure only this test of a pytest suite."""
+    code: Code | None = None
+    gpu_clock: int | None = None
+    power_limit: float | None = None
+
+
+@dataclass(frozen=True)
+class JobDescription:
+    name: str
+    nodes: int = 1
+    ranks_per_node: int = 1
+    threads: int = 1
+    device: str = "cpu"
+    devices_per_node: int = 0
+    copies: int = 1
+    exclusive: bool = False
+    builds: list[Build] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1)
+
+    @classmethod
+    def read(cls, folder: Path) -> JobDescription:
+        data = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+        data["builds"] = [Build(**_with_code(build)) for build in data["builds"]]
+        data["launches"] = [Launch(**_with_code(launch)) for launch in data["launches"]]
+        return cls(**data)
+
+
+def _with_code(data: dict[str, Any]) -> dict[str, Any]:
+    return {**data, "code": Code(**data["code"]) if data["code"] else None}

@@ -1,0 +1,121 @@
+"""What a job leaves under `results/`: a folder per launch or build, a file per finished case."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scalewatch.probe.files import write_atomically
+
+RESULTS_FOLDER = "results"
+LOG_FILE = "output.log"
+_LAUNCH_FILE = "launch.json"
+_BUILD_FILE = "build.json"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """time (s), energy and energy_COMPONENT (J), memory, device_memory (B), or a recorded one."""
+
+    metric: str
+    value: float | None
+    unit: str = ""
+    better: str = "lower"
+    samples: list[float] = field(default_factory=list)
+    rank_values: list[float] = field(default_factory=list)
+    reason: str | None = None
+    """Why there is no value."""
+    source: str | None = None
+    components: str = ""
+    """What an energy total is made of, sorted: `cpu+gpu+memory`, or `node`."""
+    shared: bool = False
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    call: int
+    """Its place among the launch's calls."""
+    status: str
+    """ok, failed, timeout or skipped."""
+    error: str | None = None
+    figures: list[Figure] = field(default_factory=list)
+    name: str | None = None
+    """The test or the monitored function, where the launch discovered the case."""
+    params: dict[str, Any] = field(default_factory=dict)
+    """A discovered case's own parameters."""
+    selector: str | None = None
+    """What `Launch.selector` takes to measure this case alone."""
+    operations: float | None = None
+    """Floating-point operations per call over all ranks, as the benchmark declared them."""
+    outputs: list[str] = field(default_factory=list)
+    """A command's output, a file per round, relative to the launch's folder."""
+
+
+@dataclass(frozen=True)
+class LaunchResult:
+    """Written last: a launch without one did not finish."""
+
+    started_at: float
+    ended_at: float
+    cpu: str | None
+    gpu: str | None
+    """One node's models. The GPU is named only where the placement uses it."""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    status: str
+    seconds: float
+    cached: bool = False
+
+
+def launch_folder(job_folder: Path, launch_id: str) -> Path:
+    return job_folder / RESULTS_FOLDER / launch_id
+
+
+def build_folder(job_folder: Path, commit: str) -> Path:
+    return job_folder / RESULTS_FOLDER / f"build-{commit}"
+
+
+def write_case(folder: Path, number: int, case: CaseResult) -> None:
+    _write(folder / f"case-{number:05}.json", case)
+
+
+def write_launch(folder: Path, launch: LaunchResult) -> None:
+    _write(folder / _LAUNCH_FILE, launch)
+
+
+def write_build(folder: Path, build: BuildResult) -> None:
+    _write(folder / _BUILD_FILE, build)
+
+
+def read_cases(folder: Path) -> list[CaseResult]:
+    """Raises ValueError, naming the file, if one is damaged. So do the other readers."""
+    return [
+        CaseResult(**{**data, "figures": [Figure(**figure) for figure in data["figures"]]})
+        for data in map(_read, sorted(folder.glob("case-*.json")))
+    ]
+
+
+def read_launch(folder: Path) -> LaunchResult | None:
+    file = folder / _LAUNCH_FILE
+    return LaunchResult(**_read(file)) if file.exists() else None
+
+
+def read_build(folder: Path) -> BuildResult | None:
+    file = folder / _BUILD_FILE
+    return BuildResult(**_read(file)) if file.exists() else None
+
+
+def _write(file: Path, result: CaseResult | LaunchResult | BuildResult) -> None:
+    write_atomically(file, json.dumps(asdict(result)))
+
+
+def _read(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"the result file {file} is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""The static site, its publishing, and the exported tables."""

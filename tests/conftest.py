@@ -1,0 +1,23 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from scalewatch.model.home import Home
+
+pytest_plugins = []
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+# The tests find this environment's mpiexec and scalewatch without its being activated.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test touches the user's own home."""
+    monkeypatch.setenv("SCALEWATCH_HOME", str(tmp_path / "home"))
+    return Home.find()
