@@ -1,0 +1,74 @@
+"""A commit's files as one .tar.gz, kept in a cache of bounded size."""
+
+import gzip
+import os
+import shutil
+import tarfile
+import time
+from pathlib import Path
+
+from filelock import FileLock
+
+from scalewatch.history.clone import Clone
+from scalewatch.history.submodules import submodules
+
+CACHE_BYTES = 2 * 1024**3
+IN_USE_SECONDS = 600
+"""An archive is not evicted this soon after it was asked for."""
+
+
+def archive(clone: Clone, commit: str) -> Path:
+    cache = clone.path.parent / "archives"
+    cache.mkdir(exist_ok=True)
+    path = cache / f"{commit}.tar.gz"
+    with FileLock(cache / "cache.lock"):
+        if path.exists():
+            os.utime(path)
+            return path
+    drafts = clone.path / "archiving"
+    with FileLock(clone.path.with_suffix(".archiving.lock")):
+        if not path.exists():
+            drafts.mkdir(exist_ok=True)
+            try:
+                _write(clone, commit, drafts).replace(path)
+            finally:
+                shutil.rmtree(drafts)
+    with FileLock(cache / "cache.lock"):
+        _evict(cache)
+    return path
+
+
+def _write(clone: Clone, commit: str, drafts: Path) -> Path:
+    draft = drafts / "all.tar.gz"
+    with draft.open("wb") as file:
+        with (
+            gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as compressed,
+            tarfile.open(fileobj=compressed, mode="w") as whole,
+        ):
+            _add_tree(whole, clone, commit, "", drafts / "part.tar")
+        file.flush()
+        os.fsync(file.fileno())
+    return draft
+
+
+def _add_tree(whole: tarfile.TarFile, clone: Clone, commit: str, prefix: str, part: Path) -> None:
+    # Python cannot read git's archive of a commit without files.
+    if not clone.git("ls-tree", commit):
+        return
+    # Git LFS downloads from the remote named origin.
+    origin = f"remote.origin.url={clone.url}"
+    clone.git("-c", origin, "archive", f"--prefix={prefix}", f"--output={part}", commit)
+    with tarfile.open(part) as tree:
+        for member in tree:
+            whole.addfile(member, tree.extractfile(member) if member.isfile() else None)
+    for path, submodule, pinned in submodules(clone, commit):
+        _add_tree(whole, submodule, pinned, f"{prefix}{path}/", part)
+
+
+def _evict(cache: Path) -> None:
+    archives = {path: path.stat() for path in cache.glob("*.tar.gz")}
+    total = 0
+    for path, stat in sorted(archives.items(), key=lambda item: -item[1].st_mtime):
+        total += stat.st_size
+        if total > CACHE_BYTES and time.time() - stat.st_mtime > IN_USE_SECONDS:
+            path.unlink()

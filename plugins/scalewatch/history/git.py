@@ -1,0 +1,83 @@
+"""Running the `git` program so that it never prompts and never shows a credential."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from scalewatch.model.errors import InputError
+
+TIMEOUT = 1800
+"""Seconds. Enough for the first fetch of a large repository."""
+
+# A git hook exports these, and they would point git at the hook's repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_WORK_TREE",
+)
+_UNATTENDED = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "120",
+    "LC_ALL": "C",
+}
+
+
+class GitError(InputError):
+    """git failed. The text is its complaint."""
+
+
+def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
+    """The output of a command on the repository whose git folder is given."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _REPOSITORY_VARIABLES and not name.startswith(("GIT_TRACE", "GIT_CURL"))
+    }
+    try:
+        process = subprocess.Popen(
+            ["git", f"--git-dir={repository}", *arguments],
+            env=environment | _UNATTENDED,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # Without a terminal, ssh cannot ask for a passphrase.
+        )
+    except FileNotFoundError:
+        raise InputError("git is not installed, and a study with `source` needs it") from None
+    with process:
+        try:
+            output, complaint = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git timed out after {timeout:g} s") from None
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise GitError(_summary(complaint.decode(errors="replace")))
+    return output.decode(errors="surrogateescape")
+
+
+def without_credentials(text: str) -> str:
+    """A `url.*.insteadOf` setting or a submodule's URL can put a token in what git prints."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _summary(complaint: str) -> str:
+    lines = [
+        re.sub(r"^(fatal|error): ", "", line).strip()
+        for line in complaint.splitlines()
+        if line.strip() and not line.startswith(("hint:", "Please make sure", "and the repo"))
+    ]
+    return without_credentials("; ".join(lines[-4:]))

@@ -1,0 +1,166 @@
+"""The code under test: its branch, commits and tags, answered from a local copy."""
+
+import difflib
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from scalewatch.history.archives import archive
+from scalewatch.history.clone import Clone, is_local
+from scalewatch.history.commits import LOG_FORMAT, Commit, arrival_dates, parse_log
+from scalewatch.history.git import GitError
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.model.study import Source
+
+
+class Mirror:
+    """After the first use, only `update`, `fetch_pull_request` and submodules need the network."""
+
+    def __init__(self, home: Home, source: Source) -> None:
+        self.source = source
+        self._copy = Clone(home.mirrors, source.repository)
+
+    @property
+    def _clone(self) -> Clone:
+        if not self._copy.exists():
+            self.update()
+        return self._copy
+
+    @property
+    def branch(self) -> str:
+        """The study's branch, or else the repository's default one. `HEAD` if that is detached."""
+        if self.source.branch:
+            return self.source.branch.removeprefix("refs/heads/")
+        try:
+            default = self._clone.git("symbolic-ref", "HEAD").strip().removeprefix("refs/heads/")
+        except GitError:
+            return "HEAD"
+        # A bare repository's HEAD often names a branch that nobody ever pushed.
+        branches = self._branches()
+        only = branches if len(branches) == 1 else []
+        return next((name for name in (default, "master", *only) if name in branches), default)
+
+    def update(self) -> None:
+        location = self.source.repository
+        if location.startswith("/") and not Path(location).exists():
+            raise InputError(f"source.repository: {location} does not exist")
+        self._copy.update()
+
+    def head(self, as_of: datetime | None = None) -> str:
+        """The branch's newest commit, now or at a past time."""
+        tip = self._tip()
+        if as_of is None:
+            return tip
+        as_of = as_of if as_of.tzinfo else as_of.replace(tzinfo=UTC)
+        commits = self.first_parents(tip)
+        present = sum(date <= as_of for date in arrival_dates(commits))
+        if not present:
+            raise InputError(
+                f"branch {self.branch} had no commits on {as_of:%Y-%m-%d %H:%M}; "
+                f"its first is from {commits[0].committed_at:%Y-%m-%d %H:%M}"
+            )
+        return commits[present - 1].commit
+
+    def resolve(self, ref: str) -> str:
+        """The full hash of a branch, a tag, a short hash or an expression such as HEAD~3."""
+        revision = ref.strip()
+        if not revision or revision.startswith(("-", "^")) or re.search(r"[\0\n]|\.\.", revision):
+            raise InputError(f'"{ref}" cannot name a commit; give a hash, a branch or a tag')
+        # In a working tree on this machine, HEAD is what the user has checked out there.
+        if not (Path(self.source.repository) / ".git").exists():
+            revision = re.sub(r"^(HEAD|@)(?=$|[~^])", lambda _: self._tip(), revision)
+        for spelling in (revision, revision.removeprefix("origin/"), f"origin/{revision}"):
+            if not spelling.startswith("-") and (commit := self._clone.commit(spelling)):
+                return commit
+        raise InputError(f'{self._copy.name} has no commit "{ref}"{self._advice(revision)}')
+
+    def parent(self, sha: str) -> str | None:
+        """The first parent. None for a root."""
+        return self._clone.commit(f"{self.resolve(sha)}^1")
+
+    def first_parents(self, tip: str, stop: str | None = None) -> list[Commit]:
+        """The commits after `stop`, up to and including `tip`, oldest first."""
+        options = ["--first-parent", "--reverse", "--encoding=UTF-8", f"--format={LOG_FORMAT}"]
+        limit = [f"^{self.resolve(stop)}"] if stop else []
+        return parse_log(self._clone.git("rev-list", *options, self.resolve(tip), *limit, "--"))
+
+    def on_branch(self, sha: str) -> bool:
+        """Whether the commit is reachable from the branch. False for an unknown one."""
+        tip = self._tip()
+        commit = self._clone.commit(sha) if re.fullmatch(r"[0-9a-fA-F]{4,64}", sha) else None
+        return commit is not None and self._merge_base(commit, tip) == commit
+
+    def tags(self) -> dict[str, str]:
+        """Each tag's commit."""
+        if not self._names("refs/tags"):
+            return {}
+        listing = self._clone.git("show-ref", "--tags", "--dereference")
+        listing = listing.encode(errors="surrogateescape").decode(errors="replace")
+        # An annotated tag is listed twice, the second time with the commit that it points to.
+        return {
+            name.removeprefix("refs/tags/").removesuffix("^{}"): sha
+            for sha, name in re.findall(r"^(\w+) (.+)$", listing, re.MULTILINE)
+        }
+
+    def fetch_pull_request(self, number: int) -> str:
+        """The present head of a GitHub pull request or a GitLab merge request."""
+        refs = [f"refs/{kind}/{number:d}/head" for kind in ("pull", "merge-requests")]
+        # Unlike a plain name, a pattern may match nothing.
+        self._clone.fetch(*(f"+{ref}*:{ref}*" for ref in refs))
+        for ref in refs:
+            if commit := self._clone.commit(ref):
+                return commit
+        raise InputError(f"{self._copy.name} has no pull request {number}")
+
+    def merge_base(self, a: str, b: str) -> str:
+        base = self._merge_base(self.resolve(a), self.resolve(b))
+        if base is None:
+            raise InputError(f"{a} and {b} have no commit in common")
+        return base
+
+    def archive(self, sha: str) -> Path:
+        """A .tar.gz of the commit's files and submodules, without a top folder.
+
+        It lies in a bounded cache: copy or link it within minutes.
+        """
+        return archive(self._clone, self.resolve(sha))
+
+    def _merge_base(self, a: str, b: str) -> str | None:
+        try:
+            return self._clone.git("merge-base", a, b).strip()
+        except GitError:
+            return None
+
+    def _tip(self) -> str:
+        branch = self.branch
+        # A CI checkout has the other branches only under refs/remotes.
+        places = ["refs/heads/", "refs/remotes/origin/", "refs/remotes/"]
+        for ref in ["HEAD"] if branch == "HEAD" else [place + branch for place in places]:
+            if commit := self._clone.commit(ref):
+                return commit
+        branches = self._branches()
+        if not branches:
+            raise InputError(f"{self._copy.name} has no commits")
+        known = ", ".join(difflib.get_close_matches(branch, branches, n=8, cutoff=0))
+        raise InputError(
+            f'{self._copy.name} has no branch "{branch}"; set source.branch to one of: {known}'
+        )
+
+    def _branches(self) -> list[str]:
+        return self._names("refs/heads")
+
+    def _names(self, *folders: str) -> list[str]:
+        return self._clone.git("for-each-ref", "--format=%(refname:strip=2)", *folders).split()
+
+    def _advice(self, revision: str) -> str:
+        start = re.split(r"[~^]", revision)[0]
+        if start != revision and start and self._clone.commit(start):
+            return "; the history does not go back that far"
+        if re.fullmatch(r"[0-9a-f]{4,39}", revision):
+            matches = self._clone.git("rev-parse", f"--disambiguate={revision}").split()
+            if len(matches) > 1:
+                return "; several hashes start like that, so give more digits"
+        if close := difflib.get_close_matches(start, self._names("refs/heads", "refs/tags"), n=1):
+            return f'; did you mean "{close[0]}"?'
+        return "" if is_local(self._copy.url) else "; has it been pushed?"

@@ -1,0 +1,113 @@
+"""Which of the branch's commits a backfill measures."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from scalewatch.history.commits import Commit, arrival_dates
+from scalewatch.history.mirror import Mirror
+from scalewatch.model.errors import InputError
+from scalewatch.model.placement import counted
+
+_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Each field that is given narrows the choice."""
+
+    range: str | None = None
+    """`A..B`: after A, up to and including B. `A..` ends at the head; `..B` starts at the root."""
+    since: str | date | None = None
+    until: str | date | None = None
+    """Both are inclusive: `2026-03-01`, `2026-03-01 14:00` (UTC) or `3 weeks ago`."""
+    every: int = 1
+    tags: bool = False
+
+
+def select(mirror: Mirror, selection: Selection) -> list[str]:
+    """Hashes in first-parent order, oldest first. Never empty. It does not update the mirror."""
+    if selection.every < 1:
+        raise InputError(f"every must be 1 or more, not {selection.every}")
+    bounded = selection.range or selection.since or selection.until
+    if not (bounded or selection.tags or selection.every > 1):
+        raise InputError("say which commits to measure: a range A..B, since, until, every or tags")
+    branch = mirror.first_parents(mirror.head())
+    chosen = [commit.commit for commit in branch]
+    if selection.range:
+        chosen = _in_range(mirror, chosen, selection.range)
+    if selection.since or selection.until:
+        chosen = _in_period(branch, chosen, selection)
+    if selection.tags:
+        chosen = _tagged(mirror, chosen)
+    # Counted from the start, so that the choice stays the same as the branch grows.
+    return [*chosen[selection.every - 1 : -1 : selection.every], chosen[-1]]
+
+
+def parse_moment(value: str | date, *, end_of_day: bool = False) -> datetime:
+    if isinstance(value, datetime):
+        return value if value.tzinfo else value.replace(tzinfo=UTC)
+    text = str(value).strip()
+    try:
+        if ago := re.fullmatch(r"(\d+)[ .]*(day|week|month|year)s?([ .]ago)?", text.lower()):
+            return datetime.now(UTC) - timedelta(days=int(ago[1]) * _DAYS[ago[2]])
+        if day := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
+            calendar_day = date(int(day[1]), int(day[2]), int(day[3]))
+            return datetime.combine(calendar_day, time.max if end_of_day else time.min, UTC)
+        return parse_moment(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        raise InputError(
+            f'"{value}" is not a date; write it like 2026-03-01, "2026-03-01 14:00" '
+            'or "3 weeks ago"'
+        ) from None
+
+
+def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
+    start, dots, end = (part.strip() for part in text.partition(".."))
+    if not dots:
+        raise InputError(
+            f'"{text}" is not a range; write A..B, such as {start}.. for all that follows it, '
+            f"or {start}~1..{start} for that commit alone"
+        )
+    if end.startswith("."):
+        raise InputError(f'"{text}" has three dots; write {start}..{end.lstrip(".")}')
+    tip = mirror.resolve(end) if end else branch[-1]
+    if tip not in branch:
+        raise InputError(
+            f"{end} is not in the first-parent history of branch {mirror.branch}, so its results "
+            "would belong to no series; use `scalewatch compare` for other commits"
+        )
+    chosen = [commit.commit for commit in mirror.first_parents(tip, start or None)]
+    if not chosen:
+        reason = (
+            "both ends are the same commit, and a range starts after its first end"
+            if mirror.resolve(start) == tip
+            else f"the older commit goes first, as in {end}..{start}"
+        )
+        raise InputError(f"the range {text} is empty: {reason}")
+    return chosen
+
+
+def _in_period(branch: list[Commit], chosen: list[str], selection: Selection) -> list[str]:
+    dates = dict(zip((commit.commit for commit in branch), arrival_dates(branch), strict=True))
+    oldest, newest = dates[chosen[0]], dates[chosen[-1]]
+    since = parse_moment(selection.since) if selection.since else oldest
+    until = parse_moment(selection.until, end_of_day=True) if selection.until else newest
+    within = [commit for commit in chosen if since <= dates[commit] <= until]
+    if not within:
+        limits = {"since": selection.since, "until": selection.until}
+        period = " ".join(f"{word} {limit}" for word, limit in limits.items() if limit)
+        raise InputError(
+            f"there are no commits {period}; they date from {oldest:%Y-%m-%d} to {newest:%Y-%m-%d}"
+        )
+    return within
+
+
+def _tagged(mirror: Mirror, chosen: list[str]) -> list[str]:
+    tagged = set(mirror.tags().values())
+    if tagged.isdisjoint(chosen):
+        raise InputError(
+            f"no tag points at the {counted(len(chosen), 'commit')} chosen "
+            f"from the first-parent history of branch {mirror.branch}"
+        )
+    return [commit for commit in chosen if commit in tagged]
