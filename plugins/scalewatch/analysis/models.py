@@ -1,0 +1,116 @@
+"""Amdahl's law, with a communication term where the data supports one."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import fdtrc, stdtrit
+
+from scalewatch.analysis.relative import Floats, Values, as_floats, middle
+
+MIN_NODE_COUNTS = 3
+"""Two parameters, and one point more to tell how well they fit."""
+MAX_EXTRAPOLATION = 16
+"""No node count beyond this multiple of the largest measured one is recommended."""
+
+Growth = Literal["log", "linear"]
+_GROWTHS: tuple[Growth, ...] = ("log", "linear")
+_SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Prediction:
+    nodes: int
+    time: float
+    low: float
+    high: float
+    """The 90% interval."""
+
+
+@dataclass(frozen=True)
+class ScalingModel:
+    """time = serial + parallel / nodes + communication * (log2(nodes), or nodes - 1)"""
+
+    serial: float
+    parallel: float
+    communication: float
+    growth: Growth | None
+    """How communication grows with the nodes. None for plain Amdahl."""
+    nodes: tuple[int, ...]
+    """Those measured, ascending."""
+    misfit: float
+    """The relative standard deviation of the measured times about the model."""
+    freedom: int = field(repr=False)
+
+    @property
+    def serial_fraction(self) -> float:
+        """Of the time on one node."""
+        return self.serial / (self.serial + self.parallel)
+
+    def time(self, nodes: float) -> float:
+        return float(self._times(np.array([nodes], float))[0])
+
+    def efficiency(self, nodes: float) -> float:
+        """Against the smallest measured node count."""
+        return self.time(self.nodes[0]) * self.nodes[0] / (self.time(nodes) * nodes)
+
+    def largest_efficient(self, efficiency: float = 0.7) -> int | None:
+        """The most nodes that keep this efficiency. None if that is too far beyond the data."""
+        counts = np.arange(self.nodes[0], MAX_EXTRAPOLATION * self.nodes[-1] + 1, dtype=float)
+        cost = self._times(counts) * counts
+        too_many = np.flatnonzero(cost * efficiency > cost[0] * (1 + 1e-9))
+        return int(counts[max(too_many[0] - 1, 0)]) if len(too_many) else None
+
+    def predict(self, nodes: int | None = None) -> Prediction:
+        """By default for twice the largest measured node count."""
+        nodes = nodes or 2 * self.nodes[-1]
+        counts = np.array([*self.nodes, nodes], float)
+        slopes = _terms(counts, self.growth) / self._times(counts)[:, None]
+        leverage = np.square(slopes[-1] @ np.linalg.pinv(slopes[:-1])).sum()
+        margin = stdtrit(self.freedom, 0.95) * self.misfit * math.sqrt(1 + leverage)
+        time, factor = self.time(nodes), math.exp(min(margin, 20))
+        return Prediction(nodes, time, time / factor, time * factor)
+
+    def _times(self, nodes: Floats) -> Floats:
+        terms = _terms(nodes, self.growth)
+        return terms @ np.array([self.serial, self.parallel, self.communication])[: terms.shape[1]]
+
+
+def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:
+    """Fits strong-scaling times, of which a node count may have several. None for too few."""
+    all_counts, all_times = as_floats(nodes), as_floats(times)
+    usable = np.isfinite(all_times) & (all_times > 0) & (all_counts >= 1)
+    counts = np.unique(all_counts[usable])
+    if len(counts) < MIN_NODE_COUNTS:
+        return None
+    medians = np.array([middle(all_times[usable & (all_counts == count)]) for count in counts])
+    amdahl = _fit(counts, medians, None)
+    if len(counts) == MIN_NODE_COUNTS:
+        return amdahl
+    richer = min((_fit(counts, medians, growth) for growth in _GROWTHS), key=lambda m: m.misfit)
+    return richer if _fits_better(richer, amdahl) else amdahl
+
+
+def _terms(nodes: Floats, growth: Growth | None) -> Floats:
+    communication = {None: [], "log": [np.log2(nodes)], "linear": [nodes - 1]}[growth]
+    return np.column_stack([np.ones_like(nodes), 1 / nodes, *communication])
+
+
+def _fit(nodes: Floats, times: Floats, growth: Growth | None) -> ScalingModel:
+    # Relative errors, or the slowest placement alone would decide the fit.
+    terms = _terms(nodes, growth) / times[:, None]
+    weights = nnls(terms, np.ones(len(nodes)))[0]
+    freedom = len(nodes) - len(weights)
+    misfit = math.sqrt(np.square(np.log(terms @ weights)).sum() / freedom)
+    serial, parallel, communication = [*map(float, weights), 0.0][:3]
+    counts = tuple(int(count) for count in nodes)
+    return ScalingModel(serial, parallel, communication, growth, counts, misfit, freedom)
+
+
+def _fits_better(richer: ScalingModel, plain: ScalingModel) -> bool:
+    """An F-test. The floor keeps rounding errors from counting as evidence."""
+    gain = plain.misfit**2 * plain.freedom - richer.misfit**2 * richer.freedom
+    statistic = max(gain, 0) / max(richer.misfit, 1e-6) ** 2
+    return bool(fdtrc(1, richer.freedom, statistic) < _SIGNIFICANCE)

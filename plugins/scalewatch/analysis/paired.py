@@ -1,0 +1,121 @@
+"""Decides between two commits from launches interleaved in one job."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalewatch.analysis.relative import Floats, Scale, Values, as_floats, middle, worse_sign
+from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
+from scalewatch.model.records import Outcome
+
+LOOKS = (6, 12, 24)
+"""Pairs measured in all after the first job, the second and the last."""
+FALSE_ALARM_RATE = 0.01
+"""Of a whole run: over its series, and over the looks at each."""
+
+_MIN_PAIRS = 3
+_HISTORY_FREEDOM = 8
+"""The history's noise counts for as much as this many launches."""
+_MISS_RATE = 0.025
+
+
+@dataclass(frozen=True)
+class Comparison:
+    outcome: Outcome
+    ratio: float | None
+    """New over old. None without a value on both sides, or where the old one is zero."""
+    low: float | None = None
+    high: float | None = None
+    """The ratio's 95% interval."""
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    shift: float
+    error: float
+    freedom: float
+
+    def margin(self, tail: float) -> float:
+        from scipy.special import stdtrit  # A run without suspects is spared the import.
+
+        return -float(stdtrit(self.freedom, tail)) * self.error
+
+
+def compare(
+    old: Values,
+    new: Values,
+    *,
+    better: str = "lower",
+    tolerance: float | None = None,
+    series_count: int = 1,
+    noise: float | None = None,
+) -> Comparison:
+    """Judges `new` against `old`, both in the order of launch, with NaN for a failed launch.
+
+    "inconclusive" asks for the next of LOOKS. `noise` is that of the series' history.
+    """
+    sign = worse_sign(better)
+    before, after = as_floats(old), as_floats(new)
+    good_before, good_after = before[np.isfinite(before)], after[np.isfinite(after)]
+    if not len(good_before) or not len(good_after):
+        return Comparison("inconclusive", None)
+    scale, level = Scale(good_before, good_after), middle(good_before)
+    if min(len(good_before), len(good_after)) < _MIN_PAIRS:
+        shift = middle(scale(good_after)) - middle(scale(good_before))
+        return Comparison("inconclusive", scale.ratio(shift, level))
+
+    estimates = [_unpaired(scale(good_before), scale(good_after), noise)]
+    if len(before) == len(after):
+        whole = np.isfinite(before) & np.isfinite(after)
+        if whole.sum() >= _MIN_PAIRS:
+            estimates.append(_paired(scale(after[whole]) - scale(before[whole]), noise))
+    tail = FALSE_ALARM_RATE / (max(series_count, 1) * len(LOOKS) * len(estimates))
+    estimate = min(estimates, key=lambda estimate: estimate.margin(tail))
+
+    least = scale.shift_of(DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    size, margin = abs(estimate.shift), estimate.margin(_MISS_RATE)
+    pairs = min(len(before), len(after))
+    outcome: Outcome = "inconclusive"
+    if size > least and size - estimate.margin(tail) > least / 2:
+        outcome = "regressed" if sign * estimate.shift > 0 else "improved"
+    elif size + margin <= _negligible(least, estimate.error * math.sqrt(pairs / 2), pairs):
+        outcome = "unchanged"
+    bounds = [scale.ratio(estimate.shift + side * margin, level) for side in (-1, 1)]
+    low, high = bounds if level >= 0 else bounds[::-1]
+    return Comparison(outcome, scale.ratio(estimate.shift, level), low, high)
+
+
+def _negligible(least: float, sigma: float, pairs: int) -> float:
+    """A series is unchanged once a shift of this size is ruled out."""
+    return max(2 * least, min(2.5 * sigma, 0.25 if pairs >= LOOKS[-1] else 0.1))
+
+
+def _trimmed(values: Floats, sigma: float | None) -> _Estimate:
+    """The mean without the outer fifths, and its standard error after Yuen (1974)."""
+    ordered = np.sort(values)
+    cut = len(ordered) // 5
+    kept = ordered[cut : len(ordered) - cut]
+    winsorized = np.clip(ordered, kept[0], kept[-1])
+    freedom = len(kept) - 1
+    variance = float(winsorized.var()) * len(ordered) / (len(kept) * freedom)
+    if sigma is None:
+        return _Estimate(float(kept.mean()), math.sqrt(variance), freedom)
+    # The history may widen the error but never narrow it: the machine may be noisier today.
+    pooled = (freedom * variance + _HISTORY_FREEDOM * sigma**2 / len(ordered)) / (
+        freedom + _HISTORY_FREEDOM
+    )
+    return _Estimate(
+        float(kept.mean()), math.sqrt(max(variance, pooled)), freedom + _HISTORY_FREEDOM
+    )
+
+
+def _paired(differences: Floats, noise: float | None) -> _Estimate:
+    return _trimmed(differences, None if noise is None else noise * math.sqrt(2))
+
+
+def _unpaired(before: Floats, after: Floats, noise: float | None) -> _Estimate:
+    old, new = _trimmed(before, noise), _trimmed(after, noise)
+    return _Estimate(
+        new.shift - old.shift, math.hypot(old.error, new.error), old.freedom + new.freedom
+    )

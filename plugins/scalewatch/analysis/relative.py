@@ -1,0 +1,87 @@
+"""Puts figures of any size and sign on one scale, where 0.01 is about one percent."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalewatch.model.errors import InputError
+
+Floats = NDArray[np.float64]
+Values = Iterable[float | None]
+
+_SIGMA_PER_MEDIAN_DEVIATION = 1.4826
+_OUTLIER_SIGMAS = 3.0
+
+
+def as_floats(values: Values) -> Floats:
+    """A missing value becomes NaN."""
+    try:
+        floats = np.asarray(values if hasattr(values, "__array__") else list(values), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected a sequence of numbers: {error}") from None
+    if floats.ndim != 1:
+        raise InputError(f"expected a flat sequence of numbers, not one of shape {floats.shape}")
+    return floats
+
+
+def finite(values: Values) -> Floats:
+    floats = as_floats(values)
+    return floats[np.isfinite(floats)]
+
+
+def worse_sign(better: str) -> int:
+    """Multiplies a shift so that positive means worse."""
+    if better not in ("lower", "higher"):
+        raise InputError(f'better must be "lower" or "higher", not {better!r}')
+    return 1 if better == "lower" else -1
+
+
+def middle(values: Floats) -> float:
+    """The median, several times cheaper than numpy's on the short arrays used here."""
+    ordered = np.sort(values)
+    return float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
+
+
+def ratio_of(new: float, old: float) -> float | None:
+    """None where the old value is zero and the new one is not."""
+    if new == old:
+        return 1.0
+    return new / old if old and math.isfinite(new / old) else None
+
+
+class Scale:
+    """Logarithmic for positive figures. Otherwise linear, in units of the typical size."""
+
+    def __init__(self, old: Floats, new: Floats | None = None) -> None:
+        values = old if new is None else np.concatenate([old, new])
+        self.logarithmic = bool((values > 0).all())
+        self.unit = middle(np.abs(old)) or float(np.abs(values).max()) or 1.0
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.log(values) if self.logarithmic else values / self.unit
+
+    def shift_of(self, fraction: float) -> float:
+        """The shift that makes a figure larger by this fraction."""
+        return math.log1p(fraction) if self.logarithmic else fraction
+
+    def ratio(self, shift: float, old: float) -> float | None:
+        """New over old, when the figure moves by `shift` from `old`."""
+        if self.logarithmic:
+            return math.exp(min(shift, 700))
+        return ratio_of(old + shift * self.unit, old)
+
+
+def spread(deviations: Floats) -> float:
+    """The standard deviation about zero, with outliers capped."""
+    sizes = np.abs(deviations)
+    # The mean keeps a coarse timer, most of whose readings are equal, from looking noiseless.
+    rough = _SIGMA_PER_MEDIAN_DEVIATION * middle(sizes) or float(sizes.mean())
+    capped = np.minimum(sizes, _OUTLIER_SIGMAS * rough)
+    return math.sqrt(float(capped @ capped) / len(capped))
+
+
+def point_noise(scaled: Floats) -> float:
+    """The noise of one point, from successive differences, which a step hardly disturbs."""
+    return spread(np.diff(scaled)) / math.sqrt(2) if len(scaled) > 1 else 0.0
