@@ -109,9 +109,24 @@ class CommitRecord:
     study: str
     commit: str
     parent: str | None
-    """The first parent. Null for a root, and for an imported commit of unknown ancestry."""
+    """The first parent. Null for a root."""
     subject: str = ""
     committed_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportedCommit:
+    """Where a commit of imported history belongs, unless the repository knows better."""
+
+    study: str
+    commit: str
+    """As the file has it: a hash, an abbreviated one, a tag or any other label."""
+    position: int | None = None
+    """In the export that it came from."""
+    subject: str = ""
+    committed_at: datetime | None = None
+    measured_at: datetime
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,58 @@
+"""The files of one table of one study, and which of them count."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from scalewatch.store.files import TableFile, sync_folder
+
+
+@dataclass(frozen=True)
+class TableFolder:
+    path: Path
+
+    @property
+    def _readers(self) -> Path:
+        return self.path / ".readers"
+
+    def create(self) -> None:
+        if not self._readers.exists():
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._readers.touch()
+            sync_folder(self.path.parent)
+            sync_folder(self.path.parent.parent)
+
+    def listing(self) -> tuple[list[TableFile], list[TableFile]]:
+        """The files that count, oldest first, and those that a merged file has replaced."""
+        try:
+            paths = [path for path in self.path.iterdir() if not path.name.startswith(".")]
+        except FileNotFoundError:
+            return [], []
+        files = [TableFile.at(path) for path in paths if path.suffix == ".parquet"]
+        live: list[TableFile] = []
+        replaced: list[TableFile] = []
+        for file in sorted(files, key=lambda file: (file.first, -file.last, file.path)):
+            is_covered = live and live[-1].key is None and file.last <= live[-1].last
+            (replaced if is_covered else live).append(file)
+        return live, replaced
+
+    @contextmanager
+    def reading(self) -> Iterator[list[TableFile]]:
+        """The files that count. None of them is removed until the block ends."""
+        if not self._readers.exists():
+            yield self.listing()[0]
+            return
+        with self._readers.open("rb") as readers:
+            fcntl.flock(readers, fcntl.LOCK_SH)
+            yield self.listing()[0]
+
+    def remove_replaced(self) -> None:
+        """Never waits: beside a reader the files stay, unused, until the next call."""
+        replaced = self.listing()[1]
+        if replaced:
+            with self._readers.open("ab") as readers, suppress(BlockingIOError):
+                fcntl.flock(readers, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for file in replaced:
+                    file.path.unlink(missing_ok=True)

@@ -1,0 +1,75 @@
+"""Reading old measurements under today's names: `renamed_from` and `earlier_params`."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalewatch.model.series import params_json
+
+
+@dataclass(frozen=True)
+class Renames:
+    names: dict[str, str]
+    earlier_params: dict[str, dict[str, Any]]
+    aliases: dict[str, str]
+    """Of commits."""
+
+    @classmethod
+    def of(cls, definition: str | None, aliases: dict[str, str]) -> "Renames":
+        # Plain JSON, so that history stays readable whatever a later release accepts as a study.
+        benchmarks = json.loads(definition or "{}").get("benchmarks", [])
+        in_use = {benchmark["name"] for benchmark in benchmarks}
+        names = {
+            old: benchmark["name"]
+            for benchmark in benchmarks
+            for old in benchmark.get("renamed_from", ())
+            if old not in in_use
+        }
+        earlier = {
+            benchmark["name"]: benchmark["earlier_params"]
+            for benchmark in benchmarks
+            if benchmark.get("earlier_params")
+        }
+        return cls(names, earlier, aliases)
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        """The table needs `benchmark` and `commit`."""
+        if self.aliases:
+            commits = map_distinct(table["commit"], lambda label: self.aliases.get(label, label))
+            table = _replace(table, "commit", commits)
+        if self.names:
+            table = _replace(table, "benchmark", map_distinct(table["benchmark"], self._name))
+        if "params" in table.column_names:
+            for name, earlier in self.earlier_params.items():
+                table = _with_earlier_params(table, name, earlier)
+        return table
+
+    def _name(self, benchmark: str) -> str:
+        suite, separator, case = benchmark.partition("::")
+        return self.names.get(benchmark) or self.names.get(suite, suite) + separator + case
+
+
+def of_benchmark(names: Any, benchmark: str) -> Any:
+    """Which of these names are the benchmark's own, or those of the cases found inside it."""
+    return pc.or_(pc.equal(names, benchmark), pc.starts_with(names, f"{benchmark}::"))
+
+
+def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.ChunkedArray:
+    """Calls `change` once for each distinct text. Null stays null."""
+    distinct = pc.unique(texts).drop_null()
+    changed = pa.array([change(text) for text in distinct.to_pylist()], texts.type)
+    return pc.take(changed, pc.index_in(texts, distinct))
+
+
+def _with_earlier_params(table: pa.Table, benchmark: str, earlier: dict[str, Any]) -> pa.Table:
+    filled = map_distinct(table["params"], lambda params: params_json(earlier | json.loads(params)))
+    applies = of_benchmark(table["benchmark"], benchmark)
+    return _replace(table, "params", pc.if_else(applies, filled, table["params"]))
+
+
+def _replace(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, column)

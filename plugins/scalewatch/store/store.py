@@ -1,0 +1,201 @@
+"""Append-only Parquet tables, in `store/TABLE/STUDY/`."""
+
+import errno
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock, Timeout
+
+from scalewatch.model.errors import StoreError
+from scalewatch.model.home import Home
+from scalewatch.model.names import digest, file_name
+from scalewatch.probe.files import write_atomically
+from scalewatch.store import compaction
+from scalewatch.store.files import DRAFT_SUFFIX, TableFile
+from scalewatch.store.folders import TableFolder
+from scalewatch.store.schemas import (
+    RECORD_TYPES,
+    Record,
+    conform,
+    from_table,
+    schema_of,
+    table_name,
+    to_table,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+"""Raised when an earlier release would misread the store. A new column does not need it."""
+
+
+class Store:
+    """Rows are read in the order in which they were appended. Reading creates nothing."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.path = home.store
+        self._check_format()
+
+    def append(self, study: str, name: str, records: Iterable[Any]) -> bool:
+        """Adds records of one type. False if there are none, or `name` was used before."""
+        rows = list(records)
+        if not rows:
+            return False
+        (kind,) = {type(row) for row in rows}
+        return self.append_table(kind, study, name, to_table(kind, rows))
+
+    def append_table(self, kind: type, study: str, name: str, table: pa.Table) -> bool:
+        """`append` for many rows. Columns that the table lacks get their defaults."""
+        if not table.num_rows:
+            return False
+        rows, key, folder = conform(table, kind), _key(name), self._folder(kind, study)
+        with self.lock(study), self._writing():
+            folder.create()
+            with folder.reading() as files:
+                if _holds(files, key):
+                    return False
+            number = files[-1].last + 1 if files else 1
+            TableFile.named(folder.path, number, number, key).write(kind, study, [key], [rows])
+        return True
+
+    def has(self, kind: type, study: str, name: str) -> bool:
+        with self._folder(kind, study).reading() as files:
+            return _holds(files, _key(name))
+
+    def records(self, kind: type[Record], study: str, /, **equal: Any) -> list[Record]:
+        """The rows whose columns have these values. None matches null."""
+        conditions = [
+            pc.field(name).is_null() if value is None else pc.field(name) == value
+            for name, value in equal.items()
+        ]
+        keep = reduce(operator.and_, conditions) if conditions else None
+        return from_table(kind, self.table(kind, study, filter=keep))
+
+    def frame(
+        self,
+        kind: type,
+        study: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        filter: pc.Expression | None = None,
+    ) -> "pd.DataFrame":
+        return self.table(kind, study, columns=columns, filter=filter).to_pandas()
+
+    def table(
+        self,
+        kind: type,
+        study: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        filter: pc.Expression | None = None,
+    ) -> pa.Table:
+        """Of one study, or of all. The filter may use columns that are not asked for."""
+        schema = schema_of(kind)
+        names = list(dict.fromkeys(schema.names if columns is None else columns))
+        empty = schema.empty_table()
+        # Filtering it shows a fault in the filter as such, before a file is blamed for it.
+        tables = [(empty if filter is None else empty.filter(filter)).select(names)]
+        for folder in self._folders(kind) if study is None else [self._folder(kind, study)]:
+            with folder.reading() as files:
+                tables += [file.read(kind, names, filter) for file in files]
+        return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+
+    def studies(self) -> list[str]:
+        folders = (folder for kind in RECORD_TYPES for folder in self._folders(kind))
+        return sorted({study for folder in folders if (study := _study_of(folder))})
+
+    @contextmanager
+    def lock(self, study: str) -> Iterator[None]:
+        """Keeps other writers of the study out, for read, decide, append. It is re-entrant."""
+        lock = self._lock(f"{file_name(study)}.lock")
+        with self._writing():
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def compact(self, *, everything: bool = False) -> None:
+        """Merges small files where there are many. `everything` leaves one file per table."""
+        if not self.path.exists():
+            return
+        with self._writing(), suppress(Timeout), self._lock("compaction").acquire(timeout=0):
+            for kind in RECORD_TYPES:
+                for folder in self._folders(kind):
+                    self._compact(kind, folder, everything)
+
+    def _compact(self, kind: type, folder: TableFolder, everything: bool) -> None:
+        folder.remove_replaced()
+        if not compaction.worth_merging(folder.listing()[0], everything=everything):
+            return
+        study = _study_of(folder)
+        with self.lock(study):  # Only then is the listing complete, and every draft abandoned.
+            files = folder.listing()[0]
+            for draft in folder.path.glob(f".*{DRAFT_SUFFIX}"):
+                draft.unlink()
+        if chosen := compaction.worth_merging(files, everything=everything):
+            compaction.merge(kind, study, chosen)
+            folder.remove_replaced()
+
+    def _folder(self, kind: type, study: str) -> TableFolder:
+        self._check_format()
+        return TableFolder(self.path / table_name(kind) / file_name(study))
+
+    def _folders(self, kind: type) -> list[TableFolder]:
+        self._check_format()
+        return [TableFolder(path) for path in sorted(self.path.glob(f"{table_name(kind)}/*/"))]
+
+    def _lock(self, name: str) -> FileLock:
+        if not self._check_format():
+            with self._writing():
+                write_atomically(self.path / "FORMAT", f"{FORMAT}\n")
+        return FileLock(self.path / "locks" / name, is_singleton=True)
+
+    def _check_format(self) -> bool:
+        """Whether the store exists."""
+        file = self.path / "FORMAT"
+        try:
+            text = file.read_text(errors="replace").strip()
+        except FileNotFoundError:
+            return False
+        if not text.isdecimal():
+            raise StoreError(f"{file} is damaged: it should hold the format's number, {FORMAT}")
+        if int(text) > FORMAT:
+            raise StoreError(
+                f"{self.path} has format {text}, which is newer than this release's {FORMAT}; "
+                "upgrade scalewatch. The store was left untouched"
+            )
+        return True
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            remedy = "free some space" if is_full else "mend that"
+            raise StoreError(
+                f"cannot write to {self.path}: {error.strerror or error}. "
+                f"What was stored is intact; {remedy} and repeat the command"
+            ) from error
+
+
+def _key(name: str) -> str:
+    return digest(name, length=16)
+
+
+def _holds(files: list[TableFile], key: str) -> bool:
+    return any(key in file.append_keys() for file in reversed(files))
+
+
+def _study_of(folder: TableFolder) -> str:
+    """Empty if the folder is."""
+    with folder.reading() as files:
+        return files[0].study() if files else ""
