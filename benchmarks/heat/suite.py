@@ -15,8 +15,8 @@ def kmeans(benchmark, rows: int, clusters: int) -> None:
     points = random_matrix(benchmark, rows, columns=16)
 
     def fit() -> None:
-        # Without a tolerance, every call does all of its iterations.
-        ht.cluster.KMeans(clusters, "kmeans++", max_iter=10, tol=None, random_state=0).fit(points)
+        # No tolerance, so that every call does all of its iterations.
+        ht.cluster.KMeans(clusters, "kmeans++", max_iter=10, tol=0.0, random_state=0).fit(points)
 
     benchmark(fit)
 
