@@ -1,0 +1,104 @@
+"""Which rows an export holds."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalewatch.model.errors import InputError
+from scalewatch.store.ancestry import Ancestry
+from scalewatch.store.renames import of_benchmark
+
+Names = str | Sequence[str] | None
+Moment = str | date | datetime | None
+
+
+class UnknownCommitError(InputError):
+    """Another study may know it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowFilter:
+    study: Names = None
+    benchmark: Names = None
+    """A suite's name stands for all its cases."""
+    commits: str | None = None
+    """`A..B` (after A, up to and including B; either may be left out), or one commit."""
+    since: Moment = None
+    until: Moment = None
+    """Both bound `measured_at`, and both are included. A date stands for its whole day, in UTC."""
+
+    def of_benchmarks(self) -> pc.Expression:
+        keep = pc.scalar(not self.benchmark)
+        for name in listed(self.benchmark):
+            keep |= of_benchmark(pc.field("benchmark"), name)
+        return keep
+
+    def of_dates(self) -> pc.Expression:
+        keep = pc.scalar(True)
+        since, until = _moment(self.since, time.min), _moment(self.until, time.max)
+        if since and until and since > until:
+            raise InputError(f"since ({self.since}) is after until ({self.until})")
+        if since:
+            keep &= pc.field("measured_at") >= since
+        if until:
+            keep &= pc.field("measured_at") <= until
+        return keep
+
+    def of_commits(self, ancestry: Ancestry) -> pc.Expression:
+        if not self.commits:
+            return pc.scalar(True)
+        after, is_range, last = (part.strip() for part in self.commits.partition(".."))
+        if not is_range:
+            return pc.field("commit") == _resolve(after, ancestry)
+        branch = list(ancestry.commits)
+        start = _place(after, ancestry) + 1 if after else 0
+        stop = _place(last, ancestry) + 1 if last else len(branch)
+        if start > stop:
+            raise InputError(f"{after} comes after {last}; write {last}..{after}")
+        return pc.field("commit").isin(pa.array(branch[start:stop], pa.string()))
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) and names else list(names or ())
+
+
+def _moment(value: Moment, time_of_day: time) -> datetime | None:
+    if not value:
+        return None
+    if isinstance(value, str):
+        value = _parse_date(value.strip())
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _parse_date(text: str) -> date:
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            return kind.fromisoformat(text)
+    raise InputError(f'"{text}" is not a date; write it like 2026-03-01 or 2026-03-01T14:00+01:00')
+
+
+def _resolve(ref: str, ancestry: Ancestry) -> str:
+    if ref in ancestry.commits:
+        return ref
+    if ref == "HEAD" and ancestry.commits:
+        return next(reversed(ancestry.commits))
+    tagged = {commit.commit for commit in ancestry.commits.values() if ref in commit.tags}
+    known = ancestry.commits.keys() | ancestry.parents.keys()
+    matches = tagged or {commit for commit in known if commit.startswith(ref.lower())}
+    if not matches:
+        raise UnknownCommitError(f'the store knows no commit or tag "{ref}"')
+    if len(matches) > 1:
+        raise InputError(f'{len(matches)} commits start with "{ref}"; give more of the hash')
+    return matches.pop()
+
+
+def _place(ref: str, ancestry: Ancestry) -> int:
+    commit = _resolve(ref, ancestry)
+    if commit not in ancestry.commits:
+        raise InputError(f"{ref} is not on the study's branch, so it cannot end a range")
+    return list(ancestry.commits).index(commit)

@@ -1,0 +1,184 @@
+"""The four tables that analysts get: `scalewatch.read`, and what `export` writes."""
+
+import json
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalewatch.analysis.changes_table import changes_table
+from scalewatch.analysis.points import points
+from scalewatch.analysis.scaling import scaling_table
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.model.records import Measurement
+from scalewatch.model.series import SERIES_KEY
+from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
+from scalewatch.store.ancestry import Ancestry
+from scalewatch.store.schemas import TIMESTAMP, schema_of
+from scalewatch.store.store import Store
+from scalewatch.store.timeline import Timeline
+
+_POINT = [*SERIES_KEY, "commit", "position", "run_id", "measured_at"]
+_ORIGIN = [*SERIES_KEY, "commit", "position", "run_id", "launch_id", "purpose", "measured_at"]
+_RESULT = ["value", "unit", "better", "status", "error"]
+_DETAIL = ["source", "shared", "reference", "samples", "rank_values"]
+
+
+def read(
+    table: str = "measurements",
+    *,
+    home: str | os.PathLike[str] | None = None,
+    study: Names = None,
+    benchmark: Names = None,
+    commits: str | None = None,
+    since: Moment = None,
+    until: Moment = None,
+) -> pd.DataFrame:
+    """`measurements`, `samples`, `scaling` or `changes`, in commit order.
+
+    `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
+    `measured_at`. Each parameter is also a column, `param_NAME`.
+    """
+    store = Store(Home.find(home))
+    if problem := unknown_study(store, study):
+        warnings.warn(problem, stacklevel=2)
+    rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
+    arrow = build_table(store, table, rows)
+    frame = arrow.to_pandas()
+    # pandas would turn whole numbers with nulls among them into floats.
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    for name in arrow.column_names:
+        if arrow[name].type in nullable and (name == "position" or name.startswith("param_")):
+            frame[name] = arrow[name].to_pandas(types_mapper=nullable.get)
+    return frame
+
+
+def unknown_study(store: Store, study: Names) -> str | None:
+    """What to tell someone who asks for a study that the store does not have."""
+    known = store.studies() if study else []
+    for name in listed(study):
+        if name not in known:
+            return f'{store.path} has no study "{name}"; it has {", ".join(known) or "none yet"}'
+    return None
+
+
+def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
+    if name not in TABLES:
+        raise InputError(f'there is no table "{name}"; choose {", ".join(TABLES)}')
+    of_dates = rows.of_dates()
+    tables, refusals = [], []
+    # A study without rows gives the columns of an empty table.
+    for study in dict.fromkeys(listed(rows.study) or store.studies() or [""]):
+        timeline = Timeline(store, study)
+        try:
+            of_commits = rows.of_commits(timeline.ancestry)
+        except UnknownCommitError as error:
+            refusals.append(error)
+            continue
+        table = TABLES[name](timeline, rows.of_benchmarks()).filter(of_commits & of_dates)
+        table = table.sort_by([("position", "ascending"), ("measured_at", "ascending")])
+        tables.append(_with_commit_details(table, timeline.ancestry))
+    if not tables:
+        raise refusals[0]
+    return _with_parameters(pa.concat_tables(tables))
+
+
+def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
+    columns = [*_ORIGIN, *_RESULT, *_DETAIL]
+    table = timeline.measurements(columns).filter(keep).select(columns)
+    # As JSON, because a frame that holds lists cannot be grouped, compared or saved as CSV.
+    for name in ("samples", "rank_values"):
+        numbers = pc.binary_join(table[name].cast(pa.list_(pa.string())), ", ")
+        text = pc.binary_join_element_wise("[", numbers, "]", "")
+        text = pc.if_else(pc.equal(numbers, ""), None, text)
+        table = table.set_column(columns.index(name), name, text)
+    return table
+
+
+def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
+    table = timeline.measurements([*_ORIGIN, "unit", "samples"]).filter(keep)
+    samples = table["samples"].combine_chunks()
+    owners = pc.list_parent_indices(samples).to_numpy()
+    numbers = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    return (
+        table.select(_ORIGIN)
+        .take(owners)
+        .append_column("sample", pa.array(numbers, pa.int64()))
+        .append_column("value", samples.flatten())
+        .append_column("unit", table["unit"].take(owners))
+    )
+
+
+def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:
+    added = ["launches", "workers", "ideal_speedup", "speedup", "efficiency"]
+    frame = scaling_table(_points(timeline, keep & (pc.field("metric") == "time")))
+    return _typed(frame, [*_POINT, *_RESULT, *added])
+
+
+def _changes(timeline: Timeline, keep: pc.Expression) -> pa.Table:
+    frame = changes_table(_points(timeline, keep))
+    return _typed(frame, [*_POINT, "ratio", "before", "after", "unit", "better"])
+
+
+TABLES: dict[str, Callable[[Timeline, pc.Expression], pa.Table]] = {
+    "measurements": _measurements,
+    "samples": _samples,
+    "scaling": _scaling,
+    "changes": _changes,
+}
+
+
+def _points(timeline: Timeline, keep: pc.Expression) -> pd.DataFrame:
+    table = timeline.measurements([*_POINT, *_RESULT])
+    return points(table.filter(keep & pc.field("position").is_valid()).to_pandas())
+
+
+def _typed(frame: pd.DataFrame, columns: list[str]) -> pa.Table:
+    """With the same types whether or not there are rows."""
+    types = {column.name: column.type for column in schema_of(Measurement)}
+    types |= dict.fromkeys(["position", "launches", "workers"], pa.int64())
+    schema = pa.schema([(name, types.get(name, pa.float64())) for name in columns])
+    return pa.Table.from_pandas(frame, schema, preserve_index=False).replace_schema_metadata()
+
+
+def _with_commit_details(table: pa.Table, ancestry: Ancestry) -> pa.Table:
+    commits = list(ancestry.commits.values())
+    positions = pa.array([commit.position for commit in commits], pa.int64())
+    found = pc.index_in(table["position"], positions)
+    details = {
+        "committed_at": pa.array([commit.committed_at for commit in commits], TIMESTAMP),
+        "subject": pa.array([commit.subject or None for commit in commits], pa.string()),
+        "tags": pa.array([" ".join(commit.tags) or None for commit in commits], pa.string()),
+    }
+    for name, values in details.items():
+        table = table.append_column(name, pc.take(values, found))
+    return table
+
+
+def _with_parameters(table: pa.Table) -> pa.Table:
+    distinct = pc.unique(table["params"])
+    found = pc.index_in(table["params"], distinct)
+    cases = [json.loads(params) for params in distinct.to_pylist()]
+    for name in sorted({name for case in cases for name in case}):
+        values = _parameter_column([case.get(name) for case in cases])
+        table = table.append_column(f"param_{name}", pc.take(values, found))
+    return table
+
+
+def _parameter_column(values: list[Any]) -> pa.Array:
+    """Numbers or truth values where all are, and otherwise text."""
+    types = {type(value) for value in values if value is not None}
+    fits = all(abs(value) < 2**53 for value in values if isinstance(value, int))
+    if types == {bool} or (types and types <= {int, float} and fits):
+        return pa.array(values)
+    texts = [
+        value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+        for value in values
+    ]
+    return pa.array(texts, pa.string())
