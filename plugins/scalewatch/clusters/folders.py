@@ -1,0 +1,173 @@
+"""Job folders and builds on a cluster that is reached through a shell.
+
+Without `ssh` or `workdir` a job runs in its own folder. Otherwise it runs in a copy.
+"""
+
+import io
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+from scalewatch.clusters.marks import MARKS_FILE, Marks
+from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.shell import LocalShell, Reply, Shell, quote_path
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.home import Home
+from scalewatch.model.job import OUTPUT_FILE, SCRIPT_FILE, Job
+from scalewatch.model.names import file_name
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.results import RESULTS_FOLDER
+
+DEFAULT_WORKDIR = "~/scalewatch-work"
+_COMPLETE_FILE = ".complete"
+_FETCHED = (RESULTS_FOLDER, OUTPUT_FILE, MARKS_FILE)
+_TRANSFER_SECONDS = 1800
+
+
+def shell_of(cluster: Cluster) -> Shell:
+    if not cluster.ssh:
+        return LocalShell(cluster.pass_env)
+    from scalewatch.clusters.ssh import SshShell
+
+    return SshShell(cluster.ssh)
+
+
+def working_folder(job: Job) -> str:
+    workdir = _workdir(job.cluster)
+    return f"{workdir}/jobs/{job.name}" if workdir else str(job.folder)
+
+
+def read_from(file: Path, offset: int = 0) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            opened.seek(offset)
+            return opened.read()
+    except FileNotFoundError:
+        return b""
+
+
+def _workdir(cluster: Cluster) -> str | None:
+    workdir = cluster.workdir or (DEFAULT_WORKDIR if cluster.ssh else None)
+    if workdir is None:
+        return None
+    return str(PurePosixPath("~", workdir.removeprefix("~/") if workdir != "~" else ""))
+
+
+class Folders:
+    def __init__(self, home: Home, cluster: Cluster, state_folder: Path) -> None:
+        self._home, self._cluster = home, cluster
+        self._shell = shell_of(cluster)
+        self._output_pace = Pace(state_folder / "output-pace.json", burst=10, period=1, shortest=0)
+        self.glance_pace = (
+            Pace(state_folder / "glance-pace.json", burst=20, period=5, shortest=0.25)
+            if cluster.ssh
+            else None
+        )
+
+    def send(self, job: Job, script: str) -> None:
+        write_atomically(job.folder / SCRIPT_FILE, script, mode=0o777)
+        if not _workdir(job.cluster):
+            return
+        import tarfile
+
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, dereference=True) as tar:
+            for entry in sorted(job.folder.iterdir()):
+                if not entry.name.startswith("."):
+                    tar.add(entry, entry.name)
+        folder = quote_path(working_folder(job))
+        self._run(
+            f"mkdir -p {folder} && cd {folder} && tar -xzmof -",
+            f"cannot copy the job to {working_folder(job)}; check cluster.workdir",
+            packed.getvalue(),
+        )
+
+    def fetch(self, job: Job) -> None:
+        if not _workdir(job.cluster):
+            return
+        import tarfile
+
+        # tar exits with 1 where a file grew while it was read, as a cancelled job's output may.
+        reply = self._run(
+            f"cd {quote_path(working_folder(job))} || exit 0\n"
+            f"found=$(ls -d {' '.join(_FETCHED)} 2>/dev/null)\n"
+            '[ -z "$found" ] || tar -czf - $found || [ $? = 1 ]',
+            f"cannot read the results in {working_folder(job)}",
+        )
+        if not reply.output:
+            return
+
+        def plain_result(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+            parts = member.name.split("/")
+            wanted = parts[0] in _FETCHED and ".." not in parts
+            if not wanted or not (member.isfile() or member.isdir()):
+                return None
+            return tarfile.data_filter(member, folder)
+
+        try:
+            with tarfile.open(fileobj=io.BytesIO(reply.output)) as tar:
+                tar.extractall(job.folder, filter=plain_result)
+        except (tarfile.TarError, EOFError) as error:
+            raise UnreachableError(f"the results of {job.name} arrived damaged: {error}") from None
+
+    def read_marks(self, jobs: Sequence[Job]) -> dict[str, Marks]:
+        files = [f"{working_folder(job)}/{MARKS_FILE}" for job in jobs]
+        if self._cluster.ssh and jobs:
+            script = "\n".join(
+                f"f={quote_path(file)}; [ -e \"$f\" ] && tr -d '\\0' <\"$f\"; printf '\\0'"
+                for file in files
+            )
+            contents = self._run(script, "cannot read the jobs' marks").output.split(b"\0")
+        else:
+            contents = [read_from(Path(file).expanduser()) for file in files]
+        return {
+            job.name: Marks.parse(content.decode(errors="replace"))
+            for job, content in zip(jobs, contents, strict=False)
+        }
+
+    def read_output(self, job: Job, offset: int) -> bytes:
+        file = f"{working_folder(job)}/{OUTPUT_FILE}"
+        if not self._cluster.ssh:
+            return read_from(Path(file).expanduser(), offset)
+        if not self._output_pace.due():
+            return b""
+        self._output_pace.spend()
+        return self._shell.run(f"tail -c +{offset + 1} {quote_path(file)}").output
+
+    def remove(self, job: Job) -> None:
+        if _workdir(job.cluster):
+            folder = working_folder(job)
+            self._run(f"rm -rf {quote_path(folder)}", f"cannot remove {folder}")
+
+    def builds_folder(self) -> str:
+        root = _workdir(self._cluster) or self._home.path
+        # Clusters that share a file system may not share an architecture.
+        folder = f"{root}/builds/{file_name(self._cluster.name)}"
+        return folder if self._cluster.ssh else str(Path(folder).expanduser())
+
+    def existing_builds(self, prefixes: Collection[str]) -> set[str]:
+        if not self._cluster.ssh:
+            return {prefix for prefix in prefixes if _touch_if_complete(prefix)}
+        listed = list(prefixes)
+        script = "\n".join(
+            f"f={quote_path(f'{prefix}/{_COMPLETE_FILE}')}\n"
+            f'if [ -e "$f" ]; then touch -c "$f"; echo {number}; fi'
+            for number, prefix in enumerate(listed)
+        )
+        found = self._run(script, "cannot list the builds").text.split() if listed else []
+        return {listed[int(number)] for number in found}
+
+    def _run(self, script: str, failure: str, data: bytes = b"") -> Reply:
+        reply = self._shell.run(script, data=data, timeout=_TRANSFER_SECONDS)
+        if reply.code:
+            raise ClusterError(f"{failure}: {reply.complaint}")
+        return reply
+
+
+def _touch_if_complete(prefix: str) -> bool:
+    try:
+        os.utime(Path(prefix, _COMPLETE_FILE).expanduser())
+    except FileNotFoundError:
+        return False
+    return True

@@ -1,0 +1,152 @@
+"""What all processes of one home know about their jobs on one cluster.
+
+A job's last status lies in its own folder. The ledger only lists the jobs, a small file for each
+on one of its shelves, so that counting them is one directory listing.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from scalewatch.clusters.scheduler import Submitted
+from scalewatch.model.home import Home
+from scalewatch.model.job import Job, JobStatus
+from scalewatch.model.names import digest
+from scalewatch.probe.files import write_atomically
+
+STATUS_FILE = ".status.json"
+# A held job that nobody has polled for this long keeps no other job waiting.
+_ABANDONED_SECONDS = 120
+_SAME_OUTAGE_SECONDS = 600
+
+
+def state_folder(home: Home, scheduler: str, *address: object) -> Path:
+    """`address` is whatever decides which scheduler a call reaches."""
+    return home.clusters / f"{scheduler}-{digest(*address)}"
+
+
+@contextmanager
+def locked(file: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Yields whether the lock was got. It dies with its process, and excludes other threads."""
+    # Not filelock: that polls instead of queueing, and its import would delay every submission.
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            got = True
+        except BlockingIOError:
+            got = False
+        yield got
+
+
+def last_status(job: Job) -> JobStatus:
+    try:
+        return JobStatus.model_validate_json((job.folder / STATUS_FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return JobStatus(state="held")
+
+
+@dataclass(frozen=True)
+class Outage:
+    reason: str
+    began_at: float
+    seen_at: float
+
+
+class Ledger:
+    """Hold `lock` to change anything."""
+
+    def __init__(self, folder: Path) -> None:
+        self.lock = folder / "lock"
+        self._queued = folder / "queued"
+        self._held = folder / "held"
+        self._unwanted = folder / "unwanted"
+        self._outage = folder / "outage.json"
+
+    def record(self, job: Job, status: JobStatus) -> None:
+        queued = status.state in ("pending", "running")
+        if queued and not (self._queued / job.name).exists():
+            write_atomically(self._queued / job.name, os.fsencode(job.folder))
+        if status != last_status(job):
+            write_atomically(job.folder / STATUS_FILE, status.model_dump_json())
+        if status.state != "held":
+            (self._held / job.name).unlink(missing_ok=True)
+        if not queued:
+            (self._queued / job.name).unlink(missing_ok=True)
+
+    def submitted(self) -> list[Submitted]:
+        found = []
+        for name in _names(self._queued):
+            entry = self._queued / name
+            try:
+                job = Job.load(Path(os.fsdecode(entry.read_bytes())))
+            except (FileNotFoundError, ValueError):
+                entry.unlink()
+                continue
+            status = last_status(job)
+            if status.state in ("pending", "running"):
+                found.append(Submitted(job, status))
+            else:
+                entry.unlink()
+        return found
+
+    def claim_turn(self, job: Job) -> None:
+        """Keeps background jobs behind this held one for a while. It needs no lock."""
+        if not job.background:
+            _touch(self._held / job.name)
+
+    def has_room(self, job: Job, capacity: int) -> bool:
+        free = capacity - len(set(_names(self._queued)) - {job.name})
+        return free > 0 and (not job.background or free > self._claims())
+
+    def _claims(self) -> int:
+        count = 0
+        for name in _names(self._held):
+            with suppress(FileNotFoundError):
+                if time.time() - (self._held / name).stat().st_mtime < _ABANDONED_SECONDS:
+                    count += 1
+                else:
+                    (self._held / name).unlink()
+        return count
+
+    def note_unwanted(self, name: str) -> None:
+        """The job is to be cancelled as soon as the cluster answers."""
+        _touch(self._unwanted / name)
+
+    def unwanted(self) -> list[str]:
+        return _names(self._unwanted)
+
+    def forget_unwanted(self, name: str) -> None:
+        (self._unwanted / name).unlink(missing_ok=True)
+
+    def outage(self) -> Outage | None:
+        try:
+            outage = Outage(**json.loads(self._outage.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+        return outage if 0 <= time.time() - outage.seen_at < _SAME_OUTAGE_SECONDS else None
+
+    def note_outage(self, reason: str) -> None:
+        now, earlier = time.time(), self.outage()
+        outage = Outage(reason, earlier.began_at if earlier else now, now)
+        write_atomically(self._outage, json.dumps(asdict(outage)))
+
+    def end_outage(self) -> None:
+        self._outage.unlink(missing_ok=True)
+
+
+def _names(shelf: Path) -> list[str]:
+    try:
+        return [entry.name for entry in os.scandir(shelf) if not entry.name.startswith(".")]
+    except FileNotFoundError:
+        return []
+
+
+def _touch(file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()

@@ -1,0 +1,1 @@
+"""The scheduler of a machine that has none: its jobs take turns."""

@@ -1,0 +1,96 @@
+"""What a back end provides. `jobs` adds the rest: locks, the cap, the pace and the records."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from scalewatch.clusters.pace import Pace
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.home import Home
+from scalewatch.model.job import Job, JobStatus
+from scalewatch.model.placement import Placement
+
+
+class Submitted(NamedTuple):
+    job: Job
+    status: JobStatus
+    """The last one known."""
+
+
+class Files(Protocol):
+    """Job folders and builds, where the cluster keeps them."""
+
+    def fetch(self, job: Job) -> None:
+        """Bring an ended job's results and output into `job.folder`. It may be repeated."""
+
+    def read_output(self, job: Job, offset: int) -> bytes:
+        """What a running job has printed after that many bytes. It may lag behind."""
+
+    def remove(self, job: Job) -> None:
+        """Delete what the cluster still holds of the job."""
+
+    def builds_folder(self) -> str: ...
+
+    def existing_builds(self, prefixes: Collection[str]) -> set[str]:
+        """Those that are complete. They count as just used."""
+
+
+class Scheduler(Protocol):
+    """Made afresh for each call, so making one must be cheap and must not touch the cluster.
+
+    Any method may raise UnreachableError (try again later) or ClusterError (the set-up is wrong).
+    `submit`, `ask` and `cancel` are called by one process at a time.
+    """
+
+    def __init__(self, home: Home, cluster: Cluster) -> None: ...
+
+    @property
+    def folder(self) -> Path:
+        """From `ledger.state_folder`. Clusters with the same one share status calls and the cap."""
+
+    @property
+    def files(self) -> Files: ...
+
+    @property
+    def pace(self) -> Pace:
+        """Of `ask`."""
+
+    @property
+    def glance_pace(self) -> Pace | None:
+        """Of `glance`, where that crosses the network."""
+
+    @property
+    def capacity(self) -> int:
+        """How many jobs may be queued or running at once."""
+
+    @staticmethod
+    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+        """Why this scheduler can never run the placement, without asking it."""
+
+    def live_refusal(self, placement: Placement) -> str | None:
+        """Why this cluster cannot run the placement."""
+
+    def script(self, job: Job) -> str:
+        """The text of job.sh, as far as it is known without asking the cluster."""
+
+    def submit(self, job: Job, *, again: bool) -> JobStatus:
+        """Write job.sh, ship the folder and queue the job.
+
+        With `again`, an earlier try may have got through: look for it first. A refusal is an ended
+        status, and "held" asks for another try later.
+        """
+
+    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        """By name, the news that costs the scheduler nothing.
+
+        A running job with an exit code has exited, and waits for `ask` to say why.
+        """
+
+    def ask(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        """By name, from one call for all. A job that can never start is cancelled and refused."""
+
+    def cancel(self, names: Collection[str]) -> None:
+        """Stop these jobs, whether or not they exist."""
+
+    def active_names(self) -> set[str]:
+        """Of this home's jobs that are queued or running."""

@@ -1,0 +1,85 @@
+"""The text of job.sh. It names no folder, so a copy of the job runs anywhere."""
+
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from scalewatch.clusters.marks import MARKS_FILE
+from scalewatch.clusters.shell import quote_path
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.job import SUBMISSION_FILE, Job
+
+# For set-up lines, imports and a slow shared file system, on top of what the command may take.
+_MARGIN_SECONDS = 120
+
+_OPENING = f"""\
+# Slurm runs a copy of this file from elsewhere, and starts it in the folder.
+if [ -e "$(dirname "$0")/{SUBMISSION_FILE}" ]; then cd "$(dirname "$0")" || exit; fi
+job_folder=$PWD
+mark() {{ echo "$1 ${{EPOCHREALTIME:-$(date +%s)}} $2" >>"$job_folder/{MARKS_FILE}"; }}
+trap 'mark ended $?' EXIT
+trap 'exit 143' TERM
+mark started "$SLURM_JOB_ID"\
+"""
+_CHECK = """\
+checked() { [ "$1" = 0 ] || { echo "set-up failed with exit code $1: $2" >&2; exit "$1"; }; }\
+"""
+
+
+def time_limit(job: Job) -> float | None:
+    """Seconds."""
+    if job.cluster.time_limit or job.expected_seconds is None:
+        return job.cluster.time_limit
+    return job.expected_seconds + _MARGIN_SECONDS
+
+
+def uses_own_python(cluster: Cluster) -> bool:
+    return not (cluster.python or cluster.ssh or cluster.scheduler == "kubernetes")
+
+
+def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Sequence[str] = ()) -> str:
+    program, *arguments = job.command
+    parts = [
+        ["#!/bin/bash", *header],
+        [_OPENING],
+        [*_own_environment(job.cluster), *_variables(job)],
+        _setup(job.cluster.setup),
+        list(after_setup),
+        [" ".join([quote_path(program), *map(shlex.quote, arguments), '"$@"'])],
+    ]
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+
+def _own_environment(cluster: Cluster) -> list[str]:
+    """Puts the programs that were installed with scalewatch, such as mpiexec, within reach."""
+    if not uses_own_python(cluster):
+        return []
+    folder = shlex.quote(str(Path(sys.executable).parent))
+    # On a cluster the site's MPI comes first. On a single machine, the mpiexec of this
+    # environment does, because its mpi4py loads that MPI and no other mpiexec can start it.
+    single = cluster.scheduler == "local" and not cluster.hosts
+    path = f"{folder}:$PATH" if single else f"$PATH:{folder}"
+    return [f"case :$PATH: in *:{folder}:*) ;; *) PATH={path} ;; esac", "export PATH"]
+
+
+def _variables(job: Job) -> list[str]:
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in job.cluster.env.items()]
+    if secrets := [name for name in job.secret_names if name.isidentifier()]:
+        lines.insert(0, f"unset {' '.join(secrets)}")
+    return lines
+
+
+def _setup(entries: Sequence[str]) -> list[str]:
+    if not entries:
+        return []
+    lines = [_CHECK]
+    if any(re.search(r"\b(module|ml)\s", entry) for entry in entries):
+        # Only login shells define `module`, and neither SSH commands nor services get one.
+        lines.append("type module >/dev/null 2>&1 || . /etc/profile")
+    for entry in map(str.strip, entries):
+        checked = [entry, f"checked $? {shlex.quote(entry)}"]
+        # Not `set -e` throughout: it misses `a && b`, and breaks many sourced scripts.
+        lines += ["set -e", *checked, "set +e"] if "\n" in entry else checked
+    return [*lines, 'cd "$job_folder" || exit']
