@@ -1,5 +1,6 @@
 """Lasting steps in a series. docs/verdicts.md describes the method."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,17 +12,31 @@ from scalewatch.analysis.relative import (
     Scale,
     Values,
     as_floats,
+    centre,
     middle,
     point_noise,
     ratio_of,
 )
 
-MIN_LENGTH = 5
+MIN_LENGTH = 4
 """Points that a level must last."""
 MIN_STEP = 0.02
-_CAP_SIGMAS = 2.5
-_PENALTY = 4.0
-_MAX_LEVELS = 400
+WANDER = 0.3
+"""How far an unchanged level drifts, in standard deviations of one point."""
+
+_PENALTY = 3
+"""For each change, times the logarithm of the series' length."""
+_SIGNIFICANT_ERRORS = 3
+_WINDOW = 600
+_OVERLAP = 60
+
+# A loss is a table over residuals, which are counted in ticks: eighths of a standard deviation.
+_TICKS = 8
+_REACH = 10 * _TICKS
+_RESIDUALS = np.arange(-_REACH, _REACH + 1) / _TICKS
+_CAPPED_SQUARES = np.minimum(_RESIDUALS**2, 4)
+_KERNEL = 0.735 / (1 + _RESIDUALS**2 / 0.75) ** 2  # Student's t, 3 degrees, half a sigma wide.
+_OUTLIER_DENSITY = 0.015
 
 
 @dataclass(frozen=True)
@@ -41,9 +56,7 @@ def find_changes(values: Values) -> list[Change]:
     present = floats[positions]
     if len(present) < 2 * MIN_LENGTH:
         return []
-    scaled = Scale(present)(present)
-    sigma = max(point_noise(scaled), MIN_STEP / 10)
-    edges = _without_small_steps(scaled, _partition(scaled, sigma))
+    edges = _edges_by_window(present)
     levels = [middle(present[start:stop]) for start, stop in pairwise(edges)]
     return [
         Change(int(positions[edge]), ratio_of(after, before), before, after)
@@ -51,45 +64,75 @@ def find_changes(values: Values) -> list[Change]:
     ]
 
 
-def _candidate_levels(points: Floats) -> Floats:
-    """Running medians, rounded. Bounding their number keeps the search linear."""
-    medians = np.sort(sliding_window_view(points, MIN_LENGTH), axis=1)[:, MIN_LENGTH // 2]
-    step = 0.25
-    while len(levels := np.unique(np.round(medians / step))) > _MAX_LEVELS:
-        step *= 2
-    return levels * step
+def _edges_by_window(values: Floats) -> list[int]:
+    """Windows keep the cost linear, and let the noise differ along a long series."""
+    edges, start = [0], 0
+    while start + _WINDOW < len(values):
+        settled = _WINDOW - _OVERLAP
+        found = _edges(values[start : start + _WINDOW])
+        edges += [start + edge for edge in found if 0 < edge < settled]
+        start = max(edges[-1], start + settled - _OVERLAP)
+    return edges + [start + edge for edge in _edges(values[start:])[1:]]
 
 
-def _partition(scaled: Floats, sigma: float) -> list[int]:
-    points = scaled / sigma
-    levels = _candidate_levels(points)
-    count = len(points)
-    penalty = _PENALTY * np.log(count)
-    loss = np.minimum((points[:, None] - levels) ** 2, _CAP_SIGMAS**2)
-    total = np.vstack([np.zeros(len(levels)), np.cumsum(loss, axis=0)])
-    best = np.full(count + 1, np.inf)
-    best[0] = 0
-    level = np.zeros(count + 1, int)
-    opening = np.full(len(levels), np.inf)
-    for stop in range(MIN_LENGTH, count + 1, MIN_LENGTH):
-        ends = slice(stop, min(stop + MIN_LENGTH, count + 1))
-        starts = slice(stop - MIN_LENGTH, ends.stop - MIN_LENGTH)
-        openings = np.minimum(np.minimum.accumulate(best[starts, None] - total[starts]), opening)
-        opening = openings[-1]
-        costs = openings + total[ends]
-        best[ends] = costs.min(axis=1) + penalty
-        level[ends] = costs.argmin(axis=1)
+def _edges(values: Floats) -> list[int]:
+    """Where each level starts, and the end. The first pass learns the noise's shape."""
+    scaled = Scale(values)(values)
+    sigma = max(point_noise(scaled), MIN_STEP / 10)
+    points = np.round(scaled * (_TICKS / sigma))
+    draft = _drop_weak(scaled, sigma, _partition(points, _CAPPED_SQUARES))
+    return _drop_weak(scaled, sigma, _partition(points, _learned_loss(points, draft)))
+
+
+def _table_index(residuals: Floats) -> np.ndarray:
+    return np.clip(residuals, -_REACH, _REACH).astype(np.intp) + _REACH
+
+
+def _learned_loss(points: Floats, edges: list[int]) -> Floats:
+    """Minus twice the log-density of the residuals, which may be skewed or have several modes."""
+    levels = [round(middle(points[start:stop])) for start, stop in pairwise(edges)]
+    residuals = points - np.repeat(levels, np.diff(edges))
+    counts = np.bincount(_table_index(residuals), minlength=len(_RESIDUALS))
+    counts[[0, -1]] = 0  # All that is out of reach lands here, and must not look like a mode.
+    return -2 * np.log(np.convolve(counts / len(points), _KERNEL, "same") + _OUTLIER_DENSITY)
+
+
+def _partition(points: Floats, loss: Floats) -> list[int]:
+    """The edges with the least loss plus penalty, over levels taken from the running median."""
+    medians = np.sort(sliding_window_view(points, 5), axis=1)[:, 2]
+    levels = np.unique(medians // 2) * 2
+    count, penalty = len(points), _PENALTY * math.log(len(points))
+    totals = np.zeros((len(levels), count + 1))
+    np.cumsum(loss[_table_index(points - levels[:, None])], axis=1, out=totals[:, 1:])
+
+    # best[i] is the least cost of the first i points. Each round allows one more segment.
+    best = np.concatenate([[0], np.full(count, np.inf)])
+    while True:
+        openings = (best - totals)[:, :-MIN_LENGTH]
+        costs = np.minimum.accumulate(openings, axis=1) + totals[:, MIN_LENGTH:]
+        lowest = costs.min(axis=0) + penalty
+        if np.array_equal(lowest, best[MIN_LENGTH:]):
+            break
+        best[MIN_LENGTH:] = lowest
+
     edges = [count]
     while edges[-1]:
-        starts = slice(edges[-1] - MIN_LENGTH + 1)
-        edges.append(int((best[starts] - total[starts, level[edges[-1]]]).argmin()))
+        latest_start = edges[-1] - MIN_LENGTH
+        level = costs[:, latest_start].argmin()
+        edges.append(int(openings[level, : latest_start + 1].argmin()))
     return edges[::-1]
 
 
-def _without_small_steps(scaled: Floats, edges: list[int]) -> list[int]:
-    while len(edges) > 2:
-        steps = np.abs(np.diff([middle(scaled[start:stop]) for start, stop in pairwise(edges)]))
-        if steps.min() >= MIN_STEP:
+def _drop_weak(scaled: Floats, sigma: float, edges: list[int]) -> list[int]:
+    """Merges levels, the closest first, until each step is both significant and large enough."""
+    levels = [centre(scaled[start:stop], sigma) for start, stop in pairwise(edges)]
+    while len(levels) > 1:
+        steps, lengths = np.abs(np.diff(levels)), np.diff(edges)
+        errors = sigma * np.sqrt(1 / lengths[1:] + 1 / lengths[:-1] + WANDER**2)
+        strengths = steps / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_STEP)
+        weakest = int(strengths.argmin())
+        if strengths[weakest] >= 1:
             break
-        del edges[steps.argmin() + 1]
+        del edges[weakest + 1]
+        levels[weakest : weakest + 2] = [centre(scaled[edges[weakest] : edges[weakest + 1]], sigma)]
     return edges

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scalewatch.analysis.relative import Floats, Scale, Values, as_floats, middle, worse_sign
-from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
+from scalewatch.analysis.relative import (
+    Floats,
+    Scale,
+    Values,
+    as_floats,
+    finite,
+    middle,
+    worse_sign,
+)
+from scalewatch.analysis.verdicts import tolerance_or_default
 from scalewatch.model.records import Outcome
 
 LOOKS = (6, 12, 24)
@@ -18,6 +26,8 @@ _MIN_PAIRS = 3
 _HISTORY_FREEDOM = 8
 """The history's noise counts for as much as this many launches."""
 _MISS_RATE = 0.025
+_SEPARATION = 0.6
+"""Cliff's delta. Of six pairs, it lets one launch lie on the wrong side, but not one of each."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ def compare(
     """
     sign = worse_sign(better)
     before, after = as_floats(old), as_floats(new)
-    good_before, good_after = before[np.isfinite(before)], after[np.isfinite(after)]
+    good_before, good_after = finite(before), finite(after)
     if not len(good_before) or not len(good_after):
         return Comparison("inconclusive", None)
     scale, level = Scale(good_before, good_after), middle(good_before)
@@ -65,30 +75,45 @@ def compare(
         shift = middle(scale(good_after)) - middle(scale(good_before))
         return Comparison("inconclusive", scale.ratio(shift, level))
 
-    estimates = [_unpaired(scale(good_before), scale(good_after), noise)]
-    if len(before) == len(after):
-        whole = np.isfinite(before) & np.isfinite(after)
-        if whole.sum() >= _MIN_PAIRS:
-            estimates.append(_paired(scale(after[whole]) - scale(before[whole]), noise))
-    tail = FALSE_ALARM_RATE / (max(series_count, 1) * len(LOOKS) * len(estimates))
-    estimate = min(estimates, key=lambda estimate: estimate.margin(tail))
-
-    least = scale.shift_of(DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    # Each look chooses between two estimates, which is two chances of a false alarm.
+    tail = FALSE_ALARM_RATE / (max(series_count, 1) * len(LOOKS) * 2)
+    estimate = _sharper_estimate(scale(before), scale(after), noise, tail)
+    least = scale.shift_of(tolerance_or_default(tolerance))
     size, margin = abs(estimate.shift), estimate.margin(_MISS_RATE)
-    pairs = min(len(before), len(after))
     outcome: Outcome = "inconclusive"
     if size > least and size - estimate.margin(tail) > least / 2:
         outcome = "regressed" if sign * estimate.shift > 0 else "improved"
-    elif size + margin <= _negligible(least, estimate.error * math.sqrt(pairs / 2), pairs):
+    elif size <= max(least, margin) and size + margin <= _negligible(least, estimate, len(after)):
         outcome = "unchanged"
     bounds = [scale.ratio(estimate.shift + side * margin, level) for side in (-1, 1)]
     low, high = bounds if level >= 0 else bounds[::-1]
     return Comparison(outcome, scale.ratio(estimate.shift, level), low, high)
 
 
-def _negligible(least: float, sigma: float, pairs: int) -> float:
+def _negligible(least: float, estimate: _Estimate, pairs: int) -> float:
     """A series is unchanged once a shift of this size is ruled out."""
+    sigma = estimate.error * math.sqrt(pairs / 2)
     return max(2 * least, min(2.5 * sigma, 0.25 if pairs >= LOOKS[-1] else 0.1))
+
+
+def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: float) -> _Estimate:
+    """Differences within pairs cancel drift; two samples have twice the degrees of freedom."""
+    old, new = finite(before), finite(after)
+    first, second = _trimmed(old, noise), _trimmed(new, noise)
+    unpaired = _Estimate(
+        second.shift - first.shift,
+        math.hypot(first.error, second.error),
+        first.freedom + second.freedom,
+    )
+    differences = finite(after - before) if len(before) == len(after) else np.empty(0)
+    if len(differences) < _MIN_PAIRS:
+        return unpaired
+    paired = _trimmed(differences, None if noise is None else noise * math.sqrt(2))
+    # Launches that flip between two speeds can look like a clean step once both sides are trimmed.
+    overlapping = abs(np.sign(new[:, None] - old).mean()) < _SEPARATION
+    if overlapping and abs(unpaired.shift) > unpaired.margin(tail):
+        return paired
+    return min(paired, unpaired, key=lambda estimate: estimate.margin(tail))
 
 
 def _trimmed(values: Floats, sigma: float | None) -> _Estimate:
@@ -107,15 +132,4 @@ def _trimmed(values: Floats, sigma: float | None) -> _Estimate:
     )
     return _Estimate(
         float(kept.mean()), math.sqrt(max(variance, pooled)), freedom + _HISTORY_FREEDOM
-    )
-
-
-def _paired(differences: Floats, noise: float | None) -> _Estimate:
-    return _trimmed(differences, None if noise is None else noise * math.sqrt(2))
-
-
-def _unpaired(before: Floats, after: Floats, noise: float | None) -> _Estimate:
-    old, new = _trimmed(before, noise), _trimmed(after, noise)
-    return _Estimate(
-        new.shift - old.shift, math.hypot(old.error, new.error), old.freedom + new.freedom
     )

@@ -13,17 +13,19 @@ Values = Iterable[float | None]
 
 _SIGMA_PER_MEDIAN_DEVIATION = 1.4826
 _OUTLIER_SIGMAS = 3.0
+_FARTHEST = 1e12
+"""Keeps the squares of wild values finite."""
 
 
 def as_floats(values: Values) -> Floats:
-    """A missing value becomes NaN."""
+    """A missing or infinite value becomes NaN."""
     try:
         floats = np.asarray(values if hasattr(values, "__array__") else list(values), dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"expected a sequence of numbers: {error}") from None
     if floats.ndim != 1:
         raise InputError(f"expected a flat sequence of numbers, not one of shape {floats.shape}")
-    return floats
+    return np.where(np.isfinite(floats), floats, np.nan)
 
 
 def finite(values: Values) -> Floats:
@@ -44,6 +46,14 @@ def middle(values: Floats) -> float:
     return float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
 
 
+def centre(values: Floats, sigma: float) -> float:
+    """Huber's mean: nearly as steady as the mean, and outliers hardly move it."""
+    estimate = middle(values)
+    for _ in range(2):
+        estimate += float(np.clip(values - estimate, -1.5 * sigma, 1.5 * sigma).mean())
+    return estimate
+
+
 def ratio_of(new: float, old: float) -> float | None:
     """None where the old value is zero and the new one is not."""
     if new == old:
@@ -54,13 +64,16 @@ def ratio_of(new: float, old: float) -> float | None:
 class Scale:
     """Logarithmic for positive figures. Otherwise linear, in units of the typical size."""
 
-    def __init__(self, old: Floats, new: Floats | None = None) -> None:
-        values = old if new is None else np.concatenate([old, new])
+    def __init__(self, old: Floats, *others: Floats) -> None:
+        values = np.concatenate([old, *others])
         self.logarithmic = bool((values > 0).all())
         self.unit = middle(np.abs(old)) or float(np.abs(values).max()) or 1.0
 
     def __call__(self, values: Floats) -> Floats:
-        return np.log(values) if self.logarithmic else values / self.unit
+        if self.logarithmic:
+            return np.log(values)
+        limit = self.unit * _FARTHEST
+        return np.clip(values, -limit, limit) / self.unit
 
     def shift_of(self, fraction: float) -> float:
         """The shift that makes a figure larger by this fraction."""

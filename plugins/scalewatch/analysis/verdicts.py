@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from scalewatch.analysis.changes import find_changes
+from scalewatch.analysis.changes import MIN_STEP, find_changes
+from scalewatch.analysis.evidence import Evidence, weigh, without_steps
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -14,14 +15,23 @@ from scalewatch.analysis.relative import (
     ratio_of,
     worse_sign,
 )
+from scalewatch.model.errors import InputError
 from scalewatch.model.records import Outcome
 
 MIN_HISTORY = 5
 """With fewer points, the verdict is inconclusive."""
-DEFAULT_TOLERANCE = 0.02
 WINDOW = 100
 """Older points play no part."""
+DEFAULT_TOLERANCE = MIN_STEP
+
 _LEVEL_POINTS = 30
+_FULL_LAUNCHES = 5
+
+# Logarithms of odds. A missed improvement does little harm, so it is pursued less eagerly.
+_DECIDED = 0.75
+_PER_MISSING_LAUNCH = 2.0
+_WORTH_A_LAUNCH = Evidence(worse=-0.75, better=1.0)
+_WORTH_A_JOB = Evidence(worse=0.5, better=2.5)
 
 
 @dataclass(frozen=True)
@@ -31,12 +41,32 @@ class Verdict:
     """New over old. None without a value on both sides, or where the old one is zero."""
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    shifts: Floats
-    """Of each launch from the history's level. Positive is worse."""
-    sigma: float
-    tolerance: float
+def judge(
+    history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
+) -> Verdict:
+    """Judges the new commit's values so far. "inconclusive" asks for another launch.
+
+    `history` holds the earlier points, oldest first. Missing values are passed over. Shifts
+    within `tolerance`, a fraction, count as unchanged.
+    """
+    new = finite(launches)
+    ratio, evidence = _assess(finite(history), new, worse_sign(better), tolerance)
+    if evidence is None:
+        return Verdict("inconclusive", ratio)
+    # Slow launches come in bursts, so a few must be more convincing than many, and one never is.
+    needed = _DECIDED + _PER_MISSING_LAUNCH * max(0, _FULL_LAUNCHES - len(new))
+    if len(new) > 1 and max(evidence.worse, evidence.better) > needed:
+        return Verdict("regressed" if evidence.worse > evidence.better else "improved", ratio)
+    return Verdict("inconclusive" if evidence.exceeds(_WORTH_A_LAUNCH) else "unchanged", ratio)
+
+
+def is_suspect(
+    history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
+) -> bool:
+    """Whether to pay for paired launches: it looks worse, clearly better, or lacks a history."""
+    new = finite(launches)
+    _, evidence = _assess(finite(history), new, worse_sign(better), tolerance)
+    return len(new) > 0 if evidence is None else evidence.exceeds(_WORTH_A_JOB)
 
 
 def noise(history: Values) -> float | None:
@@ -45,50 +75,23 @@ def noise(history: Values) -> float | None:
     return point_noise(Scale(past)(past)) if len(past) >= MIN_HISTORY else None
 
 
-def judge(
-    history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
-) -> Verdict:
-    """Judges the new commit's values so far. "inconclusive" asks for another launch."""
-    past, new = finite(history)[-WINDOW:], finite(launches)
-    sign = worse_sign(better)
+def tolerance_or_default(tolerance: float | None) -> float:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise InputError(f"tolerance must be a fraction such as 0.05, not {tolerance}")
+    return DEFAULT_TOLERANCE if tolerance is None else tolerance
+
+
+def _assess(
+    history: Floats, new: Floats, sign: int, tolerance: float | None
+) -> tuple[float | None, Evidence | None]:
+    tolerance, past = tolerance_or_default(tolerance), history[-WINDOW:]
     if not len(past) or not len(new):
-        return Verdict("inconclusive", None)
-    ratio = ratio_of(middle(new), middle(_current_level(past)))
+        return None, None
+    edges = [0, *(change.position for change in find_changes(past)), len(past)]
+    level = past[edges[-2] :][-_LEVEL_POINTS:]
+    ratio = ratio_of(middle(new), middle(level))
     if len(past) < MIN_HISTORY:
-        return Verdict("inconclusive", ratio)
-    evidence = _weigh(past, new, sign, tolerance)
-    shift = middle(evidence.shifts)
-    error = evidence.sigma / math.sqrt(len(new))
-    if abs(shift) < max(evidence.tolerance, evidence.sigma):
-        return Verdict("unchanged", ratio)
-    if len(new) >= 2 and abs(shift) > 4 * error:
-        return Verdict("regressed" if shift > 0 else "improved", ratio)
-    return Verdict("inconclusive", ratio)
-
-
-def is_suspect(
-    history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
-) -> bool:
-    """Whether paired launches are worth their cost: it looks worse, or clearly better."""
-    past, new = finite(history)[-WINDOW:], finite(launches)
-    if not len(new):
-        return False
-    if len(past) < MIN_HISTORY:
-        return True
-    evidence = _weigh(past, new, worse_sign(better), tolerance)
-    shift = middle(evidence.shifts)
-    return abs(shift) > max(evidence.tolerance, (2.5 if shift > 0 else 4) * evidence.sigma)
-
-
-def _current_level(past: Floats) -> Floats:
-    changes = find_changes(past)
-    return past[changes[-1].position if changes else 0 :][-_LEVEL_POINTS:]
-
-
-def _weigh(past: Floats, new: Floats, sign: int, tolerance: float | None) -> _Evidence:
-    scale = Scale(past, new)
-    return _Evidence(
-        sign * (scale(new) - middle(scale(_current_level(past)))),
-        point_noise(scale(past)),
-        scale.shift_of(DEFAULT_TOLERANCE if tolerance is None else tolerance),
-    )
+        return ratio, None
+    scale = Scale(level, past, new)
+    steady = without_steps(scale(past), edges)
+    return ratio, weigh(sign * steady, sign * scale(new), scale.shift_of(tolerance))
