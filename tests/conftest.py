@@ -7,7 +7,11 @@ from hypothesis import settings
 
 from scalewatch.model.home import Home
 
-pytest_plugins = []
+pytest_plugins = [
+    "support.jobs",
+    "support.slurm",
+    "support.ssh",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

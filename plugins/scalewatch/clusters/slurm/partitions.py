@@ -1,0 +1,97 @@
+"""What `sinfo` says a cluster has."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scalewatch.model.placement import Placement, counted
+
+SINFO_FORMAT = "%P|%l|%D|%G"
+_MIG_TYPE = re.compile(r"\dg[._]\d+gb")
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    default: bool
+    max_minutes: int | None
+    nodes: int
+    gpu_types: frozenset[str]
+    """The site's names. GPUs without a type count as the empty one."""
+
+    def gpu_type(self, device: str) -> str | None:
+        """What to ask for, which is empty where any GPU will do. None if there is no such GPU."""
+        if device.startswith("mig-"):
+            profile = "[._+-]".join(re.split("[.+-]", device.removeprefix("mig-")))
+            named = (
+                name for name in self.gpu_types if re.search(rf"(?<!\d){profile}$", name, re.I)
+            )
+            return min(named, default=None)
+        whole = {name for name in self.gpu_types if not _MIG_TYPE.search(name.lower())}
+        if not whole:
+            return None
+        # Where there are slices too, a request without a type might get one.
+        return "" if whole == self.gpu_types else min(whole)
+
+    def refusal(self, placement: Placement, minutes: int | None) -> str | None:
+        if placement.nodes > self.nodes:
+            nodes = counted(placement.nodes, "node")
+            return f'asks for {nodes}, but partition "{self.name}" has {self.nodes}'
+        if minutes and self.max_minutes and minutes > self.max_minutes:
+            return (
+                f"asks for {counted(minutes, 'minute')} (cluster.time_limit), but partition "
+                f'"{self.name}" allows {self.max_minutes}'
+            )
+        return None
+
+
+def parse_partitions(text: str) -> list[Partition]:
+    """sinfo prints a line for each kind of node in each partition."""
+    found: dict[str, Partition] = {}
+    for marked, limit, count, gres in re.findall(r"^(\S+)\|(\S+)\|(\d+)\|(.*)$", text, re.M):
+        name = marked.removesuffix("*")
+        earlier = found.get(name, Partition(name, False, None, 0, frozenset()))
+        found[name] = Partition(
+            name,
+            default=marked.endswith("*"),
+            max_minutes=_minutes(limit),
+            nodes=earlier.nodes + int(count),
+            gpu_types=earlier.gpu_types | set(_gpu_types(gres)),
+        )
+    return list(found.values())
+
+
+def choose(partitions: Sequence[Partition], wanted: str | None) -> Partition | None:
+    """A list such as `a,b` becomes one partition with the most that either allows."""
+    names = wanted.split(",") if wanted else [each.name for each in partitions if each.default]
+    chosen = [each for each in partitions if each.name in names]
+    if not chosen:
+        return None
+    limits = [each.max_minutes or 0 for each in chosen]
+    return Partition(
+        ",".join(names),
+        default=not wanted,
+        max_minutes=max(limits) if all(limits) else None,
+        nodes=max(each.nodes for each in chosen),
+        gpu_types=frozenset().union(*(each.gpu_types for each in chosen)),
+    )
+
+
+def _gpu_types(gres: str) -> list[str]:
+    """From a list such as `gpu:a100:4(S:0-1),gpu:2,nic:1`."""
+    types = []
+    for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
+        name, *rest = entry.strip().split(":")
+        if name == "gpu":
+            named = [part for part in rest if not part.isdecimal() and part != "no_consume"]
+            types.append(named[0] if named else "")
+    return types
+
+
+def _minutes(limit: str) -> int | None:
+    """From `30:00`, `1:00:00` or `2-00:00:00`. None for `infinite`."""
+    clock = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)
+    if not clock:
+        return None
+    days, hours, minutes = (int(part or 0) for part in clock.groups())
+    return (days * 24 + hours) * 60 + minutes

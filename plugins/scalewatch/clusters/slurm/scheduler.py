@@ -1,0 +1,230 @@
+"""Jobs as Slurm batch jobs, found again by name."""
+
+import re
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from scalewatch.clusters.folders import Folders, working_folder
+from scalewatch.clusters.ledger import state_folder
+from scalewatch.clusters.marks import Marks
+from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.scheduler import Submitted
+from scalewatch.clusters.slurm import batch
+from scalewatch.clusters.slurm.client import Client, RefusalError
+from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
+from scalewatch.clusters.slurm.states import SlurmJob
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.home import Home
+from scalewatch.model.job import Job, JobStatus
+from scalewatch.model.placement import Placement
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.results import RESULTS_FOLDER, read_cases
+
+_PARTITIONS_SECONDS = 600
+# How long a shared file system and the accounting may lag behind a job's end.
+_SETTLING_SECONDS = 60
+_QUEUE_FULL = re.compile(r"(Max|Grp)Submit")
+_NO_SUCH_NODES = re.compile(r"generic resource|node configuration|gres", re.IGNORECASE)
+_LOST = "Slurm has forgotten it, and it left no exit code"
+
+
+class Slurm:
+    def __init__(self, home: Home, cluster: Cluster) -> None:
+        self._home, self._cluster = home, cluster
+        self._client = Client(cluster)
+        self.folder = state_folder(home, "slurm", cluster.ssh, self._client.federated)
+        self.files = Folders(home, cluster, self.folder)
+        self.glance_pace = self.files.glance_pace
+        self.pace = Pace(self.folder / "pace.json")
+        self.capacity = cluster.max_queued_jobs
+
+    @staticmethod
+    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+        return None
+
+    def live_refusal(self, placement: Placement) -> str | None:
+        partition = self.partition()
+        if partition is None or self._lacks_device(placement):
+            return None
+        # A QOS can lift a partition's time limit.
+        limit = None if self._cluster.qos else self._cluster.time_limit
+        return partition.refusal(placement, batch.whole_minutes(limit))
+
+    def trial_refusal(self, placement: Placement) -> str | None:
+        """What sbatch would say. It costs the controller a scheduling pass."""
+        options = list(chain(*batch.allocation(self._cluster, placement, self.partition())))
+        if minutes := batch.whole_minutes(self._cluster.time_limit):
+            options.insert(0, f"--time={minutes}")
+        try:
+            self._client.test_submit(options)
+        except RefusalError as refusal:
+            return str(refusal)
+        return None
+
+    def partitions(self, *, fresh: bool = False) -> list[Partition]:
+        file = self.folder / "partitions.txt"
+        if fresh or not file.exists() or time.time() - file.stat().st_mtime > _PARTITIONS_SECONDS:
+            write_atomically(file, self._client.partitions())
+        return parse_partitions(file.read_text())
+
+    def partition(self) -> Partition | None:
+        """The study's. None where sinfo does not show it."""
+        wanted = batch.own_option(self._cluster, "--partition", "-p") or self._cluster.partition
+        return choose(self.partitions(), wanted)
+
+    def script(self, job: Job) -> str:
+        return batch.batch_script(job, None)
+
+    def submit(self, job: Job, *, again: bool) -> JobStatus:
+        if again and (earlier := self._find(job)):
+            return JobStatus(state="pending", scheduler_id=earlier)
+        partition = self.partition()
+        lack = self._lacks_device(job.placement)
+        # A site may route a job to its GPUs, so only a slice that no node has is not even tried.
+        if lack and job.placement.device.startswith("mig-"):
+            return JobStatus(state="no_device", reason=lack)
+        self.files.send(job, batch.batch_script(job, partition))
+        options = list(chain(*batch.job_options(job, partition)))
+        try:
+            number = self._client.submit(working_folder(job), options, job.secret_names)
+        except RefusalError as refusal:
+            if _QUEUE_FULL.search(str(refusal)):
+                return JobStatus(state="held", reason=f"the site's queue is full: {refusal}")
+            if lack and _NO_SUCH_NODES.search(str(refusal)):
+                return JobStatus(state="no_device", reason=lack)
+            return JobStatus(state="refused", reason=f"sbatch refused it: {refusal}")
+        return JobStatus(state="pending", scheduler_id=number)
+
+    def _lacks_device(self, placement: Placement) -> str | None:
+        partition, device = self.partition(), placement.device
+        if not partition or not batch.wants_gres(self._cluster, placement):
+            return None
+        if partition.gpu_type(device) is not None:
+            return None
+        lack = f'partition "{partition.name}" has no {device} device'
+        others = [each.name for each in self.partitions() if each.gpu_type(device) is not None]
+        if others:
+            return f"{lack}; set cluster.partition to {' or '.join(others)}"
+        types = ", ".join(sorted(filter(None, partition.gpu_types)))
+        return f"{lack}; its GPUs are {types}" if types else lack
+
+    def _find(self, job: Job) -> str | None:
+        """sbatch can fail, or its caller can die, and the job still get through."""
+        if noted := self._client.noted_id(working_folder(job)):
+            return noted
+        self.pace.spend()
+        queued = [each.id for each in self._client.queue()[0] if each.name == job.name]
+        if found := min(queued, key=int, default=None):
+            return found
+        if ran := self.files.read_marks([job])[job.name].scheduler_id:
+            return ran
+        self.pace.spend()
+        # Without a start, sacct looks back only to midnight.
+        accounted = self._client.accounted(f"--name={shlex.quote(job.name)} --starttime=now-7days")
+        return accounted[0].id if accounted else None
+
+    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        news = {}
+        all_marks = self.files.read_marks([job for job, _ in submitted])
+        for job, known in submitted:
+            marks = all_marks[job.name]
+            if marks.started_at:
+                done = marks.exit_code == 0 and _has_nothing_to_ask(job)
+                news[job.name] = marks.status(known, "completed" if done else "running")
+        return news
+
+    def ask(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        listed, now = self._client.queue()
+        queued = self._one_for_each(submitted, listed)
+        marks = self.files.read_marks([job for job, _ in submitted])
+        accounted = self._accounts(submitted, queued)
+        news = {}
+        for job, known in submitted:
+            account = (accounted or {}).get(job.name)
+            if not job.cluster.exclusive and account:
+                account = replace(account, energy=None)  # It would include other jobs' energy.
+            found = queued.get(job.name) or account
+            if not found:
+                news[job.name] = marks[job.name].status_by_exit_code(known, _LOST)
+                continue
+            awaits_energy = job.cluster.exclusive and accounted is not None and not account
+            if _is_settling(found, marks[job.name], now, awaits_energy):
+                continue
+            found = replace(found, energy=account.energy if account else None)
+            news[job.name] = found.status(known, marks[job.name])
+        if stuck := [each.id for each in queued.values() if each.stuck]:
+            self._client.cancel_ids(stuck)
+        return news
+
+    def _one_for_each(
+        self, submitted: Sequence[Submitted], listed: Sequence[SlurmJob]
+    ) -> dict[str, SlurmJob]:
+        """Cancels twins, which an sbatch leaves that timed out and got through much later."""
+        by_name = defaultdict(list)
+        for each in listed:
+            by_name[each.name].append(each)
+        chosen, twins = {}, []
+        for job, known in submitted:
+            for each in by_name[job.name]:
+                if each.id == known.scheduler_id:
+                    chosen[job.name] = each
+                elif not each.ending:
+                    twins.append(each.id)
+        if twins:
+            self._client.cancel_ids(twins)
+        return chosen
+
+    def _accounts(
+        self, submitted: Sequence[Submitted], queued: dict[str, SlurmJob]
+    ) -> dict[str, SlurmJob] | None:
+        """The endings that accounting has, for jobs that squeue has lost or that have an energy."""
+        ids = [
+            known.scheduler_id or ""
+            for job, known in submitted
+            if job.name not in queued or (job.cluster.exclusive and queued[job.name].ending)
+        ]
+        if not ids:
+            return {}
+        self.pace.spend()
+        rows = self._client.accounted(f"--jobs={shlex.quote(','.join(ids))}")
+        # It can go on saying RUNNING or REQUEUED of a job that is gone.
+        return None if rows is None else {row.name: row for row in rows if row.ending}
+
+    def cancel(self, names: Collection[str]) -> None:
+        self._client.cancel_named(names)
+
+    def active_names(self) -> set[str]:
+        self.pace.spend()
+        return {
+            each.name
+            for each in self._client.queue()[0]
+            if each.name.startswith(self._home.job_prefix)
+            and not each.ending
+            and each.state != "COMPLETING"
+        }
+
+
+def _has_nothing_to_ask(job: Job) -> bool:
+    """Whether an exit code of 0 is the whole story.
+
+    When a node fails, the probe may record its launch as failed and exit before Slurm's signal
+    arrives. And only Slurm knows the energy of an exclusive job.
+    """
+    if job.cluster.exclusive or job.cluster.ssh:
+        return False
+    launches = Path(working_folder(job), RESULTS_FOLDER).expanduser().glob("*/")
+    try:
+        return all(case.status != "failed" for folder in launches for case in read_cases(folder))
+    except (ValueError, TypeError, KeyError):
+        return False
+
+
+def _is_settling(found: SlurmJob, marks: Marks, now: int, awaits_energy: bool) -> bool:
+    awaits_files = found.ending == "completed" and marks.exit_code is None
+    recent = found.ending is not None and now - (found.end or 0) < _SETTLING_SECONDS
+    return recent and (awaits_files or awaits_energy)
