@@ -1,10 +1,11 @@
 """Decides between two commits from launches interleaved in one job."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scalewatch.analysis.changes import WANDER
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -12,6 +13,7 @@ from scalewatch.analysis.relative import (
     as_floats,
     finite,
     middle,
+    spread,
     worse_sign,
 )
 from scalewatch.analysis.verdicts import tolerance_or_default
@@ -60,10 +62,12 @@ def compare(
     tolerance: float | None = None,
     series_count: int = 1,
     noise: float | None = None,
+    paired: bool = True,
 ) -> Comparison:
     """Judges `new` against `old`, both in the order of launch, with NaN for a failed launch.
 
     "inconclusive" asks for the next of LOOKS. `noise` is that of the series' history.
+    Without `paired`, `old` holds the history's points, which other jobs measured.
     """
     sign = worse_sign(better)
     before, after = as_floats(old), as_floats(new)
@@ -77,7 +81,10 @@ def compare(
 
     # Each look chooses between two estimates, which is two chances of a false alarm.
     tail = FALSE_ALARM_RATE / (max(series_count, 1) * len(LOOKS) * 2)
-    estimate = _sharper_estimate(scale(before), scale(after), noise, tail)
+    if paired:
+        estimate = _sharper_estimate(scale(before), scale(after), noise, tail)
+    else:
+        estimate = _against_history(scale(good_before), scale(good_after))
     least = scale.shift_of(tolerance_or_default(tolerance))
     size, margin = abs(estimate.shift), estimate.margin(_MISS_RATE)
     outcome: Outcome = "inconclusive"
@@ -99,12 +106,7 @@ def _negligible(least: float, estimate: _Estimate, pairs: int) -> float:
 def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: float) -> _Estimate:
     """Differences within pairs cancel drift; two samples have twice the degrees of freedom."""
     old, new = finite(before), finite(after)
-    first, second = _trimmed(old, noise), _trimmed(new, noise)
-    unpaired = _Estimate(
-        second.shift - first.shift,
-        math.hypot(first.error, second.error),
-        first.freedom + second.freedom,
-    )
+    unpaired = _two_samples(old, new, noise)
     differences = finite(after - before) if len(before) == len(after) else np.empty(0)
     if len(differences) < _MIN_PAIRS:
         return unpaired
@@ -114,6 +116,24 @@ def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: 
     if overlapping and abs(unpaired.shift) > unpaired.margin(tail):
         return paired
     return min(paired, unpaired, key=lambda estimate: estimate.margin(tail))
+
+
+def _against_history(points: Floats, launches: Floats) -> _Estimate:
+    """A job's launches share its luck: the part of the history's noise that they do not show."""
+    estimate = _two_samples(points, launches, None)
+    sigma = spread(points - middle(points))
+    luck = max(sigma**2 - spread(launches - middle(launches)) ** 2, (WANDER * sigma) ** 2)
+    jobs = 1 + sum(len(launches) > look for look in LOOKS[:-1])
+    return replace(estimate, error=math.sqrt(estimate.error**2 + luck / jobs))
+
+
+def _two_samples(old: Floats, new: Floats, noise: float | None) -> _Estimate:
+    first, second = _trimmed(old, noise), _trimmed(new, noise)
+    return _Estimate(
+        second.shift - first.shift,
+        math.hypot(first.error, second.error),
+        first.freedom + second.freedom,
+    )
 
 
 def _trimmed(values: Floats, sigma: float | None) -> _Estimate:

@@ -30,7 +30,7 @@ _FULL_LAUNCHES = 5
 # Logarithms of odds. A missed improvement does little harm, so it is pursued less eagerly.
 _DECIDED = 0.75
 _PER_MISSING_LAUNCH = 2.0
-_WORTH_A_LAUNCH = Evidence(worse=-0.75, better=1.0)
+_WORTH_A_LAUNCH = Evidence(worse=-0.9, better=1.0)
 _WORTH_A_JOB = Evidence(worse=0.5, better=2.5)
 
 
