@@ -69,6 +69,8 @@ class JobDescription:
     exclusive: bool = False
     builds: list[Build] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
+    stop_after: float | None = None
+    """Seconds after which no further build or launch starts. At least one always does."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1)

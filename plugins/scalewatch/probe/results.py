@@ -51,6 +51,10 @@ class CaseResult:
     """Floating-point operations per call over all ranks, as the benchmark declared them."""
     outputs: list[str] = field(default_factory=list)
     """A command's output, a file per round, relative to the launch's folder."""
+    window: list[float] = field(default_factory=list)
+    """When the timed rounds began and ended, in seconds since the epoch."""
+    calls: int = 0
+    """The timed calls within the window, of all copies."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,10 @@ def build_folder(job_folder: Path, commit: str) -> Path:
 
 def write_case(folder: Path, number: int, case: CaseResult) -> None:
     _write(folder / f"case-{number:05}.json", case)
+
+
+def count_cases(folder: Path) -> int:
+    return sum(1 for _ in folder.glob("case-*.json"))
 
 
 def write_launch(folder: Path, launch: LaunchResult) -> None:

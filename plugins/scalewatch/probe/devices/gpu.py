@@ -1,0 +1,49 @@
+"""What the probe needs from a vendor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Protocol
+
+from scalewatch.probe.energy.sensor import Sensor
+
+
+class Gpu(Protocol):
+    """A whole GPU or a slice of one. Methods raise SensorError."""
+
+    id: str
+    """Unique on its node."""
+    board: str
+    """The id of the whole GPU."""
+    selector: str
+    """What the vendor's variable of visible devices calls it."""
+    model: str
+    profile: str | None
+    """Of a MIG slice, such as mig-1g.5gb."""
+
+    def sensor(self) -> Sensor: ...
+
+    def clock(self) -> float:
+        """Of the cores right now, in MHz."""
+
+    def memory_used(self) -> float:
+        """In bytes."""
+
+
+class Status(IntEnum):
+    """The exit codes of `scalewatch devices PLATFORM`."""
+
+    USABLE = 0
+    UNSUPPORTED = 1
+    NO_DRIVER = 2
+    NO_DEVICE = 3
+
+
+@dataclass(frozen=True)
+class Platform:
+    status: Status
+    reason: str = ""
+    gpus: list[Gpu] = field(default_factory=list)
+    """Those that this process may use, in the order that it would see them."""
+    driver: str | None = None

@@ -1,0 +1,176 @@
+"""Building a commit into its prefix, once, whichever jobs ask for it.
+
+Beside each prefix lies a lock file. Building and evicting hold it exclusively, launches share it,
+and the kernel frees it when a job dies.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from scalewatch.probe.description import Build, Code
+from scalewatch.probe.driver.code import remove_tree, unpack
+from scalewatch.probe.driver.log import Log, announce
+from scalewatch.probe.driver.processes import Processes
+from scalewatch.probe.errors import ProbeError, describe_exit
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.results import BuildResult, build_folder, write_build
+
+COMPLETE_FILE = ".complete"
+"""Holds the build's size in bytes. Its modification time is the build's last use."""
+_LOCK_SUFFIX = ".lock"
+
+
+def perform_build(build: Build, job_folder: Path) -> None:
+    began = time.monotonic()
+    folder = build_folder(job_folder, build.code.commit)
+    remove_tree(folder)
+    log = Log(folder)
+    announce(f"build of {build.code.commit[:12]}")
+    try:
+        status = _ensure(build, job_folder, log)
+    except (ProbeError, OSError) as error:
+        log.say(str(error))
+        status = "failed"
+    seconds = time.monotonic() - began
+    cached = status == "cached"
+    write_build(folder, BuildResult("ok" if cached else status, seconds, cached))
+    announce(f"build of {build.code.commit[:12]}: {status} in {seconds:.1f} s")
+
+
+@contextmanager
+def in_use(code: Code) -> Iterator[Path]:
+    prefix = _prefix(code)
+    missing = ProbeError(
+        f"the build of commit {code.commit[:12]} is not in {prefix}: it failed, or was evicted "
+        "while this job waited. Run again to build it, or raise cluster.max_builds_size"
+    )
+    if not (prefix / COMPLETE_FILE).exists():
+        raise missing
+    with _locked(prefix, fcntl.LOCK_SH):
+        if not _mark_used(prefix):
+            raise missing
+        yield prefix
+
+
+def _ensure(build: Build, job_folder: Path, log: Log) -> str:
+    prefix = _prefix(build.code)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    # Blocking on the lock would also wait for every launch that uses the finished build.
+    while not _mark_used(prefix):
+        with _locked(prefix, fcntl.LOCK_EX | fcntl.LOCK_NB) as ours:
+            if ours and not _mark_used(prefix):
+                status = _build(build, prefix, job_folder, log)
+                if status == "ok":
+                    _evict(prefix, build.max_size, log)
+                return status
+        time.sleep(0.2)
+    return "cached"
+
+
+def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
+    # The recipe installs into the final place, because programs remember their prefix.
+    checkout = job_folder / "checkouts" / f"build-{build.code.commit}"
+    variables = {"SCALEWATCH_PREFIX": str(prefix), "SCALEWATCH_COMMIT": build.code.commit}
+    try:
+        remove_tree(prefix)
+        prefix.mkdir()
+        unpack(job_folder, build.code, checkout)
+        deadline = time.monotonic() + build.timeout
+        with Processes(lambda _, chunk: log.write(chunk)) as processes:
+            shell = ["bash", "-e", "-o", "pipefail", "-c", build.recipe]
+            processes.start(shell, checkout, {**os.environ, **variables})
+            code = processes.wait(lambda: time.monotonic() > deadline)
+        if code is None:
+            log.say(f"the build timed out after {build.timeout:g} s; raise source.build_timeout")
+            return "timeout"
+        if code != 0:
+            raise ProbeError(f"the build ended with {describe_exit(code)}")
+        if not any(prefix.iterdir()):
+            raise ProbeError(
+                "the build installed nothing; source.build must fill $SCALEWATCH_PREFIX"
+            )
+        write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
+        return "ok"
+    finally:
+        remove_tree(checkout)
+        if not (prefix / COMPLETE_FILE).exists():
+            remove_tree(prefix)
+
+
+def _evict(newest: Path, max_size: int, log: Log) -> None:
+    """Only folders with our lock beside them, so a careless `workdir` costs nobody's files."""
+    others = []
+    for lock in newest.parent.glob(f"*{_LOCK_SUFFIX}"):
+        prefix = lock.with_suffix("")
+        if prefix != newest and prefix.is_dir():
+            others.append((*_last_use_and_size(prefix), prefix))
+    total = _last_use_and_size(newest)[1] + sum(size for _, size, _ in others)
+    for _, size, prefix in sorted(others):
+        if total <= max_size:
+            return
+        with _locked(prefix, fcntl.LOCK_EX | fcntl.LOCK_NB) as unused:
+            if unused:
+                (prefix / COMPLETE_FILE).unlink(missing_ok=True)
+                remove_tree(prefix)
+                total -= size
+                log.say(f"evicted {prefix}")
+
+
+def _last_use_and_size(prefix: Path) -> tuple[float, int]:
+    """What a killed build left behind counts as the oldest."""
+    try:
+        marker = prefix / COMPLETE_FILE
+        return marker.stat().st_mtime, int(marker.read_text())
+    except (OSError, ValueError):
+        return 0.0, _measure(prefix)
+
+
+def _measure(prefix: Path) -> int:
+    size = 0
+    for parent, _, names in os.walk(prefix):
+        for name in names:
+            with suppress(OSError):
+                size += Path(parent, name).lstat().st_size
+    return size
+
+
+def _mark_used(prefix: Path) -> bool:
+    """False if there is no such build."""
+    with suppress(OSError):
+        os.utime(prefix / COMPLETE_FILE)
+    return (prefix / COMPLETE_FILE).exists()
+
+
+def _prefix(code: Code) -> Path:
+    if not code.prefix:
+        raise ProbeError(f"the job names no prefix for commit {code.commit[:12]}")
+    return Path(code.prefix).expanduser().absolute()
+
+
+@contextmanager
+def _locked(prefix: Path, operation: int) -> Iterator[bool]:
+    """False if another job has the lock. Lock files stay: removing one would let two in."""
+    try:
+        lock = prefix.with_name(prefix.name + _LOCK_SUFFIX).open("a+")
+    except OSError as error:
+        raise ProbeError(f"cannot lock {prefix}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, operation)
+        except OSError as error:
+            if error.errno not in (errno.EAGAIN, errno.EACCES):
+                raise ProbeError(
+                    f"cannot lock {prefix}: {error.strerror}. Builds need a file system with "
+                    "flock; choose another cluster.workdir"
+                ) from None
+            ours = False
+        else:
+            ours = True
+        yield ours

@@ -1,0 +1,143 @@
+"""The starts that each kind of benchmark needs, until every case has a result."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from scalewatch.probe.driver.starts import Ending, Starter
+from scalewatch.probe.results import CaseResult, count_cases, read_cases, write_case
+from scalewatch.probe.samples import has_enough
+from scalewatch.probe.tally import Tally
+from scalewatch.probe.task import CURRENT, FOUND, ROUND, Stop, Task
+
+_NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
+# Seconds that a command may be repeated for, only to fill a sensor's window.
+_MAX_STRETCH = 10.0
+
+
+def add_case(results: Path, case: CaseResult) -> None:
+    write_case(results, count_cases(results), case)
+
+
+def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[CaseResult]]:
+    """With the cases that this start added."""
+    results = Path(task.results)
+    first = count_cases(results)
+    ending = starter.start(replace(task, first_number=first, **changes))
+    return ending, read_cases(results)[first:]
+
+
+def _fail(task: Task, call: int, stop: Stop | None, **identity: Any) -> None:
+    stop = stop or _NO_RESULT
+    add_case(Path(task.results), CaseResult(call, stop.status, stop.error, **identity))
+
+
+def measure_functions(starter: Starter, task: Task) -> None:
+    """After a case that fails, fresh processes go on with the next."""
+    calls = task.calls
+    while calls:
+        ending, added = _start(starter, task, calls=calls)
+        calls = calls[len(added) :]
+        lost = len(calls) if ending.stop and ending.stop.of_all_cases else 1
+        for call, _ in calls[:lost]:
+            _fail(task, call, ending.stop)
+        calls = calls[lost:]
+
+
+def measure_suite(starter: Starter, task: Task) -> None:
+    """One start collects the tests. Each then gets processes of its own."""
+    for call in task.calls:
+        selectors = [task.selector] if task.selector else _collect(starter, task, call)
+        for selector in selectors:
+            ending, added = _start(starter, task, calls=[call], selector=selector)
+            if not added:
+                identity = ending.note(CURRENT) or {"selector": selector}
+                _fail(task, call[0], ending.stop, **identity)
+
+
+def _collect(starter: Starter, task: Task, call: tuple[int, dict[str, Any]]) -> list[str]:
+    ending, added = _start(starter, task, calls=[call])
+    found: list[str] | None = ending.note(FOUND)
+    if found is None and (ending.stop or not added):
+        _fail(task, call[0], ending.stop)
+    return found or []
+
+
+def measure_script(starter: Starter, task: Task) -> None:
+    """After a monitored function fails, the script starts again and passes over it."""
+    for call in task.calls:
+        finished: list[str] = []
+        failed: list[str] = []
+        while True:
+            first = count_cases(Path(task.results))
+            ending, added = _start(starter, task, calls=[call], finished=finished, failed=failed)
+            names = [case.name or "" for case in added]
+            finished += names
+            if not ending.stop and (finished or failed):
+                break
+            name = (ending.note(CURRENT) or {}).get("name")
+            stop = ending.stop or _NO_RESULT
+            if name is None or name in failed:
+                after = f"\nThe script went on without {', '.join(failed)}." if failed else ""
+                _fail(task, call[0], replace(stop, error=stop.error + after))
+                break
+            # A function can fail on a later call, when its earlier ones have been reported.
+            place = names.index(name) if name in names else len(added)
+            case = CaseResult(call[0], stop.status, stop.error, name=name)
+            write_case(Path(task.results), first + place, case)
+            failed.append(name)
+
+
+def measure_command(starter: Starter, task: Task) -> None:
+    for call in task.calls:
+        add_case(Path(task.results), _command_case(starter, task, call[0]))
+
+
+def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
+    """Each round is a start of its own, because a program can start MPI only once."""
+    began, timeout = time.monotonic(), starter.timeout
+    rounds: list[Tally] = []
+    outputs: list[str] = []
+    number = -(task.warmup or 0)
+    while not (
+        rounds and _is_done(task, Tally.of_rounds(rounds), time.monotonic() - began, timeout)
+    ):
+        names = [f"round-{call}-{number}-{copy}.log" for copy in range(task.copies)]
+        files = [Path(task.results, name) for name in names] if number >= 0 else []
+        for file in files:
+            file.touch()
+        left = max(timeout - (time.monotonic() - began), 0.001)
+        ending = starter.start(task, timeout=left, outputs=files)
+        measured = ending.note(ROUND)
+        if ending.stop or measured is None:
+            stop = ending.stop or _NO_RESULT
+            return CaseResult(call, stop.status, stop.error)
+        if files:
+            rounds.append(Tally.parse(measured))
+            outputs += names
+        number += 1
+    tally = Tally.of_rounds(rounds)
+    tally = replace(tally, samples=tally.samples[: task.rounds])
+    return replace(tally.result(call), outputs=outputs)
+
+
+def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:
+    count = len(tally.samples)
+    time_for_another = elapsed * (count + 2) / count < timeout
+    if not has_enough(tally.samples, elapsed, rounds=task.rounds, max_time=task.max_time):
+        return task.rounds is None and not time_for_another
+    # The seconds needed grow with the root of the rounds, so short rounds never catch up.
+    needed = tally.window.needed(tally.tick)
+    in_the_end = needed**2 / tally.window.seconds
+    return tally.window.seconds >= needed or in_the_end > _MAX_STRETCH or not time_for_another
+
+
+MEASURERS = {
+    "python": measure_functions,
+    "pytest": measure_suite,
+    "perun": measure_script,
+    "command": measure_command,
+}

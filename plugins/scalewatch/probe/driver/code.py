@@ -1,0 +1,119 @@
+"""Making the code under test visible to a launch: its checkout, or its build."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scalewatch.probe.description import Code
+from scalewatch.probe.errors import ProbeError
+
+
+@dataclass(frozen=True)
+class Installation:
+    python_paths: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+class Installations:
+    """Those that a job has open. A build that is open cannot be evicted."""
+
+    def __init__(self, job_folder: Path) -> None:
+        self._job_folder = job_folder
+        self._open: dict[Code, tuple[Installation, ExitStack]] = {}
+
+    def open(self, code: Code | None) -> Installation:
+        if code is None:
+            return Installation()
+        if code not in self._open:
+            with ExitStack() as stack:
+                if code.prefix:
+                    from scalewatch.probe.driver.builds import in_use
+
+                    installation = _of_prefix(stack.enter_context(in_use(code)))
+                else:
+                    checkout = self._job_folder / "checkouts" / code.commit
+                    stack.callback(remove_tree, checkout)
+                    unpack(self._job_folder, code, checkout)
+                    installation = _of_checkout(checkout)
+                installation.variables["SCALEWATCH_COMMIT"] = code.commit
+                self._open[code] = installation, stack.pop_all()
+        return self._open[code][0]
+
+    def keep_only(self, wanted: Iterable[Code | None]) -> None:
+        for code in self._open.keys() - set(wanted):
+            self._open.pop(code)[1].close()
+        if not self._open:
+            remove_tree(self._job_folder / "checkouts")
+
+
+def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
+    import tarfile
+    import zlib
+
+    if not code.archive:
+        raise ProbeError(f"the job has no archive of commit {code.commit[:12]}")
+    remove_tree(checkout)
+    checkout.mkdir(parents=True)
+    try:
+        with tarfile.open(job_folder / code.archive) as archive:
+            # Repositories hold links that point outside them, which the `data` filter refuses.
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
+            archive.extractall(checkout)
+    except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
+        raise ProbeError(f"cannot unpack {code.archive}: {error}") from None
+
+
+def remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir():
+        # Go's module cache, for one, makes its folders read-only.
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                if not child.is_symlink() and child.stat().st_uid == os.getuid():
+                    child.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _of_checkout(checkout: Path) -> Installation:
+    source = checkout / "src"
+    has_src_layout = source.is_dir() and not (source / "__init__.py").exists()
+    paths = [source, checkout] if has_src_layout else [checkout]
+    variables = {"SCALEWATCH_CHECKOUT": str(checkout), **_prepended("PYTHONPATH", paths)}
+    return Installation(list(map(str, paths)), variables)
+
+
+def _of_prefix(prefix: Path) -> Installation:
+    version = "python{}.{}".format(*sys.version_info)
+    # Debian's pip puts `local` in between.
+    roots = [prefix, prefix / "local"]
+    libraries = [root / name for root in roots for name in ("lib", "lib64")]
+    sites = [
+        library / python / name
+        for library in libraries
+        for python in (version, "python3")
+        for name in ("site-packages", "dist-packages")
+    ]
+    # `pip install --target` fills the prefix itself, and `--home` fills lib/python.
+    paths = [path for path in (*sites, prefix / "lib/python", prefix) if path.is_dir()]
+    variables = {
+        "SCALEWATCH_PREFIX": str(prefix),
+        **_prepended("PYTHONPATH", paths),
+        **_prepended("PATH", [root / "bin" for root in roots]),
+        **_prepended(
+            "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH", libraries
+        ),
+    }
+    return Installation(list(map(str, paths)), variables)
+
+
+def _prepended(name: str, folders: Iterable[Path]) -> dict[str, str]:
+    entries = [str(folder) for folder in folders if folder.is_dir()]
+    if not entries:
+        return {}
+    return {name: os.pathsep.join(filter(None, [*entries, os.environ.get(name)]))}

@@ -1,0 +1,166 @@
+"""Performing job.json."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
+from scalewatch.probe.devices.platforms import find_platform, matching, platform_of
+from scalewatch.probe.driver.cases import MEASURERS, add_case
+from scalewatch.probe.driver.code import Installation, Installations, remove_tree
+from scalewatch.probe.driver.log import Log, announce
+from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
+from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
+from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.host import cpu_model, usable_cores
+from scalewatch.probe.results import (
+    CaseResult,
+    LaunchResult,
+    launch_folder,
+    read_cases,
+    read_launch,
+    write_launch,
+)
+from scalewatch.probe.task import Task
+
+
+def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
+    """Failed cases are results too, so they leave the exit code at 0."""
+    try:
+        job = JobDescription.read(folder)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        print(
+            f"cannot read {DESCRIPTION_FILE}; run this in a job's folder: {error}", file=sys.stderr
+        )
+        return 2
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _leave)
+
+    installations = Installations(folder)
+    try:
+        _perform(job, folder, probe, installations, again=again)
+    finally:
+        with signals_deferred():
+            installations.keep_only([])
+            remove_tree(folder / SCRATCH_FOLDER)
+    return 0
+
+
+def _leave(number: int, _: object) -> NoReturn:
+    """The launch in progress gets no launch.json, which marks it as cut short."""
+    for each in ENDING_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+def _perform(
+    job: JobDescription, folder: Path, probe: Path, installations: Installations, *, again: bool
+) -> None:
+    began = time.monotonic()
+
+    def out_of_time() -> bool:
+        if job.stop_after is None or time.monotonic() - began < job.stop_after:
+            return False
+        announce(f"{job.stop_after:g} s have passed: nothing further starts in this job")
+        return True
+
+    launches = [each for each in job.launches if again or not _is_finished(folder, each)]
+    # Opened now, the builds that the launches need are safe from eviction by the job's own.
+    for code in {launch.code for launch in launches if launch.code and launch.code.prefix}:
+        if all(build.code != code for build in job.builds):
+            with suppress(ProbeError):
+                installations.open(code)
+    for place, build in enumerate(job.builds):
+        from scalewatch.probe.driver.builds import perform_build
+
+        if place and out_of_time():
+            return
+        perform_build(build, folder)
+        with suppress(ProbeError):
+            installations.open(build.code)
+    for place, launch in enumerate(launches):
+        if (place or job.builds) and out_of_time():
+            return
+        announce(f"launch {place + 1} of {len(launches)}: {launch.label}")
+        _perform_launch(job, launch, folder, probe, installations)
+        installations.keep_only(later.code for later in launches[place + 1 :])
+
+
+def _is_finished(folder: Path, launch: Launch) -> bool:
+    try:
+        return read_launch(launch_folder(folder, launch.id)) is not None
+    except ValueError:
+        return False
+
+
+def _perform_launch(
+    job: JobDescription, launch: Launch, folder: Path, probe: Path, installations: Installations
+) -> None:
+    started_at = time.time()
+    results = launch_folder(folder, launch.id)
+    remove_tree(results)
+    log = Log(results)
+    environment: dict[str, str] = {}
+    try:
+        installation = installations.open(launch.code)
+        starter = Starter(launch, folder, probe, installation, log)
+        environment = starter.environment
+        MEASURERS[launch.kind](starter, _task(job, launch, folder, installation))
+    except ProbeError as error:
+        log.say(str(error))
+        settled = {case.call for case in read_cases(results)}
+        for call in sorted(set(range(len(launch.calls))) - settled):
+            add_case(results, CaseResult(call, "failed", str(error), selector=launch.selector))
+
+    if "cpu" not in environment:
+        environment.update(_own_hardware(job))
+    environment["python"] = sys.version.split()[0]
+    if job_id := os.environ.get("SLURM_JOB_ID") or os.environ.get("SCALEWATCH_JOB_ID"):
+        environment["job_id"] = job_id
+    cpu, gpu = environment["cpu"], environment.get("gpu")
+    write_launch(results, LaunchResult(started_at, time.time(), cpu, gpu, environment))
+    statuses = Counter(case.status for case in read_cases(results))
+    outcome = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    announce(f"{launch.label}: {outcome} in {time.time() - started_at:.1f} s")
+
+
+def _own_hardware(job: JobDescription) -> dict[str, str]:
+    """For ranks that never started. It is the node that rank 0 would have described."""
+    gpus = [] if job.device == "cpu" else find_platform(platform_of(job.device)).gpus
+    models = [gpu.model for gpu in matching(gpus, job.device)]
+    return {"cpu": cpu_model(), **({"gpu": models[0]} if models else {})}
+
+
+def _task(job: JobDescription, launch: Launch, folder: Path, installation: Installation) -> Task:
+    return Task(
+        kind=launch.kind,
+        target=launch.target,
+        directory=str(folder / launch.directory),
+        results=str(launch_folder(folder, launch.id)),
+        first_number=0,
+        calls=list(enumerate(launch.calls)),
+        nodes=job.nodes,
+        ranks_per_node=job.ranks_per_node,
+        threads=job.threads,
+        device=job.device,
+        devices_per_node=job.devices_per_node,
+        copies=job.copies,
+        exclusive=job.exclusive,
+        cores=usable_cores(),
+        max_time=launch.max_time,
+        rounds=launch.rounds,
+        warmup=launch.warmup,
+        selector=launch.selector,
+        gpu_clock=launch.gpu_clock,
+        power_limit=launch.power_limit,
+        clock_set_by_launcher=any(word.startswith("--gpu-freq") for word in launch.launcher),
+        code_paths=installation.python_paths,
+    )

@@ -1,0 +1,44 @@
+"""The output of a launch or a build: to its own file, and to the job's."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from scalewatch.probe.results import LOG_FILE
+
+_TAIL_BYTES = 3000
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = folder / LOG_FILE
+        self._file.touch()
+        self._tail = b""
+
+    def write(self, chunk: bytes) -> None:
+        with self._file.open("ab") as file:
+            file.write(chunk)
+        self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+        echo(chunk)
+
+    def say(self, text: str) -> None:
+        self.write(f"{text}\n".encode(errors="replace"))
+
+    def take_tail(self) -> str:
+        """The end of what was written since the last call."""
+        tail, self._tail = self._tail, b""
+        return tail.decode(errors="replace").strip()
+
+
+def echo(chunk: bytes) -> None:
+    # Whoever reads along may leave; the job goes on.
+    with suppress(OSError):
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
+
+
+def announce(text: str) -> None:
+    echo(f"[scalewatch] {text}\n".encode(errors="replace"))

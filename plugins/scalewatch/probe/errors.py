@@ -1,0 +1,20 @@
+"""The probe's own errors. Their message is the whole story, so no traceback is recorded."""
+
+import signal
+from contextlib import suppress
+
+
+class ProbeError(Exception):
+    """The case cannot be measured as planned."""
+
+
+class SensorError(Exception):
+    """A device or a counter did not answer."""
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exit code {code}"
+    with suppress(ValueError):
+        return f"signal {signal.Signals(-code).name}"
+    return f"signal {-code}"

@@ -1,0 +1,45 @@
+"""The commands of probe.pyz. Each imports its work late: ranks pay for every module."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+USAGE = """\
+usage: python probe.pyz job [--again]   perform job.json in the current folder
+       python probe.pyz devices --json  list this machine's devices and sensors
+       python probe.pyz hello           print a line from each rank, under a launcher"""
+
+
+def main() -> int:
+    command, *arguments = sys.argv[1:] or [""]
+    if command == "job" and arguments in ([], ["--again"]):
+        from scalewatch.probe.driver.job import perform_job
+
+        return perform_job(Path.cwd(), Path(sys.argv[0]).absolute(), again=bool(arguments))
+    if command == "rank" and len(arguments) == 2:
+        from scalewatch.probe.rank.main import run_rank
+
+        return run_rank(Path(arguments[0]), copy=int(arguments[1]))
+    if command == "clocks" and len(arguments) == 2:
+        from scalewatch.probe.devices import clocks
+
+        return {"hold": clocks.hold, "restore": clocks.restore_left}[arguments[0]](
+            Path(arguments[1])
+        )
+    if command == "devices" and arguments in ([], ["--json"]):
+        from dataclasses import asdict
+
+        from scalewatch.probe.inventory import take_inventory
+
+        print(json.dumps(asdict(take_inventory())))
+        return 0
+    if command == "hello" and not arguments:
+        from scalewatch.probe.rank.world import greeting
+
+        # One write, so that the lines of several ranks do not run into each other.
+        sys.stdout.write(json.dumps(greeting()) + "\n")
+        return 0
+    print(USAGE, file=sys.stderr)
+    return 2

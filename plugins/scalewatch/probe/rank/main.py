@@ -1,0 +1,110 @@
+"""The life of one rank."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import os
+import signal
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.host import cpu_model
+from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
+from scalewatch.probe.rank.imports import prepare_imports
+from scalewatch.probe.rank.meeting import is_oversubscribed, meet, yield_when_idle
+from scalewatch.probe.rank.packages import imported_versions
+from scalewatch.probe.rank.session import Session, stop_launch
+from scalewatch.probe.rank.world import launcher_rank, mpi_library
+from scalewatch.probe.task import Stop, Task, write_stop
+
+_KINDS = {
+    "python": "functions",
+    "pytest": "pytest_suite",
+    "perun": "perun_script",
+    "command": "command",
+}
+
+
+def run_rank(scratch: Path, copy: int) -> int:
+    task = Task.read(scratch)
+    # A crash, or the driver's signal to a rank that hangs, leaves a traceback in the output.
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR2, all_threads=False)
+    try:
+        _take_part(task, scratch, copy)
+    except BaseException as error:
+        from scalewatch.probe.rank.failure import describe_failure, place_of
+
+        where = place_of(task, copy * task.ranks + launcher_rank())
+        stop_launch(scratch, Stop("failed", describe_failure(error, where)))
+    return 0
+
+
+def _take_part(task: Task, scratch: Path, copy: int) -> None:
+    probe = str(Path(sys.argv[0]).absolute())
+    os.chdir(task.directory)
+    os.environ["SCALEWATCH_COPY"] = str(copy)
+    if is_oversubscribed(task):
+        yield_when_idle()
+    claim = claim_devices(task, copy)
+    world = meet(task, scratch, copy)
+    session = Session(task, scratch, world, equip(task, claim, world))
+    if world.rank == 0:
+        session.describe(_hardware(session, claim))
+    if session.equipment.shortage:
+        if world.rank == 0:
+            write_stop(scratch, Stop("skipped", session.equipment.shortage, of_all_cases=True))
+        return
+
+    kind = importlib.import_module(f"scalewatch.probe.rank.{_KINDS[task.kind]}")
+    with _settings(session, probe):
+        if task.kind != "command":
+            prepare_imports(task, seed=session.own_rank)
+        kind.measure(session)
+    if world.rank == 0:
+        session.describe(_software(task))
+
+
+def _settings(session: Session, probe: str) -> AbstractContextManager[None]:
+    """The GPUs' clock and power limit."""
+    task = session.task
+    if task.device == "cpu" and (task.gpu_clock or task.power_limit):
+        raise ProbeError("a GPU clock or power limit cannot be applied to a placement on the CPU")
+    clock = None if task.clock_set_by_launcher else task.gpu_clock
+    if not (clock or task.power_limit) or not session.equipment.tended:
+        return nullcontext()
+    if task.device == "rocm" or any(gpu.profile for gpu in session.equipment.tended):
+        raise ProbeError(
+            "the clock or power limit was not applied: the probe sets them only on whole NVIDIA "
+            "GPUs; on Slurm, srun can set clocks with --gpu-freq"
+        )
+    from scalewatch.probe.devices.clocks import held
+
+    boards = [gpu.board for gpu in session.equipment.tended]
+    return held(probe, session.scratch, boards, clock, task.power_limit)
+
+
+def _hardware(session: Session, claim: Claim) -> dict[str, str]:
+    facts = {
+        "cpu": cpu_model(),
+        "gpu": claim.own[0].model if claim.own else None,
+        "gpu_uuids": ",".join(session.equipment.boards),
+        "driver": claim.driver,
+        "kernel": os.uname().release,
+        "mpi": mpi_library(),
+        "oversubscribed": "yes" if is_oversubscribed(session.task) else None,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _software(task: Task) -> dict[str, str]:
+    if task.kind == "command":
+        return {}
+    # The code under test differs from commit to commit, and is not the environment.
+    versions = imported_versions(leave_out=task.code_paths)
+    facts = {f"package {name}": version for name, version in sorted(versions.items())}
+    library = mpi_library()
+    return {**facts, "mpi": library} if library else facts

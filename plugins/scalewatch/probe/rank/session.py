@@ -1,0 +1,54 @@
+"""One rank's part in a launch: who it is, what it has, and how it reports."""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from scalewatch.probe.rank.equipment import Equipment
+from scalewatch.probe.rank.world import World
+from scalewatch.probe.results import CaseResult, write_case
+from scalewatch.probe.task import STARTED, Stop, Task, write_note, write_stop
+
+
+@dataclass
+class Session:
+    task: Task
+    scratch: Path
+    world: World
+    """The ranks of all copies."""
+    equipment: Equipment
+    environment: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def own_rank(self) -> int:
+        """Within its copy."""
+        return self.world.rank % self.task.ranks
+
+    def report(self, place: int, case: CaseResult) -> None:
+        """`place` counts the cases of this start."""
+        if self.world.rank == 0:
+            write_case(Path(self.task.results), self.task.first_number + place, case)
+
+    def note(self, name: str, content: Any) -> None:
+        if self.world.rank == 0:
+            write_note(self.scratch, name, content)
+
+    def describe(self, facts: dict[str, str]) -> None:
+        self.environment.update(facts)
+        self.note(STARTED, self.environment)
+
+
+def stop_launch(scratch: Path, stop: Stop) -> NoReturn:
+    """End all ranks at once. A normal exit would wait in MPI_Finalize for ranks that never come."""
+    with suppress(Exception):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    try:
+        write_stop(scratch, stop)
+    finally:
+        os._exit(1)

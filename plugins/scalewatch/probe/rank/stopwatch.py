@@ -1,0 +1,121 @@
+"""The timed rounds of one case. Every decision rests on values that all ranks share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from scalewatch.probe.energy.meter import Meter
+from scalewatch.probe.energy.totals import Window
+from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.host import node_name
+from scalewatch.probe.rank.memory import peak_memory, peak_torch_memory, wait_for_devices
+from scalewatch.probe.rank.session import Session
+from scalewatch.probe.results import Figure
+from scalewatch.probe.samples import median
+from scalewatch.probe.tally import RankTally, Tally
+
+# GPUs offer clocks in steps of 15 MHz or less, and wander by a step or two.
+_CLOCK_TOLERANCE = 0.02
+_CLOCK_STEP = 15
+
+
+class Stopwatch:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._world = session.world
+        self._on_gpu = bool(session.equipment.own)
+        self._meter = Meter(session.equipment.sensors, session.equipment.own)
+        self.tick: float = max(self._world.allgather(self._meter.tick))
+        """Of the slowest sensor in the launch. Zero where there is none."""
+        self.samples: list[float] = []
+        self._own: list[float] = []
+        self.window = Window()
+        self._period: list[float] = []
+        self._resumed_at: float | None = None
+        self._before_stretch = 0.0
+
+    def round(self, work: Callable[[], object], calls: int = 1, *, keep: bool = True) -> float:
+        """The slowest rank's seconds for `work`. Energy counts from here until `pause`."""
+        if self._on_gpu:
+            wait_for_devices()
+        if self._resumed_at is None:
+            self._resume()
+        assert self._resumed_at is not None
+        self._world.barrier()
+        start = time.perf_counter()
+        work()
+        if self._on_gpu:
+            wait_for_devices()
+        end = time.perf_counter()
+
+        everyone = self._world.allgather([end - start, end - self._resumed_at])
+        slowest: float = max(seconds for seconds, _ in everyone)
+        elapsed = self._before_stretch + max(stretch for _, stretch in everyone)
+        self.window = Window(elapsed, self.window.stretches, self.window.calls + calls)
+        if keep:
+            self.samples.append(slowest / calls)
+            self._own.append((end - start) / calls)
+        return slowest
+
+    def pause(self) -> None:
+        """Before untimed work."""
+        if self._resumed_at is not None:
+            self._meter.pause()
+            self._period[1:] = [time.time()]
+            self._resumed_at = None
+
+    def forget(self) -> None:
+        """The rounds so far were only trials."""
+        self.pause()
+        self._meter.forget()
+        self.samples, self._own, self._period, self.window = [], [], [], Window()
+
+    def close(self) -> None:
+        self.pause()
+        self._meter.close()
+
+    def tally(self, recorded: Sequence[Figure] = (), memory: float | None = None) -> Tally:
+        """Collective, so no result exists before every rank has finished the case."""
+        self.pause()
+        by_torch = peak_torch_memory() if self._on_gpu else None
+        own = RankTally(
+            node=node_name(),
+            time=median(self._own),
+            memory=memory or peak_memory(),
+            device_memory=by_torch or self._meter.peak_device_memory,
+            device_memory_source="torch" if by_torch else "driver",
+            readings=self._meter.readings(),
+            clocks=self._meter.clocks(),
+            recorded=list(recorded),
+        )
+        ranks = [RankTally.parse(rank) for rank in self._world.allgather(asdict(own))]
+        self._check_clocks(ranks)
+        return Tally(self.samples, ranks, self._session.task.copies, self.window, self._period)
+
+    def _resume(self) -> None:
+        # Or the reader would count while other ranks are still setting up.
+        self._world.barrier()
+        self._meter.resume()
+        self._period = self._period or [time.time()]
+        self._before_stretch = self.window.seconds
+        self.window = self.window.plus(Window(stretches=1))
+        self._resumed_at = time.perf_counter()
+
+    def _check_clocks(self, ranks: Sequence[RankTally]) -> None:
+        clocks = [(board, clock) for rank in ranks for board, clock in rank.clocks.items()]
+        if known := [clock for _, clock in clocks if clock is not None]:
+            self._session.describe({"gpu_clock_reached": f"{median(known):.0f} MHz"})
+        asked = self._session.task.gpu_clock
+        if asked is None:
+            return
+        for board, clock in clocks:
+            if clock is None or abs(clock - asked) > max(_CLOCK_TOLERANCE * asked, _CLOCK_STEP):
+                found = (
+                    f"ran at {clock:.0f} MHz" if clock is not None else "does not tell its clock"
+                )
+                raise ProbeError(
+                    f"the clock of {asked} MHz was not applied: {board} {found}. The request was "
+                    "ignored, or the GPU throttled itself for power or heat"
+                )

@@ -1,0 +1,165 @@
+"""How the ranks of a launch reach each other."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any, Protocol
+
+from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.host import node_name
+from scalewatch.probe.task import read_note, write_note
+
+# Innermost first: an mpiexec within a Slurm job leaves Slurm's variables as they were.
+_RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID", "RANK", "SLURM_PROCID")
+_SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_LOCAL_RANK = (
+    "MPI_LOCALRANKID",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "LOCAL_RANK",
+    "SLURM_LOCALID",
+)
+
+
+class World(Protocol):
+    """The part of an mpi4py communicator that the probe uses. Values are plain JSON data."""
+
+    @property
+    def rank(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def barrier(self) -> None: ...
+
+    def allgather(self, value: Any, /) -> list[Any]: ...
+
+
+class Alone:
+    rank = 0
+    size = 1
+
+    def barrier(self) -> None:
+        """There is nobody to wait for."""
+
+    def allgather(self, value: Any) -> list[Any]:
+        return [value]
+
+
+class FolderWorld:
+    """Through files, where MPI is not ours to start: around a command, and between copies."""
+
+    def __init__(self, folder: Path, rank: int, size: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self.rank, self.size, self._folder, self._step = rank, size, folder, 0
+
+    def barrier(self) -> None:
+        # After a long wait ranks look seldom. The second meeting lets them leave together.
+        self.allgather(None)
+        self.allgather(None)
+
+    def allgather(self, value: Any) -> list[Any]:
+        self._step += 1
+        if self.rank > 0:
+            write_note(self._folder, f"{self._step}-{self.rank}", [value])
+            return self._await(f"{self._step}-all")
+        values = [value]
+        for rank in range(1, self.size):
+            values += self._await(f"{self._step}-{rank}")
+            (self._folder / f"{self._step}-{rank}").unlink()
+        (self._folder / f"{self._step - 1}-all").unlink(missing_ok=True)
+        write_note(self._folder, f"{self._step}-all", values)
+        return values
+
+    def _await(self, name: str) -> list[Any]:
+        began = time.monotonic()
+        while (values := read_note(self._folder, name)) is None:
+            time.sleep(min(0.0002 + (time.monotonic() - began) / 50, 0.02))
+        return list(values)
+
+
+class JointWorld:
+    """The ranks of all copies. Each copy's rank 0 speaks for it."""
+
+    def __init__(self, own: World, folder: Path, copy: int, copies: int) -> None:
+        self.rank, self.size = copy * own.size + own.rank, copies * own.size
+        self._own = own
+        self._speakers = FolderWorld(folder, copy, copies) if own.rank == 0 else None
+
+    def barrier(self) -> None:
+        self._own.barrier()
+        if self._speakers:
+            self._speakers.barrier()
+        self._own.barrier()
+
+    def allgather(self, value: Any) -> list[Any]:
+        of_copy = self._own.allgather(value)
+        by_copy = self._speakers.allgather(of_copy) if self._speakers else None
+        return [each for values in self._own.allgather(by_copy)[0] for each in values]
+
+
+def launcher_rank() -> int:
+    return _first_of(_RANK) or 0
+
+
+def launcher_size() -> int | None:
+    return _first_of(_SIZE)
+
+
+def local_rank() -> int:
+    """Known before MPI starts, which may already pick a GPU."""
+    return _first_of(_LOCAL_RANK) or 0
+
+
+def _first_of(names: tuple[str, ...]) -> int | None:
+    values = (os.environ.get(name, "") for name in names)
+    return next((int(value) for value in values if value.isdigit()), None)
+
+
+def in_pods() -> bool:
+    return "SCALEWATCH_RENDEZVOUS" in os.environ
+
+
+def communicator() -> Any:
+    """The ranks of this copy: MPI's world, or its stand-in across Kubernetes pods."""
+    if in_pods():
+        from scalewatch.probe.pods.comm import connect
+
+        return connect()
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise ProbeError(
+            f"{sys.executable} cannot load mpi4py ({str(error).splitlines()[0]}). On a laptop, "
+            "`pip install 'scalewatch[local]'` brings it and an MPI; on a cluster, load it in "
+            "cluster.setup or choose another cluster.python"
+        ) from None
+    return MPI.COMM_WORLD
+
+
+def mpi_library() -> str | None:
+    """Of the MPI that this process has loaded, if any."""
+    mpi = sys.modules.get("mpi4py.MPI")
+    return " ".join(mpi.Get_library_version().splitlines()[0].split()).strip("\0") if mpi else None
+
+
+def greeting() -> dict[str, Any]:
+    """Without mpi4py, `rank` and `size` are the launcher's word, and `error` says why."""
+    rank, size, error = launcher_rank(), launcher_size() or 1, None
+    try:
+        comm = communicator()
+        rank, size = comm.rank, comm.size
+    except ProbeError as missing:
+        error = str(missing)
+    return {
+        "rank": rank,
+        "size": size,
+        "node": node_name(),
+        "python": sys.version.split()[0],
+        "mpi": mpi_library(),
+        "error": error,
+    }

@@ -1,0 +1,105 @@
+"""What the driver and the ranks of one start tell each other, through files in a scratch folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+TASK_FILE = "task.json"
+STARTED = "started"
+"""Rank 0's note that all ranks have met: the hardware, and the environment so far."""
+CURRENT = "current"
+"""Rank 0's note of the discovered case in progress, which a crash is then blamed on."""
+FOUND = "found"
+"""The tests of a pytest suite."""
+ROUND = "round"
+"""What one round of a command measured."""
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    target: list[str]
+    directory: str
+    results: str
+    """The launch's folder."""
+    first_number: int
+    """Of the first result file to write there."""
+    calls: list[tuple[int, dict[str, Any]]]
+    """Each with its place among the launch's calls."""
+    nodes: int
+    ranks_per_node: int
+    threads: int
+    device: str
+    devices_per_node: int
+    copies: int
+    exclusive: bool
+    cores: int
+    """That the job may use on its first node."""
+    max_time: float
+    rounds: int | None
+    warmup: int | None
+    selector: str | None
+    gpu_clock: int | None
+    power_limit: float | None
+    clock_set_by_launcher: bool
+    code_paths: list[str]
+    """Where the Python packages of the code under test are."""
+    finished: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    """Monitored functions that an earlier start of a perun script has settled."""
+
+    @property
+    def ranks(self) -> int:
+        """Of one copy."""
+        return self.nodes * self.ranks_per_node
+
+    def write(self, scratch: Path) -> None:
+        (scratch / TASK_FILE).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def read(cls, scratch: Path) -> Task:
+        return cls(**json.loads((scratch / TASK_FILE).read_bytes()))
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a start of the ranks ended early."""
+
+    status: str
+    error: str
+    of_all_cases: bool = False
+    """No other case of the launch would fare better."""
+
+
+def write_note(scratch: Path, name: str, content: Any) -> None:
+    """Whole or not at all, but without the cost of a sync: notes die with the job."""
+    draft = scratch / f".{name}"
+    draft.write_text(json.dumps(content))
+    draft.replace(scratch / name)
+
+
+def read_note(scratch: Path, name: str) -> Any:
+    """None where there is no such note."""
+    # Listing the folder makes NFS forget that the file was missing a moment ago.
+    if name not in list_notes(scratch):
+        return None
+    return json.loads((scratch / name).read_bytes())
+
+
+def list_notes(scratch: Path) -> list[str]:
+    return os.listdir(scratch)  # noqa: PTH208
+
+
+def write_stop(scratch: Path, stop: Stop) -> None:
+    write_note(scratch, f"stop-{time.time_ns():020}-{os.getpid()}", asdict(stop))
+
+
+def read_stop(scratch: Path) -> Stop | None:
+    """The earliest, since other ranks often fail because of it."""
+    names = [name for name in list_notes(scratch) if name.startswith("stop-")]
+    return Stop(**read_note(scratch, min(names))) if names else None

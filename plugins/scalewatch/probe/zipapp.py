@@ -1,0 +1,43 @@
+"""Packing the probe into one file that any Python from 3.9 on can run."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import io
+import marshal
+import zipfile
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+ARCHIVE_FILE = "probe.pyz"
+_MAIN = "from scalewatch.probe.main import main\n\nraise SystemExit(main())\n"
+_UNCHECKED_HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
+# Later marshal formats depend on reference counts, so their bytes differ from run to run.
+_STABLE_MARSHAL = 2
+
+
+@functools.cache
+def probe_archive() -> bytes:
+    """The zipapp. One installation always gives the same bytes."""
+    package = Path(__file__).parent
+    sources = {
+        f"scalewatch/probe/{file.relative_to(package).as_posix()}": file
+        for file in sorted(package.rglob("*.py"))
+    }
+    binding = importlib.util.find_spec("pynvml")
+    if binding and binding.origin:
+        sources["pynvml.py"] = Path(binding.origin)
+
+    members = {"__main__.py": _MAIN.encode(), "scalewatch/__init__.py": b""}
+    for name, file in sources.items():
+        members[name] = file.read_bytes()
+        # Without bytecode every rank compiles each module twice. Other Pythons pass it over.
+        code = SourceFileLoader(name, str(file)).get_code(name)
+        members[f"{name}c"] = _UNCHECKED_HEADER + marshal.dumps(code, _STABLE_MARSHAL)
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return buffer.getvalue()

@@ -1,0 +1,387 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.needs import program
+from support.probe_jobs import ProbeJob, figures, is_running, python39, wait_until
+
+pytestmark = pytest.mark.slow
+
+TRIVIAL = """
+    def case(benchmark):
+        benchmark(sum, range(10))
+"""
+
+
+@pytest.fixture
+def one(tmp_path):
+    return ProbeJob(tmp_path / "a job's folder")
+
+
+@pytest.fixture
+def two(tmp_path):
+    program("mpiexec")
+    return ProbeJob(tmp_path / "a job's folder", ranks_per_node=2)
+
+
+def test_the_slowest_rank_counts(two):
+    two.function(
+        """
+        def case(benchmark):
+            benchmark(time.sleep, [0.01, 0.05][benchmark.comm.rank])
+        """,
+        rounds=9,
+    )
+    time = figures(two.run()[0])["time"]
+    assert len(time.samples) == 9
+    assert min(time.samples) >= 0.05
+    assert time.value == pytest.approx(time.rank_values[1], rel=0.1)
+    assert 0.01 <= time.rank_values[0] < time.rank_values[1]
+
+
+def test_ranks_agree_on_the_calls_so_a_collective_does_not_hang(two):
+    two.function("""
+        def case(benchmark):
+            calls = []
+            def work():
+                calls.append(sum(range(1 + 2000 * benchmark.comm.rank)))
+                return benchmark.comm.allreduce(1)
+            assert benchmark(work) == 2
+            benchmark.record("calls", len(calls))
+    """)
+    counts = figures(two.run()[0])["calls"].rank_values
+    assert counts[0] == counts[1] > 1
+    environment = two.launch().environment
+    assert "MPI" in environment["mpi"]
+    assert "package mpi4py" in environment
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "words"),
+    [
+        (
+            "raise KeyError('no such row')",
+            "failed",
+            ["KeyError: 'no such row' (on rank 1)", "in case"],
+        ),
+        ("sys.exit(0)", "failed", ["SystemExit"]),
+        ("import ctypes; ctypes.string_at(0)", "failed", ["a rank crashed: Segmentation fault"]),
+        ("os.kill(os.getpid(), 9)", "failed", ["the ranks ended with"]),
+        ("time.sleep(3600)", "timeout", ["timed out after 8 s", "line 7 in case"]),
+    ],
+)
+def test_a_fault_on_one_rank_costs_that_case_only(two, fault, status, words):
+    two.function(
+        f"""
+        def case(benchmark, number):
+            open(f"pid-{{os.getpid()}}", "w").close()
+            if number == 1:
+                if benchmark.comm.rank == 1:
+                    {fault}
+            benchmark(benchmark.comm.barrier)
+        """,
+        calls=[{"number": number} for number in range(3)],
+        timeout=8 if status == "timeout" else 120,
+        rounds=2,
+    )
+    cases = two.run()
+    assert [(case.call, case.status) for case in cases] == [(0, "ok"), (1, status), (2, "ok")]
+    for word in words:
+        assert word in cases[1].error
+    assert "scalewatch/probe" not in cases[1].error.partition("\n")[0]
+    pids = [file.name[4:] for file in (two.folder / "benchmarks").glob("pid-*")]
+    assert len(pids) == 4
+    assert not any(map(is_running, pids))
+
+
+def test_a_failure_after_the_timed_calls_leaves_no_result(two):
+    two.function("""
+        def case(benchmark):
+            benchmark(sum, [])
+            time.sleep(0.3 * benchmark.comm.rank)
+            assert benchmark.comm.rank == 0, "wrong answer"
+    """)
+    (case,) = two.run()
+    assert (case.status, case.figures) == ("failed", [])
+    assert case.error.startswith("AssertionError: wrong answer (on rank 1)")
+
+
+def test_worlds_of_size_one_are_a_failure_that_names_the_remedy(two):
+    twice = ["sh", "-c", '"$@" & "$@"; wait', "sh"]
+    two.function(TRIVIAL, launcher=twice, calls=[{}, {}])
+    for case in two.run():
+        assert "2 worlds of size 1" in case.error
+        assert "srun --mpi=pmi2" in case.error
+
+
+def test_the_wrong_number_of_ranks_or_nodes_is_a_failure(tmp_path):
+    job = ProbeJob(tmp_path, nodes=2)
+    job.function(TRIVIAL, launcher=[program("mpiexec"), "-n", "3"])
+    job.function(TRIVIAL, launcher=[program("mpiexec"), "-n", "2"])
+    too_many, one_node = job.run()
+    assert "a world of size 3, but 2 was planned" in too_many.error
+    assert "1 on each of 2 node(s), but started as 2 on" in one_node.error
+
+
+def test_more_ranks_than_cores_yield_when_idle(tmp_path):
+    job = ProbeJob(tmp_path, ranks_per_node=2, threads=os.cpu_count())
+    job.function("""
+        def case(benchmark):
+            assert os.environ["MPIR_CVAR_ENABLE_HEAVY_YIELD"] == "1"
+            assert os.environ["OMP_NUM_THREADS"] == str(os.cpu_count())
+            benchmark(benchmark.comm.barrier)
+    """)
+    assert figures(job.run()[0])
+    assert job.launch().environment["oversubscribed"] == "yes"
+
+
+def test_a_fast_function_is_looped_and_reported_per_call(one):
+    one.function(
+        """
+        def case(benchmark):
+            assert benchmark(lambda a, function: a + function, 1, function=2) == 3
+            assert not {"torch", "numpy", "mpi4py", "pandas", "pynvml"} & set(sys.modules)
+        """,
+        rounds=4,
+    )
+    (case,) = one.run()
+    assert case.calls > 100
+    assert len(figures(case)["time"].samples) == 4
+    assert figures(case)["time"].value * case.calls < 4 * (case.window[1] - case.window[0])
+
+
+@pytest.mark.parametrize(("warmup", "calls"), [(None, 4), (0, 3), (2, 5)])
+def test_a_slow_function_is_called_no_more_than_asked(one, warmup, calls):
+    one.function(
+        """
+        def case(benchmark):
+            calls = []
+            benchmark(lambda: calls.append(time.sleep(0.02)))
+            benchmark.record("calls", len(calls))
+        """,
+        rounds=3,
+        warmup=warmup,
+    )
+    measured = figures(one.run()[0])
+    assert measured["calls"].value == calls
+    assert measured["energy"].value is None
+    assert "no energy sensor" in measured["energy"].reason
+
+
+def test_pedantic_makes_exactly_the_calls_asked_for(one):
+    one.function("""
+        def case(benchmark):
+            events = []
+            def setup():
+                events.append("setup")
+                time.sleep(0.5)
+                return (len(events),), {}
+            result = benchmark.pedantic(
+                lambda n: events.append("call") or n,
+                setup=setup, teardown=lambda n: events.append("teardown"),
+                rounds=2, warmup_rounds=1,
+            )
+            assert events == ["setup", "call", "teardown"] * 3 and result == 7
+            benchmark.operations = 12
+            benchmark.record("accuracy", 0.5, unit="%", better="higher")
+    """)
+    (case,) = one.run()
+    assert len(figures(case)["time"].samples) == 2
+    assert figures(case)["time"].value < 0.5
+    accuracy = figures(case)["accuracy"]
+    assert (accuracy.value, accuracy.unit, accuracy.better, case.operations) == (
+        0.5,
+        "%",
+        "higher",
+        12,
+    )
+
+
+def test_misuse_of_the_benchmark_argument_is_explained(one):
+    misuses = {
+        "pass": "timed nothing",
+        "benchmark(int); benchmark(int)": "calls benchmark twice",
+        "benchmark.record('time', 1)": "not a built-in metric",
+        "benchmark.record('loss', float('nan'))": "cannot record loss: it is nan",
+        "benchmark.record('loss', 1, better='less')": '"lower" or "higher"',
+        "benchmark.pedantic(int, rounds=0)": "start at 1",
+    }
+    one.function(
+        "def case(benchmark, line): exec(line)",
+        calls=[{"line": line} for line in misuses],
+        rounds=1,
+    )
+    one.add("python", "suite_0.py", "absent")
+    errors = [case.error for case in one.run()]
+    for error, words in zip(errors, [*misuses.values(), 'no function "absent"'], strict=True):
+        assert words in error
+
+
+def test_peak_memory_does_not_carry_over_to_the_next_case(one):
+    one.function(
+        "def case(benchmark, size): benchmark(lambda: len(b'x' * size))",
+        calls=[{"size": 200_000_000}, {"size": 1}],
+        rounds=1,
+    )
+    large, small = (figures(case)["memory"].value for case in one.run())
+    assert large - small == pytest.approx(200e6, rel=0.05)
+
+
+def test_generators_are_seeded_even_when_imported_late(one):
+    source = """
+        def case(benchmark):
+            import random, numpy, yaml
+            benchmark(int)
+            benchmark.record("drawn", random.random() + numpy.random.rand() + hash("a") % 1000)
+    """
+    one.function(source, calls=[{}, {}], rounds=1).function(source, rounds=1)
+    assert len({figures(case)["drawn"].value for case in one.run()}) == 1
+    assert {"package numpy", "package pyyaml"} <= set(one.launch().environment)
+
+
+def test_hardware_is_the_same_whether_a_case_passed_crashed_or_never_started(one):
+    one.function(TRIVIAL).function("os.abort()").function(TRIVIAL, launcher=["no-such-mpiexec"])
+    passed, crashed, unstarted = one.run()
+    assert (passed.status, crashed.status) == ("ok", "failed")
+    assert "scalewatch[local]" in unstarted.error
+    assert len({(one.launch(n).cpu, one.launch(n).gpu) for n in range(3)}) == 1
+    assert one.launch().cpu
+
+
+def test_python_39_needs_nothing_installed_and_names_the_cure_for_what_is_missing(tmp_path):
+    job = ProbeJob(tmp_path, python=python39())
+    job.function(TRIVIAL).function("import torch").function("def case(benchmark): benchmark.comm")
+    job.add("command", "true", rounds=1)
+    plain, torch, mpi, command = job.run()
+    assert figures(plain)["time"].value > 0
+    assert figures(command)["time"].value > 0
+    assert job.launch().environment["python"].startswith("3.9.")
+    assert "scalewatch[local]" in torch.error.partition("\n")[0]
+    assert "scalewatch[local]" in mpi.error
+
+
+def test_every_module_of_the_probe_loads_under_python_39(one):
+    script = """
+import importlib, sys, zipfile
+sys.path.insert(0, "probe.pyz")
+for name in zipfile.ZipFile("probe.pyz").namelist():
+    if name.startswith("scalewatch/probe") and name.endswith(".py"):
+        try:
+            importlib.import_module(name[:-3].replace("/", "."))
+        except ModuleNotFoundError as error:
+            assert error.name == "pytest", error
+"""
+    subprocess.run([python39(), "-c", script], cwd=one.folder, check=True)
+
+
+def test_the_archive_is_the_same_in_every_process(one):
+    script = "import sys, scalewatch.probe.zipapp as z; sys.stdout.buffer.write(z.probe_archive())"
+    archives = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    }
+    assert len(archives) == 1
+
+
+def test_finished_launches_are_repeated_only_on_request(one):
+    one.function(TRIVIAL)
+    one.run()
+    first = one.launch()
+    one.run()
+    assert one.launch() == first
+    assert len(one.run("--again")) == 1
+    assert one.launch().started_at > first.started_at
+    assert {file.name for file in one.folder.iterdir()} == {
+        "benchmarks",
+        "job.json",
+        "probe.pyz",
+        "results",
+    }
+
+
+def test_a_job_starts_nothing_further_once_its_time_is_up(tmp_path):
+    job = ProbeJob(tmp_path, stop_after=0).function(TRIVIAL).function(TRIVIAL)
+    assert len(job.run()) == 1
+    assert job.launch(1) is None
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_ending_the_job_ends_its_ranks_and_keeps_finished_cases(two, number):
+    two.function(
+        """
+        def case(benchmark, hang):
+            if hang:
+                open(f"pid-{os.getpid()}", "w").close()
+                time.sleep(3600)
+            benchmark(int)
+        """,
+        calls=[{"hang": False}, {"hang": True}],
+    )
+    with two.start() as driver:
+        wait_until(lambda: len(list(two.folder.glob("benchmarks/pid-*"))) == 2 and two.cases())
+        driver.send_signal(number)
+    assert driver.returncode != 0
+    wait_until(lambda: not any(is_running(f.name[4:]) for f in two.folder.glob("benchmarks/pid-*")))
+    assert [case.status for case in two.cases()] == ["ok"]
+    assert two.launch() is None
+
+
+def test_a_daemon_that_a_benchmark_leaves_behind_is_ended(one):
+    one.function("""
+        import subprocess
+        def case(benchmark):
+            benchmark(int)
+            benchmark.record("pid", subprocess.Popen(["sleep", "3600"], start_new_session=True).pid)
+    """)
+    assert not is_running(int(figures(one.run()[0])["pid"].value))
+
+
+def test_copies_run_their_rounds_together_and_report_a_joint_throughput(tmp_path):
+    job = ProbeJob(tmp_path, ranks_per_node=2, copies=2)
+    job.function(
+        """
+        def case(benchmark):
+            copy = int(os.environ["SCALEWATCH_COPY"])
+            assert benchmark.comm.size == 2
+            time.sleep(copy)
+            def work():
+                with open("order", "a") as file:
+                    file.write(str(copy))
+                time.sleep([0.3, 0.6][copy])
+            benchmark(work)
+        """,
+        rounds=3,
+        warmup=0,
+    )
+    measured = figures(job.run()[0])
+    order = (tmp_path / "benchmarks/order").read_text()
+    assert [sorted(order[first : first + 4]) for first in (0, 4, 8)] == [list("0011")] * 3
+    quick, slow = measured["copy_time"].samples
+    assert 0.3 <= quick < slow
+    assert measured["time"].value >= 0.6
+    assert measured["throughput"].value == pytest.approx(1 / quick + 1 / slow)
+    assert measured["throughput"].better == "higher"
+
+
+def test_a_copy_that_fails_ends_the_others(tmp_path):
+    job = ProbeJob(tmp_path, copies=3).function("""
+        def case(benchmark):
+            assert os.environ["SCALEWATCH_COPY"] != "2"
+            benchmark(int)
+    """)
+    assert job.run()[0].error.startswith("AssertionError (on copy 2)")
+
+
+def test_hello_prints_a_line_from_each_rank(two):
+    command = ["mpiexec", "-n", "2", sys.executable, "probe.pyz", "hello"]
+    lines = subprocess.check_output(command, cwd=two.folder, text=True).splitlines()
+    assert sorted((line["rank"], line["size"]) for line in map(json.loads, lines)) == [
+        (0, 2),
+        (1, 2),
+    ]
