@@ -1,0 +1,140 @@
+// Building blocks of pages. Strings become text nodes, so names and subjects stay text.
+
+function el(tag, attributes = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = ["svg", "polyline", "circle", "path"].includes(name)
+    ? document.createElementNS("http://www.w3.org/2000/svg", name)
+    : document.createElement(name);
+  if (classes.length) element.classList.add(...classes);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+function present(children) {
+  return children.flat(Infinity).filter((child) => child || child === 0);
+}
+
+// For HTML from the site's own templates, which have escaped what they were given.
+function rendered(html) {
+  const holder = document.createElement("template");
+  holder.innerHTML = html;
+  return holder.content;
+}
+
+function pageHeading(title, ...facts) {
+  const listed = present(facts).map((fact) => el("li", {}, fact));
+  return el("header.page-heading", {}, el("h1", {}, title), el("ul.facts", {}, listed));
+}
+
+function section(title, ...children) {
+  if (!present(children).length) return null;
+  return el("section.block", {}, el("h2", {}, title), children);
+}
+
+function columns(...children) {
+  return present(children).length ? el("div.columns", {}, children) : null;
+}
+
+function emptyNote(title, ...children) {
+  return el("div.card.empty", {}, el("strong", {}, title), el("p", {}, children));
+}
+
+const TONES = {
+  bad: ["regressed", "failed", "timeout", "out_of_memory", "refused", "failing", "build failed"],
+  warn: ["changed", "worse", "cancelled", "node_failure", "preempted", "lost"],
+  good: ["improved", "better", "completed", "ok", "healthy"],
+};
+
+function pill(state, label = state.replaceAll("_", " ")) {
+  const tone = Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "plain";
+  return el(`span.pill.${tone}`, {}, label);
+}
+
+function tile(label, value, note) {
+  return el("div.tile", {}, el("dt", {}, label), el("dd", {}, value), note && el("dd.note", {}, note));
+}
+
+function logText(text) {
+  return text.trim() ? el("pre.log", { tabindex: 0 }, text) : el("p.muted", {}, "It printed nothing.");
+}
+
+// Its content is made when it is first opened: a run can have hundreds of logs.
+function disclosure(summary, content, open = false) {
+  const details = el("details", { open }, el("summary", {}, summary));
+  const fill = () => details.children.length === 1 && details.append(el("div.inside", {}, content()));
+  details.addEventListener("toggle", fill);
+  if (open) fill();
+  return details;
+}
+
+// A drop-down whose value lives in the address. `options` are [value, label] pairs.
+function choice(label, name, options, chosen) {
+  if (options.length < 2) return null;
+  const select = el(
+    "select",
+    { name, onchange: () => changeState({ [name]: select.value }) },
+    options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)),
+  );
+  return el("label.field", {}, el("span", {}, label), select);
+}
+
+// A filter that can be left off.
+function optionalChoice(label, name, values, chosen) {
+  if (values.length < 2) return null;
+  return choice(label, name, [["", "All"], ...values.map((value) => [value, value.replaceAll("_", " ")])], chosen);
+}
+
+// Calls `show` with a test for texts, at once and after each key.
+function searchBox(placeholder, show) {
+  const apply = () => {
+    const words = input.value.toLowerCase().split(/\s+/);
+    show((text) => words.every((word) => text.toLowerCase().includes(word)));
+  };
+  const input = el("input", {
+    type: "search",
+    name: "q",
+    placeholder,
+    value: currentState().q,
+    oninput: () => {
+      rememberState({ q: input.value });
+      apply();
+    },
+  });
+  apply();
+  return el("label.field.search", {}, el("span", {}, "Search"), input);
+}
+
+function filterBar(...fields) {
+  return present(fields).length ? el("div.filters", {}, fields) : null;
+}
+
+// `layout` maps each heading to [class, cell]. `number` aligns right; `wide` hides on phones.
+function table(layout, rows, { limit = 100, empty = "Nothing matches." } = {}) {
+  if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
+  const entries = Object.entries(layout).filter(([, column]) => column);
+  const line = (row) =>
+    el("tr", {}, entries.map(([, [kind, cell]]) => el("td", { class: kind }, cell(row))));
+  const body = el("tbody");
+  const more = el("button.more", { type: "button", onclick: () => extend(500) });
+  const extend = (count) => {
+    body.append(...rows.slice(body.children.length, body.children.length + count).map(line));
+    more.hidden = body.children.length === rows.length;
+    more.textContent = `Show more (${formatCount(rows.length - body.children.length)} left)`;
+  };
+  extend(limit);
+  const head = entries.map(([title, [kind]]) => el("th", { class: kind, scope: "col" }, title));
+  return el(
+    "div.card.table",
+    {},
+    el("div.scrolls", {}, el("table", {}, el("thead", {}, el("tr", {}, head)), body)),
+    more,
+  );
+}
+
+function twoLines(first, second) {
+  return [el("div", {}, first), second && el("div.muted.small", {}, second)];
+}

@@ -1,0 +1,85 @@
+// Chooses the page that the address asks for. The overviews are already in index.html.
+
+const TABS = [["overview", "Overview"], ["compare", "Compare"], ["runs", "Runs"]];
+let pagesAsked = 0;
+
+function overviews() {
+  return [...document.querySelectorAll("[data-study]")];
+}
+
+async function openStudy(name) {
+  const overview = overviews().find((candidate) => candidate.dataset.study === name);
+  if (!overview) throw new Problem(`This report has no study named "${name}".`);
+  return load(overview.dataset.catalog);
+}
+
+// The tab that it belongs to, its title, and what draws it.
+function pageFor(state) {
+  if (state.benchmark) return ["overview", state.benchmark, benchmarkPage];
+  if (state.run) return ["runs", `Run ${state.run}`, runPage];
+  if (state.commit) return ["compare", `Commit ${shortCommit(state.commit)}`, commitPage];
+  if (state.page === "compare") return ["compare", "Compare", comparePage];
+  if (state.page === "runs") return ["runs", "Runs", runsPage];
+  return ["overview", null, null];
+}
+
+function showNavigation(study, tab) {
+  const tabLink = ([name, label]) => {
+    const href = address({ study, page: name === "overview" ? null : name });
+    return el("a", { href, "aria-current": name === tab && "page" }, label);
+  };
+  document.getElementById("tabs").replaceChildren(...(study ? TABS.map(tabLink) : []));
+  const picker = document.getElementById("studies");
+  if (picker) picker.value = study ?? "";
+}
+
+async function fillOverviews(name, state) {
+  for (const overview of overviews()) {
+    if (name && overview.dataset.study !== name) continue;
+    const study = await openStudy(overview.dataset.study);
+    const parts = name ? [benchmarkList(study, state), exportLinks(name)] : [benchmarkPreview(study)];
+    overview.querySelector(".benchmarks").replaceChildren(...present(parts));
+  }
+}
+
+async function showPage({ keepPlace = false } = {}) {
+  const asked = ++pagesAsked;
+  const state = currentState();
+  const name = state.study ?? (overviews().length === 1 ? overviews()[0].dataset.study : null);
+  const [tab, title, page] = name ? pageFor(state) : [];
+  const view = document.getElementById("view");
+  document.body.setAttribute("aria-busy", "true");
+  showNavigation(name, tab);
+  let content = [];
+  try {
+    const study = name && (await openStudy(name));
+    if (page) content = present(await page(study, state));
+    else await fillOverviews(name, state);
+  } catch (error) {
+    if (!(error instanceof Problem)) console.error(error);
+    content = [emptyNote("This page cannot be shown", error.message, " ", link({}, "Go to the overview"))];
+  }
+  if (asked !== pagesAsked) return;
+  document.title = present([title, name, "scalewatch"]).join(" · ");
+  document.getElementById("overviews").hidden = content.length > 0;
+  for (const overview of overviews()) overview.hidden = Boolean(name) && overview.dataset.study !== name;
+  const place = keepPlace ? scrollY : 0;
+  releaseCharts(view);
+  view.replaceChildren(...content);
+  scrollTo(0, place);
+  if (!keepPlace) view.querySelector(".sought")?.scrollIntoView({ block: "center" });
+  await drawCharts(view).catch((error) => {
+    if (!(error instanceof Problem)) throw error;
+    view.prepend(emptyNote("The plots cannot be shown", error.message));
+  });
+  if (asked === pagesAsked) document.body.removeAttribute("aria-busy");
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  setUpTheme(() => showPage({ keepPlace: true }));
+  document.getElementById("studies")?.addEventListener("change", (event) => {
+    location.hash = address({ study: event.target.value });
+  });
+  addEventListener("hashchange", () => showPage());
+  showPage();
+});

@@ -1,0 +1,109 @@
+// One run: what it found, and each job with its environment and log.
+
+const OUTCOME_ORDER = ["regressed", "improved", "inconclusive", "unchanged"];
+
+function verdictsTable(study, verdicts) {
+  if (!verdicts.length) return null;
+  const interval = ({ low, high }) => low != null && `${formatRatio(low)} to ${formatRatio(high)}`;
+  return table(
+    {
+      Benchmark: ["name", (verdict) => seriesLink(study, verdict)],
+      Series: ["", (verdict) => twoLines(verdict.metric, verdict.placement)],
+      Value: ["number wide", (verdict) => formatValue(verdict.value, verdict.unit)],
+      Change: ["number", (verdict) => twoLines(formatRatio(verdict.ratio), interval(verdict))],
+      Launches: ["number wide", (verdict) => verdict.launches],
+      Verdict: ["", (verdict) => twoLines(pill(verdict.outcome), verdict.note)],
+    },
+    verdicts.toSorted((a, b) => OUTCOME_ORDER.indexOf(a.outcome) - OUTCOME_ORDER.indexOf(b.outcome)),
+  );
+}
+
+function summaryLine(state, title, ...facts) {
+  return [pill(state), el("strong", {}, title), el("span.muted", {}, present(facts).join(" · "))];
+}
+
+function disclosures(entries) {
+  return entries.length > 0 && el("div.card.disclosures", {}, entries);
+}
+
+function buildEntry(build) {
+  const summary = summaryLine(build.status === "ok" ? "ok" : "build failed", shortCommit(build.commit), build.status === "timeout" && "out of time", build.seconds != null && formatValue(build.seconds, "s"));
+  return disclosure(summary, () => logText(build.log), build.status !== "ok");
+}
+
+// Cases that ended for the same reason share an entry.
+function missingEntry(cases) {
+  const [{ status, error }] = cases;
+  const names = distinct(cases.map(({ benchmark }) => benchmark));
+  const summary = summaryLine(status, shortened(names.join(", "), 60), counted(cases.length, "case"), shortened(lastLine(error ?? ""), 100));
+  const item = (one) => el("li", {}, present([one.benchmark, one.case, one.placement, one.commit && shortCommit(one.commit)]).join(" · "));
+  return disclosure(summary, () => [el("ul.cases", {}, cases.slice(0, 200).map(item)), error && logText(error)]);
+}
+
+function environmentList(environment) {
+  const entries = Object.entries(environment).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, String(value))));
+  return entries.length > 0 && [el("h3", {}, "Environment"), el("dl.environment", {}, entries)];
+}
+
+function launchEntry(launch) {
+  const facts = present([launch.commit && shortCommit(launch.commit), launch.seconds != null && formatValue(launch.seconds, "s")]);
+  return disclosure([el("span", {}, launch.id), el("span.muted", {}, facts.join(" · "))], () => logText(launch.log));
+}
+
+function jobEntry(job, environments, isSought) {
+  const facts = [
+    job.purpose,
+    job.seconds != null && formatValue(job.seconds, "s"),
+    job.energy != null && formatValue(job.energy, "J"),
+    job.reason,
+  ];
+  const talkative = job.launches.filter((launch) => launch.log.trim());
+  const content = () => [
+    el("p.muted", {}, present([job.job, job.cluster, job.schedulerId && `scheduler's id ${job.schedulerId}`, formatDate(job.started)]).join(" · ")),
+    el("h3", {}, "Log"),
+    logText(job.log),
+    talkative.length > 0 && [el("h3", {}, "Output of its launches"), talkative.map(launchEntry)],
+    distinct(job.launches.map((launch) => launch.environment)).slice(0, 3).map((index) => environmentList(environments[index])),
+  ];
+  const entry = disclosure(summaryLine(job.state, job.placement, ...facts), content, isSought);
+  entry.classList.toggle("sought", isSought);
+  return entry;
+}
+
+function runTiles(run, details) {
+  const total = Object.values(run.outcomes).reduce((sum, count) => sum + count, 0);
+  const outcomes = OUTCOME_ORDER.filter((name) => run.outcomes[name]).map((name) => `${formatCount(run.outcomes[name])} ${name}`);
+  const energies = details.jobs.map((job) => job.energy).filter((energy) => energy != null);
+  const unfinished = details.jobs.filter((job) => job.state !== "completed").length;
+  return el(
+    "dl.tiles",
+    {},
+    total > 0 && tile("Verdicts", formatCount(total), outcomes.join(", ")),
+    tile("Jobs", formatCount(run.jobs), run.jobs > 0 && (unfinished ? `${unfinished} did not complete` : "all completed")),
+    tile("Node-hours", formatNumber(run.hours)),
+    tile("Energy spent", energies.length ? formatValue(energies.reduce((sum, energy) => sum + energy), "J") : el("span.missing", {}, "not measured")),
+  );
+}
+
+async function runPage(study, state) {
+  const timeline = await load(study.timeline);
+  const run = timeline.runs.find(({ id }) => id === state.run);
+  if (!run) throw new Problem(`${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`);
+  const details = await load(run.file);
+  const subject = run.commit && timeline.steps.find((step) => step.commit === run.commit)?.subject;
+  return [
+    pageHeading(
+      `${runTitle(run)} of ${formatDate(run.started)}`,
+      run.commit && el("span", {}, commitLink(study, run.commit), " ", subject),
+      run.base && el("span", {}, "against ", commitLink(study, run.base)),
+      el("code", {}, run.id),
+    ),
+    details.tuning && tuningSections(details.tuning),
+    runTiles(run, details),
+    section("Findings", details.notices && rendered(details.notices)),
+    section("Verdicts", verdictsTable(study, details.verdicts)),
+    section("Builds", disclosures(details.builds.map(buildEntry))),
+    section("Cases without a result", disclosures(groupsOf(details.missing, ({ status, error }) => status + error).map(missingEntry))),
+    section("Jobs", disclosures(details.jobs.map((job) => jobEntry(job, details.environments, job.placement === state.placement)))),
+  ];
+}

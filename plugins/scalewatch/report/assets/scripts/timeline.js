@@ -1,0 +1,111 @@
+// A study's steps (commits, or runs where there are none) and the points of lines on them.
+
+function stepKey(step) {
+  return step.commit ?? step.run;
+}
+
+function stepTitle(step) {
+  return `${step.label} ${step.subject}`.trim();
+}
+
+function stepNoun(timeline) {
+  return timeline.steps.some((step) => step.commit) ? "commit" : "run";
+}
+
+function hasRun(timeline, id) {
+  return timeline.runs.some((run) => run.id === id);
+}
+
+function commitLink(study, commit) {
+  return el("a.commit", { href: address({ study: study.name, commit }) }, shortCommit(commit));
+}
+
+function forgeLink(study, commit) {
+  if (!study.commitUrl || !commit) return null;
+  const href = study.commitUrl.replaceAll("{commit}", encodeURIComponent(commit));
+  // Airflow's frame may open neither a window nor another site, so the address is shown to copy.
+  if (window.top !== window) return el("code.address", {}, href);
+  return el("a.button", { href, rel: "noreferrer" }, `Open on ${new URL(href).hostname}`);
+}
+
+// Null where the line has no point at this step.
+function pointAt(benchmark, line, step) {
+  const index = line.steps.indexOf(step);
+  return index < 0 ? null : pointOf(benchmark, line, index);
+}
+
+function pointOf(benchmark, line, index) {
+  const [status, error] = line.problems[index] ?? ["ok"];
+  return {
+    line,
+    index,
+    step: line.steps[index],
+    value: line.values[index],
+    speedup: line.speedup?.[index],
+    efficiency: line.efficiency?.[index],
+    status,
+    error: benchmark.errors[error] ?? "",
+  };
+}
+
+function pointsAt(benchmark, lines, step) {
+  return present(lines.map((line) => pointAt(benchmark, line, step)));
+}
+
+function isFailure(point) {
+  return point.status === "failed" || point.status === "timeout";
+}
+
+function lastLine(text) {
+  return text.trim().split("\n").at(-1);
+}
+
+const PLACEMENT_ORDER = ["nodes", "ranks", "threads", "devices_per_node", "copies"];
+
+function byPlacement(a, b) {
+  const differs = PLACEMENT_ORDER.find((key) => a[key] !== b[key]);
+  return a.device.localeCompare(b.device, "en", { numeric: true }) || (differs ? a[differs] - b[differs] : 0);
+}
+
+// Lines of different metrics with the same key come from the same launches.
+function launchKey(line) {
+  return JSON.stringify([line.case, line.placement, line.version, line.cluster, line.testbed]);
+}
+
+// Names lines by what tells them apart, as a function of the line.
+function namer(lines, placementOf = (line) => line.placement) {
+  const parts = (line) => placementOf(line).split(", ");
+  const names = distinct(lines.map(placementOf));
+  const common = (part) => names.length > 1 && names.every((name) => name.split(", ").includes(part));
+  const twins = groupsOf(lines, placementOf);
+  const varying = ["testbed", "version", "components"].filter((key) =>
+    twins.some((group) => distinct(group.map((line) => line[key])).length > 1),
+  );
+  return (line) => {
+    const extras = varying.map((key) => (key === "version" ? `version ${line.version}` : line[key]));
+    return present([parts(line).filter((part) => !common(part)), extras]).join(", ") || placementOf(line);
+  };
+}
+
+// The columns of a CSV row that say which series it is of.
+function seriesColumns(line) {
+  const keys = ["benchmark", "version", "params", "scaling", ...PLACEMENT_ORDER, "device", "testbed", "metric", "unit"];
+  return Object.fromEntries(keys.map((key) => [key, line[key]]));
+}
+
+// A horizontal axis of steps, labelled at a few of them.
+function stepAxis(timeline, first, last) {
+  const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 9));
+  const tickvals = [];
+  for (let step = last; step >= first; step -= stride) tickvals.unshift(step);
+  const label = ({ commit, label }) => (commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>"));
+  const margin = Math.max(0.5, (last - first) * 0.015);
+  return {
+    tickvals,
+    ticktext: tickvals.map((step) => label(timeline.steps[step])),
+    range: [first - margin, last + margin],
+    showgrid: false,
+    ticks: "outside",
+    tickcolor: colour("border"),
+  };
+}

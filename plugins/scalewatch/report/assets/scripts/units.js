@@ -1,0 +1,64 @@
+// Numbers as people read them.
+
+const SI_PREFIXES = [["n", 1e-9], ["µ", 1e-6], ["m", 1e-3], ["", 1], ["k", 1e3], ["M", 1e6], ["G", 1e9]];
+const prefixed = (unit, from = 0) => SI_PREFIXES.slice(from).map(([prefix, size]) => [prefix + unit, size]);
+const UNIT_STEPS = {
+  s: [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60, 120], ["h", 3600, 7200]],
+  B: ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
+  "B/s": prefixed("B/s", 3),
+  J: prefixed("J"),
+  W: prefixed("W", 2),
+};
+
+// The multiple of `unit` that suits `value`.
+function unitFor(value, unit) {
+  const steps = Object.hasOwn(UNIT_STEPS, unit) && value ? UNIT_STEPS[unit] : [[unit, 1]];
+  const reached = steps.filter(([, size, from]) => Math.abs(value) >= (from ?? size) * 0.9995);
+  const [name, size] = reached.at(-1) ?? steps[0];
+  return { name, size };
+}
+
+function formatNumber(value) {
+  const size = Math.abs(value);
+  if (size === 0) return "0";
+  if (size < 1e-4 || size >= 1e9) return value.toExponential(2);
+  return size >= 999.5 ? formatCount(Math.round(value)) : value.toPrecision(3);
+}
+
+function formatCount(count) {
+  return count.toLocaleString("en");
+}
+
+function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function formatValue(value, unit) {
+  if (value == null) return "not measured";
+  const { name, size } = unitFor(value, unit);
+  return `${formatNumber(value / size)}\u00a0${name}`.trim();
+}
+
+function formatPercent(fraction) {
+  const percent = fraction * 100;
+  return `${percent.toFixed(Math.abs(percent) < 9.95 ? 1 : 0)}%`;
+}
+
+// New over old, as a change.
+function formatRatio(ratio) {
+  if (ratio == null || !Number.isFinite(ratio)) return "–";
+  if (ratio >= 2) return `${ratio.toFixed(1)}×`;
+  return (ratio >= 1 ? "+" : "−") + formatPercent(Math.abs(ratio - 1));
+}
+
+function formatDate(iso) {
+  return iso ? `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC` : "";
+}
+
+function shortCommit(commit) {
+  return /^[0-9a-f]{12,}$/.test(commit) ? commit.slice(0, 7) : commit;
+}
+
+function shortened(text, length) {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}

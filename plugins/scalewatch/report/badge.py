@@ -1,0 +1,18 @@
+"""The status badge, for a README."""
+
+from scalewatch.report.folder import Health
+from scalewatch.report.rendering import render
+
+BADGE = "badge.svg"
+
+_COLOURS: dict[Health, str] = {
+    "regressed": "#c2410c",
+    "failing": "#b91c1c",
+    "changed": "#a16207",
+    "healthy": "#0f766e",
+    "no history": "#6b7280",
+}
+
+
+def badge(health: Health) -> str:
+    return render("badge.svg", health=health, colour=_COLOURS[health])

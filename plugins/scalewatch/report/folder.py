@@ -1,0 +1,106 @@
+"""The folder that holds a site, perhaps among other people's files.
+
+Data and assets carry a fingerprint in their names and are written before `index.html`, which is
+renamed into place. A reader therefore sees the old site or the new one. Only files that the
+manifest lists are ever removed.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from scalewatch.model.errors import InputError
+from scalewatch.probe.files import write_atomically
+
+FORMAT = 1
+MANIFEST = ".scalewatch-site.json"
+LOCK = ".scalewatch-site.lock"
+
+Health = Literal["regressed", "failing", "changed", "healthy", "no history"]
+"""From worst to best."""
+
+SitePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)+$")]
+
+
+class StudyPart(BaseModel):
+    """All that a study adds to a site, so that it can be copied to another."""
+
+    study: str
+    health: Health
+    overview: str
+    """Its section of index.html."""
+    explorer: dict[str, SitePath]
+    """Its data for the Ginkgo Performance Explorer, by title."""
+    files: list[SitePath]
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    parts: list[StudyPart] = []
+    files: list[SitePath] = []
+    retired: list[SitePath] = []
+    """Of the site before this one, kept for pages that are still open."""
+
+
+class SiteFolder:
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise InputError(f"{root} is a file; the report needs a folder")
+        self.root = root
+
+    def lock(self) -> AbstractContextManager[object]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / LOCK)
+
+    def manifest(self) -> Manifest:
+        file = self.root / MANIFEST
+        if not file.exists():
+            return Manifest()
+        try:
+            manifest = Manifest.model_validate_json(file.read_bytes())
+        except ValidationError:
+            raise InputError(f"{file} is damaged; remove it and write the report again") from None
+        if manifest.format > FORMAT:
+            raise InputError(f"{self.root} was written by a newer scalewatch; upgrade this one")
+        return manifest
+
+    def put(self, name: str, content: str | bytes) -> str:
+        file = self.root / name
+        content = content.encode() if isinstance(content, str) else content
+        if not file.exists() or file.read_bytes() != content:
+            write_atomically(file, content)
+        return name
+
+    def put_fingerprinted(self, stem: str, suffix: str, content: str | bytes) -> str:
+        content = content.encode() if isinstance(content, str) else content
+        return self.put(f"{stem}.{hashlib.sha256(content).hexdigest()[:10]}{suffix}", content)
+
+    def put_data(self, stem: str, data: Any) -> str:
+        """As a script, since a page opened from a folder may not fetch files."""
+        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+        return self.put_fingerprinted(stem, ".js", f"receive({text});\n")
+
+    def copy_from(self, source: "SiteFolder", names: Iterable[str]) -> None:
+        for name in names:
+            self.put(name, (source.root / name).read_bytes())
+
+    def record(self, parts: list[StudyPart], files: set[str]) -> None:
+        """Note what the site now consists of, and remove what the one before last left."""
+        before = self.manifest()
+        retired = (set(before.files) - files) or (set(before.retired) - files)
+        for name in set(before.retired) - retired - files:
+            self._remove(name)
+        manifest = Manifest(parts=parts, files=sorted(files), retired=sorted(retired))
+        self.put(MANIFEST, manifest.model_dump_json(indent=1))
+
+    def _remove(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+        with suppress(OSError):  # Stops at the first folder that holds anything else.
+            for folder in Path(name).parents[:-1]:
+                (self.root / folder).rmdir()

@@ -1,0 +1,1 @@
+"""What each page of the site shows, worked out from the store."""

@@ -1,0 +1,145 @@
+"""The data of a benchmark's page."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scalewatch.analysis.changes import MIN_STEP
+from scalewatch.analysis.models import fit_scaling
+from scalewatch.analysis.scaling import CURVE_KEY
+from scalewatch.model.records import Finding
+from scalewatch.model.series import Series
+from scalewatch.report.pages.history import History, Line
+from scalewatch.report.pages.values import all_rounded, rounded
+
+EFFICIENCIES = (50, 60, 70, 80, 90)
+"""In percent: those that a reader can ask the largest node count for."""
+_ERROR_LENGTH = 4000
+
+
+def benchmark_data(lines: list[Line], findings: list[Finding], history: History) -> dict[str, Any]:
+    errors: dict[str, int] = {}
+    curves = {line.number: number for number, on in enumerate(curves_of(lines)) for line in on}
+    return {
+        "lines": [
+            {**describe(line), **_points(line, errors), "curve": curves.get(line.number)}
+            for line in lines
+        ],
+        "errors": list(errors),
+        "models": _models(lines),
+        "confirmed": _confirmed(findings, history),
+    }
+
+
+def describe(line: Line) -> dict[str, Any]:
+    """The columns of the series key, and the words that pages use for them."""
+    return {
+        **line.series.key(),
+        "number": line.number,
+        "case": line.case,
+        "placement": line.series.placement.label,
+        "unit": line.unit,
+        "better": line.better,
+        "noise": rounded(line.noise),
+        "leastChange": MIN_STEP,
+    }
+
+
+def curves_of(lines: list[Line]) -> list[list[Line]]:
+    """The lines that share a scaling curve, each from the smallest placement up."""
+    curves = defaultdict(list)
+    for line in sorted(lines, key=lambda line: line.workers or 0):
+        if line.workers is not None:
+            curves[tuple(getattr(line.series, name) for name in CURVE_KEY)].append(line)
+    return list(curves.values())
+
+
+def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
+    data = {
+        "steps": line.steps.tolist(),
+        "values": all_rounded(line.values.tolist()),
+        "runs": line.runs.tolist(),
+        "problems": {
+            index: [status, errors.setdefault(error[-_ERROR_LENGTH:], len(errors))]
+            for index, (status, error) in line.problems.items()
+        },
+        "changes": [
+            {
+                "step": int(line.steps[change.position]),
+                "ratio": rounded(change.ratio),
+                "before": rounded(change.before),
+                "after": rounded(change.after),
+            }
+            for change in line.changes
+        ],
+        "median": rounded(float(np.nanmedian(line.values))) if line.has_values else None,
+        "parameters": json.loads(line.series.params),
+        "source": line.source,
+        "shared": line.shared,
+    }
+    if line.workers is not None:
+        data["workers"] = line.workers
+        data["speedup"] = all_rounded(line.speedup.round(3).tolist())
+        data["efficiency"] = all_rounded(line.efficiency.round(4).tolist())
+    if line.rank_values:
+        step, values = line.rank_values
+        data["rankValues"] = {"step": step, "values": all_rounded(values)}
+    return data
+
+
+def _models(lines: list[Line]) -> list[dict[str, Any]]:
+    """Fits the newest times of placements that differ in nothing but their node count."""
+    families: dict[Series, list[Line]] = defaultdict(list)
+    for line in lines:
+        if line.series.metric == "time" and line.series.scaling != "weak" and line.has_values:
+            ranks_per_node = line.series.placement.ranks_per_node
+            families[replace(line.series, nodes=1, ranks=ranks_per_node)].append(line)
+    return [model for family in families.values() if (model := _model(family))]
+
+
+def _model(family: list[Line]) -> dict[str, Any] | None:
+    step = max(int(line.steps[np.isfinite(line.values)][-1]) for line in family)
+    times = {
+        line.series.nodes: float(value)
+        for line in family
+        for value in line.values[line.steps == step]
+    }
+    model = fit_scaling(list(times), list(times.values()))
+    if model is None:
+        return None
+    prediction = model.predict()
+    curve = np.geomspace(model.nodes[0], prediction.nodes, 40).tolist()
+    return {
+        "lines": [line.number for line in family],
+        "step": step,
+        "serialFraction": rounded(model.serial_fraction),
+        "growth": model.growth,
+        "misfit": rounded(model.misfit),
+        "largest": {percent: model.largest_efficient(percent / 100) for percent in EFFICIENCIES},
+        "prediction": {name: rounded(value) for name, value in vars(prediction).items()},
+        "nodes": all_rounded(curve),
+        "times": all_rounded(map(model.time, curve)),
+    }
+
+
+def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]]:
+    """Marks for the history plot: a confirmed step shows before it has lasted."""
+    marks = []
+    for finding in findings:
+        commit = finding.culprits[0] if len(finding.culprits) == 1 else finding.commit
+        step = history.step_of.get(commit or finding.run_id)
+        step = history.step_of.get(finding.commit or "") if step is None else step
+        if step is not None and finding.kind in ("regression", "improvement", "environment"):
+            marks.append(
+                {
+                    "step": step,
+                    "kind": finding.kind,
+                    "metric": finding.metric,
+                    "ratio": rounded(finding.ratio),
+                    "placements": finding.placements,
+                }
+            )
+    return marks

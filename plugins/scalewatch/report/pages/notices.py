@@ -1,0 +1,224 @@
+"""What the site says in words about findings, failed cases and detected changes."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+from scalewatch.analysis.changes import Change
+from scalewatch.analysis.relative import worse_sign
+from scalewatch.model.records import Finding
+from scalewatch.report.pages.history import History, Line, short
+from scalewatch.report.pages.values import last_line
+
+Tone = Literal["bad", "warn", "good", "plain"]
+
+_TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
+_DETAIL_LENGTH = 600
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A commit in a notice, and what it has to do with it."""
+
+    role: str
+    commit: str
+    subject: str = ""
+    remark: str = ""
+
+    @property
+    def label(self) -> str:
+        return short(self.commit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    tone: Tone
+    figure: str
+    """Large, at its left: `+23%` or `failed`."""
+    interval: str = ""
+    benchmark: str | None
+    statement: str
+    """Follows the benchmark's name: `is 23% slower`."""
+    status: str = ""
+    metric: str | None = None
+    case: str | None = None
+    placements: tuple[str, ...] = ()
+    detail: str = ""
+    mentions: list[Mention] = field(default_factory=list)
+    run: str | None = None
+    when: str = ""
+    """For a study without commits."""
+    size: float = 0
+    """For putting the largest first."""
+
+
+def change_text(ratio: float | None) -> str:
+    if ratio is None or not math.isfinite(ratio):
+        return "moved"
+    if ratio >= 2:
+        return f"{ratio:.1f}\N{MULTIPLICATION SIGN}"
+    return ("+" if ratio >= 1 else "\N{MINUS SIGN}") + _percent(abs(ratio - 1))
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
+
+
+def _statement(metric: str | None, ratio: float | None) -> str:
+    if ratio is None or not 0 < ratio < math.inf:
+        return f"has a different {metric}"
+    if ratio >= 2:
+        times = f"{ratio:.1f} times"
+        return f"takes {times} as long" if metric == "time" else f"has {times} the {metric}"
+    amount = _percent(abs(ratio - 1))
+    if metric == "time":
+        return f"is {amount} slower" if ratio > 1 else f"takes {amount} less time"
+    if metric in ("energy", "memory"):
+        return f"uses {amount} {'more' if ratio > 1 else 'less'} {metric}"
+    return f"has {amount} {'higher' if ratio > 1 else 'lower'} {metric}"
+
+
+def _size(ratio: float | None) -> float:
+    return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf
+
+
+def finding_notice(finding: Finding, history: History) -> Notice:
+    failure = {"failure": "fails", "build_failure": "The build fails"}.get(finding.kind)
+    settled = finding.state in ("recovered", "accepted")
+    statement = failure or _statement(finding.metric, finding.ratio)
+    detail = finding.detail.strip()
+    if len(detail) > _DETAIL_LENGTH:
+        detail = "…" + detail[-_DETAIL_LENGTH:]
+    if finding.state == "accepted":
+        detail = f"Accepted: {finding.reason}"
+    has_interval = finding.low is not None and finding.high is not None
+    return Notice(
+        tone="plain" if settled else _TONES.get(finding.kind, "bad"),
+        figure="failed" if failure else change_text(finding.ratio),
+        interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
+        benchmark=None if finding.kind == "build_failure" else finding.benchmark,
+        statement=statement,
+        status=finding.state if settled else "environment" * (finding.kind == "environment"),
+        metric=finding.metric,
+        placements=finding.placements,
+        detail=detail,
+        mentions=_mentions(finding, history.subjects),
+        run=finding.run_id,
+        when="" if finding.commit else f"{finding.recorded_at:%Y-%m-%d}",
+        size=_size(finding.ratio),
+    )
+
+
+def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
+    def mention(role: str, commit: str | None, remark: str = "") -> list[Mention]:
+        return [Mention(role, commit, subjects.get(commit, ""), remark)] if commit else []
+
+    if finding.kind == "environment":
+        return mention("Seen at", finding.commit, "No commit is to blame.")
+    if len(finding.culprits) == 1:
+        role = "Thanks to" if finding.kind == "improvement" else "Caused by"
+        cause = mention(role, finding.culprits[0])
+    else:
+        candidates = f"One of {len(finding.culprits)} commits is the cause."
+        cause = mention("First seen at", finding.commit, candidates * bool(finding.culprits))
+    is_worse = finding.kind != "improvement" and not finding.closed_by
+    return [
+        *cause,
+        *mention("Last good", finding.good_commit if is_worse else None),
+        *mention("Recovered at", finding.closed_by),
+    ]
+
+
+def _at_step(history: History, step: int, role: str) -> tuple[list[Mention], str]:
+    place = history.steps[step]
+    return ([Mention(role, place.commit, place.subject)], "") if place.commit else ([], place.label)
+
+
+def build_notice(history: History) -> Notice:
+    mentions, _ = _at_step(history, len(history.steps) - 1, "At")
+    return Notice(
+        tone="bad",
+        figure="failed",
+        benchmark=None,
+        statement="The build fails",
+        mentions=mentions,
+        run=history.steps[-1].run,
+    )
+
+
+def failure_notice(lines: list[Line], history: History) -> Notice | None:
+    """About the cases of one benchmark that failed when it was last measured."""
+    step = max(int(line.steps[-1]) for line in lines)
+    failed = [ln for ln in lines if ln.steps[-1] == step and ln.failed_at(len(ln.steps) - 1)]
+    if not failed or history.steps[step].build_failed:
+        return None
+    first = failed[0]
+    status, error = first.problems[len(first.steps) - 1]
+    mentions, when = _at_step(history, step, "At")
+    return Notice(
+        tone="bad",
+        figure=status,
+        benchmark=first.series.benchmark,
+        statement="fails" if status == "failed" else "runs out of time",
+        case=first.case,
+        placements=_placements(failed),
+        detail=last_line(error),
+        mentions=mentions,
+        run=history.run_ids[first.runs[-1]],
+        when=when,
+    )
+
+
+def _placements(lines: list[Line]) -> tuple[str, ...]:
+    return tuple(placement.label for placement in sorted({ln.series.placement for ln in lines}))
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The changes of one metric of a benchmark at one step, in one direction."""
+
+    step: int
+    is_worse: bool
+    changes: list[tuple[Line, Change]]
+
+    @property
+    def largest(self) -> tuple[Line, Change]:
+        return max(self.changes, key=lambda pair: _size(pair[1].ratio))
+
+    @property
+    def stands(self) -> bool:
+        """Whether a series is still nearer to the new level than to the old one."""
+        return any(
+            (line.changes[-1].after - change.before) / (change.after - change.before) > 0.5
+            for line, change in self.changes
+        )
+
+
+def shifts_of(lines: list[Line]) -> list[Shift]:
+    grouped = defaultdict(list)
+    for line in lines:
+        for change in line.changes:
+            is_worse = (change.after - change.before) * worse_sign(line.better) > 0
+            step = int(line.steps[change.position])
+            grouped[step, is_worse, line.series.metric].append((line, change))
+    return [Shift(step, is_worse, changes) for (step, is_worse, _), changes in grouped.items()]
+
+
+def shift_notice(shift: Shift, history: History) -> Notice:
+    line, change = shift.largest
+    mentions, when = _at_step(history, shift.step, "Since")
+    worse: Tone = "warn" if shift.stands else "plain"
+    return Notice(
+        tone=worse if shift.is_worse else "good",
+        figure=change_text(change.ratio),
+        benchmark=line.series.benchmark,
+        statement=_statement(line.series.metric, change.ratio),
+        status="" if shift.stands else "since undone",
+        metric=line.series.metric,
+        case=line.case,
+        placements=_placements([line for line, _ in shift.changes]),
+        mentions=mentions,
+        when=when,
+        size=_size(change.ratio),
+    )

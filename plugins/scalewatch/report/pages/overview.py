@@ -1,0 +1,198 @@
+"""A study's section of the first page: the answer, then the reasons for it."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import pandas as pd
+
+from scalewatch.model.placement import counted
+from scalewatch.model.records import Finding
+from scalewatch.model.study import Study
+from scalewatch.report.folder import Health
+from scalewatch.report.pages.history import History
+from scalewatch.report.pages.notices import (
+    Notice,
+    Shift,
+    build_notice,
+    failure_notice,
+    finding_notice,
+    shift_notice,
+    shifts_of,
+)
+
+_SAME_CHANGE = 3
+"""A change within this many steps of a finding about its metric is that finding."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Its lists have the most important first."""
+
+    regressions: list[Notice]
+    failures: list[Notice]
+    unconfirmed: list[Notice]
+    """Changes for the worse that still stand, and that no finding covers."""
+    improvements: list[Notice]
+    environment: list[Notice]
+    settled: list[Notice]
+    has_history: bool
+    is_judged: bool
+    """False where all history was imported or backfilled."""
+
+    @property
+    def health(self) -> Health:
+        if self.regressions:
+            return "regressed"
+        if self.failures:
+            return "failing"
+        # Where verdicts watch the branch, only what they confirmed may raise the alarm.
+        if self.unconfirmed and not self.is_judged:
+            return "changed"
+        return "healthy" if self.has_history else "no history"
+
+    @property
+    def headline(self) -> str:
+        if self.health == "no history":
+            return "The branch has no measurements yet"
+        if self.health == "healthy":
+            return "No open regressions" if self.is_judged else "No lasting change for the worse"
+        worst, *others = [*self.regressions, *self.failures] or self.unconfirmed
+        words = [worst.benchmark, worst.statement]
+        if worst.mentions and worst.mentions[0].role != "At":
+            words += ["since", worst.mentions[0].label]
+        more = f", and {len(others):,} more to look at" if others else ""
+        return " ".join(filter(None, words)) + more
+
+    def open_notices(self, benchmark: str) -> list[Notice]:
+        listed = chain(self.regressions, self.failures, self.unconfirmed)
+        return [notice for notice in listed if notice.benchmark == benchmark]
+
+
+def overview_of(
+    history: History, findings: list[Finding], definition: Study | None, *, is_judged: bool
+) -> Overview:
+    """`findings` are those of the branch, oldest first."""
+
+    def notices(state: str, *kinds: str) -> list[Notice]:
+        chosen = [f for f in reversed(findings) if f.state == state and f.kind in kinds]
+        return [finding_notice(finding, history) for finding in chosen]
+
+    shifts = _without_findings(history, findings)
+    worse = [shift for shift in shifts if shift.is_worse]
+    unconfirmed = [
+        shift_notice(shift, history)
+        for shift in worse
+        if shift.stands and _is_current(shift.largest[0].series.benchmark, history, definition)
+    ]
+    closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
+    return Overview(
+        regressions=_largest_first(notices("open", "regression")),
+        failures=notices("open", "build_failure", "failure")
+        + _other_failures(history, findings, definition),
+        unconfirmed=_largest_first(unconfirmed),
+        improvements=notices("noted", "improvement")
+        + [shift_notice(shift, history) for shift in shifts if not shift.is_worse],
+        environment=notices("noted", "environment"),
+        settled=[finding_notice(finding, history) for finding in closed]
+        + [shift_notice(shift, history) for shift in worse if not shift.stands],
+        has_history=bool(history.steps),
+        is_judged=is_judged,
+    )
+
+
+def _largest_first(notices: list[Notice]) -> list[Notice]:
+    """Time leads, since figures derived from it tell the same story."""
+    return sorted(notices, key=lambda notice: (notice.metric != "time", -notice.size))
+
+
+def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:
+    """The detected changes that no finding tells of, newest first."""
+    told = {
+        (finding.benchmark, finding.metric, history.step_of[place] + offset)
+        for finding in findings
+        for place in (finding.commit or finding.run_id, finding.closed_by, *finding.culprits)
+        if place in history.step_of
+        for offset in range(-_SAME_CHANGE, _SAME_CHANGE + 1)
+    }
+    shifts = [
+        shift
+        for benchmark, lines in history.benchmarks.items()
+        for shift in shifts_of(lines)
+        if (benchmark, shift.largest[0].series.metric, shift.step) not in told
+    ]
+    return sorted(shifts, key=lambda shift: -shift.step)
+
+
+def _is_current(benchmark: str, history: History, definition: Study | None) -> bool:
+    """False for a benchmark that has been removed from the study."""
+    newest = max(line.steps[-1] for line in history.benchmarks[benchmark])
+    if definition is None or newest == len(history.steps) - 1:
+        return True
+    return any(
+        known.name in (benchmark, benchmark.split("::")[0]) for known in definition.benchmarks
+    )
+
+
+def _other_failures(
+    history: History, findings: list[Finding], definition: Study | None
+) -> list[Notice]:
+    """Those without a finding: imported, backfilled, or failing from the start."""
+    told = [finding for finding in findings if finding.state in ("open", "accepted")]
+    failing = {finding.benchmark for finding in told if finding.kind == "failure"}
+    notices = [
+        notice
+        for benchmark, lines in history.benchmarks.items()
+        if benchmark not in failing and _is_current(benchmark, history, definition)
+        if (notice := failure_notice(lines, history))
+    ]
+    is_broken = bool(history.steps) and history.steps[-1].build_failed
+    if is_broken and not any(finding.kind == "build_failure" for finding in told):
+        notices.insert(0, build_notice(history))
+    return notices
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: str
+    note: str
+    is_missing: bool = False
+
+
+def tiles_of(history: History, jobs: pd.DataFrame) -> list[Tile]:
+    has_commits = any(step.commit for step in history.steps)
+    series = sum(line.has_values for line in history.lines)
+    dates = sorted(step.date[:10] for step in history.steps if step.date)
+    return [
+        Tile("Benchmarks", f"{len(history.benchmarks):,}", f"{series:,} series"),
+        Tile(
+            "Commits measured" if has_commits else "Runs measured",
+            f"{len(history.steps):,}",
+            f"since {dates[0]}" if dates else "",
+        ),
+        _node_hours(jobs),
+        _energy(jobs),
+    ]
+
+
+def _node_hours(jobs: pd.DataFrame) -> Tile:
+    if jobs.empty:
+        return Tile("Node-hours spent", "none", "no jobs were run here", is_missing=True)
+    hours = jobs["node_hours"].sum()
+    value = f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.001 else "< 0.001"
+    return Tile("Node-hours spent", value, f"in {counted(len(jobs), 'job')}")
+
+
+def _energy(jobs: pd.DataFrame) -> Tile:
+    known = jobs["energy"].dropna()
+    if known.empty:
+        note = "no job was accounted for energy"
+        return Tile("Energy spent", "not measured", note, is_missing=True)
+    watt_hours = known.sum() / 3600
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((1e6, "MWh"), (1e3, "kWh"), (1, "Wh"))
+        if watt_hours >= size or size == 1
+    )
+    note = f"in {len(known):,} of {counted(len(jobs), 'job')}"
+    return Tile("Energy spent", f"{watt_hours / size:.3g} {unit}", note)

@@ -1,0 +1,177 @@
+"""The data of the runs' pages."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import pyarrow.compute as pc
+
+from scalewatch.model.records import (
+    BuildRecord,
+    JobRecord,
+    LaunchRecord,
+    Measurement,
+    RunRecord,
+    VerdictRecord,
+)
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.report.pages.history import FAILURES
+from scalewatch.report.pages.tuning import tuning_data
+from scalewatch.report.pages.values import case_details, moment, rounded
+from scalewatch.store.store import Store
+
+Row = dict[str, Any]
+
+_RUNS_AT_ONCE = 100
+"""Bounds the memory that logs take."""
+_VERDICT_FIGURES = ("value", "ratio", "low", "high")
+_VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
+
+
+@dataclass(frozen=True)
+class RunPage:
+    summary: Row
+    """Its row in the list of runs."""
+    details: Row
+
+
+def read_runs(store: Store, study: str) -> dict[str, Row]:
+    """By id, oldest first."""
+    columns = [column.name for column in fields(RunRecord) if column.name != "definition"]
+    runs = store.table(RunRecord, study, columns=columns).sort_by("started_at").to_pylist()
+    return {run["run_id"]: run for run in runs}
+
+
+def run_pages(store: Store, study: str, runs: list[Row]) -> Iterator[RunPage]:
+    counts = store.table(VerdictRecord, study, columns=["run_id", "outcome"])
+    outcomes: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in counts.group_by(["run_id", "outcome"]).aggregate([([], "count_all")]).to_pylist():
+        outcomes[row["run_id"]][row["outcome"]] = row["count_all"]
+    del counts
+    missing = _missing_cases(store, study)
+    verdicts = _verdicts(store, study, runs)
+    for start in range(0, len(runs), _RUNS_AT_ONCE):
+        batch = runs[start : start + _RUNS_AT_ONCE]
+        in_batch = pc.field("run_id").isin([run["run_id"] for run in batch])
+        jobs, launches, builds = (
+            _by(store.table(kind, study, filter=in_batch).to_pylist(), "run_id")
+            for kind in (JobRecord, LaunchRecord, BuildRecord)
+        )
+        for run in batch:
+            run_id = run["run_id"]
+            details = {
+                **_jobs(jobs[run_id], launches[run_id]),
+                "builds": [_build(build) for build in builds[run_id]],
+                "missing": [_missing_case(row) for row in missing[run_id]],
+                "verdicts": [_verdict(row) for row in verdicts[run_id]],
+                "tuning": tuning_data(store, study, run_id) if run["kind"] == "tune" else None,
+            }
+            yield RunPage(_summary(run, details, outcomes[run_id]), details)
+
+
+def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[column]].append(row)
+    return groups
+
+
+def _missing_cases(store: Store, study: str) -> defaultdict[str, list[Row]]:
+    is_skipped = (pc.field("status") == "skipped") & (pc.field("metric") == "time")
+    wanted = (pc.field("status").isin(FAILURES) | is_skipped) & (pc.field("purpose") != "tune")
+    columns = [*SERIES_KEY, "run_id", "commit", "status", "error"]
+    return _by(
+        store.table(Measurement, study, columns=columns, filter=wanted).to_pylist(), "run_id"
+    )
+
+
+def _verdicts(store: Store, study: str, runs: list[Row]) -> defaultdict[str, list[Row]]:
+    """The branch's runs list only what moved: the commit's page has every value."""
+    comparisons = [run["run_id"] for run in runs if run["kind"] in ("compare", "pull_request")]
+    wanted = pc.field("outcome").isin(["regressed", "improved"]) | pc.field("low").is_valid()
+    if comparisons:
+        wanted |= pc.field("run_id").isin(comparisons)
+    columns = [*SERIES_KEY, "run_id", *_VERDICT_FIGURES, *_VERDICT_FACTS]
+    table = store.table(VerdictRecord, study, columns=columns, filter=wanted)
+    return _by(table.to_pylist(), "run_id")
+
+
+def _summary(run: Row, details: Row, outcomes: dict[str, int]) -> Row:
+    statuses = Counter(case["status"] for case in details["missing"])
+    return {
+        "id": run["run_id"],
+        "kind": run["kind"],
+        "commit": run["commit"],
+        "base": run["base"],
+        "pullRequest": run["pull_request"],
+        "started": moment(run["started_at"]),
+        "jobs": len(details["jobs"]),
+        "hours": rounded(sum(job["hours"] or 0 for job in details["jobs"])),
+        "outcomes": dict(sorted(outcomes.items())),
+        "failedCases": sum(statuses[status] for status in FAILURES),
+        "failedBuilds": sum(build["status"] in FAILURES for build in details["builds"]),
+    }
+
+
+def _jobs(jobs: list[Row], launches: list[Row]) -> Row:
+    """Launches share a few environments, so each is held once."""
+    environments: dict[str, int] = {}
+    launches_of = _by(launches, "job")
+    listed = [
+        {
+            **{name: job[name] for name in ("job", "purpose", "cluster", "placement", "state")},
+            "reason": job["reason"],
+            "schedulerId": job["scheduler_id"],
+            "started": moment(job["started_at"]),
+            "seconds": _duration(job),
+            "hours": rounded(job["node_hours"]),
+            "energy": rounded(job["energy"]),
+            "log": job["log"],
+            "launches": [
+                {
+                    "id": launch["launch_id"],
+                    "commit": launch["commit"],
+                    "seconds": rounded(launch["seconds"]),
+                    "environment": environments.setdefault(
+                        launch["environment"], len(environments)
+                    ),
+                    "log": launch["log"],
+                }
+                for launch in launches_of[job["job"]]
+            ],
+        }
+        for job in jobs
+    ]
+    return {"jobs": listed, "environments": [json.loads(text or "{}") for text in environments]}
+
+
+def _duration(job: Row) -> float | None:
+    if job["started_at"] is None or job["ended_at"] is None:
+        return None
+    return rounded((job["ended_at"] - job["started_at"]).total_seconds())
+
+
+def _build(build: Row) -> Row:
+    facts = {name: build[name] for name in ("commit", "status", "log")}
+    return {**facts, "seconds": rounded(build["seconds"])}
+
+
+def _labels(row: Row) -> Row:
+    series = Series(**{name: row[name] for name in SERIES_KEY})
+    return {
+        "benchmark": series.benchmark,
+        "case": case_details(series.params, series.scaling),
+        "placement": series.placement.label,
+        "metric": series.metric,
+    }
+
+
+def _missing_case(row: Row) -> Row:
+    return {**_labels(row), **{name: row[name] for name in ("commit", "status", "error")}}
+
+
+def _verdict(row: Row) -> Row:
+    figures = {name: rounded(row[name]) for name in _VERDICT_FIGURES}
+    return {**_labels(row), **figures, **{name: row[name] for name in _VERDICT_FACTS}}

@@ -1,0 +1,52 @@
+"""The data of a tuning run's plots."""
+
+from typing import Any
+
+import pyarrow.compute as pc
+
+from scalewatch.model.records import Measurement, TuneAnswer
+from scalewatch.report.pages.values import case_details, last_line, rounded, text_or_none
+from scalewatch.store.store import Store
+
+_COLUMNS = ("params", "metric", "value", "status", "error", "measured_at", "launch_id")
+_FIGURES = ("time", "energy", "throughput", "efficiency", "gflops", "gflops_per_watt")
+
+
+def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
+    from scalewatch.analysis.tuning.trials import trials_table
+
+    wanted = (pc.field("run_id") == run_id) & (pc.field("purpose") == "tune")
+    rows = store.frame(
+        Measurement, study, columns=[*_COLUMNS, "benchmark", "shared"], filter=wanted
+    )
+    if rows.empty:
+        return None
+    energy = rows[rows["metric"] == "energy"]
+    reasons = energy["error"].dropna()
+    return {
+        "benchmark": rows["benchmark"].iloc[0],
+        "shared": bool(energy["shared"].any()),
+        "whyNoEnergy": reasons.iloc[-1] if len(reasons) else None,
+        "trials": [
+            {
+                "trial": trial["trial"],
+                "configuration": case_details(trial["params"]),
+                "status": trial["status"],
+                "error": last_line(text_or_none(trial["error"]) or ""),
+                "pareto": bool(trial["pareto"]),
+                **{name: rounded(trial.get(name)) for name in _FIGURES},
+            }
+            for trial in trials_table(rows[list(_COLUMNS)]).to_dict("records")
+        ],
+        "answers": [
+            {
+                "answer": answer.answer,
+                "configuration": answer.params and case_details(answer.params),
+                "time": rounded(answer.time),
+                "energy": rounded(answer.energy),
+                "value": rounded(getattr(answer, "value", None)),
+                "note": answer.note,
+            }
+            for answer in store.records(TuneAnswer, study, run_id=run_id)
+        ],
+    }

@@ -1,0 +1,75 @@
+"""The static site: one part per study, under one index.html."""
+
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import get_args
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.report import explorer
+from scalewatch.report.badge import BADGE, badge
+from scalewatch.report.folder import Health, SiteFolder, StudyPart
+from scalewatch.report.links import INDEX
+from scalewatch.report.rendering import render
+from scalewatch.report.study_part import write_study
+from scalewatch.store.store import Store
+
+_SIGNATURE = b'data-generator="scalewatch"'
+
+
+def write_site(home: Home, out: Path) -> Path:
+    """Write the report of every study in the store, and return its first page."""
+    folder = SiteFolder(out)
+    _refuse_to_overwrite(folder)
+    # The store is read under the lock, so that the last to write has seen the most.
+    with folder.lock():
+        store = Store(home)
+        _assemble(folder, [write_study(store, study, folder) for study in store.studies()])
+    return out / INDEX
+
+
+def copy_study(source: SiteFolder, target: SiteFolder, study: str) -> None:
+    """Bring one study of a site into another site, which keeps its other studies."""
+    _refuse_to_overwrite(target)
+    copied = [part for part in source.manifest().parts if part.study == study]
+    kept = [part for part in target.manifest().parts if part.study != study]
+    for part in copied:
+        target.copy_from(source, part.files)
+    _assemble(target, kept + copied)
+
+
+def _refuse_to_overwrite(folder: SiteFolder) -> None:
+    for file in (folder.root / INDEX, folder.root / BADGE):
+        if file.exists() and _SIGNATURE not in file.read_bytes():
+            raise InputError(
+                f"{file.name} in {file.parent} was not written by scalewatch and would be lost; "
+                "give the report a folder of its own"
+            )
+
+
+def _assemble(folder: SiteFolder, parts: list[StudyPart]) -> None:
+    parts = sorted(parts, key=lambda part: (get_args(Health).index(part.health), part.study))
+    assets = {
+        "script": folder.put_fingerprinted("assets/report", ".js", _joined("scripts")),
+        "style": folder.put_fingerprinted("assets/report", ".css", _joined("styles")),
+        "plotly": folder.put_fingerprinted("assets/plotly", ".min.js", _plotly_script()),
+    }
+    plots = explorer.write_lists(folder, parts)
+    folder.put(BADGE, badge(parts[0].health if parts else "no history"))
+    folder.put(INDEX, render("index.html", parts=parts, **assets))
+    folder.record(parts, {*assets.values(), *plots}.union(*(part.files for part in parts)))
+
+
+def _joined(kind: str) -> str:
+    """Browsers refuse JavaScript modules on a page opened from a folder."""
+    sources = (files("scalewatch.report") / "assets" / kind).iterdir()
+    return "\n".join(file.read_text("utf-8") for file in sorted(sources, key=lambda f: f.name))
+
+
+def _plotly_script() -> bytes:
+    """Found without importing plotly, which takes longer than a small site."""
+    spec = find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise InputError("the report needs the plotly package; run: pip install plotly")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()

@@ -1,0 +1,119 @@
+"""Writing one study's files into a site."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from scalewatch.model.names import digest, file_name
+from scalewatch.model.records import Finding, JobRecord
+from scalewatch.report import explorer
+from scalewatch.report.badge import BADGE, badge
+from scalewatch.report.folder import SiteFolder, StudyPart
+from scalewatch.report.links import commit_url
+from scalewatch.report.pages.benchmark import benchmark_data, describe
+from scalewatch.report.pages.catalog import catalog_row
+from scalewatch.report.pages.comparison import STEPS_PER_SNAPSHOT, snapshots
+from scalewatch.report.pages.history import History, read_history
+from scalewatch.report.pages.notices import Notice, finding_notice
+from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
+from scalewatch.report.pages.run import Row, read_runs, run_pages
+from scalewatch.report.rendering import render
+from scalewatch.store import timeline
+from scalewatch.store.findings import current_findings
+from scalewatch.store.store import Store
+
+_OFF_THE_BRANCH = ("compare", "pull_request")
+
+
+def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
+    definition = timeline.definition(store, study)
+    history = read_history(store, study)
+    runs = read_runs(store, study)
+    findings = current_findings(store, study)
+    elsewhere = {run_id for run_id, run in runs.items() if run["kind"] in _OFF_THE_BRANCH}
+    of_branch = [finding for finding in findings if finding.run_id not in elsewhere]
+    is_judged = any(run["kind"] == "history" for run in runs.values())
+    overview = overview_of(history, of_branch, definition, is_judged=is_judged)
+
+    writer = _Writer(store, study, folder, history, runs)
+    catalog = {
+        "name": study,
+        "commitUrl": definition and commit_url(definition),
+        "benchmarks": writer.benchmarks(overview, of_branch),
+        "timeline": writer.timeline(findings),
+    }
+    jobs = store.frame(JobRecord, study, columns=["node_hours", "energy"])
+    section = writer.render(
+        "overview.html",
+        catalog=writer.data("catalog", catalog),
+        overview=overview,
+        branch=definition and definition.source and definition.source.branch,
+        newest=history.steps[-1] if history.steps else None,
+        tiles=tiles_of(history, jobs),
+        tunings=[run for run in reversed(runs.values()) if run["kind"] == "tune"],
+    )
+    explored = explorer.write_data(folder, study, history)
+    own_badge = folder.put(f"{writer.prefix}/{BADGE}", badge(overview.health))
+    return StudyPart(
+        study=study,
+        health=overview.health,
+        overview=section,
+        explorer=explored,
+        files=sorted({*writer.files, *explored.values(), own_badge}),
+    )
+
+
+class _Writer:
+    def __init__(
+        self, store: Store, study: str, folder: SiteFolder, history: History, runs: dict[str, Row]
+    ) -> None:
+        self.store, self.study, self.folder = store, study, folder
+        self.history, self.runs = history, runs
+        self.prefix = f"studies/{file_name(study)}"
+        self.files: list[str] = []
+
+    def data(self, name: str, data: Any) -> str:
+        self.files.append(self.folder.put_data(f"{self.prefix}/{name}", data))
+        return self.files[-1]
+
+    def render(self, template: str, **values: object) -> str:
+        return render(template, study=self.study, runs=self.runs, **values)
+
+    def notices(self, notices: list[Notice]) -> str:
+        return self.render("notice_list.html", notices=notices) if notices else ""
+
+    def benchmarks(self, overview: Overview, findings: list[Finding]) -> list[Row]:
+        rows = []
+        for name, lines in self.history.benchmarks.items():
+            notices = overview.open_notices(name)
+            own = [finding for finding in findings if finding.benchmark == name]
+            data = {**benchmark_data(lines, own, self.history), "notices": self.notices(notices)}
+            file = self.data(f"benchmarks/{digest(name)}", data)
+            rows.append({**catalog_row(lines, notices), "file": file})
+        return rows
+
+    def timeline(self, findings: list[Finding]) -> str:
+        """What every page but the overview needs: the commits and the runs."""
+        found = defaultdict(list)
+        for finding in findings:
+            found[finding.run_id].append(finding_notice(finding, self.history))
+        runs = []
+        for page in run_pages(self.store, self.study, list(self.runs.values())):
+            run_id = page.summary["id"]
+            details = {**page.details, "notices": self.notices(found[run_id])}
+            runs.append({**page.summary, "file": self.data(f"runs/{digest(run_id)}", details)})
+        return self.data(
+            "timeline",
+            {
+                "steps": [asdict(step) for step in self.history.steps],
+                "runIds": self.history.run_ids,
+                "runs": runs,
+                "unmeasured": self.data("unmeasured", self.history.unmeasured),
+                "lines": self.data("lines", [describe(line) for line in self.history.lines]),
+                "stepsPerSnapshot": STEPS_PER_SNAPSHOT,
+                "snapshots": [
+                    self.data(f"snapshots/{number}", snapshot)
+                    for number, snapshot in enumerate(snapshots(self.history))
+                ],
+            },
+        )
