@@ -4,6 +4,7 @@ import traceback
 
 import typer
 
+from scalewatch.cli import commits, demo, measuring, message, report, serve, studies
 from scalewatch.model.errors import ScalewatchError
 
 BAD_INPUT = 2
@@ -17,7 +18,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in ():
+for command in (
+    demo.demo,
+    studies.init,
+    studies.plan,
+    measuring.run,
+    measuring.compare,
+    commits.backfill,
+    commits.bisect,
+    commits.accept,
+    serve.serve,
+    report.report,
+    message.message,
+    studies.schema,
+    serve.secrets,
+):
     app.command()(command)
 
 

@@ -13,6 +13,8 @@ from scalewatch.model.matrix import Matrix
 from scalewatch.model.series import Better
 
 KINDS = ("python", "pytest", "perun", "command")
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)\}")
+"""`{NAME}` in a command. `{{NAME}}` gives the braces themselves, and `${NAME}` is left alone."""
 Occasion = Literal["merge", "schedule"]
 Values = Annotated[Many[Value], Field(min_length=1)]
 Sizes = Annotated[Many[int | float], Field(min_length=1)]
@@ -108,6 +110,11 @@ class Benchmark(Section):
     @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def param_names(self) -> set[str]:
+        """Of its parameters and sizes."""
+        return {*self.params, *(self.strong or ()), *(self.weak or ())}
 
     @property
     def file(self) -> Path | None:

@@ -43,6 +43,11 @@ class Placement:
         return self.nodes * self.ranks_per_node
 
     @property
+    def variables(self) -> dict[str, int | str]:
+        """The names that formulas and a command's placeholders can use."""
+        return {**vars(self), "ranks": self.ranks}
+
+    @property
     def label(self) -> str:
         """For people: `2 nodes, 8 ranks, 4 x cuda`."""
         parts = [counted(self.nodes, "node"), counted(self.ranks, "rank")]

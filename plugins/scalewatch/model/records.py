@@ -156,6 +156,8 @@ class VerdictRecord(Series):
     high: float | None = None
     """The ratio's interval, where further launches decided."""
     launches: int = 1
+    new_level: bool = False
+    """The baseline moves here: the change is confirmed, or the environment changed."""
     note: str = ""
     finding: str | None = None
     case: str | None = None

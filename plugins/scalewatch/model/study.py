@@ -1,19 +1,19 @@
 """A study: the code under test, a cluster, a matrix and benchmarks."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from scalewatch.model.benchmark import Benchmark, Metric
 from scalewatch.model.cluster import Cluster
 from scalewatch.model.errors import InputError
-from scalewatch.model.fields import Duration, Many, Section, study_folder
+from scalewatch.model.fields import Count, Duration, Many, Section
 from scalewatch.model.matrix import Matrix
 from scalewatch.model.notify import Notify
 from scalewatch.model.placement import Device
 from scalewatch.model.publish import Publish
+from scalewatch.model.repository import Repository
 from scalewatch.model.tune import Tune
 
 NodeHours = Annotated[float, Field(gt=0)]
@@ -22,26 +22,14 @@ NodeHours = Annotated[float, Field(gt=0)]
 class Source(Section):
     """The code under test."""
 
-    repository: str
+    repository: Repository
     """A URL or a path."""
     branch: str | None = None
     """Default: the repository's default branch."""
     build: str | None = None
     """Shell lines that install into $SCALEWATCH_PREFIX. Default: the checkout on PYTHONPATH."""
     build_timeout: Duration = 1800
-
-    @field_validator("repository")
-    @classmethod
-    def _locate(cls, repository: str, info: ValidationInfo) -> str:
-        if re.match(r"https?://[^/]*@|[a-z+]+://[^/@]*:[^/@]*@", repository):
-            raise ValueError(
-                "the URL holds credentials, which would be stored; use a git credential helper"
-            )
-        if repository.startswith("-"):
-            raise ValueError(f'"{repository}" is neither a URL nor a path')
-        if re.match(r"[^/]+:", repository):
-            return repository
-        return str((study_folder(info) / Path(repository).expanduser()).resolve())
+    build_cores: Count = 1
 
 
 class Webhook(Section):
@@ -51,6 +39,8 @@ class Webhook(Section):
     """An Airflow connection whose password is the secret."""
     label: str = "benchmark"
     """A pull request is measured when a maintainer adds this label."""
+    maintainers: Many[str] = ()
+    """The accounts whose label counts. Default: every person who may add labels."""
 
     @model_validator(mode="after")
     def _has_one_secret(self) -> Self:
@@ -105,6 +95,16 @@ class Study(Section):
                 return benchmark
         known = ", ".join(benchmark.name for benchmark in self.benchmarks)
         raise InputError(f'study {self.name} has no benchmark "{name}"; it has {known}')
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The environment variables that hold its secrets."""
+        hook = self.webhook and self.webhook.secret_env
+        return (*([hook] if hook else []), *(self.notify.secret_names if self.notify else []))
+
+    def tuned_params(self, benchmark: Benchmark) -> set[str]:
+        tuned = self.tune and self.tune.benchmark == benchmark.name
+        return set(self.tune.params) if self.tune and tuned else set()
 
     def metrics_of(self, benchmark: Benchmark) -> dict[str, Metric]:
         """The study's settings, overridden key by key by the benchmark's."""

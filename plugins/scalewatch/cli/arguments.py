@@ -1,0 +1,19 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StudyPath = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="The study file, or a folder with a study.yaml.")
+]
+Benchmarks = Annotated[
+    list[str] | None,
+    typer.Option("--benchmark", "-b", metavar="NAME", help="Only this one. Can be repeated."),
+]
+Nodes = Annotated[
+    list[int] | None, typer.Option(metavar="N", help="Only this node count. Can be repeated.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Leave the report as it is.")]

@@ -1,0 +1,46 @@
+"""What `run` and `compare` do once their jobs have ended."""
+
+import json
+import shlex
+
+import typer
+
+from scalewatch.cli.progress import drive_with_progress
+from scalewatch.cli.tables import print_scaling, print_summary
+from scalewatch.cli.telling import tell
+from scalewatch.model.study_file import StudyFile
+from scalewatch.workflow.collect import collect
+from scalewatch.workflow.conclude import conclude
+from scalewatch.workflow.confirm import confirm
+from scalewatch.workflow.detect import detect
+from scalewatch.workflow.run import Run
+from scalewatch.workflow.summary import finish
+
+_JSON_FIELDS = ("outcome", "ratio", "low", "high", "value", "unit", "commit", "base", "note")
+
+
+def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bool) -> int:
+    """Returns the exit code."""
+    collect(run)
+    drive_with_progress([confirm(run, job.key) for job in detect(run)])
+    to_bisect = conclude(run)
+    summary = finish(run)
+    if as_json:
+        rows = [
+            each.key() | {name: getattr(each, name) for name in _JSON_FIELDS}
+            for each in summary.verdicts
+        ]
+        typer.echo(json.dumps(rows, indent=1))
+    elif run.kind == "history":
+        print_scaling(run.home, run.study.name, run.id)
+    print_summary(run, summary, to_stderr=as_json)
+    path = shlex.quote(str(study_file.document.path))
+    ranges = {
+        f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
+        for each in summary.findings
+        if each.id in to_bisect
+    }
+    for ends in sorted(ranges):
+        typer.echo(f"To name the commit: scalewatch bisect {path} {ends}", err=as_json)
+    troubled = tell(run, report=report, to_stderr=as_json)
+    return summary.exit_code or troubled

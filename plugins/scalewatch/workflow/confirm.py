@@ -1,0 +1,98 @@
+"""Measuring the suspects again, interleaved with their last good commit, until decided."""
+
+from collections.abc import Generator, Sequence
+from itertools import pairwise
+
+from scalewatch.analysis.paired import LOOKS
+from scalewatch.model.job import Job
+from scalewatch.model.names import digest
+from scalewatch.model.records import Measurement
+from scalewatch.model.series import Case
+from scalewatch.workflow.budget import BudgetReachedError
+from scalewatch.workflow.collect import results_of
+from scalewatch.workflow.judging.assessments import (
+    Assessment,
+    load_detected,
+    policy_of,
+    save_confirmed,
+)
+from scalewatch.workflow.judging.decisions import decide, is_paired, launches_by_series
+from scalewatch.workflow.launches import launch
+from scalewatch.workflow.orders import Steps
+from scalewatch.workflow.plan import (
+    PlannedJob,
+    PlannedLaunch,
+    interleave,
+    launches_of,
+    planned_job,
+    with_companions,
+)
+from scalewatch.workflow.run import Run
+
+
+def confirm(run: Run, key: str) -> Steps:
+    job = planned_job(run, key)
+    first_look = results_of(run, job).measurements if run.base else []
+    save_confirmed(run, key, (yield from settle(run, job, load_detected(run), first_look)))
+
+
+def settle(
+    run: Run, job: PlannedJob, assessments: Sequence[Assessment], first_look: Sequence[Measurement]
+) -> Generator[Job, None, list[Assessment]]:
+    """Decide the job's suspects. A comparison brings the rows of its first look along."""
+    count = sum(policy_of(run.study, each.verdict).worth_launches for each in assessments)
+    share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
+    purpose = run.purpose if run.base else "confirm"
+    pending = _of_suspect_cases(run, job, assessments)
+    settled: list[Assessment] = []
+    rows = list(first_look)
+    for done, pairs in pairwise((0, *LOOKS)):
+        if pending and (done or not first_look):
+            launches = _further_launches(run, job, pending, pairs - done)
+            name = digest(job.key, [case.to_json() for case in job.cases], pairs)
+            try:
+                rows += yield from launch(run, name, job.placement, launches, purpose, share=share)
+            except BudgetReachedError as stop:
+                return settled + [a.with_verdict(note=str(stop)) for a in pending if a.suspect]
+        found = launches_by_series(rows)
+        decided = [decide(run.study, each, found[each.verdict.series], count) for each in pending]
+        going_on = {each.verdict.case for each in decided if each.suspect}
+        pending = []
+        for each in decided:
+            undecided = each.verdict.outcome == "inconclusive" and each.verdict.case in going_on
+            (pending if undecided else settled).append(each)
+    return settled + pending
+
+
+def _of_suspect_cases(
+    run: Run, job: PlannedJob, assessments: Sequence[Assessment]
+) -> list[Assessment]:
+    """Every series of the cases that have a suspect, each against that suspect's base."""
+    here = [a for a in assessments if a.verdict.placement == job.placement and not a.failed]
+    suspects = sorted((each for each in here if each.suspect), key=_weight)
+    bases = {_launch_key(run, each.case): each.verdict.base for each in suspects}
+    return [
+        each.with_verdict(base=bases[key])
+        for each in here
+        if (key := _launch_key(run, each.case)) in bases
+    ]
+
+
+def _weight(suspect: Assessment) -> tuple[bool, float]:
+    return is_paired(suspect), abs((suspect.verdict.ratio or 0) - 1)
+
+
+def _launch_key(run: Run, case: Case) -> str:
+    return case.benchmark if run.study.benchmark(case.benchmark).share_launch else case.to_json()
+
+
+def _further_launches(
+    run: Run, job: PlannedJob, pending: Sequence[Assessment], count: int
+) -> list[PlannedLaunch]:
+    launches = []
+    suspects = [each for each in pending if each.suspect]
+    for base in dict.fromkeys(each.verdict.base for each in suspects):
+        cases = [each.case for each in suspects if each.verdict.base == base]
+        new = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
+        launches += interleave(new, base, count) if base and base != run.commit else new * count
+    return launches

@@ -1,0 +1,1 @@
+"""From an order to a job's folder, and from the folder back to rows."""

@@ -1,0 +1,57 @@
+"""Carrying out an order: one job, and further ones for what a passing fault left undone."""
+
+import math
+from collections.abc import Container
+
+from scalewatch.model.job import PASSING_FAULTS, Job
+from scalewatch.workflow.budget import seconds_left
+from scalewatch.workflow.jobs.job_folder import describe, write_folder
+from scalewatch.workflow.orders import Order, Steps
+from scalewatch.workflow.run import Run
+
+MAX_FAULTS = 3
+_INTERRUPTED_FILE = "interrupted"
+
+
+def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> Steps:
+    """Leaves out the launches at the commits in `without`.
+
+    A benchmark's own failure is a result, and is never tried again.
+    """
+    order = order.as_first_made(run)
+    launches = {index for index in order.indexes if order.launches[index].commit not in without}
+    builds = set(order.builds)
+    attempt = faults = 0
+    while (launches or builds) and faults < MAX_FAULTS:
+        attempt += 1
+        job = _find_or_make(run, order, attempt, launches, builds)
+        while (ending := job.ending()) is None:
+            yield job
+        left = len(launches) + len(builds)
+        launches -= order.finished_launches(run, job)
+        builds -= order.finished_builds(job)
+        paused = ending.state == "completed" and len(launches) + len(builds) < left
+        if ending.state in PASSING_FAULTS:
+            faults += 1
+        elif not paused and not (job.folder / _INTERRUPTED_FILE).exists():
+            return
+
+
+def mark_interrupted(job: Job) -> None:
+    """We cancel it ourselves, so resuming the run finishes its work."""
+    (job.folder / _INTERRUPTED_FILE).touch()
+
+
+def _find_or_make(
+    run: Run, order: Order, attempt: int, launches: set[int], builds: set[str]
+) -> Job:
+    folder = run.folder / order.job_name(run, attempt)
+    if not folder.exists():
+        stop_after = seconds_left(run, order)
+        if run.kind == "backfill" and order.budget_share:
+            stop_after = min(stop_after or math.inf, run.study.backfill_job_time)
+        commits = [commit for commit in order.builds if commit in builds]
+        write_folder(
+            run, order, *describe(run, order, attempt, sorted(launches), commits, stop_after)
+        )
+    return Job.load(folder)

@@ -1,0 +1,147 @@
+"""One case's result as measurements: what the probe saw, its output says, and formulas give."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from scalewatch.model.benchmark import Benchmark, Metric
+from scalewatch.model.errors import InputError
+from scalewatch.model.expansion import arguments_of
+from scalewatch.model.formula import Formula
+from scalewatch.model.records import Measurement, Status
+from scalewatch.model.series import Better, Case, params_json
+from scalewatch.model.study import Study
+from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.workflow.jobs.outputs import OutputError, figures_in_outputs
+
+DERIVED = {
+    "power": Metric(formula="energy / time", unit="W"),
+    "energy_delay": Metric(formula="energy * time", unit="J s"),
+    "gflops": Metric(formula="operations / time / 1e9", unit="GFLOP/s", better="higher"),
+    "gflops_per_watt": Metric(
+        formula="operations / energy / 1e9", unit="GFLOPS/W", better="higher"
+    ),
+}
+
+
+def measurements_of(
+    study: Study, blank: Measurement, result: CaseResult, folder: Path
+) -> list[Measurement]:
+    """`blank` holds the key and the origin, and `folder` the launch's files."""
+    case = Case.from_json(blank.case or "")
+    benchmark = study.benchmark(case.benchmark)
+    settings = study.metrics_of(benchmark)
+    if result.name:
+        blank = _within(blank, result.name, result.params)
+        blank = replace(blank, case=replace(case, selector=result.selector).to_json())
+    if result.status != "ok":
+        return [replace(blank, status=cast(Status, result.status), error=result.error)]
+    rows = [_measurement(blank, figure) for figure in result.figures]
+    try:
+        found = figures_in_outputs(benchmark, settings, [folder / name for name in result.outputs])
+    except OutputError as error:
+        return [replace(blank, status="failed", error=str(error))]
+    # A figure that the command prints replaces ours: its own time leaves out its start-up.
+    own = [_measurement(blank, each.figure) for each in found if not each.name]
+    rows = list({row.metric: row for row in rows + own}.values())
+    rows += _derive(rows, settings, _variables(benchmark, case, blank, result))
+    rows += [
+        _measurement(_within(blank, each.name, each.params or {}), each.figure)
+        for each in found
+        if each.name
+    ]
+    return [_as_declared(row, settings.get(row.metric, Metric())) for row in rows]
+
+
+def _within(blank: Measurement, name: str, params: dict[str, Any]) -> Measurement:
+    return replace(
+        blank,
+        benchmark=f"{blank.benchmark}::{name}",
+        params=params_json(json.loads(blank.params) | params),
+    )
+
+
+def _measurement(blank: Measurement, figure: Figure) -> Measurement:
+    row = replace(
+        blank,
+        metric=figure.metric,
+        value=figure.value,
+        unit=figure.unit,
+        better=cast(Better, figure.better),
+        samples=tuple(figure.samples),
+        rank_values=tuple(figure.rank_values),
+        source=figure.source,
+        components=figure.components,
+        shared=figure.shared,
+    )
+    if figure.value is None:
+        return replace(row, status="skipped", error=figure.reason)
+    if not math.isfinite(figure.value):
+        return replace(row, value=None, status="failed", error=f"{row.metric} is {figure.value}")
+    return row
+
+
+def _as_declared(row: Measurement, metric: Metric) -> Measurement:
+    return replace(row, better=metric.better or row.better, unit=row.unit or metric.unit or "")
+
+
+def _variables(
+    benchmark: Benchmark, case: Case, blank: Measurement, result: CaseResult
+) -> dict[str, Any]:
+    placement = blank.placement
+    values = placement.variables | case.params | arguments_of(case, benchmark, placement)
+    values |= result.params
+    if result.operations is not None:
+        values["operations"] = result.operations
+    elif benchmark.operations:
+        with suppress(InputError):  # Such as a division by a parameter that is zero here.
+            values["operations"] = Formula(benchmark.operations).evaluate(values)
+    return values
+
+
+def _derive(
+    measured: list[Measurement], settings: dict[str, Metric], variables: dict[str, Any]
+) -> list[Measurement]:
+    """Formulas may use earlier ones. Built-in ones appear only where their inputs do."""
+    known = {row.metric: row for row in measured}
+    own = {name: metric for name, metric in settings.items() if metric.formula}
+    built_in = {name: metric for name, metric in DERIVED.items() if name not in own}
+    derived = []
+    for name, metric in (built_in | own).items():
+        if name not in known:
+            row = _apply(name, metric, known, variables, measured[0])
+            if name in own or row.value is not None:
+                derived.append(row)
+            known[name] = row
+    return derived
+
+
+def _apply(
+    name: str,
+    metric: Metric,
+    known: dict[str, Measurement],
+    variables: dict[str, Any],
+    like: Measurement,
+) -> Measurement:
+    formula = Formula(metric.formula or "")
+    inputs = [known[used] for used in sorted(formula.names & known.keys())]
+    figure = Figure(
+        name,
+        None,
+        metric.unit or "",
+        metric.better or "lower",
+        source=formula.text,
+        components=max((row.components for row in inputs), default=""),
+        shared=any(row.shared for row in inputs),
+    )
+    if absent := next((row for row in inputs if row.value is None), None):
+        reason = f"{absent.metric} was not measured: {absent.error}"
+        return _measurement(like, replace(figure, reason=reason))
+    try:
+        value = formula.evaluate(variables | {row.metric: row.value for row in inputs})
+        return _measurement(like, replace(figure, value=float(value)))
+    except (InputError, TypeError, ValueError) as error:
+        return _measurement(like, replace(figure, reason=str(error)))

@@ -1,0 +1,173 @@
+"""Making a job's folder: its description, the probe, the benchmark files and the source."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from scalewatch.clusters.launchers import launcher_arguments
+from scalewatch.clusters.site import builds_folder, python_of
+from scalewatch.model.benchmark import PLACEHOLDER
+from scalewatch.model.expansion import arguments_of
+from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.model.names import digest
+from scalewatch.model.placement import Placement
+from scalewatch.probe.description import DESCRIPTION_FILE, Build, Code, JobDescription, Launch
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.zipapp import probe_archive
+from scalewatch.workflow.jobs import benchmark_files
+from scalewatch.workflow.orders import ORDER_FILE, Order
+from scalewatch.workflow.plan import PlannedLaunch
+from scalewatch.workflow.run import Run
+
+PROBE_FILE = "probe.pyz"
+_START_UP_SECONDS = 60
+
+
+def describe(
+    run: Run,
+    order: Order,
+    attempt: int,
+    launches: Sequence[int],
+    builds: Sequence[str] = (),
+    stop_after: float | None = None,
+) -> tuple[Job, JobDescription]:
+    """The job that does these of the order's launches and builds. Nothing is written."""
+    name = order.job_name(run, attempt)
+    cluster = run.study.cluster
+    description = JobDescription(
+        name=name,
+        **vars(order.placement),
+        exclusive=cluster.exclusive,
+        stop_after=stop_after,
+        builds=[_build(run, commit) for commit in builds],
+        launches=[
+            _launch(run, order.launch_id(run, index), order.launches[index], order.placement)
+            for index in launches
+        ],
+    )
+    job = Job(
+        name=name,
+        home=run.home,
+        folder=run.folder / name,
+        cluster=cluster,
+        placement=order.placement,
+        command=(python_of(cluster), PROBE_FILE, "job"),
+        expected_seconds=_longest_time(description),
+        background=run.kind == "backfill",
+        commit=next((each.code.commit for each in description.launches if each.code), None),
+        secret_names=run.study.secret_names,
+    )
+    return job, description
+
+
+def write_folder(run: Run, order: Order, job: Job, description: JobDescription) -> None:
+    """The folder appears whole or not at all, and the first of two writers wins."""
+    if not (run.folder / PROBE_FILE).exists():
+        write_atomically(run.folder / PROBE_FILE, probe_archive())
+    with tempfile.TemporaryDirectory(prefix=".", dir=run.folder) as scratch:
+        draft = Path(scratch, "job")
+        write_atomically(draft / DESCRIPTION_FILE, description.to_json())
+        write_atomically(draft / ORDER_FILE, order.model_dump_json())
+        write_atomically(draft / SUBMISSION_FILE, job.model_dump_json(indent=1))
+        _link(run.folder / PROBE_FILE, draft / PROBE_FILE)
+        if description.launches:
+            # Copied, since a benchmark may write to its files.
+            shutil.copytree(run.folder / benchmark_files.FOLDER, draft / benchmark_files.FOLDER)
+        work: list[Build | Launch] = [*description.builds, *description.launches]
+        for code in {each.code for each in work}:
+            if code and code.archive:
+                _link(run.mirror.archive(code.commit), draft / code.archive)
+        try:
+            draft.rename(job.folder)
+        except OSError:
+            if not job.folder.exists():
+                raise
+
+
+def build_prefix(run: Run, commit: str) -> str:
+    """Where a commit is installed on the cluster. All that can change the build is in the name."""
+    cluster, source = run.study.cluster, run.study.source
+    assert source
+    recipe = digest(source.build, cluster.name, cluster.setup, cluster.env, python_of(cluster))
+    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}"
+
+
+def _build(run: Run, commit: str) -> Build:
+    source = run.study.source
+    assert source
+    assert source.build
+    code = Code(commit, _archive_path(commit), build_prefix(run, commit))
+    return Build(code, source.build, source.build_timeout, run.study.cluster.max_builds_size)
+
+
+def _code(run: Run, commit: str | None) -> Code | None:
+    if commit is None or run.study.source is None:
+        return None
+    if run.study.source.build:
+        return Code(commit, prefix=build_prefix(run, commit))
+    if "{commit}" in (run.study.cluster.image or ""):
+        return Code(commit)
+    return Code(commit, archive=_archive_path(commit))
+
+
+def _archive_path(commit: str) -> str:
+    return f"sources/{commit}.tar.gz"
+
+
+def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placement) -> Launch:
+    first = planned.cases[0]
+    benchmark = run.study.benchmark(first.benchmark)
+    calls = [arguments_of(case, benchmark, placement) for case in planned.cases]
+    if benchmark.command:
+        target = [_fill(argument, placement.variables | calls[0]) for argument in benchmark.command]
+    else:
+        target = [str(benchmark.file)]
+        target += [benchmark.python.rpartition(":")[2]] if benchmark.python else []
+    gpu_clock = first.params.get("gpu_clock")
+    more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
+    return Launch(
+        id=launch_id,
+        label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
+        launcher=launcher_arguments(run.study.cluster, placement, gpu_clock=gpu_clock),
+        kind=benchmark.kind,
+        target=target,
+        directory=str(Path(benchmark_files.FOLDER, run.directory)),
+        calls=calls,
+        timeout=benchmark.timeout,
+        max_time=benchmark.max_time,
+        rounds=benchmark.rounds,
+        warmup=benchmark.warmup,
+        selector=first.selector,
+        code=_code(run, planned.commit),
+        gpu_clock=gpu_clock,
+        power_limit=first.params.get("power_limit"),
+    )
+
+
+def _fill(argument: str, values: dict[str, object]) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        value = match[1] if match[1].startswith("{") else values[match[1]]
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return PLACEHOLDER.sub(value_of, argument)
+
+
+def _longest_time(description: JobDescription) -> float | None:
+    launches = description.launches
+    if any(launch.kind == "pytest" and not launch.selector for launch in launches):
+        return None  # Its tests are not known yet.
+    times = [launch.timeout * len(launch.calls) for launch in launches]
+    times += [build.timeout for build in description.builds]
+    capped = (description.stop_after or sum(times)) + max(times, default=0)
+    return min(sum(times), capped) + _START_UP_SECONDS
+
+
+def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)

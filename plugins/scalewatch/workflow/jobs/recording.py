@@ -1,0 +1,104 @@
+"""Putting a run, its commits and its jobs' results into the store, each exactly once."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import pyarrow.compute as pc
+
+from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.model.names import digest
+from scalewatch.model.records import (
+    CommitRecord,
+    HeadRecord,
+    JobRecord,
+    LaunchRecord,
+    Measurement,
+    RunRecord,
+)
+from scalewatch.store.store import Store
+from scalewatch.workflow.budget import jobs_of, node_hours
+from scalewatch.workflow.jobs.logs import log_tail
+from scalewatch.workflow.jobs.results import Results
+from scalewatch.workflow.orders import read_order
+from scalewatch.workflow.run import Run
+
+
+def record(run: Run, results: Sequence[Results] = ()) -> None:
+    """Whatever of it is there already is left alone."""
+    store, study = Store(run.home), run.study.name
+    with store.lock(study):
+        if not store.has(RunRecord, study, run.id):
+            if run.study.source:
+                _record_commits(store, run)
+            store.append(study, run.id, [_run_record(run)])
+        stored = _stored(store, run, JobRecord, "job")
+        jobs = [job for job in jobs_of(run) if job.name not in stored and job.ending()]
+        store.append(study, digest([job.name for job in jobs]), [_job_record(run, j) for j in jobs])
+        _append_new(store, run, [row for each in results for row in each.launches])
+        _append_new(store, run, [row for each in results for row in each.measurements])
+
+
+def _append_new(store: Store, run: Run, rows: Sequence[LaunchRecord | Measurement]) -> None:
+    if rows:
+        stored = _stored(store, run, type(rows[0]), "launch_id")
+        new = [row for row in rows if row.launch_id not in stored]
+        store.append(run.study.name, digest([row.launch_id for row in new], length=16), new)
+
+
+def _stored(store: Store, run: Run, kind: type, column: str) -> set[str]:
+
+    own = pc.field("run_id") == run.id
+    return set(store.table(kind, run.study.name, columns=[column], filter=own)[column].to_pylist())
+
+
+def _record_commits(store: Store, run: Run) -> None:
+    """The store keeps its own copy of the ancestry, which outlives a force-push."""
+    study, mirror = run.study.name, run.mirror
+    head = mirror.head()
+    known = set(store.table(CommitRecord, study, columns=["commit"])["commit"].to_pylist())
+    for tip in (head, run.commit, run.base):
+        if tip and tip not in known:
+            new = [each for each in mirror.first_parents(tip) if each.commit not in known]
+            store.append(study, tip, [CommitRecord(study=study, **vars(each)) for each in new])
+            known.update(each.commit for each in new)
+    seen = HeadRecord(
+        study=study, commit=head, tags=json.dumps(mirror.tags()), seen_at=datetime.now(UTC)
+    )
+    store.append(study, run.id, [seen])
+
+
+def _run_record(run: Run) -> RunRecord:
+    return RunRecord(
+        study=run.study.name,
+        run_id=run.id,
+        kind=run.kind,
+        commit=run.commit,
+        base=run.base,
+        pull_request=run.pull_request,
+        started_at=run.started_at,
+        # Cluster set-up can hold tokens, and the store is exported and published.
+        definition=run.study.model_dump_json(exclude={"cluster": {"env", "setup"}}),
+    )
+
+
+def _job_record(run: Run, job: Job) -> JobRecord:
+    ending = job.ending()
+    assert ending
+    return JobRecord(
+        study=run.study.name,
+        run_id=run.id,
+        job=job.name,
+        purpose=read_order(job.folder).purpose,
+        cluster=job.cluster.name,
+        placement=job.placement.label,
+        nodes=job.placement.nodes,
+        scheduler_id=ending.scheduler_id,
+        state=ending.state,
+        reason=ending.reason,
+        started_at=ending.started_at,
+        ended_at=ending.ended_at,
+        node_hours=node_hours(job),
+        energy=ending.energy,
+        log=log_tail(job.folder / OUTPUT_FILE),
+    )

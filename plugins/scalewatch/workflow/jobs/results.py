@@ -1,0 +1,151 @@
+"""Reading an order's jobs back as rows. Every launch that was asked for gets its rows."""
+
+import json
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from scalewatch.model.job import Job
+from scalewatch.model.records import LaunchRecord, Measurement, Purpose, Status
+from scalewatch.model.series import Case, params_json
+from scalewatch.probe.results import (
+    LOG_FILE,
+    CaseResult,
+    LaunchResult,
+    launch_folder,
+    read_cases,
+    read_launch,
+)
+from scalewatch.workflow.build import build_error
+from scalewatch.workflow.jobs.figures import measurements_of
+from scalewatch.workflow.jobs.logs import describe_ending, log_tail
+from scalewatch.workflow.orders import Order
+from scalewatch.workflow.run import Run
+
+NOT_LAUNCHED = "not launched: "
+_LAUNCH_LOG_BYTES = 8000
+
+
+@dataclass
+class Results:
+    measurements: list[Measurement] = field(default_factory=list)
+    launches: list[LaunchRecord] = field(default_factory=list)
+
+
+def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
+    """`stopped` says why we ourselves made no further job, where that is so."""
+    order = order.as_first_made(run)
+    jobs = order.attempts(run)
+    finished_in = {index: job for job in jobs for index in order.finished_launches(run, job)}
+    results = Results()
+    for index, planned in enumerate(order.launches):
+        blanks = [_blank(run, order, index, case) for case in planned.cases]
+        job = finished_in.get(index) or next(reversed(jobs), None)
+        status, error = _why_undone(run, job, planned.commit, stopped)
+        undone = [replace(blank, status=status, error=error) for blank in blanks]
+        try:
+            rows = _read_launch(run, job, blanks, results) if job else {}
+        except ValueError as damage:
+            rows, undone = {}, [replace(b, status="failed", error=str(damage)) for b in blanks]
+        for call, row in enumerate(undone):
+            # A suite that was cut short has results, and also tests that never ran.
+            cut_short = index not in finished_in and any(
+                done.benchmark != row.benchmark for done in rows.get(call, ())
+            )
+            results.measurements += rows.get(call, [row]) + ([row] if cut_short else [])
+    return results
+
+
+def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
+    planned, placement = order.launches[index], order.placement
+    return Measurement(
+        study=run.study.name,
+        benchmark=case.benchmark,
+        version=run.study.benchmark(case.benchmark).version,
+        params=params_json(case.params),
+        scaling=case.scaling,
+        nodes=placement.nodes,
+        ranks=placement.ranks,
+        threads=placement.threads,
+        device=placement.device,
+        devices_per_node=placement.devices_per_node,
+        copies=placement.copies,
+        cluster=run.study.cluster.name,
+        testbed=None,
+        metric="time",
+        commit=planned.commit,
+        run_id=run.id,
+        launch_id=order.launch_id(run, index),
+        purpose=cast(Purpose, order.purpose),
+        measured_at=run.started_at,
+        value=None,
+        unit="s",
+        reference=planned.reference,
+        case=case.to_json(),
+    )
+
+
+def _why_undone(
+    run: Run, job: Job | None, commit: str | None, stopped: str | None
+) -> tuple[Status, str]:
+    if error := build_error(run, commit):
+        return "failed", error
+    if stopped:
+        return "skipped", NOT_LAUNCHED + stopped
+    if job is None:
+        return "failed", NOT_LAUNCHED + "its job was never made; see the measuring task's log"
+    ending = job.ending()
+    statuses: dict[str, Status] = {"timeout": "timeout", "no_device": "skipped"}
+    return statuses.get(ending.state if ending else "", "failed"), describe_ending(job)
+
+
+def _read_launch(
+    run: Run, job: Job, blanks: list[Measurement], results: Results
+) -> dict[int, list[Measurement]]:
+    """The rows of each call that has any. The launch's own record goes into `results`."""
+    folder = launch_folder(job.folder, blanks[0].launch_id)
+    launch, cases = read_launch(folder), read_cases(folder)
+    hardware = launch or _any_launch(job)
+    if launch:
+        results.launches.append(_launch_record(job, folder, blanks[0], launch))
+    rows: dict[int, list[Measurement]] = {}
+    for case in cases:
+        blank = blanks[case.call]
+        if hardware:
+            blank = replace(
+                blank,
+                testbed=_testbed(run, hardware) if _was_launched(case) else None,
+                measured_at=datetime.fromtimestamp(hardware.ended_at, UTC),
+            )
+        rows.setdefault(case.call, []).extend(measurements_of(run.study, blank, case, folder))
+    return rows
+
+
+def _was_launched(case: CaseResult) -> bool:
+    """A skip of the whole call means that its device is missing."""
+    return case.status != "skipped" or case.name is not None
+
+
+def _any_launch(job: Job) -> LaunchResult | None:
+    folders = launch_folder(job.folder, "").glob("*")
+    return next(filter(None, map(read_launch, folders)), None)
+
+
+def _testbed(run: Run, launch: LaunchResult) -> str:
+    models = ", ".join(model for model in (launch.cpu, launch.gpu) if model)
+    return f"{run.study.cluster.name}: {models}" if models else run.study.cluster.name
+
+
+def _launch_record(job: Job, folder: Path, row: Measurement, launch: LaunchResult) -> LaunchRecord:
+    return LaunchRecord(
+        study=row.study,
+        run_id=row.run_id,
+        launch_id=row.launch_id,
+        job=job.name,
+        commit=row.commit,
+        started_at=datetime.fromtimestamp(launch.started_at, UTC),
+        seconds=launch.ended_at - launch.started_at,
+        environment=json.dumps(launch.environment, sort_keys=True),
+        log=log_tail(folder / LOG_FILE, _LAUNCH_LOG_BYTES),
+    )

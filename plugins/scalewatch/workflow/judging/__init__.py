@@ -1,0 +1,1 @@
+"""The reasoning behind detect, confirm and conclude."""

@@ -1,0 +1,122 @@
+"""What each series looked like before a run."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalewatch.model.records import VerdictRecord
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.store.schemas import from_table
+from scalewatch.store.store import Store
+from scalewatch.store.timeline import Timeline, history
+from scalewatch.workflow.run import Run
+
+COMMITS = 50
+"""How far back a baseline reaches."""
+_LEVEL_POINTS = 30
+
+
+@dataclass(frozen=True)
+class Point:
+    """The median of one run's launches at one commit. A nightly run adds a point each night."""
+
+    commit: str | None
+    run_id: str
+    value: float
+    new_level: bool = False
+
+
+@dataclass(frozen=True)
+class Baseline:
+    points: tuple[Point, ...] = ()
+    """Those before a confirmed change are moved to the level after it, which keeps their noise."""
+
+    @property
+    def values(self) -> list[float]:
+        return [point.value for point in self.points]
+
+    @property
+    def level(self) -> float | None:
+        return statistics.median(self.values[-_LEVEL_POINTS:]) if self.points else None
+
+    def last_good(self, value: float, level: float) -> Point:
+        """The newest point that is nearer the level than the suspect value is to it."""
+        for point in reversed(self.points):
+            if point.new_level or abs(point.value - level) <= abs(point.value - value):
+                return point
+        return self.points[-1]
+
+
+@dataclass(frozen=True)
+class Past:
+    baselines: dict[Series, Baseline]
+    failing: set[Series]
+    """The cases whose newest launch failed, by `case_key`."""
+    last_passed: dict[Series, str | None]
+
+    def baseline(self, series: Series) -> Baseline:
+        return self.baselines.get(series, Baseline())
+
+
+def case_key(series: Series) -> Series:
+    """A case at its placement, whatever was measured and on what."""
+    return replace(series.series, testbed=None, metric="time", components="")
+
+
+def read_past(store: Store, run: Run) -> Past:
+    """The history up to the run's commit, without the run itself."""
+    origin = ["position", "run_id", "commit"]
+    columns = [*SERIES_KEY, "run_id", "commit", "value", "status", "measured_at"]
+    frame = history(store, run.study.name, columns=columns, until=run.commit, last=COMMITS)
+    frame = frame[(frame["run_id"] != run.id) & (frame["status"] != "skipped")]
+    medians = frame.groupby([*SERIES_KEY, *origin], dropna=False, sort=False, as_index=False).agg(
+        value=("value", "median"), measured_at=("measured_at", "min")
+    )
+    table = pa.Table.from_pandas(medians.sort_values(["position", "measured_at"]))
+    moves = {(each.series, each.run_id) for each in stored_verdicts(store, run, "new_level")}
+
+    keys: dict[tuple[Any, ...], tuple[Series, Series]] = {}
+    points, failing, last_passed = defaultdict(list), set(), {}
+    for *key, commit, run_id, value in zip(
+        *(table[name].to_pylist() for name in (*SERIES_KEY, "commit", "run_id", "value")),
+        strict=True,
+    ):
+        if (known := keys.get(tuple(key))) is None:
+            series = Series(**dict(zip(SERIES_KEY, key, strict=True)))
+            known = keys[tuple(key)] = series, case_key(series)
+        series, case = known
+        if value is not None:
+            points[series].append(Point(commit, run_id, value, (series, run_id) in moves))
+        if series.metric == "time" and value is not None:
+            failing.discard(case)
+            last_passed[case] = commit
+        elif series.metric == "time" and series.testbed:
+            failing.add(case)
+    baselines = {series: Baseline(_on_one_level(found)) for series, found in points.items()}
+    return Past(baselines, failing, last_passed)
+
+
+def stored_verdicts(store: Store, run: Run, column: str) -> list[VerdictRecord]:
+    """Those that set `new_level` or carry a `finding`, under today's names."""
+    chosen = pc.field(column) if column == "new_level" else pc.field(column).is_valid()
+    table = store.table(VerdictRecord, run.study.name, filter=chosen)
+    if table.num_rows:
+        table = Timeline(store, run.study.name).renames.apply(table)
+    return from_table(VerdictRecord, table)
+
+
+def _on_one_level(points: list[Point]) -> tuple[Point, ...]:
+    starts = [index for index, point in enumerate(points) if point.new_level and index]
+    for start, end in zip(starts, [*starts[1:], len(points)], strict=False):
+        before = statistics.median(point.value for point in points[:start][-_LEVEL_POINTS:])
+        after = statistics.median(point.value for point in points[start:end][:3])
+        scalable = before * after > 0
+        points[:start] = [
+            replace(p, value=p.value * after / before if scalable else p.value + after - before)
+            for p in points[:start]
+        ]
+    return tuple(points)
