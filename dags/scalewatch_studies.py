@@ -1,1 +1,124 @@
-"""The task graphs."""
+"""The Airflow DAGs of each study file in the folder SCALEWATCH_STUDIES.
+
+Tasks pass each other the run's folder and the keys of jobs, never data.
+"""
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import CronTriggerTimetable, XComArg, get_parsing_context
+
+from scalewatch.airflow import forms, tasks
+from scalewatch.airflow.dag_settings import study_dag
+from scalewatch.airflow.links import ReportLink
+from scalewatch.airflow.step_operators import step_operator
+from scalewatch.airflow.studies import read_studies
+from scalewatch.model.study_file import StudyFile
+
+PLACEMENT = "{{ task.planned['label'] }}"
+
+
+def measuring_dag(study_file: StudyFile) -> None:
+    study = study_file.study
+    jobs = step_operator(study)
+    with study_dag(
+        study_file,
+        description="Measure one commit at every placement, and judge it",
+        # Without a start date, a new study waits for its next tick instead of running the last.
+        schedule=CronTriggerTimetable(study.schedule, timezone="UTC") if study.schedule else None,
+        params=forms.run_form(study),
+        max_active_runs=4,
+    ):
+        run = tasks.resolve(str(study_file.path))
+        build = jobs(task_id="build", step="scalewatch.workflow.build.build", run=run)
+        planned = tasks.plan(run)
+        measure = jobs.partial(
+            task_id="measure",
+            step="scalewatch.workflow.measure.measure",
+            run=run,
+            single_job=True,
+            map_index_template=PLACEMENT,
+        ).expand(planned=planned)
+        collect = tasks.collect(run, planned)
+        suspects = tasks.detect(run)
+        confirm = jobs.partial(
+            task_id="confirm",
+            step="scalewatch.workflow.confirm.confirm",
+            run=run,
+            map_index_template=PLACEMENT,
+        ).expand(planned=suspects)
+        bisections = tasks.conclude(run, suspects)
+
+        build >> planned >> measure >> collect >> suspects >> confirm >> bisections
+        finish = tell_and_finish(run, after=bisections)
+        if study.source:
+            bisect = TriggerDagRunOperator.partial(
+                task_id="bisect",
+                trigger_dag_id=f"{study.name}_bisect",
+                logical_date=None,
+                skip_when_already_exists=True,
+                map_index_template="{{ task.trigger_run_id }}",
+            ).expand_kwargs(bisections)
+            bisect >> finish
+
+
+def backfill_dag(study_file: StudyFile) -> None:
+    """A DAG of its own, so that merges never queue behind old commits."""
+    with study_dag(
+        study_file,
+        "backfill",
+        description="Measure old commits, several to a job",
+        params=forms.backfill_form(study_file.study),
+        max_active_runs=1,
+    ):
+        run = tasks.resolve_backfill(str(study_file.path))
+        backfill = step_operator(study_file.study)(
+            task_id="backfill", step="scalewatch.workflow.backfill.backfill", run=run
+        )
+        tell_and_finish(run, after=backfill, notify=False)
+
+
+def bisect_dag(study_file: StudyFile) -> None:
+    with study_dag(
+        study_file,
+        "bisect",
+        description="Name the commit that made it worse",
+        params=forms.bisect_form(study_file.study),
+        max_active_runs=2,
+    ):
+        run = tasks.resolve_bisection(str(study_file.path))
+        bisect = step_operator(study_file.study)(
+            task_id="bisect", step="scalewatch.workflow.bisect.bisect", run=run
+        )
+        tell_and_finish(run, after=bisect)
+
+
+def tune_dag(study_file: StudyFile) -> None:
+    with study_dag(
+        study_file,
+        "tune",
+        description="Search parameters and clocks for time or energy",
+        params=forms.tune_form(study_file.study),
+        max_active_runs=1,
+    ):
+        run = tasks.resolve_tuning(str(study_file.path))
+        tune = step_operator(study_file.study)(
+            task_id="tune", step="scalewatch.workflow.tune.tune", run=run
+        )
+        tell_and_finish(run, after=tune, notify=False)
+
+
+def tell_and_finish(run: XComArg, *, after: object, notify: bool = True) -> XComArg:
+    publish = tasks.publish(run)
+    publish.operator.operator_extra_links = (ReportLink(),)
+    finish = tasks.finish(run)
+    after >> ([publish, tasks.notify(run)] if notify else publish) >> finish
+    return finish
+
+
+# A task that is starting needs its own study only.
+for found in read_studies(dag_id=get_parsing_context().dag_id).usable.values():
+    measuring_dag(found)
+    if found.study.source:
+        backfill_dag(found)
+        bisect_dag(found)
+    if found.study.tune:
+        tune_dag(found)

@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from airflow.sdk import CronTriggerTimetable
-from airflow.sdk.exceptions import AirflowTimetableInvalid
-
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG, dag_ids
-from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.document import MAX_BYTES, read_document
+from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
-from scalewatch.model.study_file import StudyFile, load_study
+from scalewatch.model.study_file import DEFAULT_NAME, StudyFile, load_study
 
-# The first 64 KiB tell a study from a shared cluster file, or from another tool's YAML.
-_HEAD = 65536
-_STUDY_KEY = re.compile(rb"""(^|[{,] *)["']?(benchmarks?|matrix|source)["']?[ \t]*:""", re.M | re.I)
-_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
+MAX_DEPTH = 4
+
+_KEY = re.compile(rb"""(?:^|^\{ *|, *)["']?(\w+)["']?[ \t]*:""", re.MULTILINE)
+_OTHER_STUDY_KEYS = {b"benchmark", b"cluster", b"matrix", b"schedule", b"source"}
 
 
 @dataclass
@@ -32,20 +30,19 @@ def studies_folder() -> Path:
 
 
 def find_study(name: str) -> StudyFile | None:
-    return read_studies().usable.get(name)
+    return read_studies(dag_id=name).usable.get(name)
 
 
-def read_studies() -> Studies:
-    """One bad file never costs the others their DAGs."""
+def read_studies(dag_id: str | None = None) -> Studies:
+    """All studies, or only the one that has this DAG. A bad file never costs another its DAGs."""
     studies = Studies()
     folder = studies_folder()
     if not folder.is_dir():
         studies.problems.append(f"{folder} is not a folder; set SCALEWATCH_STUDIES to your studies")
-    for path in _yaml_files(folder):
+    for path in _yaml_files(folder.resolve()):
         try:
-            if _looks_like_a_study(path):
+            if _looks_like_a_study(path) and (dag_id is None or _has_dag(path, dag_id)):
                 found = load_study(path)
-                _check_schedule(found)
                 _check_dag_ids(found, studies.usable)
                 studies.usable[found.study.name] = found
         except ScalewatchError as error:
@@ -55,48 +52,45 @@ def read_studies() -> Studies:
     return studies
 
 
-def _yaml_files(folder: Path) -> Iterator[Path]:
+def _yaml_files(root: Path) -> Iterator[Path]:
     home = Home.find()
     # Job folders hold copies of the studies.
-    ours = {home.path, home.jobs, home.mirrors, home.airflow, home.store, home.report}
-    for parent, folders, files in os.walk(folder.resolve()):
+    ours = {home.path, home.jobs, home.mirrors, home.airflow, home.store, home.report} - {root}
+    for parent, folders, files in os.walk(root):
+        here = Path(parent)
+        if here in ours or "pyvenv.cfg" in files:
+            folders.clear()
+            continue
+        searched = len(here.parts) - len(root.parts) < MAX_DEPTH
         folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".")
-            and name not in _NOT_SEARCHED
-            and Path(parent, name) not in ours
+            name for name in folders if searched and name[0] != "." and name != "node_modules"
         )
         for name in sorted(files):
-            if name.lower().endswith((".yaml", ".yml")) and not name.startswith("."):
-                yield Path(parent, name)
+            if name.lower().endswith((".yaml", ".yml")) and name[0] != ".":
+                yield here / name
 
 
 def _looks_like_a_study(path: Path) -> bool:
-    """By its text, since a study with a syntax error must be reported too."""
+    """Unlike a cluster file or another tool's YAML. By its text, which may not parse."""
     with path.open("rb") as file:
-        head = file.read(_HEAD).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return bool(_STUDY_KEY.search(head))
+        text = file.read(MAX_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    keys = set(_KEY.findall(text.lower()))
+    named = b"name" in keys and not keys.isdisjoint(_OTHER_STUDY_KEYS)
+    return named or b"benchmarks" in keys or path.name == DEFAULT_NAME
 
 
-def _check_schedule(found: StudyFile) -> None:
-    if schedule := found.study.schedule:
-        try:
-            CronTriggerTimetable(schedule, timezone="UTC").validate()
-        except AirflowTimetableInvalid as error:
-            raise InputError(
-                f'{found.path}: the schedule "{schedule}" is not a cron expression '
-                f'such as "0 2 * * *": {error}'
-            ) from None
+def _has_dag(path: Path, dag_id: str) -> bool:
+    """Much quicker than checking the study, and every task's start asks it of every file."""
+    data = read_document(path).data
+    return isinstance(data, dict) and dag_id in dag_ids(str(data.get("name")))
 
 
 def _check_dag_ids(found: StudyFile, earlier: dict[str, StudyFile]) -> None:
     wanted = set(dag_ids(found.study.name))
     if HOUSEKEEPING_DAG in wanted:
-        raise InputError(f"{found.path}: the name {HOUSEKEEPING_DAG} is taken; choose another")
+        raise found.problem(("name",), f"{HOUSEKEEPING_DAG} is taken; choose another name")
     for name, other in earlier.items():
         if clash := wanted.intersection(dag_ids(name)):
-            raise InputError(
-                f"{found.path}: the DAG id {min(clash)} belongs to {other.path}; "
-                "give one of the two studies another name"
+            raise found.problem(
+                ("name",), f"the DAG {min(clash)} belongs to {other.path}; rename one of the two"
             )

@@ -1,0 +1,50 @@
+"""The Airflow DAG that tidies up after all studies."""
+
+from typing import Any
+
+from airflow.sdk import DAG, CronTriggerTimetable, task
+
+from scalewatch.airflow import forms
+from scalewatch.airflow.dag_settings import TASK_DEFAULTS
+from scalewatch.airflow.owners import is_abandoned
+from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
+from scalewatch.model.home import Home
+
+
+@task
+def cancel_orphans() -> None:
+    """Marking a task cancels its job, but not while the triggerer is down."""
+    from scalewatch.workflow.housekeeping import cancel_orphans
+
+    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned) or "nothing")
+
+
+@task
+def prune(params: Any = None) -> None:
+    from scalewatch.workflow.housekeeping import prune
+
+    prune(Home.find(), params["days"])
+
+
+@task
+def compact() -> None:
+    from scalewatch.store.store import Store
+
+    Store(Home.find()).compact()
+
+
+with DAG(
+    HOUSEKEEPING_DAG,
+    description="Cancel jobs that nothing waits for, remove old job folders, compact the store",
+    # Away from the full hour, when studies start.
+    schedule=CronTriggerTimetable("43 * * * *", timezone="UTC"),
+    params=forms.housekeeping_form(),
+    catchup=False,
+    max_active_runs=1,
+    is_paused_upon_creation=False,
+    default_args=TASK_DEFAULTS,
+    tags={"scalewatch"},
+):
+    cancel_orphans()
+    prune()
+    compact()

@@ -1,0 +1,114 @@
+"""The job that runs an operator's `command`."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from scalewatch.airflow.owners import Owner
+from scalewatch.clusters.launchers import launcher_arguments
+from scalewatch.clusters.limits import refusal
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.errors import InputError
+from scalewatch.model.explanations import explain
+from scalewatch.model.fields import Count, Section
+from scalewatch.model.home import Home
+from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.model.names import digest, file_name
+from scalewatch.model.placement import Device, Placement
+from scalewatch.model.study_file import load_cluster
+
+if TYPE_CHECKING:
+    from scalewatch.airflow.operators import JobOperator
+
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
+
+
+class _Arguments(Section):
+    """Templates render as text, so the operator's arguments are read as a study file's are."""
+
+    nodes: Count
+    ranks_per_node: Count
+    threads: Count
+    device: Device
+    devices_per_node: Count | None
+
+    @property
+    def placement(self) -> Placement:
+        devices = 0 if self.device == "cpu" else self.devices_per_node or self.ranks_per_node
+        return Placement(self.nodes, self.ranks_per_node, self.threads, self.device, devices)
+
+
+def command_job(operator: "JobOperator", ti: Any, *, retry_failed: bool) -> Job:
+    """The task's job so far, or a new one, saved in its folder."""
+    home, owner = Home.find(), Owner.of(ti)
+    run_folder = home.jobs / file_name(owner.dag_id) / file_name(owner.run_id)
+    task = digest(owner.dag_id, owner.run_id, owner.task_id, owner.map_index, length=12)
+    stem = f"{home.job_prefix}task-{task}-{owner.generation}-"
+    attempt = 1
+    while (run_folder / f"{stem}{attempt}" / SUBMISSION_FILE).exists():
+        attempt += 1
+    if attempt > 1:
+        latest = Job.load(run_folder / f"{stem}{attempt - 1}")
+        ending = latest.ending()
+        if ending is None or ending.state == "completed" or not retry_failed:
+            return latest
+    cluster, placement = _read_cluster(operator), _read_arguments(operator).placement
+    if reason := refusal(cluster, placement):
+        raise InputError(f"The task {reason}")
+    job = Job(
+        name=f"{stem}{attempt}",
+        home=home,
+        folder=run_folder / f"{stem}{attempt}",
+        cluster=cluster,
+        placement=placement,
+        command=(*launcher_arguments(cluster, placement), *split_command(operator.command)),
+    )
+    job.save()
+    return job
+
+
+def split_command(command: Any) -> list[str]:
+    if isinstance(command, str):
+        try:
+            words = shlex.split(command)
+            unquoted = shlex.split(command, posix=False)
+        except ValueError as error:
+            raise InputError(f"command: {error}: {command}") from None
+        if found := _SHELL_OPERATORS.intersection(unquoted):
+            raise InputError(
+                f'command: "{min(found)}" needs a shell, and none runs it; '
+                'write ["bash", "-c", "..."]'
+            )
+    else:
+        words = [str(word) for word in command]
+    if not words:
+        raise InputError("command: is empty")
+    return words
+
+
+def _read_arguments(operator: "JobOperator") -> _Arguments:
+    given = {name: getattr(operator, name) for name in _Arguments.model_fields}
+    try:
+        return _Arguments.model_validate(given)
+    except ValidationError as error:
+        causes = (explain(found, _Arguments, given) for found in error.errors())
+        raise InputError("; ".join(causes)) from None
+
+
+def _read_cluster(operator: "JobOperator") -> Cluster:
+    given, wanted = operator.cluster or {}, operator.scheduler
+    if isinstance(given, Cluster):
+        cluster = given
+    elif isinstance(given, Mapping):
+        cluster = load_cluster({"scheduler": wanted or "local", **given})
+    else:
+        cluster = load_cluster(Path(operator.dag.folder, Path(given).expanduser()))
+    if wanted not in (None, cluster.scheduler):
+        raise InputError(
+            f"the cluster's scheduler is {cluster.scheduler}, but {operator.task_type} runs "
+            f"{wanted} jobs; JobOperator runs any kind"
+        )
+    return cluster

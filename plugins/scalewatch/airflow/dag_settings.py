@@ -1,0 +1,37 @@
+"""What all of scalewatch's DAGs have in common."""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import DAG, ExceptionRetryPolicy, RetryAction, RetryRule
+
+from scalewatch.model.errors import ClusterError, InputError
+from scalewatch.model.study_file import StudyFile
+
+# Every step can be repeated. Retries cover a killed worker, a host that did not answer, and the
+# scheduler's race with a task that resumes at once.
+TASK_DEFAULTS = {
+    "owner": "scalewatch",
+    "retries": 4,
+    "retry_delay": timedelta(seconds=10),
+    "retry_exponential_backoff": 3.0,
+    "retry_policy": ExceptionRetryPolicy(
+        rules=[RetryRule(exception=[InputError, ClusterError], action=RetryAction.FAIL)]
+    ),
+}
+
+
+def study_dag(study_file: StudyFile, side: str | None = None, **settings: Any) -> DAG:
+    """The DAG `STUDY`, or `STUDY_SIDE`."""
+    name = study_file.study.name
+    if side:
+        # They have no schedule, and a paused DAG would take a bisection and never start it.
+        settings["is_paused_upon_creation"] = False
+    return DAG(
+        f"{name}_{side}" if side else name,
+        catchup=False,
+        default_args=TASK_DEFAULTS,
+        tags={"scalewatch", name},
+        user_defined_macros={"study": name},
+        **settings,
+    )

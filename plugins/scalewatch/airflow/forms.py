@@ -1,0 +1,102 @@
+"""The forms that Airflow's UI shows when a DAG is triggered, and how their answers are read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from airflow.sdk import Param
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.expansion import expand_study
+from scalewatch.model.fields import as_list
+from scalewatch.model.study import Study
+
+
+def run_form(study: Study) -> dict[str, Param]:
+    node_counts = sorted({placement.nodes for placement, _ in expand_study(study)})
+    return {
+        "commit": _commit(study),
+        "benchmarks": _benchmarks(study),
+        "nodes": _some_of("Node counts", [str(count) for count in node_counts]),
+    }
+
+
+def backfill_form(study: Study) -> dict[str, Param]:
+    return {
+        "range": _text(
+            "Commits", "A..B: those after A, up to and including B. A.. ends at the head."
+        ),
+        "since": _text("Since", "A date such as 2026-03-01, or 3 weeks ago."),
+        "until": _text("Until", "The last day to include."),
+        "every": Param(
+            1, type="integer", minimum=1, title="Every", description="10 takes every tenth commit."
+        ),
+        "tags": Param(False, type="boolean", title="Tagged commits only"),
+        "benchmarks": _benchmarks(study),
+        "retry_failed": Param(False, type="boolean", title="Measure failed cases again"),
+        "dry_run": Param(
+            False,
+            type="boolean",
+            title="Dry run",
+            description="Only list the jobs and node-hours, in the log of the task `resolve`.",
+        ),
+    }
+
+
+def bisect_form(study: Study) -> dict[str, Param]:
+    return {
+        "good": _text("Good commit", "A commit, tag or branch from before it got worse."),
+        "bad": _text("Bad commit", "One that is worse."),
+        "benchmarks": _benchmarks(study),
+        "finding": _text("Finding", "Instead of the above: the id of a finding in the report."),
+    }
+
+
+def tune_form(study: Study) -> dict[str, Param]:
+    return {"commit": _commit(study)}
+
+
+def housekeeping_form() -> dict[str, Param]:
+    description = (
+        "Job folders older than this are removed. Their results and logs stay in the store."
+    )
+    return {
+        "days": Param(30, type="integer", minimum=1, title="Days to keep", description=description)
+    }
+
+
+def text(answers: Mapping[str, Any], name: str) -> str | None:
+    return str(answers.get(name) or "").strip() or None
+
+
+def names(answers: Mapping[str, Any], name: str) -> list[str]:
+    """The UI sends a list. Callers of the REST API also send one value, or `a,b`."""
+    answer = answers.get(name)
+    values = answer.split(",") if isinstance(answer, str) else as_list(answer)
+    return [word for value in values if value is not None and (word := str(value).strip())]
+
+
+def counts(answers: Mapping[str, Any], name: str) -> list[int]:
+    words = names(answers, name)
+    if bad := [word for word in words if not word.isdecimal()]:
+        raise InputError(f'{name}: "{bad[0]}" is not a whole number')
+    return [int(word) for word in words]
+
+
+def _text(title: str, description: str) -> Param:
+    return Param(None, type=["null", "string"], title=title, description=description)
+
+
+def _commit(study: Study) -> Param:
+    if study.source is None:
+        return _text("Commit", "Leave it empty: this study measures what is installed.")
+    return _text("Commit", "A commit, tag or branch. Empty: the head of the study's branch.")
+
+
+def _benchmarks(study: Study) -> Param:
+    return _some_of("Benchmarks", [benchmark.name for benchmark in study.benchmarks])
+
+
+def _some_of(title: str, choices: list[str]) -> Param:
+    # `examples`, since every task checks an `enum` anew, and the study may be edited meanwhile.
+    kinds = ["null", "array", "string", "integer"]
+    return Param(None, type=kinds, examples=choices, title=title, description="Empty: all.")

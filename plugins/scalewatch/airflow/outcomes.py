@@ -1,0 +1,48 @@
+"""What a run's task logs say about its plan and its result."""
+
+from scalewatch.model.placement import counted
+from scalewatch.workflow.run import Run
+
+
+def backfill_plan(run: Run) -> str:
+    from scalewatch.workflow.backfill import Backfill
+
+    planned = Backfill.of(run)
+    lines = [
+        f"{job.commits[0][:8]} to {job.commits[-1][:8]} on {job.placement.label}"
+        for job in planned.jobs
+    ]
+    size = f"{counted(len(planned.commits), 'commit')}, {counted(len(planned.jobs), 'job')}"
+    guess = ", by a guess" if planned.guessed else ""
+    return "\n".join([*lines, f"{size}, about {planned.node_hours:.2g} node-hours{guess}"])
+
+
+def outcome(run: Run) -> str:
+    from scalewatch.notify.message import run_markdown
+    from scalewatch.store.store import Store
+    from scalewatch.workflow.backfill import why_stopped
+
+    if run.kind == "bisect":
+        return _bisection(run)
+    if run.kind == "tune":
+        return _tuning(run)
+    if run.kind == "backfill":
+        return why_stopped(run) or "The backfill is complete"
+    return run_markdown(Store(run.home), run.study, run.id)
+
+
+def _bisection(run: Run) -> str:
+    from scalewatch.workflow.bisect import Bisection
+
+    found = Bisection.of(run)
+    if found.target is None:
+        return f"No regression was confirmed between the two commits. {found.note}"
+    return f"Culprit: {' or '.join(found.culprits)}, after {counted(found.steps, 'step')}. {found.note}"
+
+
+def _tuning(run: Run) -> str:
+    from scalewatch.model.records import TuneAnswer
+    from scalewatch.store.store import Store
+
+    answers = Store(run.home).records(TuneAnswer, run.study.name, run_id=run.id)
+    return "\n".join(f"{each.answer}: {each.params or each.note}" for each in answers)

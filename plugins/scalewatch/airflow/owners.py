@@ -1,0 +1,79 @@
+"""Which task waits for a job. It is noted in the job's folder, so that orphans can be found."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import TaskInstanceState
+from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+
+from scalewatch.model.job import Job
+from scalewatch.probe.files import write_atomically
+
+OWNER_FILE = "task.json"
+
+_ENDED_STATES = {"success", "failed", "skipped", "upstream_failed", "removed"}
+_LIVE_STATES = ["null", *(each.value for each in TaskInstanceState if each not in _ENDED_STATES)]
+
+
+def generation_of(ti: Any) -> int:
+    """0 at first and across retries. It rises whenever the task is cleared."""
+    return max(0, int(ti.max_tries - (ti.task.retries or 0)))
+
+
+@dataclass(frozen=True)
+class Owner:
+    airflow: str
+    """Its AIRFLOW_HOME. Several Airflows can share one home of ours, as the demo's does."""
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    generation: int
+
+    @classmethod
+    def of(cls, ti: Any) -> "Owner":
+        map_index = -1 if ti.map_index is None else ti.map_index
+        return cls(_this_airflow(), ti.dag_id, ti.run_id, ti.task_id, map_index, generation_of(ti))
+
+    @classmethod
+    def read(cls, job_folder: Path) -> "Owner | None":
+        file = job_folder / OWNER_FILE
+        return cls(**json.loads(file.read_bytes())) if file.exists() else None
+
+    def claim(self, job: Job) -> None:
+        write_atomically(job.folder / OWNER_FILE, json.dumps(asdict(self)))
+
+    def cleared_jobs(self, run_folder: Path) -> list[Job]:
+        """Those that this task started before it was last cleared."""
+        if self.generation == 0:
+            return []
+        owners = {folder: Owner.read(folder) for folder in run_folder.iterdir() if folder.is_dir()}
+        return [
+            Job.load(folder)
+            for folder, other in owners.items()
+            if other and other != self and replace(other, generation=self.generation) == self
+        ]
+
+    def is_in(self, states: list[str]) -> bool:
+        """Asks Airflow, so it works only inside a task."""
+        count: int = RuntimeTaskInstance.get_ti_count(
+            self.dag_id,
+            map_index=self.map_index,
+            task_ids=[self.task_id],
+            run_ids=[self.run_id],
+            states=states,
+        )
+        return count > 0
+
+
+def is_abandoned(job: Job) -> bool:
+    """Whether a task of this Airflow started the job, and has since ended or been deleted."""
+    owner = Owner.read(job.folder)
+    return bool(owner and owner.airflow == _this_airflow() and not owner.is_in(_LIVE_STATES))
+
+
+def _this_airflow() -> str:
+    return os.environ.get("AIRFLOW_HOME", "")

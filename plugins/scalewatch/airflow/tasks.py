@@ -1,0 +1,154 @@
+"""The DAGs' tasks that need no job. Each calls one step of the workflow.
+
+They import their steps late, since every task's start imports this file.
+"""
+
+from typing import Any
+
+from airflow.sdk import TriggerRule, get_current_context, task
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from scalewatch.airflow import forms, outcomes
+from scalewatch.airflow.run_ids import study_run
+from scalewatch.history.selection import Selection
+from scalewatch.model.benchmark import Occasion
+from scalewatch.model.home import Home
+from scalewatch.model.study_file import StudyFile, load_study
+from scalewatch.workflow import plan as planning
+from scalewatch.workflow.run import Run, open_run
+
+Planned = list[dict[str, str]]
+
+
+def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
+    context = get_current_context()
+    return Home.find(), load_study(study_path), study_run(context["dag"], context["run_id"])[1]
+
+
+def _identifiers(jobs: list[planning.PlannedJob]) -> Planned:
+    return [{"key": job.key, "label": job.label} for job in jobs]
+
+
+@task
+def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
+    """Pins the commit and the study file for the whole run."""
+    conf = dag_run.conf or {}
+    from_webhook, by_date = bool(conf.get("webhook")), dag_run.run_type == "backfill"
+    occasion: Occasion | None = None
+    if from_webhook:
+        occasion = "merge"
+    elif by_date or dag_run.run_type == "scheduled":
+        occasion = "schedule"
+    run = open_run(
+        *_this_run(study_path),
+        kind="backfill" if by_date else "history",
+        commit=forms.text(params, "commit"),
+        occasion=occasion,
+        benchmarks=forms.names(params, "benchmarks"),
+        nodes=forms.counts(params, "nodes"),
+        pull_request=conf.get("pull_request"),
+        # A run without a logical date has none in its context, but always has `run_after`.
+        as_of=dag_run.run_after if by_date else None,
+        untrusted=from_webhook,
+    )
+    print(f"Run {run.id} measures {run.commit or 'what is installed'}")
+    return str(run.folder)
+
+
+@task(task_id="resolve")
+def resolve_backfill(study_path: str, params: Any = None) -> str:
+    from scalewatch.workflow.backfill import open_backfill
+
+    bounds = {name: forms.text(params, name) for name in ("range", "since", "until")}
+    selection = Selection(**bounds, every=params["every"], tags=params["tags"])
+    run = open_backfill(
+        *_this_run(study_path),
+        selection,
+        forms.names(params, "benchmarks"),
+        retry_failed=params["retry_failed"],
+    )
+    print(outcomes.backfill_plan(run))
+    if params["dry_run"]:
+        raise AirflowSkipException("This was a dry run")
+    return str(run.folder)
+
+
+@task(task_id="resolve")
+def resolve_bisection(study_path: str, params: Any = None) -> str:
+    from scalewatch.workflow.bisect import open_bisection
+
+    ends = {name: forms.text(params, name) for name in ("finding", "good", "bad")}
+    benchmarks = forms.names(params, "benchmarks")
+    return str(open_bisection(*_this_run(study_path), **ends, benchmarks=benchmarks).folder)
+
+
+@task(task_id="resolve")
+def resolve_tuning(study_path: str, params: Any = None) -> str:
+    from scalewatch.workflow.tune import open_tuning
+
+    return str(open_tuning(*_this_run(study_path), commit=forms.text(params, "commit")).folder)
+
+
+@task
+def plan(run: str) -> Planned:
+    return _identifiers(planning.plan(Run.load(run)))
+
+
+@task(trigger_rule=TriggerRule.ALL_DONE)
+def collect(run: str, planned: Planned | None) -> None:
+    """Goes by the plan, so that a case whose task failed gets its row too."""
+    if planned is None:
+        raise AirflowSkipException("Nothing was planned")
+    from scalewatch.workflow.collect import collect
+
+    collect(Run.load(run))
+
+
+@task
+def detect(run: str) -> Planned:
+    from scalewatch.workflow.detect import detect
+
+    return _identifiers(detect(Run.load(run)))
+
+
+@task(trigger_rule=TriggerRule.ALL_DONE)
+def conclude(run: str, suspects: Planned | None) -> list[dict[str, Any]]:
+    """Returns what the bisecting DAG is to be triggered with, for each finding that needs it."""
+    if suspects is None:
+        raise AirflowSkipException("Nothing was judged")
+    from scalewatch.workflow.conclude import conclude
+
+    return [
+        {"trigger_run_id": f"finding-{finding}", "conf": {"finding": finding}}
+        for finding in conclude(Run.load(run))
+    ]
+
+
+@task
+def notify(run: str) -> None:
+    from scalewatch.workflow.tell import notify
+
+    notify(Run.load(run))
+
+
+@task
+def publish(run: str) -> None:
+    from scalewatch.workflow.tell import publish
+
+    publish(Run.load(run))
+
+
+@task(trigger_rule=TriggerRule.ALL_DONE)
+def finish(run: str | None, ti: Any = None) -> None:
+    """Airflow gives a run the state of its last task, so this one fails if anything is amiss."""
+    problems = []
+    if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
+        problems.append(f"{failed} of this run's tasks failed")
+    if run is not None:
+        from scalewatch.workflow.summary import finish
+
+        problems += finish(Run.load(run)).missing
+        if not failed:
+            print(outcomes.outcome(Run.load(run)))
+    if problems:
+        raise AirflowFailException("\n".join(problems))

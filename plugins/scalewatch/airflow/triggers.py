@@ -1,0 +1,116 @@
+"""Waiting for a job in the triggerer, without holding a worker."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+from airflow.triggers.base import BaseTrigger, TaskFailedEvent, TaskSuccessEvent, TriggerEvent
+
+from scalewatch.airflow.job_log import JobLog
+from scalewatch.clusters import jobs
+from scalewatch.model.job import PASSING_FAULTS, Job, JobStatus
+
+Then = Literal["resume", "succeed", "judge"]
+"""Once the job has ended: resume the task; let it succeed, unless a passing fault needs another
+job; or let it succeed or fail with the job."""
+
+POLL_SECONDS = 0.5
+
+
+class SharedPoll:
+    """Answers all who wait for jobs of one cluster with a single `poll`, off the event loop."""
+
+    def __init__(self) -> None:
+        self._asked: list[tuple[Job, asyncio.Future[JobStatus]]] = []
+        self._round: asyncio.Task[None] | None = None
+
+    async def status(self, job: Job) -> JobStatus:
+        answer = asyncio.get_running_loop().create_future()
+        self._asked.append((job, answer))
+        if self._round is None or self._round.done():
+            self._round = asyncio.create_task(self._answer_all())
+        status: JobStatus = await answer
+        return status
+
+    async def _answer_all(self) -> None:
+        while self._asked:
+            await asyncio.sleep(POLL_SECONDS)
+            # One whose task was cleared meanwhile must not be submitted by this poll.
+            asked, self._asked = [entry for entry in self._asked if not entry[1].done()], []
+            outcomes = await asyncio.to_thread(_poll_each, [job for job, _ in asked])
+            for job, answer in asked:
+                if answer.done():
+                    continue
+                if isinstance(outcome := outcomes[job.name], Exception):
+                    answer.set_exception(outcome)
+                else:
+                    answer.set_result(outcome)
+
+
+def _poll_each(batch: list[Job]) -> dict[str, JobStatus | Exception]:
+    """Halves a batch that raises, so that one damaged job folder fails one task only."""
+    try:
+        return dict(jobs.poll(batch))
+    except Exception as error:
+        if len(batch) <= 1:
+            return {job.name: error for job in batch}
+        middle = len(batch) // 2
+        return _poll_each(batch[:middle]) | _poll_each(batch[middle:])
+
+
+# By cluster, so that one which does not answer holds up no other. dag.test() has many loops.
+_polls: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, SharedPoll]] = WeakKeyDictionary()
+
+
+def _shared_poll(job: Job) -> SharedPoll:
+    by_cluster = _polls.setdefault(asyncio.get_running_loop(), {})
+    return by_cluster.setdefault(job.cluster.name, SharedPoll())
+
+
+class JobTrigger(BaseTrigger):
+    """Fires when the job in `folder` has ended, and copies its output to the task's log.
+
+    Where it can, it ends the task itself: that saves a worker's start, and a task resumed at
+    once can race the scheduler. The triggerer must see the same SCALEWATCH_HOME as the workers.
+
+    :param deadline: Epoch seconds. Airflow ignores `execution_timeout` while a task is deferred.
+    """
+
+    def __init__(self, *, folder: str, then: Then, deadline: float | None = None) -> None:
+        super().__init__()
+        self.folder = folder
+        self.then = then
+        self.deadline = deadline
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        arguments = {"folder": self.folder, "then": self.then, "deadline": self.deadline}
+        return "scalewatch.airflow.triggers.JobTrigger", arguments
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        job = await asyncio.to_thread(Job.load, Path(self.folder))
+        job_log = JobLog(job, self.log)
+        while not (status := await _shared_poll(job).status(job)).ended:
+            await asyncio.to_thread(job_log.follow, status)
+            if self.deadline is not None and time.time() > self.deadline:
+                self.log.error("The task's execution_timeout has passed: cancelling the job")
+                await asyncio.to_thread(jobs.cancel, job)
+                yield TaskFailedEvent()
+                return
+        await asyncio.to_thread(job_log.close, status)
+        yield self._event(status)
+
+    def _event(self, status: JobStatus) -> TriggerEvent:
+        if self.then == "judge":
+            return TaskSuccessEvent() if status.state == "completed" else TaskFailedEvent()
+        if self.then == "succeed" and status.state not in PASSING_FAULTS:
+            return TaskSuccessEvent()
+        return TriggerEvent(status.state)
+
+    async def on_kill(self) -> None:
+        """The task was cleared or marked. `cleanup` also runs on restarts, so it cannot cancel."""
+        job = await asyncio.to_thread(Job.load, Path(self.folder))
+        await asyncio.to_thread(jobs.cancel, job)
+        self.log.info("Cancelled job %s", job.name)

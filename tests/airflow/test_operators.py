@@ -1,0 +1,212 @@
+"""The public operators in anyone's DAG, and their faults, on a real scheduler and triggerer."""
+
+import json
+import os
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from scalewatch.cli.embedded import EmbeddedAirflow
+from scalewatch.cli.embedded_settings import dags_folder
+from scalewatch.clusters import jobs
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.home import Home
+from scalewatch.model.job import Job
+from scalewatch.model.placement import Placement
+from support.airflow_server import Driver, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("operators")
+    (folder / "studies").mkdir()
+    embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0)
+    local = "airflow.dag_processing.bundles.local.LocalDagBundle"
+    bundles = [
+        {"name": name, "classpath": local, "kwargs": {"path": str(path)}}
+        for name, path in {"ours": dags_folder(), "theirs": Path(__file__).parent / "dags"}.items()
+    ]
+    embedded.settings = {
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
+        "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
+        # How long a killed triggerer keeps its triggers, and a task overlooks a mark.
+        "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
+        "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
+    }
+    with embedded.running():
+        yield embedded
+
+
+@pytest.fixture(scope="module")
+def airflow(services):
+    driver = Driver(services.url, services.password, services.home)
+    driver.wait_for_dags("commands", "scalewatch_housekeeping")
+    yield driver
+    for file in services.home.jobs.glob("*/*/*/submission.json"):
+        jobs.cancel(Job.load(file.parent))
+
+
+@pytest.fixture(scope="module")
+def commands(airflow, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+    run_id = airflow.trigger("commands", folder=str(folder))
+    airflow.finish("commands", run_id)
+    tasks = airflow.tasks("commands", run_id)
+    return {task["task_id"]: task | {"log": airflow.log(task), "folder": folder} for task in tasks}
+
+
+class Gated:
+    """A run whose one job waits until it is let go."""
+
+    def __init__(self, airflow, folder, dag_id="gated"):
+        self.airflow, self.folder, self.dag_id = airflow, folder, dag_id
+        folder.mkdir(exist_ok=True)
+        self._earlier = airflow.jobs(dag_id)
+        self.run_id = airflow.trigger(dag_id, folder=str(folder))
+
+    @property
+    def starts(self):
+        file = self.folder / "starts"
+        return len(file.read_text()) if file.exists() else 0
+
+    @property
+    def jobs(self):
+        return [job for job in self.airflow.jobs(self.dag_id) if job not in self._earlier]
+
+    def watched(self, state="deferred"):
+        """The task, once the job's output shows that it is being followed."""
+        task = self.airflow.wait_for_task(self.dag_id, self.run_id, "job", state)
+        wait_for(lambda: "\nwaiting" in self.airflow.log(task), "the output of a running job")
+        return task
+
+    def succeed(self):
+        (self.folder / "go").touch()
+        self.airflow.succeed(self.dag_id, self.run_id)
+
+
+def ending_of(job):
+    return wait_for(job.ending, f"the end of {job.name}").state
+
+
+@contextmanager
+def killed(services, *names):
+    for name in names:
+        os.killpg(services.processes[name].pid, signal.SIGKILL)
+        services.processes[name].wait()
+    try:
+        yield
+    finally:
+        for name in names:
+            services.start(name)
+
+
+def test_every_ranks_output_reaches_the_task_log(commands):
+    assert commands["hello"]["state"] == "success"
+    assert "rank 0 of 2" in commands["hello"]["log"]
+    assert "rank 1 of 2" in commands["hello"]["log"]
+
+
+def test_a_string_is_split_but_meets_no_shell(commands):
+    assert "\ntwo  words $HOME 100%s" in commands["string"]["log"]
+
+
+def test_a_failing_command_fails_its_task_with_the_exit_code(commands):
+    assert commands["fails"]["state"] == "failed"
+    assert "\nsorry" in commands["fails"]["log"]
+    assert "exit code 7" in commands["fails"]["log"]
+
+
+def test_a_retry_runs_a_failed_command_again(commands):
+    assert (commands["fails_once"]["state"], commands["fails_once"]["try_number"]) == ("success", 2)
+
+
+def test_a_misspelt_cluster_key_fails_at_once_with_a_suggestion(commands):
+    assert (commands["typo"]["state"], commands["typo"]["try_number"]) == ("failed", 1)
+    assert "partition" in commands["typo"]["log"]
+
+
+def test_an_operator_that_may_not_defer_waits_on_its_worker(commands):
+    assert commands["undeferred"]["state"] == "success"
+    assert "\non a worker" in commands["undeferred"]["log"]
+    assert "DEFERRED" not in commands["undeferred"]["log"]
+
+
+def test_success_callbacks_and_outlets_work(airflow, commands):
+    wait_for((commands["callback"]["folder"] / "callback").exists, "the callback")
+    assert airflow.call("GET", "assets", "events")["total_entries"] == 1
+
+
+def test_jobs_that_end_at_once_need_no_retry(airflow):
+    run_id = airflow.trigger("instant")
+    airflow.succeed("instant", run_id)
+    assert [task["try_number"] for task in airflow.tasks("instant", run_id)] == [1] * 8
+
+
+def test_execution_timeout_cancels_the_job_of_a_deferred_task(airflow):
+    assert airflow.finish("deadline", airflow.trigger("deadline")) == "failed"
+    assert [ending_of(job) for job in airflow.jobs("deadline")] == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("dag_id", "state"), [("gated", "deferred"), ("gated_on_worker", "running")]
+)
+def test_marking_a_task_failed_cancels_its_job(airflow, tmp_path, dag_id, state):
+    run = Gated(airflow, tmp_path, dag_id)
+    airflow.mark(run.watched(state), "failed")
+    assert [ending_of(job) for job in run.jobs] == ["cancelled"]
+    wait_for(lambda: not jobs.active_job_names(airflow.home, Cluster()), "its processes to go")
+
+
+def test_clearing_cancels_the_job_and_starts_another(airflow, tmp_path):
+    run = Gated(airflow, tmp_path)
+    airflow.clear(run.watched())
+    wait_for(lambda: run.starts == 2, "the second job")
+    run.succeed()
+    assert [ending_of(job) for job in run.jobs] == ["cancelled", "completed"]
+
+
+def test_a_retry_reattaches_after_the_task_is_killed(airflow, tmp_path):
+    run = Gated(airflow, tmp_path, "gated_on_worker")
+    psutil.Process(run.watched("running")["pid"]).kill()
+    wait_for(lambda: airflow.task(run.dag_id, run.run_id, "job")["try_number"] == 2, "the retry")
+    run.watched("running")
+    run.succeed()
+    assert (run.starts, len(run.jobs)) == (1, 1)
+
+
+def test_a_job_outlives_the_scheduler_and_the_triggerer(services, airflow, tmp_path):
+    run = Gated(airflow, tmp_path)
+    run.watched()
+    with killed(services, "scheduler", "triggerer"):
+        assert run.jobs[0].ending() is None
+    run.succeed()
+    assert (run.starts, len(run.jobs)) == (1, 1)
+
+
+def test_no_orphan_is_left_by_a_triggerer_that_was_down(services, airflow, tmp_path):
+    runs = [Gated(airflow, tmp_path / name) for name in ("marked", "cleared", "wanted")]
+    tasks = [airflow.wait_for_task("gated", run.run_id, "job", "deferred") for run in runs]
+    marked, cleared, wanted = (airflow.job_of(task) for task in tasks)
+    # As `scalewatch run` would start it: no task waits for it, and it is no orphan.
+    by_hand = Job(
+        name=f"{airflow.home.job_prefix}by-hand",
+        home=airflow.home,
+        folder=airflow.home.jobs / "by" / "hand" / f"{airflow.home.job_prefix}by-hand",
+        cluster=Cluster(),
+        placement=Placement(),
+        command=("sleep", "3000"),
+    )
+    jobs.start(by_hand)
+    with killed(services, "triggerer"):
+        airflow.mark(tasks[0], "failed")
+        airflow.clear(tasks[1])
+        assert ending_of(cleared) == "cancelled"
+        assert marked.ending() is None
+        airflow.succeed("scalewatch_housekeeping", airflow.trigger("scalewatch_housekeeping"))
+        assert marked.ending().state == "cancelled"
+        assert {wanted.name, by_hand.name} <= jobs.active_job_names(airflow.home, Cluster())
