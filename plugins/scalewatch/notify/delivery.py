@@ -1,0 +1,50 @@
+"""Telling each of a study's channels what it has not heard yet."""
+
+from filelock import FileLock
+
+from scalewatch.model.errors import InputError, UnreachableError
+from scalewatch.model.names import file_name
+from scalewatch.model.study import Study
+from scalewatch.notify.channels import channels_of
+from scalewatch.notify.evidence import Evidence
+from scalewatch.notify.ledger import Ledger
+from scalewatch.store.store import Store
+
+
+def deliver(store: Store, study: Study, run_id: str) -> None:
+    """Call it once the run has concluded. It also sends what earlier calls could not.
+
+    Raises UnreachableError, after trying every channel, if something is still owed.
+    """
+    if study.notify is None:
+        return
+    problems = []
+    # Not the store's lock, which other runs need while a service keeps this one waiting.
+    with FileLock(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
+        evidence, ledger = Evidence(store, study), Ledger(store, study.name)
+        if study.notify.github or study.notify.gitlab:
+            ledger.queue(run_id)
+        for channel in channels_of(study):
+            try:
+                channel.catch_up(evidence, ledger)
+            except (UnreachableError, InputError) as error:
+                problems.append(f"notify.{channel.name}: {error}")
+    if problems:
+        kept = "The results are stored. The next run, or `scalewatch message --send`, tries again"
+        raise UnreachableError("\n".join([*problems, kept]))
+
+
+def try_channels(study: Study) -> list[str]:
+    """A line for each channel. If one fails, an InputError holds the lines."""
+    lines, failed = [], False
+    for channel in channels_of(study):
+        try:
+            lines.append(f"notify.{channel.name}: {channel.try_out(study)}")
+        except (UnreachableError, InputError) as error:
+            lines.insert(0, f"notify.{channel.name} failed: {error}")
+            failed = True
+    if not lines:
+        raise InputError(f"study {study.name} has no channels; add `notify` to its file")
+    if failed:
+        raise InputError("\n".join(lines))
+    return lines

@@ -1,0 +1,51 @@
+"""Ratios and values as messages show them."""
+
+import math
+from collections.abc import Sequence
+
+_SCALES = {
+    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
+    "J": [(1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ")],
+    "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
+}
+
+
+def change(ratio: float | None) -> str:
+    """`+23%`, `-4.1%` or `10.3x`. Empty where the old value was zero."""
+    if ratio is None or not math.isfinite(ratio):
+        return ""
+    if ratio >= 2:
+        return f"{ratio:,.1f}x"
+    return f"{ratio - 1:+.1%}" if abs(ratio - 1) < 0.0995 else f"{ratio - 1:+.0%}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return f"{change(low)} to {change(high)}" if change(low) and change(high) else ""
+
+
+def size(ratio: float | None, low: float | None, high: float | None) -> str:
+    return f"{change(ratio)} ({interval(low, high)})" if interval(low, high) else change(ratio)
+
+
+def values(points: Sequence[float | str], unit: str) -> str:
+    """In one common unit: `10.2, 10.1, failed, 12.5 (ms)`."""
+    numbers = sorted(abs(point) for point in points if not isinstance(point, str))
+    if not numbers:
+        return ", ".join(map(str, points))
+    scale, unit = _scale(numbers[len(numbers) // 2], unit)
+    shown = (point if isinstance(point, str) else _number(point / scale) for point in points)
+    return ", ".join(shown) + (f" ({unit})" if unit else "")
+
+
+def value(number: float, unit: str) -> str:
+    """`10.2 ms`"""
+    scale, unit = _scale(abs(number), unit)
+    return f"{_number(number / scale)} {unit}".rstrip()
+
+
+def _scale(typical: float, unit: str) -> tuple[float, str]:
+    return next((each for each in _SCALES.get(unit, []) if typical >= each[0]), (1, unit))
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"

@@ -1,0 +1,140 @@
+"""One finding, told in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scalewatch.model.placement import counted
+from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
+from scalewatch.notify import figures
+from scalewatch.notify.evidence import Evidence
+from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
+from scalewatch.report.links import benchmark_page, commit_url, run_page
+
+MAX_SERIES = 6
+MAX_SUSPECTS = 5
+
+_KINDS = {
+    "regression": "Regression",
+    "improvement": "Improvement",
+    "environment": "Environment change",
+    "failure": "Failure",
+    "build_failure": "Build failure",
+}
+
+
+def short(commit: str) -> str:
+    return commit[:10]
+
+
+def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool = False) -> str:
+    """`Regression in kmeans: time +23%`. `narrowed` follows up an earlier message."""
+    title = _KINDS[finding.kind]
+    if finding.benchmark:
+        title += f" in {literal(finding.benchmark)}"
+    if finding.metric and finding.kind != "failure":
+        title += f": {literal(finding.metric)} {figures.change(finding.ratio)}".rstrip()
+    if finding.state in ("recovered", "accepted"):
+        return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
+    if narrowed:
+        outcome = "Culprit found" if len(finding.culprits) == 1 else "Narrowed down"
+        return f"{outcome}: {title[0].lower()}{title[1:]}"
+    return title
+
+
+@dataclass(frozen=True)
+class FindingText:
+    evidence: Evidence
+    markup: Markup
+
+    def full(self, finding: Finding, *, narrowed: bool = False) -> str:
+        verdicts = self.evidence.verdicts_of(finding)
+        failures = self.evidence.failures_of(finding) if finding.kind == "failure" else []
+        blocks = [
+            self.markup.heading(headline(finding, self.markup.literal, narrowed=narrowed), 2),
+            "\n".join(f"- {name}: {text}" for name, text in self._facts(finding, verdicts) if text),
+            self._series(finding, failures or verdicts),
+            self._detail(finding, failures),
+        ]
+        return "\n\n".join(filter(None, blocks))
+
+    def commit(self, commit: str) -> str:
+        """Its short hash, linked where possible, and its subject."""
+        name = self.markup.literal(short(commit))
+        if template := commit_url(self.evidence.study):
+            name = self.markup.link(name, template.replace("{commit}", commit))
+        return f"{name} {self.markup.literal(self.evidence.subject(commit))}".rstrip()
+
+    def _facts(self, finding: Finding, verdicts: list[VerdictRecord]) -> list[tuple[str, str]]:
+        literal = self.markup.literal
+        earlier = "Last good commit" if finding.kind != "improvement" else "Compared with"
+        seen_apart = finding.commit if finding.culprits != (finding.commit,) else None
+        return [
+            ("Recovered at", self.commit(finding.closed_by) if finding.closed_by else ""),
+            ("Accepted because", literal(finding.reason)),
+            ("Size", self._size(finding, verdicts)),
+            ("Commit" if finding.kind == "improvement" else "Culprit", self._culprits(finding)),
+            ("First seen at", self.commit(seen_apart) if seen_apart else ""),
+            (earlier, self.commit(finding.good_commit) if finding.good_commit else ""),
+            ("Placements", _some([literal(label) for label in finding.placements], 12, "; ")),
+            ("Report", self.markup.link("open", link) if (link := self._link(finding)) else ""),
+        ]
+
+    def _size(self, finding: Finding, verdicts: list[VerdictRecord]) -> str:
+        text = figures.change(finding.ratio)
+        if text and (interval := figures.interval(finding.low, finding.high)):
+            text += f", interval {interval}"
+        if text and verdicts:
+            text += f" ({verdicts[0].better} is better)"
+        return text
+
+    def _culprits(self, finding: Finding) -> str:
+        culprits = [self.commit(commit) for commit in finding.culprits[:MAX_SUSPECTS]]
+        if finding.kind == "environment":
+            return "no commit; the earlier code changed just as much when measured again"
+        if len(finding.culprits) <= 1:
+            return "".join(culprits)
+        omitted = len(finding.culprits) - len(culprits)
+        listed = [*culprits, f"and {omitted:,} more"] if omitted else culprits
+        return "\n  - ".join([f"one of {counted(len(finding.culprits), 'commit')}", *listed])
+
+    def _series(self, finding: Finding, rows: Sequence[Measurement | VerdictRecord]) -> str:
+        if not rows:
+            return ""
+        run = self.evidence.runs.get(finding.run_id)
+        until = finding.closed_by or (run.base if run and run.base else finding.commit)
+        table = [
+            [
+                row.case_label,
+                row.placement.label,
+                row.status
+                if isinstance(row, Measurement)
+                else figures.size(row.ratio, row.low, row.high),
+                figures.values(self.evidence.recent(row, until), row.unit),
+            ]
+            for row in rows[:MAX_SERIES]
+        ]
+        text = self.markup.table(["Case", "Placement", "Change", "Recent history"], table)
+        omitted = len(rows) - len(table)
+        return f"{text}\n\nAnd {omitted:,} more series." if omitted else text
+
+    def _detail(self, finding: Finding, failures: list[Measurement]) -> str:
+        detail = finding.detail or next((row.error for row in failures if row.error), "")
+        if not detail and finding.kind == "build_failure":
+            store, name = self.evidence.store, self.evidence.study.name
+            builds = store.records(BuildRecord, name, commit=finding.commit)
+            detail = builds[-1].log if builds else ""
+        lines = excerpt(detail, head=6, tail=10)
+        return f"Details:\n\n{self.markup.quote(lines)}" if lines else ""
+
+    def _link(self, finding: Finding) -> str | None:
+        study = self.evidence.study
+        if not (study.publish and study.publish.url):
+            return None
+        if finding.benchmark and finding in self.evidence.branch_findings:
+            return study.publish.url + benchmark_page(study.name, finding.benchmark)
+        return study.publish.url + run_page(study.name, finding.run_id)
+
+
+def _some(items: list[str], limit: int, separator: str) -> str:
+    more = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
+    return separator.join([*items[:limit], *more])

@@ -1,0 +1,72 @@
+"""What each channel has been told."""
+
+from datetime import UTC, datetime, timedelta
+
+from scalewatch.model.names import digest
+from scalewatch.model.records import Delivery, Finding
+from scalewatch.store.store import Store
+
+NEWS_FOR = timedelta(days=14)
+"""After this, only open findings are still sent. So a new channel gets no old news."""
+
+_QUEUE = "queue"
+
+
+class Ledger:
+    """A `Delivery` row's message is a topic and a version. A topic's latest row counts."""
+
+    def __init__(self, store: Store, study: str) -> None:
+        self._store, self._study = store, study
+        self._rows = store.records(Delivery, study)
+        self._versions = {
+            (row.channel, row.message.rpartition(" ")[0]): row.message.rpartition(" ")[2]
+            for row in self._rows
+        }
+
+    def version(self, channel: str, topic: str) -> str | None:
+        return self._versions.get((channel, topic))
+
+    def record(self, channel: str, versions: dict[str, str]) -> None:
+        now = datetime.now(UTC)
+        rows = [
+            Delivery(
+                study=self._study, message=f"{topic} {version}", channel=channel, delivered_at=now
+            )
+            for topic, version in versions.items()
+        ]
+        self._store.append(self._study, f"delivery-{len(self._rows)}-{now.isoformat()}", rows)
+        self._rows += rows
+        self._versions |= {(channel, topic): version for topic, version in versions.items()}
+
+    def is_news(self, channel: str, finding: Finding) -> bool:
+        topic, version = finding_entry(finding)
+        recent = finding.state == "open" or datetime.now(UTC) - finding.recorded_at < NEWS_FOR
+        return recent and self.version(channel, topic) != version
+
+    def knows_as_open(self, channel: str, finding: Finding) -> bool:
+        return (self.version(channel, finding_entry(finding)[0]) or "").startswith("open:")
+
+    def queue(self, run_id: str) -> None:
+        """Nothing else in the store says that a run has ended and is due its commit status."""
+        self.record(_QUEUE, {run_topic(run_id): datetime.now(UTC).isoformat()})
+
+    def queued(self, run_id: str) -> str | None:
+        """When, as the version to record once a channel has been told."""
+        return self.version(_QUEUE, run_topic(run_id))
+
+    def is_owed(self, channel: str, run_id: str) -> bool:
+        queued = self.queued(run_id)
+        if not queued or datetime.now(UTC) - datetime.fromisoformat(queued) > NEWS_FOR:
+            return False
+        return self.version(channel, run_topic(run_id)) != queued
+
+
+def run_topic(run_id: str) -> str:
+    return f"run {run_id}"
+
+
+def finding_entry(finding: Finding) -> tuple[str, str]:
+    """The topic and the version, which changes with the state and with the culprits."""
+    closed = finding.state in ("recovered", "accepted")
+    version = finding.state if closed else f"{finding.state}:{digest(finding.culprits)}"
+    return f"finding {finding.id}", version

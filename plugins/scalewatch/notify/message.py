@@ -1,0 +1,192 @@
+"""The messages: about one run, or about some findings."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from scalewatch.model.placement import counted
+from scalewatch.model.records import Finding, RunRecord
+from scalewatch.model.study import Study
+from scalewatch.notify.evidence import ALERTS, OFF_THE_BRANCH, Evidence, RunResults
+from scalewatch.notify.finding_text import FindingText, headline
+from scalewatch.notify.markup import Markdown, Markup, excerpt, one_line
+from scalewatch.report.links import run_page
+from scalewatch.store.store import Store
+
+MARKDOWN_LIMIT = 60_000
+"""Characters. GitHub refuses a comment of more than 65,536."""
+MAX_IN_FULL = 20
+MAX_LISTED = 10
+
+
+def run_markdown(store: Store, study: Study, run_id: str) -> str:
+    return run_message(Evidence(store, study), run_id)
+
+
+def run_message(evidence: Evidence, run_id: str) -> str:
+    markup, results = Markdown(), evidence.results(run_id)
+    text, run = FindingText(evidence, markup), results.run
+    findings = findings_of_run(evidence, results)
+    measured = f"Measured {text.commit(run.commit)}" if run.commit else "Measured what is installed"
+    opening = [
+        markup.heading(f"{markup.literal(evidence.study.name)}: {outcome(results, findings)}", 1),
+        f"{measured}{f' against {text.commit(run.base)}' if run.base else ''}. {tally(results)}",
+    ]
+    url = run_url(evidence.study, run_id)
+    name = markup.literal(run_id)
+    closing = [
+        *_gaps(results, findings, markup),
+        *_still_open(evidence, run, findings, markup),
+        f"scalewatch run {markup.link(name, url) if url else name}",
+    ]
+    room = MARKDOWN_LIMIT - sum(len(block) + 2 for block in opening + closing)
+    body = findings_message(evidence, findings, markup, room)
+    return "\n\n".join(filter(None, [*opening, body, *closing])) + "\n"
+
+
+def findings_message(
+    evidence: Evidence,
+    findings: Sequence[Finding],
+    markup: Markup,
+    limit: int,
+    narrowed: Collection[str] = (),
+) -> str:
+    """As many in full as fit in `limit` characters, then headlines, then a count."""
+    text, findings = FindingText(evidence, markup), worst_first(findings)
+    titles = [headline(each, markup.literal, narrowed=each.id in narrowed) for each in findings]
+    blocks: list[str] = []
+    room = limit - 100  # For the count.
+    for number, finding in enumerate(findings[:MAX_IN_FULL]):
+        block = text.full(finding, narrowed=finding.id in narrowed)
+        if number == 0 and len(block) > room:
+            block = block[:room].rpartition("\n\n")[0].removesuffix("Details:").rstrip()
+        if not block or len(block) > room:
+            break
+        blocks.append(block)
+        room -= len(block) + 2
+    listed: list[str] = []
+    for title in titles[len(blocks) :]:
+        room -= len(title) + 3
+        if room < 0:
+            break
+        listed.append(f"- {title}")
+    if omitted := len(titles) - len(blocks) - len(listed):
+        listed.append(f"- {counted(omitted, 'further finding')} in the report")
+    if listed:
+        blocks += [markup.heading("Also", 2), "\n".join(listed)]
+    return "\n\n".join(blocks)
+
+
+def worst_first(findings: Sequence[Finding]) -> list[Finding]:
+    def urgency(finding: Finding) -> tuple[bool, float]:
+        ratio = finding.ratio or 0
+        return not is_alert(finding), min(ratio, 1 / ratio) if ratio > 0 else 0
+
+    return sorted(findings, key=urgency)
+
+
+def is_alert(finding: Finding) -> bool:
+    return finding.kind in ALERTS and finding.state in ("open", "noted")
+
+
+def findings_of_run(evidence: Evidence, results: RunResults) -> list[Finding]:
+    """Those that it found, saw recover, or bisected."""
+    run = results.run
+    bisected = run.kind == "bisect"
+    return [
+        finding
+        for finding in evidence.findings
+        if finding.run_id == run.run_id
+        or (run.kind == "history" and run.commit and finding.closed_by == run.commit)
+        or (bisected and (finding.good_commit, finding.commit) == (run.base, run.commit))
+    ]
+
+
+def outcome(results: RunResults, findings: Sequence[Finding]) -> str:
+    """`2 regressions, 1 recovery`. It holds no text from users."""
+    counts = Counter(
+        finding.kind if finding.state in ("open", "noted") else finding.state
+        for finding in findings
+    )
+    nouns = {
+        "build_failure": "build failure",
+        "failure": "new failure",
+        "regression": "regression",
+        "environment": "environment change",
+        "improvement": "improvement",
+        "recovered": "recovered finding",
+        "accepted": "accepted finding",
+    }
+    parts = [counted(counts[key], noun) for key, noun in nouns.items() if counts[key]]
+    if any(map(is_alert, findings)):
+        return ", ".join(parts)
+    return ", ".join([*filter(None, [gap(results)]), *parts]) or "no regression found"
+
+
+def gap(results: RunResults) -> str | None:
+    """Why the run cannot count as a pass."""
+    if any(build.commit == results.run.commit for build in results.failed_builds):
+        return "the build failed"
+    if results.failures:
+        return f"{counted(len(results.failures), 'case')} failed"
+    return None if results.measured else "nothing was measured"
+
+
+def tally(results: RunResults) -> str:
+    counts = Counter[str](verdict.outcome for verdict in results.verdicts)
+    order = ("regressed", "improved", "unchanged", "inconclusive")
+    parts = ", ".join(f"{counts[name]:,} {name}" for name in order if counts[name])
+    return f"Of {len(results.verdicts):,} series: {parts}." if parts else "No series was judged."
+
+
+def run_url(study: Study, run_id: str) -> str | None:
+    site = study.publish.url if study.publish else None
+    return site + run_page(study.name, run_id) if site else None
+
+
+def _gaps(results: RunResults, findings: Sequence[Finding], markup: Markup) -> list[str]:
+    """What the run could not measure or decide, unless a finding says so already."""
+    told = {(finding.kind, finding.benchmark) for finding in findings if is_alert(finding)}
+    blocks = []
+    if ("build_failure", None) not in told:
+        for build in results.failed_builds[:3]:
+            blocks.append(markup.heading(f"{markup.literal(build.commit[:10])} did not build", 2))
+            blocks.append(markup.quote(excerpt(build.log, head=0, tail=10)))
+    unbuilt = {build.commit for build in results.failed_builds}
+    failures = [
+        [row.case_label, row.placement.label, row.status, _last_line(row.error or "")]
+        for row in results.failures
+        if ("failure", row.benchmark) not in told and row.commit not in unbuilt
+    ]
+    blocks += _listing("No result", ["Case", "Placement", "Status", "Error"], failures, markup)
+    notes = Counter(
+        verdict.note
+        for verdict in results.verdicts
+        if verdict.outcome == "inconclusive" and verdict.note
+    )
+    undecided = [[f"{count:,}", note] for note, count in notes.most_common()]
+    return blocks + _listing("Inconclusive", ["Series", "Why"], undecided, markup)
+
+
+def _still_open(
+    evidence: Evidence, run: RunRecord, told: Sequence[Finding], markup: Markup
+) -> list[str]:
+    if run.kind in OFF_THE_BRANCH:
+        return []
+    rows = [
+        [headline(finding), (finding.commit or "")[:10], finding.id]
+        for finding in evidence.branch_findings
+        if finding.state == "open" and finding not in told
+    ]
+    return _listing("Other open findings", ["Finding", "First seen at", "Id"], rows, markup)
+
+
+def _listing(title: str, header: list[str], rows: list[list[str]], markup: Markup) -> list[str]:
+    if not rows:
+        return []
+    more = [f"And {len(rows) - MAX_LISTED:,} more."] if len(rows) > MAX_LISTED else []
+    return [markup.heading(title, 2), markup.table(header, rows[:MAX_LISTED]), *more]
+
+
+def _last_line(error: str) -> str:
+    """Of a traceback, that is the exception."""
+    return one_line("".join(error.strip().splitlines()[-1:]))

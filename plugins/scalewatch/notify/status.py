@@ -1,0 +1,92 @@
+"""The one line that stands beside a commit on GitHub or GitLab."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scalewatch.model.placement import counted
+from scalewatch.model.records import Finding, RunRecord
+from scalewatch.notify.evidence import ALERTS, Evidence
+from scalewatch.notify.finding_text import headline, short
+from scalewatch.notify.message import (
+    findings_of_run,
+    gap,
+    is_alert,
+    outcome,
+    run_url,
+    tally,
+    worst_first,
+)
+
+
+@dataclass(frozen=True)
+class CommitStatus:
+    commit: str
+    context: str
+    """A later status of the same context replaces this one."""
+    state: Literal["success", "failure", "error"]
+    """`error`: there is no verdict on some of the cases."""
+    description: str
+    url: str | None
+    pull_request: int | None = None
+
+
+def run_status(evidence: Evidence, run: RunRecord, commit: str) -> CommitStatus:
+    """By that run alone."""
+    results = evidence.results(run.run_id)
+    findings = findings_of_run(evidence, results)
+    context = _context(evidence) + ("/compare" if run.kind == "compare" else "")
+    url = run_url(evidence.study, run.run_id)
+    if alerts := [finding for finding in findings if is_alert(finding)]:
+        text = _blame(alerts, commit)
+        return CommitStatus(commit, context, "failure", text, url, run.pull_request)
+    summary = outcome(results, findings)
+    text = f"{summary[0].upper()}{summary[1:]}. {tally(results)}"
+    state: Literal["error", "success"] = "error" if gap(results) else "success"
+    return CommitStatus(commit, context, state, text, url, run.pull_request)
+
+
+def branch_status(evidence: Evidence, commit: str, run: RunRecord | None) -> CommitStatus | None:
+    """By the findings that point at the commit, or else by its latest run.
+
+    The nightly run that measures a bad commit again finds nothing new, and must not clear it.
+    """
+    findings = [each for each in evidence.branch_findings if commit in marked_commits(each)]
+    # A mend in a later commit does not make this one good.
+    standing = [
+        finding
+        for finding in findings
+        if finding.state != "accepted" and finding.closed_by != commit
+    ]
+    if standing:
+        url = run_url(evidence.study, standing[0].run_id)
+        return CommitStatus(commit, _context(evidence), "failure", _blame(standing, commit), url)
+    if run:
+        return run_status(evidence, run, commit)
+    if findings:
+        url = run_url(evidence.study, findings[0].run_id)
+        return CommitStatus(commit, _context(evidence), "success", headline(findings[0]), url)
+    return None
+
+
+def marked_commits(finding: Finding) -> list[str]:
+    """Where an alert was first seen, and its culprit once that is known."""
+    if finding.kind not in ALERTS:
+        return []
+    culprit = finding.culprits[0] if len(finding.culprits) == 1 else None
+    return [commit for commit in dict.fromkeys([finding.commit, culprit]) if commit]
+
+
+def _context(evidence: Evidence) -> str:
+    return f"scalewatch/{evidence.study.name}"
+
+
+def _blame(findings: list[Finding], commit: str) -> str:
+    worst, *others = worst_first(findings)
+    text = headline(worst)
+    if worst.closed_by:
+        text += f", mended in {short(worst.closed_by)}"
+    elif len(worst.culprits) > 1:
+        text += f", by one of {len(worst.culprits):,} commits"
+    elif worst.culprits and worst.culprits[0] != commit:
+        text += f", by {short(worst.culprits[0])}"
+    return text + (f"; {counted(len(others), 'further finding')}" if others else "")
