@@ -4,7 +4,7 @@ import traceback
 
 import typer
 
-from scalewatch.cli import commits, demo, measuring, message, report, serve, studies
+from scalewatch.cli import commits, data, demo, measuring, message, report, serve, studies
 from scalewatch.model.errors import ScalewatchError
 
 BAD_INPUT = 2
@@ -29,11 +29,13 @@ for command in (
     commits.accept,
     serve.serve,
     report.report,
+    data.export,
+    data.import_,
     message.message,
     studies.schema,
     serve.secrets,
 ):
-    app.command()(command)
+    app.command(command.__name__.removesuffix("_"))(command)
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.store.ancestry import Ancestry
-from scalewatch.store.schemas import TIMESTAMP, schema_of
+from scalewatch.store.schemas import TIMESTAMP, schema_of, with_column
 from scalewatch.store.store import Store
 from scalewatch.store.timeline import Timeline
 
@@ -97,7 +97,7 @@ def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
         numbers = pc.binary_join(table[name].cast(pa.list_(pa.string())), ", ")
         text = pc.binary_join_element_wise("[", numbers, "]", "")
         text = pc.if_else(pc.equal(numbers, ""), None, text)
-        table = table.set_column(columns.index(name), name, text)
+        table = with_column(table, name, text)
     return table
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.series import params_json
+from scalewatch.store.schemas import with_column
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class Renames:
         """The table needs `benchmark` and `commit`."""
         if self.aliases:
             commits = map_distinct(table["commit"], lambda label: self.aliases.get(label, label))
-            table = _replace(table, "commit", commits)
+            table = with_column(table, "commit", commits)
         if self.names:
-            table = _replace(table, "benchmark", map_distinct(table["benchmark"], self._name))
+            table = with_column(table, "benchmark", map_distinct(table["benchmark"], self._name))
         if "params" in table.column_names:
             for name, earlier in self.earlier_params.items():
                 table = _with_earlier_params(table, name, earlier)
@@ -68,8 +69,4 @@ def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.Chu
 def _with_earlier_params(table: pa.Table, benchmark: str, earlier: dict[str, Any]) -> pa.Table:
     filled = map_distinct(table["params"], lambda params: params_json(earlier | json.loads(params)))
     applies = of_benchmark(table["benchmark"], benchmark)
-    return _replace(table, "params", pc.if_else(applies, filled, table["params"]))
-
-
-def _replace(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
-    return table.set_column(table.column_names.index(name), name, column)
+    return with_column(table, "params", pc.if_else(applies, filled, table["params"]))

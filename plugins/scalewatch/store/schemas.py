@@ -73,11 +73,13 @@ def conform(table: pa.Table, kind: type, columns: Sequence[str] | None = None) -
 
 def to_table(kind: type, rows: Sequence[Any]) -> pa.Table:
     schema = schema_of(kind)
-    arrays = [_array([getattr(row, column.name) for row in rows], column.type) for column in schema]
+    arrays = [
+        arrow_array([getattr(row, column.name) for row in rows], column.type) for column in schema
+    ]
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def _array(values: list[Any], arrow_type: pa.DataType) -> pa.Array:
+def arrow_array(values: list[Any], arrow_type: pa.DataType) -> pa.Array:
     try:
         return pa.array(values, arrow_type)
     except UnicodeEncodeError:
@@ -90,3 +92,8 @@ def from_table(kind: type[Record], table: pa.Table) -> list[Record]:
     return [
         kind(**row | {name: tuple(row[name] or ()) for name in tuples}) for row in table.to_pylist()
     ]
+
+
+def with_column(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
+    """With other values in a column that it has."""
+    return table.set_column(table.column_names.index(name), name, column)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scalewatch.model.study import Study
 
 _PLACING = ("benchmark", "commit", "run_id", "purpose", "reference")
-_OF_HISTORY = (pc.field("purpose") == "history") | (
+OF_HISTORY = (pc.field("purpose") == "history") | (
     (pc.field("purpose") == "confirm") & ~pc.field("reference")
 )
 
@@ -92,7 +92,7 @@ class Timeline:
         key = ["benchmark", "commit", "run_id"]
         stored = self.store.table(
             Measurement, self.study, columns=[*key, "purpose", "reference"]
-        ).filter(_OF_HISTORY)
+        ).filter(OF_HISTORY)
         points = stored.group_by(key).aggregate([])
         points = self.renames.apply(points)
         points = points.append_column("position", self._positions(points)).filter(wanted)
@@ -121,7 +121,7 @@ class Timeline:
     def _run_positions(self) -> dict[str, int]:
         """Runs without a commit stand in time order, before or after all commits."""
         columns = ["commit", "run_id", "measured_at", "purpose", "reference"]
-        rows = self.store.table(Measurement, self.study, columns=columns).filter(_OF_HISTORY)
+        rows = self.store.table(Measurement, self.study, columns=columns).filter(OF_HISTORY)
         runs = rows.filter(pc.field("commit").is_null()).group_by("run_id")
         runs = runs.aggregate([("measured_at", "min")])
         runs = runs.sort_by([("measured_at_min", "ascending"), ("run_id", "ascending")])

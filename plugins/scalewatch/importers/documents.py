@@ -1,0 +1,173 @@
+"""JSON whose values know their line, so that a wrong one can be named."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from typing import Any
+
+from scalewatch.importers.cells import parse_date
+from scalewatch.model.errors import InputError
+
+MAX_NESTING = 100
+
+_DECODER = json.JSONDecoder(strict=False)
+_START = re.compile(r"^[ \t]*+((?:\[\s*+)*+\{\s*+\"|(?:\[\s*+){20})", re.MULTILINE)
+_NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++)++', re.DOTALL)
+_SEPARATOR = re.compile(r"[\s,:]*")
+
+
+@dataclass(frozen=True)
+class Document:
+    label: str
+    text: str
+    start: int
+    first_line: int = 1
+
+
+class Node:
+    """A value in a document. What is absent reads as null, and keys match in any letter case."""
+
+    __slots__ = ("document", "key", "parent", "value")
+
+    def __init__(
+        self, value: Any, document: Document, parent: "Node | None" = None, key: str | int = ""
+    ) -> None:
+        self.value, self.document, self.parent, self.key = value, document, parent, key
+
+    def __getitem__(self, key: str | int) -> "Node":
+        value = None
+        if isinstance(self.value, dict) and isinstance(key, str):
+            if key not in self.value:
+                key = next((own for own in self.value if own.lower() == key.lower()), key)
+            value = self.value.get(key)
+        elif isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
+            value = self.value[key]
+        return Node(value, self.document, self, key)
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def elements(self) -> list["Node"]:
+        values = self._expect(list, "a list") or []
+        return [Node(value, self.document, self, index) for index, value in enumerate(values)]
+
+    def members(self) -> dict[str, "Node"]:
+        values = self._expect(dict, "an object") or {}
+        return {key: Node(value, self.document, self, key) for key, value in values.items()}
+
+    def required(self) -> "Node":
+        if self.value is None:
+            raise self.error("is missing")
+        return self
+
+    def text(self) -> str:
+        """Empty for null."""
+        value = self._expect(str | int | float, "text")
+        return "" if value is None else str(value).encode(errors="replace").decode()
+
+    def number(self) -> float:
+        """Possibly NaN or infinite."""
+        try:
+            if not isinstance(self.required().value, bool):
+                return float(self.value)
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise self.error(f"should be a number, not {self._shown()}")
+
+    def amount(self) -> float:
+        """A time, a size or a count."""
+        number = self.number()
+        if not 0 <= number < math.inf:
+            raise self.error(f"should be zero or more, not {self._shown()}")
+        return number
+
+    def samples(self, factor: float = 1) -> tuple[float, ...]:
+        """None at all where the list was thinned out or holds anything but numbers."""
+        values = self.value if isinstance(self.value, list) else []
+        if all(type(value) in (int, float) and abs(value) < 1e290 for value in values):
+            return tuple(value * factor for value in values)
+        return ()
+
+    def date(self) -> datetime | None:
+        try:
+            return parse_date(self.text()) if self.value else None
+        except ValueError as error:
+            raise self.error(f"is wrong: {error}") from None
+
+    def error(self, cause: str) -> InputError:
+        where = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self._keys())
+        line = self.document.first_line - 1 + _line(self.document.text, self._offset())
+        return InputError(f"{self.document.label}:{line}: {where.lstrip('.') or 'it'} {cause}")
+
+    def _expect(self, kind: Any, described: str) -> Any:
+        if self.value is not None and not isinstance(self.value, kind):
+            raise self.error(f"should be {described}, not {self._shown()}")
+        return self.value
+
+    def _shown(self) -> str:
+        return json.dumps(self.value)[:40]
+
+    def _keys(self) -> list[str | int]:
+        return [] if self.parent is None else [*self.parent._keys(), self.key]
+
+    def _offset(self) -> int:
+        """Found by decoding again, which only an error pays for. If absent, its parent's."""
+        if self.parent is None:
+            return self.document.start
+        text, start = self.document.text, self.parent._offset()
+        if text[start] not in "{[":
+            return start
+        at, index = _skip(text, start + 1), 0
+        while text[at] not in "}]":
+            key = index
+            if text[start] == "{":
+                key, at = _DECODER.raw_decode(text, at)
+                at = _skip(text, at)
+            if key == self.key:
+                return at
+            at, index = _skip(text, _DECODER.raw_decode(text, at)[1]), index + 1
+        return start
+
+
+def find_documents(label: str, text: str) -> list[Node]:
+    """Each object, or list of objects, that starts a line."""
+    nodes, end = [], 0
+    while start := _START.search(text, end):
+        value, end = decode_json(label, text, start.start(1))
+        nodes.append(Node(value, Document(label, text, start.start(1))))
+    return nodes
+
+
+def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tuple[Any, int]:
+    """The value that starts there, and where it ends."""
+    at, cause = start, f"nested deeper than the limit of {MAX_NESTING} levels"
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+        if _nesting(text[start:end]) <= MAX_NESTING:
+            return value, end
+    except RecursionError:
+        pass
+    except json.JSONDecodeError as error:
+        at, cause = error.pos, f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
+        if not text[at:].strip() or error.msg.startswith("Unterminated"):
+            at, cause = len(text.rstrip()), "the JSON breaks off here; the file was cut short"
+    except ValueError:
+        cause = "the JSON holds a number with thousands of digits"
+    raise InputError(f"{label}:{first_line - 1 + _line(text, at)}: {cause}")
+
+
+def _nesting(text: str) -> int:
+    brackets = _NOT_A_BRACKET.sub("", text)
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+
+
+def _skip(text: str, at: int) -> int:
+    separator = _SEPARATOR.match(text, at)
+    return separator.end() if separator else at
+
+
+def _line(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1

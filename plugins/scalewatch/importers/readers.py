@@ -1,0 +1,82 @@
+"""Choosing a file's reader by its content."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import pyarrow as pa
+
+from scalewatch.importers import (
+    asv,
+    google_benchmark,
+    hyperfine,
+    mlperf,
+    osu,
+    paddle,
+    perun,
+    pytest_benchmark,
+    rows,
+    table,
+)
+from scalewatch.importers.figures import Figure
+from scalewatch.importers.formats import NAMES
+from scalewatch.importers.grids import find_header, is_parquet
+from scalewatch.importers.result_file import ResultFile
+from scalewatch.model.errors import InputError
+
+
+class Reader(Protocol):
+    """A module of this package."""
+
+    def recognises(self, file: ResultFile) -> bool: ...
+
+    def read(self, file: ResultFile) -> Iterable[Figure]: ...
+
+
+# Logs come first: they may hold broken JSON of other programs.
+READERS: dict[str, Reader] = {
+    "mlperf": mlperf,
+    "osu": osu,
+    "pytest-benchmark": pytest_benchmark,
+    "asv": asv,
+    "google-benchmark": google_benchmark,
+    "hyperfine": hyperfine,
+    "perun": perun,
+    "paddle": paddle,
+}
+_SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class UnknownFormatError(InputError):
+    """In a folder, such a file is passed over."""
+
+
+def read_rows(file: ResultFile) -> tuple[str, pa.Table]:
+    """The format's name, and the rows in `rows.SCHEMA`."""
+    format = file.options.format or _recognise(file)
+    if format not in NAMES:
+        raise InputError(f'there is no format "{format}"; choose from {", ".join(NAMES)}')
+    if format == "csv":
+        return "parquet" if is_parquet(file) else format, table.read(file)
+    return format, rows.from_figures(list(READERS[format].read(file)), format)
+
+
+def _recognise(file: ResultFile) -> str:
+    if is_parquet(file):
+        return "csv"
+    if file.content.startswith(_SPREADSHEET_STARTS):
+        raise UnknownFormatError(
+            f"{file.label}: a workbook or an archive; save it as CSV, or unpack it"
+        )
+    header = find_header(file)
+    if header and header.known >= 4:  # An export's cells may quote any of the logs.
+        return "csv"
+    for name, reader in READERS.items():
+        if reader.recognises(file):
+            return name
+    if header or (file.path and file.path.suffix.lower() in (".csv", ".tsv") and file.text.strip()):
+        return "csv"
+    if not file.text.strip():
+        raise UnknownFormatError(f"{file.label}:1: the file is empty")
+    raise UnknownFormatError(
+        f"{file.label}:1: in none of the known formats, which are {', '.join(NAMES)} and Parquet"
+    )

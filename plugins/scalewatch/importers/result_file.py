@@ -1,0 +1,62 @@
+"""A file, or a command's output, as the readers see it."""
+
+import gzip
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from scalewatch.importers.documents import Node, find_documents
+from scalewatch.importers.figures import Options
+from scalewatch.importers.text import decode, without_noise
+from scalewatch.model.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+"""Of one file, also once it is unpacked."""
+
+
+@dataclass
+class ResultFile:
+    label: str
+    """What messages call it."""
+    content: bytes
+    path: Path | None = None
+    options: Options = field(default_factory=Options)
+    notes: list[str] = field(default_factory=list)
+    """What a reader passed over or assumed."""
+
+    @classmethod
+    def open(cls, path: Path, options: Options) -> "ResultFile":
+        try:
+            size = path.stat().st_size
+            if size <= MAX_BYTES:
+                with path.open("rb") as file:
+                    is_packed = file.peek(2).startswith(b"\x1f\x8b")
+                    source = gzip.GzipFile(fileobj=file) if is_packed else file
+                    content = source.read(size + 1 if size and not is_packed else MAX_BYTES + 1)
+                size = len(content)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        if size > MAX_BYTES:
+            raise InputError(
+                f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB; split it, "
+                "or use Parquet for a large table"
+            )
+        return cls(str(path), content, path, options)
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.content)
+
+    @cached_property
+    def log(self) -> str:
+        """The text, without colours and launchers' labels."""
+        return without_noise(self.text)
+
+    @cached_property
+    def documents(self) -> list[Node]:
+        """The JSON in it, whatever lines stand around that."""
+        return find_documents(self.label, self.log)
+
+    def error(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self.label}:{line}: {cause}")

@@ -1,0 +1,65 @@
+"""Other tools' units, as seconds, joules, watts and bytes."""
+
+import re
+
+from scalewatch.model.series import Better
+
+BUILT_IN = {"time": "s", "energy": "J", "memory": "B", "device_memory": "B"}
+
+_PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "M": 1e6, "G": 1e9}
+_TIMES = {
+    "ns nsec nanosecond": 1e-9,
+    "us usec microsecond": 1e-6,
+    "ms msec millisecond": 1e-3,
+    "s sec second": 1.0,
+    "min minute": 60.0,
+    "h hr hour": 3600.0,
+}
+_ANY_CASE = {
+    **{
+        name + plural: (factor, "s")
+        for names, factor in _TIMES.items()
+        for name in names.split()
+        for plural in ("", "s")
+    },
+    **{f"{prefix}b": (1000.0**power, "B") for power, prefix in enumerate("kmgt", 1)},
+    **{f"{prefix}ib": (1024.0**power, "B") for power, prefix in enumerate("kmgt", 1)},
+    **dict.fromkeys(["b", "byte", "bytes"], (1.0, "B")),
+    **dict.fromkeys(["j", "joule", "joules"], (1.0, "J")),
+    **dict.fromkeys(["w", "watt", "watts"], (1.0, "W")),
+    "kj": (1e3, "J"),
+    "wh": (3600.0, "J"),
+    "kwh": (3.6e6, "J"),
+}
+# Here the case matters: milli or mega, and bits or bytes.
+_EXACT = {
+    **{prefix + base: (factor, base) for prefix, factor in _PREFIXES.items() for base in "JW"},
+    **{f"{prefix}b/s": (_PREFIXES[prefix] / 8, "B/s") for prefix in "kMG"},
+}
+
+
+def base_unit(unit: str) -> tuple[float, str]:
+    """What to multiply by, and the unit then. An unknown unit stays as it is."""
+    return _known(unit) or (1.0, unit.strip())
+
+
+def is_unit(text: str) -> bool:
+    return _known(text) is not None
+
+
+def _known(unit: str) -> tuple[float, str] | None:
+    spelled = re.sub("[\u00b5\u03bc\u039c]", "u", unit).replace(" ", "")
+    if spelled in _EXACT:
+        return _EXACT[spelled]
+    amount, per, period = spelled.lower().partition("/")
+    known = _ANY_CASE.get(amount)
+    if not per:
+        return known
+    return (known[0], "B/s") if known and known[1] == "B" and period in ("s", "sec") else None
+
+
+def likely_better(metric: str, unit: str) -> Better:
+    """For a file that does not say: rates and accuracies are better higher."""
+    words = r"(?<![a-z])(acc|accuracy|bandwidth|throughput|speed|speedup|score|util)(?![a-z])"
+    is_rate = re.search(r"/s(ec)?$|flops$|per_sec", f"{metric} {unit}".strip().lower())
+    return "higher" if is_rate or re.search(words, metric.lower()) else "lower"
