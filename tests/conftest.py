@@ -8,7 +8,9 @@ from hypothesis import settings
 from scalewatch.model.home import Home
 
 pytest_plugins = [
+    "support.hardware",
     "support.jobs",
+    "support.kube",
     "support.slurm",
     "support.ssh",
 ]

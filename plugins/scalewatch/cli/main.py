@@ -4,7 +4,7 @@ import traceback
 
 import typer
 
-from scalewatch.cli import commits, data, demo, measuring, message, report, serve, studies
+from scalewatch.cli import commits, data, demo, devices, measuring, message, report, serve, studies
 from scalewatch.model.errors import ScalewatchError
 
 BAD_INPUT = 2
@@ -27,6 +27,7 @@ for command in (
     commits.backfill,
     commits.bisect,
     commits.accept,
+    devices.devices,
     serve.serve,
     report.report,
     data.export,

@@ -8,6 +8,10 @@ class ProbeError(Exception):
     """The case cannot be measured as planned."""
 
 
+class ProgramError(ProbeError):
+    """A program has failed, and said why in its own output."""
+
+
 class SensorError(Exception):
     """A device or a counter did not answer."""
 

@@ -28,6 +28,10 @@ def main() -> int:
         return {"hold": clocks.hold, "restore": clocks.restore_left}[arguments[0]](
             Path(arguments[1])
         )
+    if command == "pods":
+        from scalewatch.probe.pods.main import main as in_a_pod
+
+        return in_a_pod(arguments)
     if command == "devices" and arguments in ([], ["--json"]):
         from dataclasses import asdict
 

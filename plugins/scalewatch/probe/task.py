@@ -74,6 +74,8 @@ class Stop:
     error: str
     of_all_cases: bool = False
     """No other case of the launch would fare better."""
+    see_output: bool = False
+    """The cause is in what the ranks printed."""
 
 
 def write_note(scratch: Path, name: str, content: Any) -> None:

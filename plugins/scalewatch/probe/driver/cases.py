@@ -50,17 +50,18 @@ def measure_functions(starter: Starter, task: Task) -> None:
 def measure_suite(starter: Starter, task: Task) -> None:
     """One start collects the tests. Each then gets processes of its own."""
     for call in task.calls:
-        selectors = [task.selector] if task.selector else _collect(starter, task, call)
-        for selector in selectors:
-            ending, added = _start(starter, task, calls=[call], selector=selector)
+        tests = [{"selector": task.selector}] if task.selector else _collect(starter, task, call)
+        for test in tests:
+            ending, added = _start(starter, task, calls=[call], selector=test["selector"])
             if not added:
-                identity = ending.note(CURRENT) or {"selector": selector}
-                _fail(task, call[0], ending.stop, **identity)
+                _fail(task, call[0], ending.stop, **(ending.note(CURRENT) or test))
 
 
-def _collect(starter: Starter, task: Task, call: tuple[int, dict[str, Any]]) -> list[str]:
+def _collect(
+    starter: Starter, task: Task, call: tuple[int, dict[str, Any]]
+) -> list[dict[str, Any]]:
     ending, added = _start(starter, task, calls=[call])
-    found: list[str] | None = ending.note(FOUND)
+    found: list[dict[str, Any]] | None = ending.note(FOUND)
     if found is None and (ending.stop or not added):
         _fail(task, call[0], ending.stop)
     return found or []

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from scalewatch.probe.results import LOG_FILE
 
-_TAIL_BYTES = 3000
+_TAIL_BYTES = 64_000
+_TAIL_LENGTH = 3000
+# Stack frames of the probe and of pytest, and the boilerplate of MPICH's launcher.
+_NOISE = re.compile(
+    r"""^(?:\s*File\ ".*(?:scalewatch/probe/|probe\.pyz|/_pytest/|/pluggy/|<frozen\ ).*
+        |=====+|=\ +(?:CLEANING\ UP|YOU\ CAN\ IGNORE).*
+        |This\ typically\ refers.*|Please\ see\ the\ FAQ.*|Extension\ modules:.*|)\n""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class Log:
@@ -28,9 +37,9 @@ class Log:
         self.write(f"{text}\n".encode(errors="replace"))
 
     def take_tail(self) -> str:
-        """The end of what was written since the last call."""
+        """The end of what was written since the last call, to be shown with an error."""
         tail, self._tail = self._tail, b""
-        return tail.decode(errors="replace").strip()
+        return _NOISE.sub("", tail.decode(errors="replace")).strip()[-_TAIL_LENGTH:]
 
 
 def echo(chunk: bytes) -> None:

@@ -29,6 +29,7 @@ _THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _RESTORE_SECONDS = 30
+_SIGNAL_LAG = 3
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,15 @@ class Starter:
             limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
             stop = Stop("timeout", f"{limit}\n{hung_at}".strip())
         elif stop:
-            tail = self._log.take_tail() if task.kind == "command" else ""
+            tail = self._log.take_tail() if stop.see_output else ""
             self._log.say(stop.error)
             stop = replace(stop, error=f"{stop.error}\n{tail}".strip())
         elif code != 0:
-            stop = Stop("failed", _describe_crash(code or 0, self._log.take_tail()))
+            tail = self._log.take_tail()
+            if code in (-signal.SIGTERM, 128 + signal.SIGTERM) or " CANCELLED AT " in tail:
+                # A scheduler that ends the job may reach the ranks first. That is no failed case.
+                time.sleep(_SIGNAL_LAG)
+            stop = Stop("failed", _describe_crash(code or 0, tail))
         if stop and described is None:
             stop = replace(stop, of_all_cases=True)  # the ranks never met
         return Ending(stop, scratch)

@@ -6,7 +6,7 @@ import os
 import signal
 from dataclasses import asdict
 
-from scalewatch.probe.errors import ProbeError, describe_exit
+from scalewatch.probe.errors import ProbeError, ProgramError, describe_exit
 from scalewatch.probe.rank.failure import place_of
 from scalewatch.probe.rank.memory import in_bytes
 from scalewatch.probe.rank.session import Session
@@ -32,7 +32,7 @@ def measure(session: Session) -> None:
         _, status, usage = os.wait4(child, 0)
         if code := os.waitstatus_to_exitcode(status):
             where = place_of(session.task, session.world.rank)
-            raise ProbeError(f"{program} ended with {describe_exit(code)}{where}")
+            raise ProgramError(f"{program} ended with {describe_exit(code)}{where}")
         peaks.append(in_bytes(usage.ru_maxrss))
 
     stopwatch = Stopwatch(session)

@@ -10,7 +10,7 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.errors import ProbeError, ProgramError
 from scalewatch.probe.host import cpu_model
 from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
 from scalewatch.probe.rank.imports import prepare_imports
@@ -39,7 +39,12 @@ def run_rank(scratch: Path, copy: int) -> int:
         from scalewatch.probe.rank.failure import describe_failure, place_of
 
         where = place_of(task, copy * task.ranks + launcher_rank())
-        stop_launch(scratch, Stop("failed", describe_failure(error, where)))
+        stop_launch(
+            scratch,
+            Stop(
+                "failed", describe_failure(error, where), see_output=isinstance(error, ProgramError)
+            ),
+        )
     return 0
 
 

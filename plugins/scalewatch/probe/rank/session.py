@@ -30,9 +30,11 @@ class Session:
         return self.world.rank % self.task.ranks
 
     def report(self, place: int, case: CaseResult) -> None:
-        """`place` counts the cases of this start."""
+        """Collective. `place` counts the cases of this start."""
         if self.world.rank == 0:
             write_case(Path(self.task.results), self.task.first_number + place, case)
+        # Or a rank that fails early in the next case would have this one blamed.
+        self.world.barrier()
 
     def note(self, name: str, content: Any) -> None:
         if self.world.rank == 0:

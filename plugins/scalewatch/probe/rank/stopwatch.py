@@ -35,6 +35,7 @@ class Stopwatch:
         self._period: list[float] = []
         self._resumed_at: float | None = None
         self._before_stretch = 0.0
+        self._left_out = 0.0
 
     def round(self, work: Callable[[], object], calls: int = 1, *, keep: bool = True) -> float:
         """The slowest rank's seconds for `work`. Energy counts from here until `pause`."""
@@ -43,6 +44,7 @@ class Stopwatch:
         if self._resumed_at is None:
             self._resume()
         assert self._resumed_at is not None
+        self._left_out = 0.0
         self._world.barrier()
         start = time.perf_counter()
         work()
@@ -50,14 +52,19 @@ class Stopwatch:
             wait_for_devices()
         end = time.perf_counter()
 
-        everyone = self._world.allgather([end - start, end - self._resumed_at])
+        own = end - start - self._left_out
+        everyone = self._world.allgather([own, end - self._resumed_at])
         slowest: float = max(seconds for seconds, _ in everyone)
         elapsed = self._before_stretch + max(stretch for _, stretch in everyone)
         self.window = Window(elapsed, self.window.stretches, self.window.calls + calls)
         if keep:
             self.samples.append(slowest / calls)
-            self._own.append((end - start) / calls)
+            self._own.append(own / calls)
         return slowest
+
+    def leave_out(self, seconds: float) -> None:
+        """The probe's own work within the round in progress."""
+        self._left_out += seconds
 
     def pause(self) -> None:
         """Before untimed work."""

@@ -1,0 +1,353 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from scalewatch.probe.devices.platforms import find_platform
+from support.needs import program
+from support.probe_jobs import ProbeJob, figures, python39, wait_until
+
+pytestmark = pytest.mark.slow
+
+SLEEP = """
+    def case(benchmark):
+        print("bound to", os.environ.get("ROCR_VISIBLE_DEVICES") or os.environ["CUDA_VISIBLE_DEVICES"] + ";")
+        benchmark(time.sleep, 0.2)
+        assert benchmark.device == "cuda" and "torch" not in sys.modules
+"""
+ONCE = "def case(benchmark): benchmark.pedantic(int)"
+
+
+@pytest.fixture
+def gpu_job(tmp_path, nvml):
+    program("mpiexec")
+    return lambda **placement: ProbeJob(
+        tmp_path, env=nvml.env, **{"device": "cuda", "devices_per_node": 1, **placement}
+    )
+
+
+def watts(case):
+    """Over the whole window, which a busy machine stretches."""
+    return figures(case)["energy"].value * case.calls / (case.window[1] - case.window[0])
+
+
+def test_two_ranks_sharing_a_gpu_count_it_once(gpu_job, nvml):
+    nvml.set(gpus=4)
+    job = gpu_job(ranks_per_node=2).function(SLEEP, rounds=3)
+    (case,) = job.run()
+    measured = figures(case)
+    # 50 J, where the calls take the 0.2 s that they ask for.
+    assert watts(case) * 0.2 == pytest.approx(50, rel=0.05)
+    assert measured["energy"].value == measured["energy_gpu"].value > 47.5
+    energy = measured["energy"]
+    assert (energy.components, energy.source, energy.shared) == ("gpu", "nvml", False)
+    assert len(measured["time"].samples) == 3
+    assert measured["device_memory"].value == 1e6
+    launch = job.launch()
+    assert launch.gpu == "NVIDIA A100"
+    assert launch.environment["driver"] == "550.54"
+    assert launch.environment["gpu_clock_reached"] == "1410 MHz"
+
+
+def test_each_rank_gets_its_own_gpu_among_those_of_the_job(gpu_job, nvml):
+    nvml.set(gpus=4)
+    job = gpu_job(ranks_per_node=2, devices_per_node=2).function(SLEEP, rounds=1)
+    job.env["CUDA_VISIBLE_DEVICES"] = "3,GPU-a1"
+    assert watts(job.run()[0]) == pytest.approx(500, rel=0.05)
+    assert "GPU-a1;" in job.output
+    assert "GPU-a3;" in job.output
+
+
+def test_gpus_that_the_scheduler_hides_from_the_first_rank_are_read_too(gpu_job, nvml):
+    nvml.set(gpus=2)
+    own_gpu = ["mpiexec", "-n", "2", "sh", "-c", 'CUDA_VISIBLE_DEVICES=$PMI_RANK exec "$@"', "sh"]
+    job = gpu_job(ranks_per_node=2, devices_per_node=2).function(SLEEP, rounds=1, launcher=own_gpu)
+    assert watts(job.run()[0]) == pytest.approx(500, rel=0.05)
+
+
+def test_nodes_add_up(gpu_job):
+    own_node = ["mpiexec", "-n", "2", "sh", "-c", 'SCALEWATCH_NODE=n$PMI_RANK exec "$@"', "sh"]
+    job = gpu_job(nodes=2).function(SLEEP, rounds=1, launcher=own_node)
+    assert watts(job.run()[0]) == pytest.approx(500, rel=0.05)
+
+
+def test_copies_on_mig_slices_read_their_parent_once_and_mark_it_shared(gpu_job, nvml):
+    nvml.set(slices=3)
+    job = gpu_job(device="mig-1g.5gb", copies=2).function(SLEEP, rounds=1)
+    job.env["CUDA_VISIBLE_DEVICES"] = "MIG-a0-0,MIG-GPU-a0/9/0"
+    (case,) = job.run()
+    assert watts(case) == pytest.approx(250, rel=0.05)
+    assert figures(case)["energy"].shared
+    assert "MIG-a0-0;" in job.output
+    assert "MIG-a0-2;" in job.output
+    assert job.launch().gpu == "NVIDIA A100 MIG 1g.5gb"
+    assert job.launch().environment["gpu_uuids"] == "GPU-a0"
+
+
+def test_power_is_integrated_where_there_is_no_counter_under_python_39(gpu_job, nvml):
+    nvml.set(nvmlDeviceGetTotalEnergyConsumption=3)
+    (case,) = gpu_job(python=python39()).function(SLEEP, rounds=1).run()
+    assert watts(case) == pytest.approx(250, rel=0.05)
+    assert figures(case)["energy"].source == "nvml power"
+
+
+def test_a_gpu_lost_mid_run_keeps_the_timing(gpu_job):
+    job = gpu_job().function("""
+        def case(benchmark):
+            def lose():
+                with open(os.environ["FAKE_NVML"] + "/nvmlDeviceGetTotalEnergyConsumption", "w") as file:
+                    file.write("15")
+            benchmark.pedantic(lose)
+    """)
+    measured = figures(job.run()[0])
+    assert measured["time"].value > 0
+    assert measured["energy"].value is None
+    assert "GPU is lost" in measured["energy"].reason
+
+
+def test_a_rounds_set_up_costs_no_energy_and_the_node_is_marked_shared(tmp_path, sysfs):
+    counter = sysfs.rapl("intel-rapl:0", "package-0", 0)
+    source = f"""
+        joules = 0
+        def spend(amount):
+            global joules
+            joules += amount
+            with open("{counter}.new", "w") as file:
+                file.write(str(joules * 10**6))
+            os.replace("{counter}.new", "{counter}")
+            time.sleep(0.1)
+        def case(benchmark):
+            benchmark.pedantic(lambda: spend(3), setup=lambda: spend(100), rounds=4)
+    """
+    job = ProbeJob(tmp_path).function(source)
+    energy = figures(job.run()[0])["energy"]
+    assert (energy.value, energy.shared) == (3, True)
+    job.placement["exclusive"] = True
+    counter.write_text("0")
+    assert not figures(job.run("--again")[0])["energy"].shared
+
+
+def test_a_command_is_repeated_until_its_energy_can_be_told(gpu_job):
+    long, short = (
+        gpu_job().add("command", "sleep", "2", rounds=1).add("command", "true", rounds=1).run()
+    )
+    time, energy = (figures(long)[name] for name in ("time", "energy"))
+    assert len(time.samples) == 1
+    assert 0.9 * 500 < energy.value < 1.1 * 250 * (long.window[1] - long.window[0]) / long.calls
+    assert "make the calls longer" in figures(short)["energy"].reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "placement", "reason"),
+    [
+        ({"nvmlInitWithFlags": 9}, {}, "Driver Not Loaded"),
+        ({"gpus": 0}, {}, "shows no device"),
+        ({"gpus": 1}, {"ranks_per_node": 2, "devices_per_node": 2}, "needs 2 cuda devices"),
+        ({"gpus": 1}, {"copies": 2}, "needs 2 cuda devices"),
+        ({"slices": 7}, {"device": "mig-3g.20gb"}, "there is only mig-1g.5gb"),
+        ({}, {"device": "rocm"}, "the amdgpu driver is not loaded"),
+    ],
+)
+def test_a_missing_device_is_skipped_with_the_reason(gpu_job, nvml, settings, placement, reason):
+    nvml.set(**settings)
+    cases = gpu_job(**placement).function("os.abort()", calls=[{}, {}]).run()
+    assert [case.status for case in cases] == ["skipped"] * 2
+    assert reason in cases[1].error
+
+
+def test_the_gpu_is_named_even_where_the_ranks_never_start(gpu_job):
+    job = gpu_job().function(ONCE, launcher=["false"])
+    assert job.run()[0].status == "failed"
+    assert job.launch().gpu == "NVIDIA A100"
+
+
+def test_timing_waits_for_torchs_work_on_the_device(gpu_job):
+    job = gpu_job().function("""
+        import types
+        queue = []
+        sys.modules["torch.cuda"] = types.SimpleNamespace(
+            is_initialized=lambda: True,
+            device_count=lambda: 1,
+            synchronize=lambda index: queue and time.sleep(queue.pop()),
+            max_memory_allocated=lambda index: 4096,
+        )
+        def case(benchmark):
+            benchmark.pedantic(queue.append, args=(0.05,), rounds=2)
+    """)
+    measured = figures(job.run()[0])
+    assert min(measured["time"].samples) >= 0.05
+    assert (measured["device_memory"].value, measured["device_memory"].source) == (4096, "torch")
+
+
+AMDSMI = """
+import time
+class AmdSmiException(Exception): pass
+def amdsmi_init(): pass
+def amdsmi_get_processor_handles(): return [0, 1]
+def amdsmi_get_gpu_device_bdf(handle): return f"0000:C{handle}:00.0"
+def amdsmi_get_energy_count(handle):
+    return {KEY: 0 if handle else time.monotonic() * 500e6 / 15.3, "counter_resolution": 15.3}
+"""
+
+
+@pytest.mark.parametrize(("key", "dies"), [("energy_accumulator", "0,1"), ("power", "1")])
+def test_an_mi250_is_read_once_at_its_even_die(tmp_path, sysfs, key, dies):
+    for index in range(2):
+        sysfs.amd(index, device_id=0x7408)
+    (tmp_path / "amdsmi.py").write_text(f"KEY = {key!r}{AMDSMI}")
+    count = len(dies.split(","))
+    env = {"PYTHONPATH": str(tmp_path), "ROCR_VISIBLE_DEVICES": dies}
+    job = ProbeJob(tmp_path, env=env, device="rocm", ranks_per_node=count, devices_per_node=count)
+    (case,) = job.function(SLEEP, rounds=1).run()
+    assert watts(case) == pytest.approx(500, rel=0.05)
+    energy = figures(case)["energy"]
+    assert (energy.source, energy.shared) == ("amdsmi", count == 1)
+
+
+def test_without_amd_smi_hwmons_power_is_integrated(tmp_path, sysfs):
+    sysfs.amd(0, watts=300)
+    (tmp_path / "amdsmi.py").write_text("raise KeyError('libamd_smi.so')")
+    job = ProbeJob(tmp_path, env={"PYTHONPATH": str(tmp_path)}, device="rocm", devices_per_node=1)
+    assert watts(job.function(SLEEP, rounds=1).run()[0]) == pytest.approx(300, rel=0.05)
+
+
+def test_crays_accelerator_counters_stand_in_for_a_silent_gpu(tmp_path, sysfs):
+    sysfs.amd(0)
+    sysfs.cray(accel0_energy=0)
+    job = ProbeJob(tmp_path, device="rocm", devices_per_node=1).function(f"""
+        def work():
+            with open("new", "w") as file:
+                file.write("700 J 1 us")
+            os.replace("new", "{sysfs.folder}/cray/pm_counters/accel0_energy")
+            time.sleep(2.6)
+        def case(benchmark):
+            benchmark.pedantic(work)
+    """)
+    energy = figures(job.run()[0])["energy"]
+    assert (energy.value, energy.source, energy.components) == (700, "cray", "gpu")
+
+
+def state(nvml):
+    return nvml.get("clock0"), nvml.get("limit0")
+
+
+@pytest.mark.parametrize(
+    ("way_out", "status"),
+    [
+        ("pass", "ok"),
+        ("1 / 0", "failed"),
+        ("os.kill(os.getpid(), 9)", "failed"),
+        ("kill_holder_too()", "failed"),
+        ("time.sleep(3600)", "timeout"),
+    ],
+)
+def test_clock_and_power_limit_apply_and_are_restored_on_every_way_out(
+    gpu_job, nvml, way_out, status
+):
+    job = gpu_job(ranks_per_node=2).function(
+        f"""
+        import psutil, shutil
+        def kill_holder_too():
+            for process in [*psutil.Process().children(), psutil.Process()]:
+                process.kill()
+        def case(benchmark):
+            benchmark.pedantic(int)
+            if benchmark.comm.rank == 0:
+                shutil.copytree(os.environ["FAKE_NVML"], "during")
+                {way_out}
+        """,
+        gpu_clock=1035,
+        power_limit=200,
+        timeout=8 if status == "timeout" else 120,
+    )
+    assert job.run()[0].status == status
+    during = job.folder / "benchmarks/during"
+    assert [(during / name).read_text() for name in ("clock0", "limit0")] == ["1035", "200000"]
+    assert state(nvml) == (1410, 400000)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_clocks_are_restored_when_the_job_is_ended(gpu_job, nvml, number):
+    nvml.set(clock0=1410)
+    job = gpu_job().function("time.sleep(3600)", gpu_clock=1035, power_limit=200)
+    with job.start() as driver:
+        wait_until(lambda: nvml.get("clock0") == 1035)
+        driver.send_signal(number)
+    wait_until(lambda: state(nvml) == (1410, 400000))
+    assert job.launch() is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "launch", "words"),
+    [
+        (
+            {"nvmlDeviceSetGpuLockedClocks": 4},
+            {"gpu_clock": 1035, "power_limit": 200},
+            "Insufficient Permissions",
+        ),
+        ({"deaf": 1}, {"gpu_clock": 1035}, "GPU-a0 ran at 1410 MHz"),
+        ({"deaf": 1}, {"power_limit": 200}, "GPU-a0 stayed at 400 W"),
+        (
+            {},
+            {"gpu_clock": 1035, "launcher": ["sh", "-c", '"$@"', "--gpu-freq=1035"]},
+            "ran at 1410",
+        ),
+        ({"slices": 2}, {"gpu_clock": 1035}, "only on whole NVIDIA GPUs"),
+    ],
+)
+def test_a_setting_that_was_not_applied_is_a_failure(gpu_job, nvml, settings, launch, words):
+    nvml.set(clock0=1410, limit0=400000, **settings)
+    (case,) = gpu_job().function(ONCE, **launch).run()
+    assert (case.status, case.figures) == ("failed", [])
+    assert "was not applied" in case.error
+    assert words in case.error
+    assert state(nvml) == (1410, 400000)
+
+
+def test_a_clock_that_the_launcher_has_set_needs_no_permission(gpu_job, nvml):
+    nvml.set(clock0=1035, nvmlDeviceSetGpuLockedClocks=4)
+    srun = ["sh", "-c", '"$@"', "--gpu-freq=1035"]
+    assert figures(gpu_job().function(ONCE, gpu_clock=1035, launcher=srun).run()[0])
+
+
+def devices(env, *arguments):
+    command = [program("scalewatch"), "devices", *arguments]
+    return subprocess.run(command, env={**os.environ, **env}, capture_output=True, text=True)
+
+
+def test_devices_exits_with_the_platforms_status(nvml, sysfs):
+    assert devices(nvml.env, "cuda").returncode == 0
+    assert devices({**nvml.env, "CUDA_VISIBLE_DEVICES": "-1"}, "CUDA").returncode == 3
+    assert devices(nvml.env, "rocm").returncode == 2
+    nvml.set(nvmlInitWithFlags=9)
+    assert devices(nvml.env, "cuda").returncode == 2
+
+
+def test_devices_lists_sensors_and_why_any_is_unreadable(nvml, sysfs):
+    nvml.set(nvmlDeviceGetTotalEnergyConsumption=4, nvmlDeviceGetPowerUsage=3)
+    sysfs.rapl("intel-rapl:0", "package-0")
+    listing = devices(nvml.env).stdout
+    assert "cuda: 1 device, driver 550.54" in listing
+    assert "rapl package-0 (rapl): readable" in listing
+    assert "Insufficient Permissions" in listing
+    assert json.loads(devices(nvml.env, "--json").stdout)["platforms"]["cuda"]["status"] == 0
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda", "rocm"])
+def test_a_real_gpu_gives_plausible_figures(tmp_path, device):
+    if not (platform := find_platform(device)).gpus:
+        pytest.skip(platform.reason)
+    job = ProbeJob(tmp_path, env={"SCALEWATCH_SYSFS": "/sys"}, device=device, devices_per_node=1)
+    job.function("""
+        import torch
+        def case(benchmark):
+            matrix = torch.rand(8192, 8192, device=benchmark.device)
+            benchmark(torch.matmul, matrix, matrix)
+    """)
+    measured = figures(job.run()[0])
+    assert measured["time"].value > 2 * 8192**3 / 5e15, "faster than any GPU: it did not wait"
+    assert 20 < measured["energy_gpu"].value / measured["time"].value < 1500
+    assert measured["device_memory"].value >= 2 * 4 * 8192**2
