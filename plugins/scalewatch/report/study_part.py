@@ -86,7 +86,7 @@ class _Writer:
         rows = []
         for name, lines in self.history.benchmarks.items():
             notices = overview.open_notices(name)
-            own = [finding for finding in findings if finding.benchmark == name]
+            own = [finding for finding in findings if finding.benchmark in (name, None)]
             data = {**benchmark_data(lines, own, self.history), "notices": self.notices(notices)}
             file = self.data(f"benchmarks/{digest(name)}", data)
             rows.append({**catalog_row(lines, notices), "file": file})

@@ -1,12 +1,9 @@
-"""What the site says in words about findings, failed cases and detected changes."""
+"""What the site says in words about findings and failures."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
-from scalewatch.analysis.changes import Change
-from scalewatch.analysis.relative import worse_sign
 from scalewatch.model.records import Finding
 from scalewatch.report.pages.history import History, Line, short
 from scalewatch.report.pages.values import last_line
@@ -65,7 +62,7 @@ def _percent(fraction: float) -> str:
     return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
 
 
-def _statement(metric: str | None, ratio: float | None) -> str:
+def statement_of(metric: str | None, ratio: float | None) -> str:
     if ratio is None or not 0 < ratio < math.inf:
         return f"has a different {metric}"
     if ratio >= 2:
@@ -79,14 +76,15 @@ def _statement(metric: str | None, ratio: float | None) -> str:
     return f"has {amount} {'higher' if ratio > 1 else 'lower'} {metric}"
 
 
-def _size(ratio: float | None) -> float:
+def size_of(ratio: float | None) -> float:
     return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf
 
 
 def finding_notice(finding: Finding, history: History) -> Notice:
     failure = {"failure": "fails", "build_failure": "The build fails"}.get(finding.kind)
     settled = finding.state in ("recovered", "accepted")
-    statement = failure or _statement(finding.metric, finding.ratio)
+    is_environment = finding.kind == "environment"
+    statement = failure or statement_of(finding.metric, finding.ratio)
     detail = finding.detail.strip()
     if len(detail) > _DETAIL_LENGTH:
         detail = "…" + detail[-_DETAIL_LENGTH:]
@@ -97,16 +95,16 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         tone="plain" if settled else _TONES.get(finding.kind, "bad"),
         figure="failed" if failure else change_text(finding.ratio),
         interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
-        benchmark=None if finding.kind == "build_failure" else finding.benchmark,
-        statement=statement,
-        status=finding.state if settled else "environment" * (finding.kind == "environment"),
+        benchmark=finding.benchmark,
+        statement="The environment changed" if is_environment else statement,
+        status=finding.state if settled else "",
         metric=finding.metric,
         placements=finding.placements,
         detail=detail,
         mentions=_mentions(finding, history.subjects),
         run=finding.run_id,
         when="" if finding.commit else f"{finding.recorded_at:%Y-%m-%d}",
-        size=_size(finding.ratio),
+        size=size_of(finding.ratio),
     )
 
 
@@ -130,13 +128,18 @@ def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
     ]
 
 
-def _at_step(history: History, step: int, role: str) -> tuple[list[Mention], str]:
+def at_step(history: History, step: int) -> tuple[list[Mention], str]:
     place = history.steps[step]
-    return ([Mention(role, place.commit, place.subject)], "") if place.commit else ([], place.label)
+    return (
+        ([Mention("Since", place.commit, place.subject)], "") if place.commit else ([], place.label)
+    )
 
 
 def build_notice(history: History) -> Notice:
-    mentions, _ = _at_step(history, len(history.steps) - 1, "At")
+    first = len(history.steps) - 1
+    while first and history.steps[first - 1].build_failed:
+        first -= 1
+    mentions, _ = at_step(history, first)
     return Notice(
         tone="bad",
         figure="failed",
@@ -155,14 +158,17 @@ def failure_notice(lines: list[Line], history: History) -> Notice | None:
         return None
     first = failed[0]
     status, error = first.problems[len(first.steps) - 1]
-    mentions, when = _at_step(history, step, "At")
+    since = len(first.steps) - 1
+    while first.failed_at(since - 1):
+        since -= 1
+    mentions, when = at_step(history, int(first.steps[since]))
     return Notice(
         tone="bad",
         figure=status,
         benchmark=first.series.benchmark,
         statement="fails" if status == "failed" else "runs out of time",
         case=first.case,
-        placements=_placements(failed),
+        placements=placements_of(failed),
         detail=last_line(error),
         mentions=mentions,
         run=history.run_ids[first.runs[-1]],
@@ -170,55 +176,5 @@ def failure_notice(lines: list[Line], history: History) -> Notice | None:
     )
 
 
-def _placements(lines: list[Line]) -> tuple[str, ...]:
+def placements_of(lines: list[Line]) -> tuple[str, ...]:
     return tuple(placement.label for placement in sorted({ln.series.placement for ln in lines}))
-
-
-@dataclass(frozen=True)
-class Shift:
-    """The changes of one metric of a benchmark at one step, in one direction."""
-
-    step: int
-    is_worse: bool
-    changes: list[tuple[Line, Change]]
-
-    @property
-    def largest(self) -> tuple[Line, Change]:
-        return max(self.changes, key=lambda pair: _size(pair[1].ratio))
-
-    @property
-    def stands(self) -> bool:
-        """Whether a series is still nearer to the new level than to the old one."""
-        return any(
-            (line.changes[-1].after - change.before) / (change.after - change.before) > 0.5
-            for line, change in self.changes
-        )
-
-
-def shifts_of(lines: list[Line]) -> list[Shift]:
-    grouped = defaultdict(list)
-    for line in lines:
-        for change in line.changes:
-            is_worse = (change.after - change.before) * worse_sign(line.better) > 0
-            step = int(line.steps[change.position])
-            grouped[step, is_worse, line.series.metric].append((line, change))
-    return [Shift(step, is_worse, changes) for (step, is_worse, _), changes in grouped.items()]
-
-
-def shift_notice(shift: Shift, history: History) -> Notice:
-    line, change = shift.largest
-    mentions, when = _at_step(history, shift.step, "Since")
-    worse: Tone = "warn" if shift.stands else "plain"
-    return Notice(
-        tone=worse if shift.is_worse else "good",
-        figure=change_text(change.ratio),
-        benchmark=line.series.benchmark,
-        statement=_statement(line.series.metric, change.ratio),
-        status="" if shift.stands else "since undone",
-        metric=line.series.metric,
-        case=line.case,
-        placements=_placements([line for line, _ in shift.changes]),
-        mentions=mentions,
-        when=when,
-        size=_size(change.ratio),
-    )

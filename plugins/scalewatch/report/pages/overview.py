@@ -5,6 +5,7 @@ from itertools import chain
 
 import pandas as pd
 
+from scalewatch.model.benchmark import Metric
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
 from scalewatch.model.study import Study
@@ -12,16 +13,14 @@ from scalewatch.report.folder import Health
 from scalewatch.report.pages.history import History
 from scalewatch.report.pages.notices import (
     Notice,
-    Shift,
     build_notice,
     failure_notice,
     finding_notice,
-    shift_notice,
-    shifts_of,
 )
+from scalewatch.report.pages.shifts import Shift, shift_notice, shifts_of
 
 _SAME_CHANGE = 3
-"""A change within this many steps of a finding about its metric is that finding."""
+"""A change within this many steps of a finding about its benchmark is that finding."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,23 @@ class Overview:
             return "The branch has no measurements yet"
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
-        worst, *others = [*self.regressions, *self.failures] or self.unconfirmed
+        worst = (self.regressions or self.failures or self.unconfirmed)[0]
         words = [worst.benchmark, worst.statement]
-        if worst.mentions and worst.mentions[0].role != "At":
+        if worst.mentions:
             words += ["since", worst.mentions[0].label]
-        more = f", and {len(others):,} more to look at" if others else ""
-        return " ".join(filter(None, words)) + more
+        return " ".join(filter(None, words))
+
+    @property
+    def tally(self) -> str:
+        """Empty where the headline says it all."""
+        counts = {
+            "open regression": len(self.regressions),
+            "failure": len(self.failures),
+            "unconfirmed change": len(self.unconfirmed),
+        }
+        if sum(counts.values()) == (self.health != "healthy"):
+            return ""
+        return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
     def open_notices(self, benchmark: str) -> list[Notice]:
         listed = chain(self.regressions, self.failures, self.unconfirmed)
@@ -77,12 +87,12 @@ def overview_of(
         chosen = [f for f in reversed(findings) if f.state == state and f.kind in kinds]
         return [finding_notice(finding, history) for finding in chosen]
 
-    shifts = _without_findings(history, findings)
+    shifts = _without_findings(history, findings, definition)
     worse = [shift for shift in shifts if shift.is_worse]
     unconfirmed = [
         shift_notice(shift, history)
         for shift in worse
-        if shift.stands and _is_current(shift.largest[0].series.benchmark, history, definition)
+        if shift.stands and _is_current(shift.benchmark, history, definition)
     ]
     closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
     return Overview(
@@ -105,11 +115,14 @@ def _largest_first(notices: list[Notice]) -> list[Notice]:
     return sorted(notices, key=lambda notice: (notice.metric != "time", -notice.size))
 
 
-def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:
+def _without_findings(
+    history: History, findings: list[Finding], definition: Study | None
+) -> list[Shift]:
     """The detected changes that no finding tells of, newest first."""
     told = {
-        (finding.benchmark, finding.metric, history.step_of[place] + offset)
+        (finding.benchmark, history.step_of[place] + offset)
         for finding in findings
+        if finding.kind not in ("failure", "build_failure")
         for place in (finding.commit or finding.run_id, finding.closed_by, *finding.culprits)
         if place in history.step_of
         for offset in range(-_SAME_CHANGE, _SAME_CHANGE + 1)
@@ -117,20 +130,26 @@ def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:
     shifts = [
         shift
         for benchmark, lines in history.benchmarks.items()
-        for shift in shifts_of(lines)
-        if (benchmark, shift.largest[0].series.metric, shift.step) not in told
+        for shift in shifts_of(lines, _settings(benchmark, definition) or {})
+        # A change of environment names no benchmark: it accounts for them all.
+        if not {(benchmark, shift.step), (None, shift.step)} & told
     ]
     return sorted(shifts, key=lambda shift: -shift.step)
+
+
+def _settings(benchmark: str, definition: Study | None) -> dict[str, Metric] | None:
+    """The study's word on its metrics. None if the study does not have the benchmark."""
+    for known in definition.benchmarks if definition else ():
+        if definition and known.name in (benchmark, benchmark.split("::")[0]):
+            return definition.metrics_of(known)
+    return None
 
 
 def _is_current(benchmark: str, history: History, definition: Study | None) -> bool:
     """False for a benchmark that has been removed from the study."""
     newest = max(line.steps[-1] for line in history.benchmarks[benchmark])
-    if definition is None or newest == len(history.steps) - 1:
-        return True
-    return any(
-        known.name in (benchmark, benchmark.split("::")[0]) for known in definition.benchmarks
-    )
+    is_declared = definition is None or _settings(benchmark, definition) is not None
+    return is_declared or bool(newest == len(history.steps) - 1)
 
 
 def _other_failures(
@@ -186,7 +205,7 @@ def _node_hours(jobs: pd.DataFrame) -> Tile:
 def _energy(jobs: pd.DataFrame) -> Tile:
     known = jobs["energy"].dropna()
     if known.empty:
-        note = "no job was accounted for energy"
+        note = "no figures from the scheduler"
         return Tile("Energy spent", "not measured", note, is_missing=True)
     watt_hours = known.sum() / 3600
     size, unit = next(
@@ -194,5 +213,6 @@ def _energy(jobs: pd.DataFrame) -> Tile:
         for size, unit in ((1e6, "MWh"), (1e3, "kWh"), (1, "Wh"))
         if watt_hours >= size or size == 1
     )
-    note = f"in {len(known):,} of {counted(len(jobs), 'job')}"
+    share = f"{len(known):,} of " if len(known) < len(jobs) else ""
+    note = f"in {share}{counted(len(jobs), 'job')}"
     return Tile("Energy spent", f"{watt_hours / size:.3g} {unit}", note)

@@ -16,7 +16,7 @@ from scalewatch.model.records import (
     RunRecord,
     VerdictRecord,
 )
-from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.model.series import SERIES_KEY, Series, case_label
 from scalewatch.report.pages.history import FAILURES
 from scalewatch.report.pages.tuning import tuning_data
 from scalewatch.report.pages.values import case_details, moment, rounded
@@ -26,6 +26,7 @@ Row = dict[str, Any]
 
 _RUNS_AT_ONCE = 100
 """Bounds the memory that logs take."""
+_JOB_FACTS = ("job", "purpose", "cluster", "placement", "state", "reason", "scheduler_id", "log")
 _VERDICT_FIGURES = ("value", "ratio", "low", "high")
 _VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
 
@@ -56,14 +57,20 @@ def run_pages(store: Store, study: str, runs: list[Row]) -> Iterator[RunPage]:
         batch = runs[start : start + _RUNS_AT_ONCE]
         in_batch = pc.field("run_id").isin([run["run_id"] for run in batch])
         jobs, launches, builds = (
-            _by(store.table(kind, study, filter=in_batch).to_pylist(), "run_id")
+            store.table(kind, study, filter=in_batch).to_pylist()
             for kind in (JobRecord, LaunchRecord, BuildRecord)
+        )
+        cases = _launched_cases(store, study, launches)
+        jobs_of, launches_of, builds_of = (
+            _by(jobs, "run_id"),
+            _by(launches, "job"),
+            _by(builds, "run_id"),
         )
         for run in batch:
             run_id = run["run_id"]
             details = {
-                **_jobs(jobs[run_id], launches[run_id]),
-                "builds": [_build(build) for build in builds[run_id]],
+                "jobs": [_job(job, launches_of[job["job"]], cases) for job in jobs_of[run_id]],
+                "builds": [_build(build) for build in builds_of[run_id]],
                 "missing": [_missing_case(row) for row in missing[run_id]],
                 "verdicts": [_verdict(row) for row in verdicts[run_id]],
                 "tuning": tuning_data(store, study, run_id) if run["kind"] == "tune" else None,
@@ -115,36 +122,47 @@ def _summary(run: Row, details: Row, outcomes: dict[str, int]) -> Row:
     }
 
 
-def _jobs(jobs: list[Row], launches: list[Row]) -> Row:
-    """Launches share a few environments, so each is held once."""
-    environments: dict[str, int] = {}
-    launches_of = _by(launches, "job")
-    listed = [
-        {
-            **{name: job[name] for name in ("job", "purpose", "cluster", "placement", "state")},
-            "reason": job["reason"],
-            "schedulerId": job["scheduler_id"],
-            "started": moment(job["started_at"]),
-            "seconds": _duration(job),
-            "hours": rounded(job["node_hours"]),
-            "energy": rounded(job["energy"]),
-            "log": job["log"],
-            "launches": [
-                {
-                    "id": launch["launch_id"],
-                    "commit": launch["commit"],
-                    "seconds": rounded(launch["seconds"]),
-                    "environment": environments.setdefault(
-                        launch["environment"], len(environments)
-                    ),
-                    "log": launch["log"],
-                }
-                for launch in launches_of[job["job"]]
-            ],
-        }
-        for job in jobs
-    ]
-    return {"jobs": listed, "environments": [json.loads(text or "{}") for text in environments]}
+def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[str, str]:
+    """What each launch that printed something was measuring, by its id."""
+    ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
+    if not ids:
+        return {}
+    wanted = pc.field("launch_id").isin(ids) & (pc.field("metric") == "time")
+    columns = ["launch_id", "benchmark", "params", "scaling"]
+    return {
+        row["launch_id"]: case_label(row["benchmark"], json.loads(row["params"]), row["scaling"])
+        for row in store.table(Measurement, study, columns=columns, filter=wanted).to_pylist()
+    }
+
+
+def _job(job: Row, launches: list[Row], cases: dict[str, str]) -> Row:
+    return {
+        **{name: job[name] for name in _JOB_FACTS},
+        "started": moment(job["started_at"]),
+        "seconds": _duration(job),
+        "hours": rounded(job["node_hours"]),
+        "energy": rounded(job["energy"]),
+        "environment": _environment(launches),
+        "launches": [
+            {
+                "case": cases.get(launch["launch_id"], launch["launch_id"]),
+                "commit": launch["commit"],
+                "seconds": rounded(launch["seconds"]),
+                "log": launch["log"],
+            }
+            for launch in launches
+            if launch["log"].strip()
+        ],
+    }
+
+
+def _environment(launches: list[Row]) -> dict[str, list[str]]:
+    """The values that a job's launches saw: nearly always one for each name."""
+    seen: dict[str, dict[str, None]] = defaultdict(dict)
+    for text in dict.fromkeys(launch["environment"] for launch in launches):
+        for name, value in json.loads(text or "{}").items():
+            seen[name][str(value)] = None
+    return {name: list(values) for name, values in sorted(seen.items())}
 
 
 def _duration(job: Row) -> float | None:

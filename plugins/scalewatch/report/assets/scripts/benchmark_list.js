@@ -38,7 +38,7 @@ function benchmarkTable(study, rows, limit) {
   return table(
     {
       Benchmark: ["name", (row) => twoLines([name(row), status(row)], row.case)],
-      Placement: ["wide muted", (row) => row.placement],
+      Placement: ["wide muted nowrap", (row) => row.placement],
       Trend: ["trend", sparkline],
       Latest: ["number", (row) => twoLines(latest(row), row.metric)],
       Efficiency: ["number wide", (row) => (row.efficiency == null ? "–" : formatPercent(row.efficiency))],

@@ -79,10 +79,21 @@ function valueAxis(label, unit, values, scale = "auto", { headroom = false } = {
       type: log ? "log" : "linear",
       rangemode: fromZero ? "tozero" : "normal",
       ...(headroom && fromZero && least >= 0 && most > 0 && { range: [0, (most / size) * 1.22] }),
-      minorloglabels: "complete",
+      ...(log && logTicks(least / size, most / size)),
       exponentformat: "SI",
     },
   };
+}
+
+// Plotly would label every digit, in two sizes. A narrow range keeps its ordinary ticks.
+function logTicks(least, most) {
+  if (most / least < 4) return {};
+  const digits = most / least > 1000 ? [1] : [1, 2, 5];
+  const tickvals = [];
+  for (let power = Math.floor(Math.log10(least)) - 1; power <= Math.log10(most) + 1; power++) {
+    tickvals.push(...digits.map((digit) => Number(`${digit}e${power}`)));
+  }
+  return { tickvals, ticktext: tickvals.map((value) => (value >= 1 ? formatCount(value) : String(value))) };
 }
 
 function countAxis(label, counts) {
@@ -114,7 +125,7 @@ function themed(layout) {
     zeroline: false,
     automargin: true,
     ...given,
-    title: { standoff: 10, ...given.title },
+    title: { standoff: 10, font: { size: 12.5 }, ...given.title },
   });
   return {
     paper_bgcolor: colour("surface"),
@@ -129,7 +140,7 @@ function themed(layout) {
     bargap: 0.35,
     ...layout,
     xaxis: axis({ showline: true, ...layout.xaxis }),
-    yaxis: axis(layout.yaxis),
+    yaxis: axis({ ticklabelstandoff: 4, ...layout.yaxis }),
   };
 }
 

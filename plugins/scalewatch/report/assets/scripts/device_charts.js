@@ -26,38 +26,54 @@ function deviceBars(view, points, { title, note, label, unit, read }) {
   });
 }
 
+// Each placement's point of a metric, or one without a value where it has none.
+function besideTimes(view, metric) {
+  const [times, points] = [view.points("time", view.ofCase), view.points(metric, view.ofCase)];
+  if (!times.length) return points;
+  return times.map((time) => {
+    const same = points.find(({ line, value }) => value != null && launchKey(line) === launchKey(time.line));
+    return same ?? { ...time, value: null, line: { ...time.line, metric } };
+  });
+}
+
+function metricBars(view, metric, title, note) {
+  const points = besideTimes(view, metric);
+  const known = points.find(({ value }) => value != null);
+  return known && deviceBars(view, points, { title, note, label: metric, unit: known.line.unit, read: ({ value }) => value });
+}
+
+// Under weak scaling a call does more work on more ranks.
+function workPerCall(line) {
+  return line.scaling === "weak" ? line.ranks : 1;
+}
+
+function rateBars(view, metric, { work, ...chart }) {
+  const points = besideTimes(view, metric);
+  const read = ({ line, value }) => (value ? work(line) / value : null);
+  return points.some(read) && deviceBars(view, points, { ...chart, read });
+}
+
 function devicesSection(view) {
   const lines = view.ofCase;
   if (distinct(lines.map((line) => `${line.device} ${line.devices_per_node} ${line.copies}`)).length < 2) return null;
-  const times = view.points("time", lines);
-  const beside = (metric) =>
-    times.map((time) => {
-      const same = view.points(metric, lines).filter(({ line }) => launchKey(line) === launchKey(time.line));
-      return same.find(({ value }) => value != null) ?? { ...time, value: null, line: { ...time.line, metric } };
-    });
-  const value = (point) => point.value;
-  const own = (metric, title, note) => {
-    const points = metric === "time" || !times.length ? view.points(metric, lines) : beside(metric);
-    const known = points.find((point) => point.value != null);
-    return known && deviceBars(view, points, { title, note, label: metric, unit: known.line.unit, read: value });
-  };
-  const hasCopies = lines.some((line) => line.copies > 1);
+  const together = lines.some((line) => line.copies > 1) && "Of all copies together.";
+  const work = lines[0].scaling === "weak" ? "rank-sized calls" : "calls";
   const components = distinct(present(view.points("energy", lines).map(({ line }) => line.components)));
+  const unlike = components.length > 1 && `These count different parts (${components.join("; ")}), so not all can be compared.`;
+  const measuredCount = (metric) => view.points(metric, lines).filter(({ value }) => value != null).length;
+  // A benchmark's own throughput, in images or tokens, says more than calls per second.
+  const throughput =
+    measuredCount("throughput") >= measuredCount("time")
+      ? metricBars(view, "throughput", "Throughput", together)
+      : rateBars(view, "time", { title: "Throughput", note: together, label: work, unit: "per s", work: (line) => line.copies * workPerCall(line) });
   return section(
     "Devices side by side",
     columns(
-      own("time", "Time per call", hasCopies && "Of one copy."),
-      own("throughput", "Throughput", hasCopies && "Of all copies together.") ??
-        (times.some((point) => point.value) &&
-          deviceBars(view, times, {
-            title: "Throughput",
-            note: lines[0].scaling === "weak" ? "Shares of one rank's size, per second." : "Calls per second.",
-            label: "throughput",
-            unit: "/s",
-            read: ({ line, value }) => (value ? (line.copies * (line.scaling === "weak" ? line.ranks : 1)) / value : null),
-          })),
-      own("energy", "Energy per call", components.length > 1 && `These count different parts (${components.join("; ")}), so not all can be compared.`),
-      ![...LEADING_METRICS, "throughput"].includes(view.metric) && own(view.metric, view.metric),
+      metricBars(view, "time", "Time per call"),
+      throughput,
+      metricBars(view, "energy", "Energy per call", unlike),
+      rateBars(view, "energy", { title: "Work per energy", note: unlike, label: work, unit: "per kJ", work: (line) => 1000 * workPerCall(line) }),
+      ![...LEADING_METRICS, "throughput"].includes(view.metric) && metricBars(view, view.metric, view.metric),
     ),
   );
 }

@@ -76,7 +76,7 @@ function noiseBand(line, points, index, scaled) {
 function changeMarks(view, shown) {
   const placements = shown.lines.map(({ line }) => line.placement);
   const confirmed = view.benchmark.confirmed
-    .filter((mark) => mark.metric === view.metric && mark.placements.some((name) => placements.includes(name)))
+    .filter((mark) => (mark.metric ?? view.metric) === view.metric && mark.placements.some((name) => placements.includes(name)))
     .map((mark) => ({ ...mark, tone: { regression: "worse", improvement: "better" }[mark.kind] ?? "muted" }));
   const detected = shown.lines.flatMap(({ line }) =>
     line.changes.map((change) => ({ ...change, tone: change.after > change.before === (line.better === "lower") ? "worse" : "better" })),
@@ -98,7 +98,7 @@ function markLayout(marks, shown) {
     })),
     annotations: labelled.map(({ step, tone, ratio, kind }) => ({
       x: step, yref: "paper", y: 1, yanchor: "top", showarrow: false, borderpad: 2,
-      text: `<b>${formatRatio(ratio)}</b>${kind === "environment" ? " environment" : ""}`,
+      text: kind === "environment" ? "environment" : `<b>${formatRatio(ratio)}</b>`,
       font: { color: colour(tone) }, bgcolor: colour("surface"), bordercolor: colour(tone),
     })),
   };

@@ -41,29 +41,28 @@ function missingEntry(cases) {
 }
 
 function environmentList(environment) {
-  const entries = Object.entries(environment).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, String(value))));
+  const entries = Object.entries(environment).map(([name, values]) => el("div", {}, el("dt", {}, name), el("dd", {}, shortened(values.join("; "), 400))));
   return entries.length > 0 && [el("h3", {}, "Environment"), el("dl.environment", {}, entries)];
 }
 
 function launchEntry(launch) {
   const facts = present([launch.commit && shortCommit(launch.commit), launch.seconds != null && formatValue(launch.seconds, "s")]);
-  return disclosure([el("span", {}, launch.id), el("span.muted", {}, facts.join(" · "))], () => logText(launch.log));
+  return disclosure([el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))], () => logText(launch.log));
 }
 
-function jobEntry(job, environments, isSought) {
+function jobEntry(job, isSought) {
   const facts = [
     job.purpose,
     job.seconds != null && formatValue(job.seconds, "s"),
     job.energy != null && formatValue(job.energy, "J"),
     job.reason,
   ];
-  const talkative = job.launches.filter((launch) => launch.log.trim());
   const content = () => [
-    el("p.muted", {}, present([job.job, job.cluster, job.schedulerId && `scheduler's id ${job.schedulerId}`, formatDate(job.started)]).join(" · ")),
+    el("p.muted", {}, present([job.job, job.cluster, job.scheduler_id && `scheduler's id ${job.scheduler_id}`, formatDate(job.started)]).join(" · ")),
     el("h3", {}, "Log"),
     logText(job.log),
-    talkative.length > 0 && [el("h3", {}, "Output of its launches"), talkative.map(launchEntry)],
-    distinct(job.launches.map((launch) => launch.environment)).slice(0, 3).map((index) => environmentList(environments[index])),
+    job.launches.length > 0 && [el("h3", {}, "Output of its launches"), job.launches.map(launchEntry)],
+    environmentList(job.environment),
   ];
   const entry = disclosure(summaryLine(job.state, job.placement, ...facts), content, isSought);
   entry.classList.toggle("sought", isSought);
@@ -104,6 +103,6 @@ async function runPage(study, state) {
     section("Verdicts", verdictsTable(study, details.verdicts)),
     section("Builds", disclosures(details.builds.map(buildEntry))),
     section("Cases without a result", disclosures(groupsOf(details.missing, ({ status, error }) => status + error).map(missingEntry))),
-    section("Jobs", disclosures(details.jobs.map((job) => jobEntry(job, details.environments, job.placement === state.placement)))),
+    section("Jobs", disclosures(details.jobs.map((job) => jobEntry(job, job.placement === state.placement)))),
   ];
 }

@@ -6,8 +6,9 @@ const DEFAULT_EFFICIENCY = "70";
 function sizeAxis(curves) {
   const tellsApart = (key) =>
     curves.every((curve) => distinct(curve.map(({ line }) => line[key])).length >= distinct(curve.map(({ line }) => line.workers ?? line.placement)).length);
-  const key = ["nodes", "ranks"].find(tellsApart) ?? (curves[0][0].line.workers ? "workers" : "ranks");
   const onDevices = distinct(curves.map(([{ line }]) => (line.device === "cpu" ? "cores" : "devices")));
+  const preferred = onDevices.includes("cores") ? ["nodes", "ranks"] : ["nodes"];
+  const key = preferred.find(tellsApart) ?? (curves.flat().every(({ line }) => line.workers) ? "workers" : "ranks");
   const of = ({ line }) => line[key];
   return { of, layout: countAxis(key === "workers" ? onDevices.join(" or ") : key, curves.flat().map(of)) };
 }
@@ -77,14 +78,15 @@ function scalingChart(view, curves, firstColour) {
     const [read, ideal] = [({ value }) => axis.scaled(value), ({ value, efficiency }) => axis.scaled(value * efficiency)];
     return curveChart(view, curves, { title: "Weak scaling", note, name, read, ideal, yaxis: () => axis.layout, firstColour });
   }
+  const ideal = ({ speedup, efficiency }) => speedup / efficiency;
   return curveChart(view, curves, {
     title: scaling ? "Strong scaling" : "Speed-up",
     note,
     name,
     firstColour,
     read: ({ speedup }) => speedup,
-    ideal: ({ speedup, efficiency }) => speedup / efficiency,
-    yaxis: (log) => ({ title: { text: "speed-up" }, type: log ? "log" : "linear", rangemode: "tozero", minorloglabels: "complete" }),
+    ideal,
+    yaxis: (log) => valueAxis("speed-up", "", curves.flat().flatMap((point) => [point.speedup, ideal(point) || null]), log ? "log" : "linear").layout,
   });
 }
 
@@ -104,7 +106,7 @@ function modelChart(view, model) {
   const lines = view.ofAllCases.filter((line) => model.lines.includes(line.number));
   const points = pointsAt(view.benchmark, lines, model.step).filter(({ value }) => value != null);
   const { nodes, time, low, high } = model.prediction;
-  const axis = valueAxis("time", "s", [...model.times, ...points.map(({ value }) => value)], "log");
+  const axis = valueAxis("time", "s", [low, high, ...points.map(({ value }) => value)], "log");
   const interval = `${formatValue(low, "s")} to ${formatValue(high, "s")}`;
   const counts = points.map(({ line }) => line.nodes);
   const measured = lineTrace("measured", 0, counts, points.map(({ value }) => axis.scaled(value)), points.map(scalingHover));
