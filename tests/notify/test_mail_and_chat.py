@@ -143,10 +143,13 @@ def test_one_huge_finding_is_cut_between_blocks(story, chat):
 
 
 def test_pull_requests_old_news_and_unwanted_kinds_are_not_sent(story, mailbox, chat):
-    story.configure(notify={"email": mailbox.settings, "kinds": "regression, failure"})
+    story.configure(notify={"email": mailbox.settings, "kinds": "regression, environment"})
     long_ago = datetime.now(UTC) - timedelta(days=90)
     story.run(OFF_BRANCH, kind="pull_request", base=COMMITS[1], pull_request=7)
     story.find()
+    story.run(OFF_BRANCH)
+    story.find(state="noted")
+    story.find("environment", state="noted")
     story.run(COMMITS[2])
     story.find("improvement", state="noted")
     story.find(state="accepted")

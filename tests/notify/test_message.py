@@ -110,6 +110,15 @@ def test_a_known_failure_or_a_failed_build_is_never_a_pass(story):
     assert markdown(story, skipped).startswith("## `kernels`: nothing was measured")
 
 
+def test_a_missing_device_counts_as_a_failure_only_where_it_is_required(story):
+    run_id = story.run(COMMITS[1])
+    story.add(replace(story.row, device="cuda", testbed=None, value=None, status="skipped"))
+    assert markdown(story, run_id).startswith("## `kernels`: no regression found")
+
+    story.configure(required_devices="cuda")
+    assert markdown(story, run_id).startswith("## `kernels`: 1 case failed")
+
+
 def test_a_confirmation_that_the_budget_stopped_is_mentioned(story):
     run_id = story.run(COMMITS[2])
     story.verdict("inconclusive", 1.2, note="the budget of 2 node-hours per run is spent")
@@ -135,6 +144,7 @@ def test_later_runs_name_an_open_finding_briefly_and_its_recovery_in_full(story)
     assert "### Recovered: regression in `kmeans`" in text
     assert f"- Recovered at: [`{COMMITS[4][:10]}`]" in text
     assert "`12.4, 12.5, 10.0 (ms)`" in text
+    assert "Recovered" not in markdown(story, story.run(COMMITS[4]))
 
 
 def test_a_pull_request_is_shown_beside_the_history_of_its_merge_base(story):

@@ -47,7 +47,7 @@ class Story:
             commit=commit,
             base=base,
             pull_request=pull_request,
-            started_at=day(self.appends),
+            started_at=datetime.now(UTC),
             definition=self.study.model_dump_json(),
         )
         self.add(record)

@@ -22,11 +22,12 @@ from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.model.study import Study
 from scalewatch.store.findings import current_findings
 from scalewatch.store.store import Store
-from scalewatch.store.timeline import history
+from scalewatch.store.timeline import commit_order, history
 
 RECENT_POINTS = 10
 ALERTS = ("regression", "failure", "build_failure")
 OFF_THE_BRANCH = ("pull_request", "compare")
+JUDGED = ("history", *OFF_THE_BRANCH)
 
 _Row = TypeVar("_Row", bound=Series)
 
@@ -61,9 +62,27 @@ class Evidence:
 
     @cached_property
     def branch_findings(self) -> list[Finding]:
-        """Without those of pull requests and comparisons."""
-        off = {run.run_id for run in self.runs.values() if run.kind in OFF_THE_BRANCH}
-        return [finding for finding in self.findings if finding.run_id not in off]
+        """Without those of pull requests, comparisons and commits of other branches."""
+        compared = {run.run_id for run in self.runs.values() if run.kind in OFF_THE_BRANCH}
+        findings = [finding for finding in self.findings if finding.run_id not in compared]
+        if all(finding.state != "noted" for finding in findings):
+            return findings
+        branch = {None, *commit_order(self.store, self.study.name)["commit"]}
+        return [
+            finding
+            for finding in findings
+            if finding.state != "noted" or (finding.kind not in ALERTS and finding.commit in branch)
+        ]
+
+    def closing_run(self, finding: Finding) -> RunRecord | None:
+        """The one that saw it recover."""
+        runs = (
+            run
+            for run in reversed(self.runs.values())
+            if (run.kind, run.commit) == ("history", finding.closed_by)
+            and run.started_at <= finding.recorded_at
+        )
+        return next(runs, None) if finding.state == "recovered" else None
 
     def run(self, run_id: str) -> RunRecord:
         if run_id not in self.runs:
@@ -73,11 +92,8 @@ class Evidence:
         return self.runs[run_id]
 
     def latest_run(self) -> RunRecord:
-        """Of those that have results, and are judged."""
-        rows = self.store.table(Measurement, self.study.name, columns=["run_id"])
-        measured = set(rows["run_id"].unique().to_pylist())
         for run in reversed(self.runs.values()):
-            if run.run_id in measured and run.kind not in ("backfill", "tune"):
+            if run.kind in JUDGED:
                 return run
         raise InputError(f"study {self.study.name} has no judged run yet; use `scalewatch run`")
 
@@ -88,7 +104,7 @@ class Evidence:
         ]
         # A launch that was repeated with success, as after a lost node, leaves no gap.
         succeeded = {_case(row) for row in rows if row.status == "ok"}
-        failures = {_case(row): row for row in rows if row.status in ("failed", "timeout")}
+        failures = {_case(row): row for row in rows if self._is_missing(row)}
         builds = {row.commit: row for row in self.store.records(BuildRecord, name, run_id=run_id)}
         return RunResults(
             run,
@@ -135,6 +151,10 @@ class Evidence:
             elif (point.metric, point.components) == metric and testbed in (None, point.testbed):
                 recent[point.position] = point.status if math.isnan(point.value) else point.value
         return [recent[position] for position in sorted(recent)]
+
+    def _is_missing(self, row: Measurement) -> bool:
+        required = row.testbed is None and row.device in self.study.required_devices
+        return row.status in ("failed", "timeout") or (row.status == "skipped" and required)
 
     @cached_property
     def _subjects(self) -> dict[str, str]:

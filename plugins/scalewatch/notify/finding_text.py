@@ -33,6 +33,8 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
         title += f" in {literal(finding.benchmark)}"
     if finding.metric and finding.kind != "failure":
         title += f": {literal(finding.metric)} {figures.change(finding.ratio)}".rstrip()
+    elif size := figures.change(finding.ratio):
+        title += f": {size}"
     if finding.state in ("recovered", "accepted"):
         return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
     if narrowed:
@@ -98,7 +100,7 @@ class FindingText:
         return "\n  - ".join([f"one of {counted(len(finding.culprits), 'commit')}", *listed])
 
     def _series(self, finding: Finding, rows: Sequence[Measurement | VerdictRecord]) -> str:
-        if not rows:
+        if not rows or finding.kind == "build_failure":
             return ""
         run = self.evidence.runs.get(finding.run_id)
         until = finding.closed_by or (run.base if run and run.base else finding.commit)
@@ -113,7 +115,9 @@ class FindingText:
             ]
             for row in rows[:MAX_SERIES]
         ]
-        text = self.markup.table(["Case", "Placement", "Change", "Recent history"], table)
+        # Where the environment changed, the verdict shows that the code did not.
+        change = "Change by the code" if finding.kind == "environment" else "Change"
+        text = self.markup.table(["Case", "Placement", change, "Recent history"], table)
         omitted = len(rows) - len(table)
         return f"{text}\n\nAnd {omitted:,} more series." if omitted else text
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
 from scalewatch.model.study import Study
-from scalewatch.notify.evidence import ALERTS, OFF_THE_BRANCH, Evidence, RunResults
+from scalewatch.notify.evidence import ALERTS, JUDGED, OFF_THE_BRANCH, Evidence, RunResults
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt, one_line
 from scalewatch.report.links import run_page
@@ -89,15 +89,16 @@ def is_alert(finding: Finding) -> bool:
 
 
 def findings_of_run(evidence: Evidence, results: RunResults) -> list[Finding]:
-    """Those that it found, saw recover, or bisected."""
+    """Those that it found, confirmed again, saw recover, or bisected."""
     run = results.run
-    bisected = run.kind == "bisect"
+    confirmed = {verdict.finding for verdict in results.verdicts}
     return [
         finding
         for finding in evidence.findings
         if finding.run_id == run.run_id
-        or (run.kind == "history" and run.commit and finding.closed_by == run.commit)
-        or (bisected and (finding.good_commit, finding.commit) == (run.base, run.commit))
+        or finding.id in confirmed
+        or evidence.closing_run(finding) == run
+        or (run.kind == "bisect" and (finding.kind, finding.commit) == ("regression", run.commit))
     ]
 
 
@@ -124,6 +125,8 @@ def outcome(results: RunResults, findings: Sequence[Finding]) -> str:
 
 def gap(results: RunResults) -> str | None:
     """Why the run cannot count as a pass."""
+    if results.run.kind not in JUDGED:
+        return f"a {results.run.kind} run gives no verdicts"
     if any(build.commit == results.run.commit for build in results.failed_builds):
         return "the build failed"
     if results.failures:
@@ -132,8 +135,11 @@ def gap(results: RunResults) -> str | None:
 
 
 def tally(results: RunResults) -> str:
-    counts = Counter[str](verdict.outcome for verdict in results.verdicts)
-    order = ("regressed", "improved", "unchanged", "inconclusive")
+    counts = Counter[str](
+        "without a result" if verdict.value is None else verdict.outcome
+        for verdict in results.verdicts
+    )
+    order = ("regressed", "improved", "unchanged", "inconclusive", "without a result")
     parts = ", ".join(f"{counts[name]:,} {name}" for name in order if counts[name])
     return f"Of {len(results.verdicts):,} series: {parts}." if parts else "No series was judged."
 
@@ -161,7 +167,7 @@ def _gaps(results: RunResults, findings: Sequence[Finding], markup: Markup) -> l
     notes = Counter(
         verdict.note
         for verdict in results.verdicts
-        if verdict.outcome == "inconclusive" and verdict.note
+        if verdict.outcome == "inconclusive" and verdict.note and verdict.value is not None
     )
     undecided = [[f"{count:,}", note] for note, count in notes.most_common()]
     return blocks + _listing("Inconclusive", ["Series", "Why"], undecided, markup)
