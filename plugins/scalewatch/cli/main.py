@@ -4,7 +4,18 @@ import traceback
 
 import typer
 
-from scalewatch.cli import commits, data, demo, devices, measuring, message, report, serve, studies
+from scalewatch.cli import (
+    commits,
+    data,
+    demo,
+    devices,
+    measuring,
+    message,
+    report,
+    serve,
+    studies,
+    tune,
+)
 from scalewatch.model.errors import ScalewatchError
 
 BAD_INPUT = 2
@@ -27,6 +38,7 @@ for command in (
     commits.backfill,
     commits.bisect,
     commits.accept,
+    tune.tune,
     devices.devices,
     serve.serve,
     report.report,

@@ -219,5 +219,7 @@ class TuneAnswer:
     params: str | None
     time: float | None
     energy: float | None
+    value: float | None = None
+    """The objective's, in the answer `objective`."""
     note: str = ""
     recorded_at: datetime

@@ -1,0 +1,1 @@
+"""Searching a space of configurations for time, energy or any other objective."""
