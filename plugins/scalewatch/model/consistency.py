@@ -12,6 +12,7 @@ from scalewatch.model.formula import Formula
 from scalewatch.model.matrix import Matrix
 from scalewatch.model.placement import Placement
 from scalewatch.model.study import Study
+from scalewatch.model.tune_target import tune_problems
 
 Problems = Iterator[tuple[Location, str]]
 
@@ -34,6 +35,7 @@ def inconsistencies(study: Study, folder: Path) -> Problems:
         expand_study(study)
     except ImpossibleMatrixError as error:
         yield error.location, str(error)
+    yield from tune_problems(study)
 
 
 def _check_schedule(study: Study) -> Problems:

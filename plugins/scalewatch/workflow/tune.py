@@ -17,10 +17,10 @@ from scalewatch.model.tune import Tune
 from scalewatch.model.tune_target import constants_of, tune_problems, tune_target
 from scalewatch.store.store import Store
 from scalewatch.workflow.budget import BudgetReachedError
+from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.launches import Measuring, launch
 from scalewatch.workflow.orders import Steps
 from scalewatch.workflow.plan import PlannedLaunch, launches_of
-from scalewatch.workflow.recording import record
 from scalewatch.workflow.run import Run, open_run
 from scalewatch.workflow.tune_answers import answer_rows
 

@@ -65,9 +65,10 @@ def space_of(configurations: Sequence[Mapping[str, Any]]) -> Space:
     values, codes = {}, np.empty((len(names), len(configurations)), np.int32)
     for row, name in enumerate(names):
         column = [each.get(name) for each in configurations]
-        values[name] = _distinct(column)
+        plain = set(map(type, column)) <= {int, str, bool}
+        values[name] = _distinct(list(dict.fromkeys(column)) if plain else column)
         code_of = {_identity(value): code for code, value in enumerate(values[name])}
-        codes[row] = [code_of[_identity(value)] for value in column]
+        codes[row] = [code_of[key] for key in (column if plain else map(_identity, column))]
     return Space(values, codes)
 
 
