@@ -10,6 +10,7 @@ from scalewatch.model.home import Home
 BACKENDS = {
     "local": "scalewatch.clusters.local.scheduler:Local",
     "slurm": "scalewatch.clusters.slurm.scheduler:Slurm",
+    "kubernetes": "scalewatch.clusters.kubernetes.scheduler:KubernetesScheduler",
 }
 
 

@@ -88,11 +88,11 @@ class Folders:
             return
         import tarfile
 
-        # tar exits with 1 where a file grew while it was read, as a cancelled job's output may.
+        # tar also fails for one unreadable or growing file, which must not cost the others.
         reply = self._run(
             f"cd {quote_path(working_folder(job))} || exit 0\n"
             f"found=$(ls -d {' '.join(_FETCHED)} 2>/dev/null)\n"
-            '[ -z "$found" ] || tar -czf - $found || [ $? = 1 ]',
+            '[ -z "$found" ] || tar -czf - $found || true',
             f"cannot read the results in {working_folder(job)}",
         )
         if not reply.output:

@@ -11,12 +11,18 @@ def launcher_arguments(
     cluster: Cluster, placement: Placement, *, gpu_clock: int | None = None
 ) -> list[str]:
     """To be followed by the program."""
-    default = "srun" if cluster.scheduler == "slurm" else "mpiexec"
+    default = {"slurm": "srun", "kubernetes": "podrun"}.get(cluster.scheduler, "mpiexec")
     words = shlex.split(cluster.launcher or default)
     if any("{ranks}" in word for word in words):
         return [_filled(word, cluster, placement) for word in words]
     if any(PurePosixPath(word).name == "srun" for word in words):
         return [*words, *_srun_flags(placement, gpu_clock)]
+    if "podrun" in words:
+        return [
+            *words,
+            f"--nodes={placement.nodes}",
+            f"--ranks-per-node={placement.ranks_per_node}",
+        ]
     return [*words, *_mpiexec_flags(words, cluster, placement)]
 
 

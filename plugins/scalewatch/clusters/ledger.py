@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.clusters.scheduler import Submitted
@@ -22,7 +22,7 @@ from scalewatch.probe.files import write_atomically
 STATUS_FILE = ".status.json"
 # A held job that nobody has polled for this long keeps no other job waiting.
 _ABANDONED_SECONDS = 120
-_SAME_OUTAGE_SECONDS = 600
+_SAME_SETBACK_SECONDS = 600
 
 
 def state_folder(home: Home, scheduler: str, *address: object) -> Path:
@@ -52,10 +52,31 @@ def last_status(job: Job) -> JobStatus:
 
 
 @dataclass(frozen=True)
-class Outage:
-    reason: str
-    began_at: float
-    seen_at: float
+class Setback:
+    """Trouble with the cluster that one process has met, so that the others need not."""
+
+    file: Path
+
+    def note(self, reason: str) -> None:
+        write_atomically(self.file, json.dumps([time.time() - self.lasted(), time.time(), reason]))
+
+    def end(self) -> None:
+        self.file.unlink(missing_ok=True)
+
+    def reason(self, within: float = _SAME_SETBACK_SECONDS) -> str | None:
+        """None unless it was met in the last seconds."""
+        _, seen_at, reason = self._read()
+        return reason if 0 <= time.time() - seen_at < within else None
+
+    def lasted(self) -> float:
+        return time.time() - self._read()[0] if self.reason() else 0
+
+    def _read(self) -> tuple[float, float, str]:
+        try:
+            began_at, seen_at, reason = json.loads(self.file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return 0, 0, ""
+        return began_at, seen_at, reason
 
 
 class Ledger:
@@ -63,10 +84,11 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self.lock = folder / "lock"
+        self.outage = Setback(folder / "outage.json")
+        self.full_queue = Setback(folder / "full-queue.json")
         self._queued = folder / "queued"
         self._held = folder / "held"
         self._unwanted = folder / "unwanted"
-        self._outage = folder / "outage.json"
 
     def record(self, job: Job, status: JobStatus) -> None:
         queued = status.state in ("pending", "running")
@@ -74,7 +96,9 @@ class Ledger:
             write_atomically(self._queued / job.name, os.fsencode(job.folder))
         if status != last_status(job):
             write_atomically(job.folder / STATUS_FILE, status.model_dump_json())
-        if status.state != "held":
+        if status.state == "held":
+            self.claim_turn(job)
+        else:
             (self._held / job.name).unlink(missing_ok=True)
         if not queued:
             (self._queued / job.name).unlink(missing_ok=True)
@@ -123,21 +147,6 @@ class Ledger:
 
     def forget_unwanted(self, name: str) -> None:
         (self._unwanted / name).unlink(missing_ok=True)
-
-    def outage(self) -> Outage | None:
-        try:
-            outage = Outage(**json.loads(self._outage.read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return None
-        return outage if 0 <= time.time() - outage.seen_at < _SAME_OUTAGE_SECONDS else None
-
-    def note_outage(self, reason: str) -> None:
-        now, earlier = time.time(), self.outage()
-        outage = Outage(reason, earlier.began_at if earlier else now, now)
-        write_atomically(self._outage, json.dumps(asdict(outage)))
-
-    def end_outage(self) -> None:
-        self._outage.unlink(missing_ok=True)
 
 
 def _names(shelf: Path) -> list[str]:

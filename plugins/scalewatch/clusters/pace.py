@@ -37,7 +37,8 @@ class Pace:
     def spend(self) -> None:
         """Note one call."""
         use, now = self._read(), time.time()
-        self._write(replace(use, credit=self._credit(use, now) - 1, called_at=now))
+        # A call that could not wait delays the next ones, but only so far.
+        self._write(replace(use, credit=max(self._credit(use, now) - 1, -1), called_at=now))
 
     def hurry(self) -> None:
         """Note that there will soon be something to learn."""

@@ -29,7 +29,8 @@ def job_options(job: Job, partition: Partition | None) -> list[list[str]]:
     ours = [
         f"--job-name={job.name}",
         f"--output={OUTPUT_FILE}",
-        # A requeue keeps the id and wipes the output. A passing fault gets a new job instead.
+        "--open-mode=append",
+        # A requeue keeps the id and hides the fault. A passing fault gets a new job instead.
         "--no-requeue",
     ]
     if minutes := _minutes(job, partition):

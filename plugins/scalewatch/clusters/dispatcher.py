@@ -1,0 +1,222 @@
+"""Moves one cluster's jobs from held to submitted to ended, sparing its scheduler."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from scalewatch.clusters.backends import scheduler_of
+from scalewatch.clusters.ledger import Ledger, last_status, locked
+from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.scheduler import Scheduler, Submitted
+from scalewatch.model.cluster import Cluster
+from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.home import Home
+from scalewatch.model.job import ENDING_FILE, SUBMISSION_FILE, Job, JobStatus
+from scalewatch.probe.files import write_atomically
+
+# How long a job waits to be submitted to a cluster that does not answer.
+PATIENCE_SECONDS = 1800
+# Present from just before a submission that may get through.
+_TRIED_FILE = ".tried"
+_FETCH_LOCK = ".fetch.lock"
+
+
+class Dispatcher:
+    """It keeps nothing itself, so any process can go on where another was killed."""
+
+    def __init__(self, home: Home, cluster: Cluster) -> None:
+        self.scheduler: Scheduler = scheduler_of(home, cluster)
+        self._ledger = Ledger(self.scheduler.folder)
+
+    def submit(self, job: Job) -> None:
+        with locked(self._ledger.lock):
+            self._submit(job)
+
+    def submit_if_held(self, job: Job) -> None:
+        """Never waits for another process."""
+        status = last_status(job)
+        if status.state != "held":
+            return
+        self._ledger.claim_turn(job)
+        if self._obstacle(job) == status:
+            return
+        with locked(self._ledger.lock, wait=False) as got:
+            try:
+                if got:
+                    self._submit(job)
+            except ClusterError as error:
+                self._ledger.record(job, JobStatus(state="refused", reason=str(error)))
+
+    def _submit(self, job: Job) -> None:
+        if last_status(job).state != "held":
+            return
+        if reason := self.scheduler.refusal(job.cluster, job.placement):
+            status = JobStatus(state="refused", reason=f"the job {reason}")
+        else:
+            status = self._obstacle(job) or self._try(job)
+        self._ledger.record(job, status)
+
+    def _obstacle(self, job: Job) -> JobStatus | None:
+        reason = self._outage() or self._ledger.full_queue.reason(self.scheduler.pace.period)
+        capacity = self.scheduler.capacity
+        # A job that may be in the queue already has its place.
+        if not (reason or _was_tried(job) or self._ledger.has_room(job, capacity)):
+            reason = f"waiting for room in the queue, which is capped at {capacity}"
+        return JobStatus(state="held", reason=reason) if reason else None
+
+    def _outage(self) -> str | None:
+        """Why the cluster is being left alone for a moment."""
+        return self._ledger.outage.reason(self.scheduler.pace.period)
+
+    def _try(self, job: Job) -> JobStatus:
+        try:
+            if self._ledger.outage.reason() and not _was_tried(job):
+                # Each submission that fails must be searched for later, so knock first.
+                self.scheduler.active_names()
+            status = self._hand_over(job)
+        except UnreachableError as error:
+            self._ledger.outage.note(str(error))
+            return self._wait_or_give_up(job, str(error))
+        self._ledger.outage.end()
+        if status.state == "held":
+            self._ledger.full_queue.note(status.reason)
+        elif not status.ended:
+            for pace in filter(None, (self.scheduler.pace, self.scheduler.glance_pace)):
+                pace.hurry()
+        return status
+
+    def _hand_over(self, job: Job) -> JobStatus:
+        tried, again = job.folder / _TRIED_FILE, _was_tried(job)
+        if not again:
+            write_atomically(tried, "")
+        try:
+            status = self.scheduler.submit(job, again=again)
+        except ClusterError:
+            if not again:
+                tried.unlink()
+            raise
+        if status.state == "held" and not again:
+            tried.unlink()
+        return status
+
+    def _wait_or_give_up(self, job: Job, reason: str) -> JobStatus:
+        age = time.time() - (job.folder / SUBMISSION_FILE).stat().st_mtime
+        if min(age, self._ledger.outage.lasted()) < PATIENCE_SECONDS:
+            return JobStatus(state="held", reason=reason)
+        if _was_tried(job):
+            self._ledger.note_unwanted(job.name)
+        minutes = PATIENCE_SECONDS // 60
+        return JobStatus(state="refused", reason=f"no answer for {minutes} minutes: {reason}")
+
+    def refresh(self, jobs: Sequence[Job]) -> None:
+        if self.scheduler.glance_pace:
+            self._update_all(self.scheduler.glance_pace, self.scheduler.glance)
+        else:
+            self._glance_at(jobs)
+        self._update_all(self.scheduler.pace, self._ask)
+
+    def _glance_at(self, jobs: Sequence[Job]) -> None:
+        known = [Submitted(job, last_status(job)) for job in jobs]
+        known = [each for each in known if each.status.state in ("pending", "running")]
+        news = self.scheduler.glance(known)
+        if any(news.get(job.name, status) != status for job, status in known):
+            with locked(self._ledger.lock, wait=False) as got:
+                if got:
+                    self._record(known, news)
+
+    def _update_all(
+        self, pace: Pace, look: Callable[[Sequence[Submitted]], dict[str, JobStatus]]
+    ) -> None:
+        """Whoever comes first looks at the jobs of all processes."""
+        if not pace.due() or self._outage():
+            return
+        with locked(self._ledger.lock, wait=False) as got:
+            if not got or not pace.due():
+                return
+            known = self._ledger.submitted()
+            if not known and not self._ledger.unwanted():
+                return
+            pace.spend()
+            try:
+                self._record(known, look(known))
+            except (UnreachableError, ClusterError) as error:
+                self._ledger.outage.note(str(error))
+
+    def _ask(self, known: Sequence[Submitted]) -> dict[str, JobStatus]:
+        self._cancel_unwanted()
+        news = self.scheduler.ask(known) if known else {}
+        self._ledger.outage.end()
+        return news
+
+    def _record(self, known: Sequence[Submitted], news: dict[str, JobStatus]) -> None:
+        for job, before in known:
+            status = news.get(job.name, before)
+            if status != before and last_status(job) == before:
+                self._ledger.record(job, status)
+                if not status.ended and status.exit_code != before.exit_code:
+                    self.scheduler.pace.hurry()
+
+    def cancel(self, job: Job) -> bool:
+        with locked(self._ledger.lock):
+            stopped = last_status(job).ended or self._stop(job)
+        if not self.conclude(job).ended:
+            _write_ending(job, last_status(job))
+        return stopped
+
+    def _stop(self, job: Job) -> bool:
+        status, stopped = last_status(job), True
+        if _was_tried(job):
+            self._ledger.note_unwanted(job.name)
+            stopped = not self._outage()
+            try:
+                if stopped:
+                    self._cancel_unwanted()
+                    # It may have finished just in time, and its times count towards the budget.
+                    status = self.scheduler.glance([Submitted(job, status)]).get(job.name, status)
+            except (UnreachableError, ClusterError) as error:
+                self._ledger.outage.note(str(error))
+                stopped = False
+        if status.state != "completed":
+            ended_at = status.ended_at or (status.started_at and datetime.now(UTC))
+            cancelled = {"state": "cancelled", "reason": "", "ended_at": ended_at}
+            status = status.model_copy(update=cancelled)
+        self._ledger.record(job, status)
+        return stopped
+
+    def _cancel_unwanted(self) -> None:
+        if names := self._ledger.unwanted():
+            self.scheduler.cancel(names)
+            for name in names:
+                self._ledger.forget_unwanted(name)
+
+    def conclude(self, job: Job) -> JobStatus:
+        """A job counts as running until its results are here."""
+        status = last_status(job)
+        if not status.ended:
+            return status
+        with locked(job.folder / _FETCH_LOCK):
+            if not job.ending() and self._fetch(job, status):
+                _write_ending(job, status)
+        return job.ending() or status.model_copy(
+            update={"state": "running", "reason": "it has ended; fetching its results"}
+        )
+
+    def _fetch(self, job: Job, status: JobStatus) -> bool:
+        if status.scheduler_id is None:
+            return True
+        if job.cluster.ssh and self._outage():
+            return False
+        try:
+            self.scheduler.files.fetch(job)
+        except (UnreachableError, ClusterError) as error:
+            self._ledger.outage.note(str(error))
+            return False
+        return True
+
+
+def _was_tried(job: Job) -> bool:
+    return (job.folder / _TRIED_FILE).exists()
+
+
+def _write_ending(job: Job, status: JobStatus) -> None:
+    write_atomically(job.folder / ENDING_FILE, status.model_dump_json(indent=1))
