@@ -19,7 +19,6 @@ MAX_COMBINATIONS = 100_000
 
 _KINDS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 _METRICS = {"s": "time", "B": "memory"}
-_OF_THE_MACHINE = {"machine", "arch", "cpu", "num_cpu", "os", "ram"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def describes_results(file: ResultFile) -> bool:
 def read(file: ResultFile) -> Iterator[Figure]:
     declarations = _declarations_near(file.path)
     for document in filter(_is_result, file.documents):
-        if document["version"].text() not in ("", "1", "2"):
+        if document["version"] and document["version"].number() not in (1, 2):
             raise document["version"].error("is neither 1 nor 2, the formats of asv known here")
         origin = {
             "commit": document["commit_hash"].text(),
@@ -63,14 +62,10 @@ def _is_result(document: Node) -> bool:
 
 def _testbed(document: Node) -> str:
     """Each environment of asv's matrix is a testbed, so that its series stay apart."""
-    settings = {name.lower(): node.text() for name, node in document["params"].members().items()}
-    settings |= {name: node.text() for name, node in document["env_vars"].members().items()}
-    environment = [
-        f"{name} {value}".strip()
-        for name, value in sorted(settings.items())
-        if name not in _OF_THE_MACHINE
-    ]
-    return ", ".join(filter(None, [settings.get("cpu"), *environment]))
+    settings = {"python": document["python"]} if document["python"] else {}
+    settings |= document["requirements"].members() | document["env_vars"].members()
+    environment = sorted(f"{name.lower()} {node.text()}".strip() for name, node in settings.items())
+    return ", ".join(filter(None, [document["params"]["cpu"].text(), *environment]))
 
 
 def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:

@@ -20,6 +20,7 @@ _MISSING = frozenset(
 )
 _SPACES = str.maketrans("\u2212", "-", " \u00a0\u202f\u2009'\u2019")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_LOCAL_NUMBER = re.compile(r"-?[1-9]\d{0,2}([., \xa0\u202f])\d{3}(\1\d{3}){0,4}")
 _SLASHED = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
@@ -62,9 +63,8 @@ def parse_number(text: str, mark: str | None = ".") -> float:
     raise ValueError(f'"{text[:40]}" is not a number')
 
 
-def parse_whole_number(text: str, *, least: int = 1) -> int:
-    grouped = _EITHER_MARK.fullmatch(text) and not text.endswith("000")
-    number = parse_number(re.sub("[.,]", "", text) if grouped else text.replace(",", "."))
+def parse_whole_number(text: str, mark: str | None = ".", *, least: int = 1) -> int:
+    number = parse_number(text, decimal_mark([text]) or mark)
     if not (number.is_integer() and least <= number < 2**31):
         raise ValueError(f'"{text}" is not a whole number of at least {least}')
     return int(number)
@@ -106,7 +106,7 @@ def _any_date(text: str, day_first: bool | None) -> datetime:
         if day_first is None and int(slashed[1]) != int(slashed[3]):
             raise ValueError(
                 f'"{text}" could start with the day or the month; '
-                "say which with --date-format, such as %d/%m/%Y"
+                "write it like 2026-03-01, or give a table's --date-format, such as %d/%m/%Y"
             )
     if len(text) > 60 or not (slashed or re.search(r"\d{4}|[A-Za-z]{3}", text)):
         raise date_parser.ParserError(text)
@@ -117,8 +117,12 @@ def _any_date(text: str, day_first: bool | None) -> datetime:
         )
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str, mark: str | None = ".") -> Any:
     """A parameter's value: a number or truth value if it reads as one, else the text."""
+    if _LOCAL_NUMBER.fullmatch(text):
+        text = repr(parse_number(text, decimal_mark([text]) or mark)).removesuffix(".0")
+    elif mark == "," and re.fullmatch(r"-?\d+,\d+", text):
+        text = text.replace(",", ".")
     if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
         return int(text)
     if re.fullmatch(r"-?\d*\.\d+(e[-+]?\d+)?|-?\d+e[-+]\d+", text, re.IGNORECASE):

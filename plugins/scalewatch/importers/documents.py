@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from scalewatch.importers.cells import parse_date
+from scalewatch.importers.text import tidy
 from scalewatch.model.errors import InputError
 
 MAX_NESTING = 100
@@ -66,7 +67,7 @@ class Node:
     def text(self) -> str:
         """Empty for null."""
         value = self._expect(str | int | float, "text")
-        return "" if value is None else str(value).encode(errors="replace").decode()
+        return "" if value is None else tidy(str(value))
 
     def number(self) -> float:
         """Possibly NaN or infinite."""
@@ -87,9 +88,11 @@ class Node:
     def samples(self, factor: float = 1) -> tuple[float, ...]:
         """None at all where the list was thinned out or holds anything but numbers."""
         values = self.value if isinstance(self.value, list) else []
-        if all(type(value) in (int, float) and abs(value) < 1e290 for value in values):
-            return tuple(value * factor for value in values)
-        return ()
+        try:
+            numbers = tuple(float(value) * factor for value in values)
+        except (TypeError, ValueError, OverflowError):
+            return ()
+        return numbers if all(map(math.isfinite, numbers)) else ()
 
     def date(self) -> datetime | None:
         try:

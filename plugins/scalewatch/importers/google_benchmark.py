@@ -44,12 +44,15 @@ def _by_benchmark(rows: list[Node]) -> dict[str, dict[str, list[Node]]]:
         suffixed = _AGGREGATE_NAME.fullmatch(name)
         if row["run_type"].text().lower() == "aggregate":
             name, kind = suffixed[1] if suffixed else name, row["aggregate_name"].text().lower()
-        elif suffixed and not row["run_type"]:
-            # Old releases mark aggregates only by name, and always write these together.
-            if names & {f"{suffixed[1]}_stddev", f"{suffixed[1]}_RMS"}:
-                name, kind = suffixed.groups()
+        elif suffixed and not row["run_type"] and _has_aggregates(suffixed[1], names):
+            name, kind = suffixed.groups()
         grouped[row["run_name"].text() or name][kind].append(row)
     return grouped
+
+
+def _has_aggregates(name: str, names: set[str]) -> bool:
+    """Old releases mark them only by their names, and always write one of these."""
+    return f"{name}_stddev" in names or f"{name}_RMS" in names
 
 
 def _figures(name: str, rows: list[Node]) -> Iterator[Figure]:

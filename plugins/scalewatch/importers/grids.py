@@ -134,12 +134,17 @@ def _data_rows(
     file: ResultFile, headings: list[str], rows: Iterator[tuple[int, list[str]]]
 ) -> Iterator[tuple[int, list[str]]]:
     width, passed_over = len(headings), []
+    previous: list[str] = []
     for line, cells in rows:
         filled = len(list(islice((cell for cell in cells if cell.strip(" \t\xa0-:")), 2)))
         if not filled or (cells[0].lstrip("\ufeff") == headings[0] and cells[1:] == headings[1:]):
             continue
         is_remark = cells[0].startswith("#") and len(cells) != width
-        if is_remark or (filled == 1 and (width > 2 or len(cells) < width)):
+        if (
+            is_remark
+            or _is_total(cells, previous)
+            or (filled == 1 and (width > 2 or len(cells) < width))
+        ):
             passed_over.append(line)
         elif any(cell.strip() for cell in cells[width:]):
             raise file.error(
@@ -148,10 +153,18 @@ def _data_rows(
                 "put quotation marks around a cell that holds the separator",
             )
         else:
+            previous = cells
             yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
     if passed_over:
         shown = ", ".join(map(str, passed_over[:5])) + (", ..." if passed_over[5:] else "")
         file.notes.append(f"passed over lines that are no rows of the table: {shown}")
+
+
+def _is_total(cells: list[str], previous: list[str]) -> bool:
+    """A spreadsheet's sum, and not a benchmark of that name: it leaves other cells empty."""
+    if cells[0].strip(" :").lower() not in ("total", "totals", "grand total"):
+        return False
+    return any(above and not cell for above, cell in zip(previous, cells, strict=False))
 
 
 def read_parquet(file: ResultFile) -> Grid:

@@ -18,7 +18,7 @@ def read(file: ResultFile) -> Iterator[Figure]:
 
 
 def _is_ours(document: Node) -> bool:
-    return bool(document["results"][0]["command"])
+    return bool(document["results"][0]["command"] or document["results"][0]["times"])
 
 
 def _figure(result: Node) -> Figure:

@@ -26,8 +26,8 @@ def read(file: ResultFile) -> Iterator[Figure]:
 
 
 def _is_list(document: Node) -> bool:
-    name = document[0]["name"].value
-    return isinstance(name, str) and " - " in name and bool(document[0]["unit"])
+    entries = document.elements() if isinstance(document.value, list) else []
+    return any(entry["unit"] and " - " in str(entry["name"].value) for entry in entries)
 
 
 def _is_tree(document: Node) -> bool:

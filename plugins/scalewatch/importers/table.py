@@ -14,6 +14,7 @@ from scalewatch.importers.headings import Layout, ValueColumn, lay_out, plain
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.rows import from_columns
 from scalewatch.importers.table_fields import parse_word, read_field
+from scalewatch.importers.text import tidy
 from scalewatch.importers.units import BUILT_IN, base_unit, is_unit, likely_better
 from scalewatch.model.errors import InputError
 from scalewatch.model.series import params_json
@@ -38,14 +39,17 @@ def read(file: ResultFile) -> pa.Table:
         raise grid.heading_error(NO_VALUES)
     if not len(grid.columns[0]):
         return from_columns({}, 0)
+    mark = _decimal_mark(grid, layout)
     columns = {
-        field: read_field(grid, field, index, verbatim=layout.is_export)
+        field: read_field(grid, field, index, mark, verbatim=layout.is_export)
         for field, index in layout.fields.items()
     }
     if layout.params:
-        columns["params"] = _with_params(grid, layout, columns.get("params"))
+        columns["params"] = _with_params(grid, layout, mark, columns.get("params"))
     _check_rows(grid, layout, columns)
-    return pa.concat_tables(_measurements(grid, layout, columns, each) for each in layout.values)
+    return pa.concat_tables(
+        _measurements(grid, layout, mark, columns, each) for each in layout.values
+    )
 
 
 def _grid(file: ResultFile) -> Grid:
@@ -65,11 +69,13 @@ def _check_is_primary(grid: Grid) -> None:
             )
 
 
-def _with_params(grid: Grid, layout: Layout, given: pa.ChunkedArray | None) -> pa.ChunkedArray:
+def _with_params(
+    grid: Grid, layout: Layout, mark: str | None, given: pa.ChunkedArray | None
+) -> pa.ChunkedArray:
     def member(name: str, text: str) -> str | None:
         if cells.is_missing(text) and text.strip().lower() != "none":
             return None
-        value = cells.parse_value(re.sub(r"^(-?\d+),(\d\d?|\d{4,})$", r"\1.\2", text.strip()))
+        value = cells.parse_value(tidy(text), mark)
         # pandas writes whole numbers like this in a column that has gaps.
         is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
         return params_json({name: int(value) if is_whole else value})
@@ -116,13 +122,17 @@ def _refuse(grid: Grid, is_wrong: pa.ChunkedArray, cause: str) -> None:
 
 
 def _measurements(
-    grid: Grid, layout: Layout, columns: dict[str, pa.ChunkedArray], source: ValueColumn
+    grid: Grid,
+    layout: Layout,
+    mark: str | None,
+    columns: dict[str, pa.ChunkedArray],
+    source: ValueColumn,
 ) -> pa.Table:
     count, options = len(grid.columns[0]), grid.file.options
     nothing = pa.chunked_array([pa.nulls(count, pa.string())])
     read = grid.parse(
         source.index,
-        partial(_value, mark=_decimal_mark(grid, layout)),
+        partial(_value, mark=mark),
         pa.struct({"number": pa.float64(), "unit": pa.string(), "status": pa.string()}),
     )
     values, own_units, own_statuses = read.flatten()

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, get_args
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scalewatch.importers import cells
 from scalewatch.importers.grids import Grid
 from scalewatch.importers.rows import SCHEMA
+from scalewatch.importers.text import tidy
 from scalewatch.model.placement import parse_device
 from scalewatch.model.records import Purpose
 from scalewatch.model.series import params_json
@@ -39,29 +41,32 @@ def parse_word(field: str, text: str) -> Any:
     raise ValueError(f'"{text[:40]}" is none of {", ".join(map(str, _WORDS[field]))}')
 
 
-def read_field(grid: Grid, field: str, index: int, *, verbatim: bool) -> pa.ChunkedArray:
+def read_field(
+    grid: Grid, field: str, index: int, mark: str | None, *, verbatim: bool
+) -> pa.ChunkedArray:
     """Null for an empty cell. `verbatim` keeps an export's text exactly as it is."""
-    kind, parse = SCHEMA.field(field).type, _parser(grid, field, index)
+    kind, parse = SCHEMA.field(field).type, _parser(grid, field, index, mark)
     if parse is None and verbatim:
-        return grid.parse(index, lambda text: text or None, kind)
+        return pc.if_else(pc.equal(grid.columns[index], ""), None, grid.columns[index])
 
     def parse_cell(text: str) -> Any:
-        is_missing = not text.strip() if field in _NAMES else cells.is_missing(text)
-        return None if is_missing else (parse or str)(text.strip())
+        is_missing = not tidy(text) if field in _NAMES else cells.is_missing(text)
+        return None if is_missing else (parse or str)(tidy(text))
 
     return grid.parse(index, parse_cell, kind)
 
 
-def _parser(grid: Grid, field: str, index: int) -> Callable[[str], Any] | None:
+def _parser(grid: Grid, field: str, index: int, mark: str | None) -> Callable[[str], Any] | None:
     if field in _WORDS:
         return partial(parse_word, field)
     if field in ("measured_at", "committed_at"):
         day_first = cells.is_day_first(grid.distinct(index))
         return partial(cells.parse_date, day_first=day_first, format=grid.file.options.date_format)
+    whole_number = partial(cells.parse_whole_number, mark=mark)
     parsers: dict[str, Callable[[str], Any]] = {
-        **dict.fromkeys(["nodes", "ranks", "threads", "copies"], cells.parse_whole_number),
-        "devices_per_node": partial(cells.parse_whole_number, least=0),
-        "position": partial(cells.parse_whole_number, least=-(2**31)),
+        **dict.fromkeys(["nodes", "ranks", "threads", "copies"], whole_number),
+        "devices_per_node": partial(whole_number, least=0),
+        "position": partial(whole_number, least=-(2**31)),
         "device": parse_device,
         "params": lambda text: params_json(cells.parse_params(text)),
         "samples": _numbers,

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -43,4 +44,12 @@ def without_noise(text: str) -> str:
     text = re.sub(r"\r\r?\n?", "\n", text)
     for invisible in "\0\x1a\ufeff":
         text = text.replace(invisible, "")
-    return _LABEL.sub("", _COLOURS.sub("", text))
+    return _LABEL.sub("", _COLOURS.sub("", text.replace("\xa0", " ")))
+
+
+def tidy(name: str) -> str:
+    """Names that look the same become the same, so that they do not split a series."""
+    if not (name.isascii() and name.isprintable()):
+        name = _COLOURS.sub("", name.encode(errors="replace").decode())
+        name = unicodedata.normalize("NFC", name.replace("\0", "").replace("\xa0", " "))
+    return name.strip()
