@@ -11,6 +11,7 @@ pytest_plugins = [
     "support.hardware",
     "support.jobs",
     "support.kube",
+    "support.library",
     "support.slurm",
     "support.ssh",
 ]

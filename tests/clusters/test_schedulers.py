@@ -15,9 +15,11 @@ from support.jobs import ending_of, output_of, run, status_of, wait_for_state, w
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_pace")]
 
 
-@pytest.fixture(params=["local", "slurm", "ssh-local", "ssh-slurm"])
+@pytest.fixture(params=["local", "slurm", "ssh-local", "ssh-slurm", "kubernetes"])
 def cluster(request):
     """A study's `cluster` section."""
+    if request.param == "kubernetes":
+        return request.getfixturevalue("kubernetes").cluster()
     settings = {}
     if request.param.endswith("slurm"):
         settings = request.getfixturevalue("slurm").cluster()

@@ -65,7 +65,7 @@ class Cluster(Kubernetes):
     python: str | None = None
     """Default: scalewatch's own interpreter, and python3 over SSH or in a pod."""
     launcher: str | None = None
-    """Default: mpiexec, and srun for Slurm. Rank and node flags are added."""
+    """Default: mpiexec, srun for Slurm, and podrun in pods. Rank and node flags are added."""
     hosts: Many[str] = ()
     """The machines that mpiexec spreads over, for several nodes without Slurm."""
     setup: Many[str] = ()
@@ -140,6 +140,7 @@ class Cluster(Kubernetes):
                 raise ValueError(f"{key} is for Slurm; add `scheduler: slurm` or leave it out")
         if self.hosts and self.scheduler != "local":
             raise ValueError(f"{self.scheduler} chooses the nodes itself; leave hosts out")
+        self.check_kubernetes_keys(self.scheduler, ssh=bool(self.ssh))
         return self
 
 

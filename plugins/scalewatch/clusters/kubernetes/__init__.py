@@ -1,0 +1,1 @@
+"""Jobs as Kubernetes Jobs, with no file system in common."""

@@ -1,0 +1,55 @@
+"""What the cluster has of a job once it has ended: nothing, since its Job is deleted at once."""
+
+from collections.abc import Collection
+
+from pydantic import BaseModel
+
+from scalewatch.clusters.folders import read_from
+from scalewatch.clusters.kubernetes.api import Api
+from scalewatch.model.errors import ClusterError
+from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
+from scalewatch.probe.files import write_atomically
+
+_REMAINS_FILE = ".kubernetes.json"
+
+
+class Remains(BaseModel):
+    """Saved before the Job is deleted, so that a crash in between loses nothing."""
+
+    status: JobStatus
+    namespace: str
+    pods: list[str]
+
+    def save(self, job: Job) -> None:
+        write_atomically(job.folder / _REMAINS_FILE, self.model_dump_json())
+
+    @classmethod
+    def load(cls, job: Job) -> "Remains | None":
+        file = job.folder / _REMAINS_FILE
+        return cls.model_validate_json(file.read_bytes()) if file.exists() else None
+
+
+class PodFiles:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    def fetch(self, job: Job) -> None:
+        """The results came with the log. What is left to fetch is their energy."""
+        if job.cluster.prometheus and (remains := Remains.load(job)):
+            from scalewatch.clusters.kubernetes.dcgm import fill_in_energy
+
+            fill_in_energy(job, job.cluster.prometheus, remains)
+
+    def read_output(self, job: Job, offset: int) -> bytes:
+        return read_from(job.folder / OUTPUT_FILE, offset)
+
+    def remove(self, job: Job) -> None:
+        self._api.delete("jobs", job.name)
+
+    def builds_folder(self) -> str:
+        raise ClusterError(
+            "pods keep no builds; build an image for each commit and name it in cluster.image"
+        )
+
+    def existing_builds(self, prefixes: Collection[str]) -> set[str]:
+        return set()

@@ -1,0 +1,43 @@
+"""Bringing a job's output and result files from its pods' logs into its folder."""
+
+from contextlib import suppress
+
+from scalewatch.clusters.kubernetes.api import Api
+from scalewatch.clusters.kubernetes.objects import KubeJob
+from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.pods.log import PodLog, unpack
+
+
+def harvest(api: Api, job: Job, found: KubeJob) -> list[PodLog]:
+    """The first pod's logs, one for each stage that has begun.
+
+    Done at every look, because an evicted pod takes its log with it.
+    """
+    leader = found.leader
+    stages = leader.begun_stages if leader else []
+    logs = [PodLog.parse(api.log(leader.name, stage)) for stage in stages if leader]
+    output = b"".join(log.output + _store_files(job, log) for log in logs)
+    for pod in found.pods:
+        if pod.index and pod.exit and pod.exit["exitCode"]:
+            output += f"scalewatch: the log of pod {pod.name}:\n".encode()
+            output += api.log(pod.name, pod.begun_stages[-1])
+    file = job.folder / OUTPUT_FILE
+    if len(output) > (file.stat().st_size if file.exists() else 0):
+        write_atomically(file, output)
+    return logs
+
+
+def _store_files(job: Job, log: PodLog) -> bytes:
+    """Returns what is to be said of those that did not arrive."""
+    for path, data in log.packed_files.items():
+        # The job's own code can put anything into the log, such as a file inside a file.
+        with suppress(ValueError, FileExistsError, NotADirectoryError):
+            if not (job.folder / path).exists():
+                write_atomically(job.folder / path, unpack(data))
+    if log.ended_at and not log.started_at:
+        return (
+            b"scalewatch: the node has dropped the start of this log, and maybe results with it; "
+            b"its kubelet needs a containerLogMaxSize of 10Mi or more\n"
+        )
+    return b""

@@ -1,0 +1,1 @@
+"""What runs in Kubernetes pods, which have neither MPI nor a file system in common."""

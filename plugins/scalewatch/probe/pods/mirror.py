@@ -1,0 +1,64 @@
+"""Copying what has changed in the job's folder from one pod to another."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+Listing = dict[str, tuple[int, int]]
+"""Size and time of change, by relative path."""
+
+
+class Entry(NamedTuple):
+    path: str
+    mode: int
+    changed_at: int
+    content: bytes
+
+
+def listing(folder: Path) -> Listing:
+    found = {}
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        for path in (Path(parent, name) for name in folders + files):
+            try:
+                status = path.lstat()
+            except FileNotFoundError:
+                continue
+            regular = stat.S_ISREG(status.st_mode)
+            stamp = (status.st_size, status.st_mtime_ns) if regular else (0, 0)
+            found[str(path.relative_to(folder))] = stamp
+    return found
+
+
+def changes(folder: Path, known: Listing) -> list[Entry]:
+    entries = []
+    for name, stamp in sorted(listing(folder).items()):
+        if known.get(name) == stamp:
+            continue
+        path = folder / name
+        if path.is_symlink():
+            entries.append(Entry(name, stat.S_IFLNK, 0, os.fsencode(path.readlink())))
+        elif path.is_dir():
+            entries.append(Entry(name, stat.S_IFDIR, 0, b""))
+        elif path.is_file():
+            entries.append(Entry(name, path.stat().st_mode, stamp[1], path.read_bytes()))
+    return entries
+
+
+def apply(folder: Path, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        path = folder / entry.path
+        if stat.S_ISDIR(entry.mode):
+            path.mkdir(exist_ok=True)
+            continue
+        path.unlink(missing_ok=True)
+        if stat.S_ISLNK(entry.mode):
+            path.symlink_to(os.fsdecode(entry.content))
+        else:
+            path.write_bytes(entry.content)
+            path.chmod(stat.S_IMODE(entry.mode))
+            os.utime(path, ns=(entry.changed_at, entry.changed_at))
