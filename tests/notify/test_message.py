@@ -96,7 +96,7 @@ def test_a_new_failure_shows_its_error_and_how_flaky_the_case_was(story):
 
 
 def test_a_known_failure_or_a_failed_build_is_never_a_pass(story):
-    failing = story.run(COMMITS[1], None, status="failed", error="Traceback\nValueError: x")
+    failing = story.run(COMMITS[1], None, status="failed", error="ValueError: x\nTraceback")
     unbuilt = story.run(COMMITS[2], None, status="failed", error="the build failed")
     build = {"job": "build", "status": "failed", "seconds": 1, "recorded_at": day(0)}
     log = "\x1b[31merror:\x1b[0m no such file"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-_SCALES = {
+_SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "J": [(1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ")],
     "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
@@ -44,7 +44,8 @@ def value(number: float, unit: str) -> str:
 
 
 def _scale(typical: float, unit: str) -> tuple[float, str]:
-    return next((each for each in _SCALES.get(unit, []) if typical >= each[0]), (1, unit))
+    fitting = [each for each in _SCALES.get(unit, []) if typical >= each[0]]
+    return fitting[0] if fitting else (1, unit)
 
 
 def _number(value: float) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
 from scalewatch.notify import figures
-from scalewatch.notify.evidence import Evidence
+from scalewatch.notify.evidence import ALERTS, Evidence
 from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
 from scalewatch.report.links import benchmark_page, commit_url, run_page
 
@@ -55,7 +55,7 @@ class FindingText:
             self.markup.heading(headline(finding, self.markup.literal, narrowed=narrowed), 2),
             "\n".join(f"- {name}: {text}" for name, text in self._facts(finding, verdicts) if text),
             self._series(finding, failures or verdicts),
-            self._detail(finding, failures),
+            "" if finding.state == "recovered" else self._detail(finding, failures),
         ]
         return "\n\n".join(filter(None, blocks))
 
@@ -68,7 +68,8 @@ class FindingText:
 
     def _facts(self, finding: Finding, verdicts: list[VerdictRecord]) -> list[tuple[str, str]]:
         literal = self.markup.literal
-        earlier = "Last good commit" if finding.kind != "improvement" else "Compared with"
+        earlier = "Last good commit" if finding.kind in ALERTS else "Compared with"
+        good = finding.good_commit if finding.good_commit != finding.commit else None
         seen_apart = finding.commit if finding.culprits != (finding.commit,) else None
         return [
             ("Recovered at", self.commit(finding.closed_by) if finding.closed_by else ""),
@@ -76,7 +77,7 @@ class FindingText:
             ("Size", self._size(finding, verdicts)),
             ("Commit" if finding.kind == "improvement" else "Culprit", self._culprits(finding)),
             ("First seen at", self.commit(seen_apart) if seen_apart else ""),
-            (earlier, self.commit(finding.good_commit) if finding.good_commit else ""),
+            (earlier, self.commit(good) if good else ""),
             ("Placements", _some([literal(label) for label in finding.placements], 12, "; ")),
             ("Report", self.markup.link("open", link) if (link := self._link(finding)) else ""),
         ]
@@ -92,7 +93,7 @@ class FindingText:
     def _culprits(self, finding: Finding) -> str:
         culprits = [self.commit(commit) for commit in finding.culprits[:MAX_SUSPECTS]]
         if finding.kind == "environment":
-            return "no commit; the earlier code changed just as much when measured again"
+            return "no commit; the same code gives another figure than it did before"
         if len(finding.culprits) <= 1:
             return "".join(culprits)
         omitted = len(finding.culprits) - len(culprits)
@@ -115,9 +116,7 @@ class FindingText:
             ]
             for row in rows[:MAX_SERIES]
         ]
-        # Where the environment changed, the verdict shows that the code did not.
-        change = "Change by the code" if finding.kind == "environment" else "Change"
-        text = self.markup.table(["Case", "Placement", change, "Recent history"], table)
+        text = self.markup.table(["Case", "Placement", "Change", "Recent history"], table)
         omitted = len(rows) - len(table)
         return f"{text}\n\nAnd {omitted:,} more series." if omitted else text
 

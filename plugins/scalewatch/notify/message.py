@@ -8,7 +8,7 @@ from scalewatch.model.records import Finding, RunRecord
 from scalewatch.model.study import Study
 from scalewatch.notify.evidence import ALERTS, JUDGED, OFF_THE_BRANCH, Evidence, RunResults
 from scalewatch.notify.finding_text import FindingText, headline
-from scalewatch.notify.markup import Markdown, Markup, excerpt, one_line
+from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.report.links import run_page
 from scalewatch.store.store import Store
 
@@ -97,14 +97,14 @@ def findings_of_run(evidence: Evidence, results: RunResults) -> list[Finding]:
         for finding in evidence.findings
         if finding.run_id == run.run_id
         or finding.id in confirmed
-        or evidence.closing_run(finding) == run
+        or (finding.closed_by == run.commit and evidence.closing_run(finding) == run)
         or (run.kind == "bisect" and (finding.kind, finding.commit) == ("regression", run.commit))
     ]
 
 
 def outcome(results: RunResults, findings: Sequence[Finding]) -> str:
     """`2 regressions, 1 recovery`. It holds no text from users."""
-    counts = Counter(
+    counts = Counter[str](
         finding.kind if finding.state in ("open", "noted") else finding.state
         for finding in findings
     )
@@ -159,7 +159,7 @@ def _gaps(results: RunResults, findings: Sequence[Finding], markup: Markup) -> l
             blocks.append(markup.quote(excerpt(build.log, head=0, tail=10)))
     unbuilt = {build.commit for build in results.failed_builds}
     failures = [
-        [row.case_label, row.placement.label, row.status, _last_line(row.error or "")]
+        [row.case_label, row.placement.label, row.status, (row.error or "").partition("\n")[0]]
         for row in results.failures
         if ("failure", row.benchmark) not in told and row.commit not in unbuilt
     ]
@@ -191,8 +191,3 @@ def _listing(title: str, header: list[str], rows: list[list[str]], markup: Marku
         return []
     more = [f"And {len(rows) - MAX_LISTED:,} more."] if len(rows) > MAX_LISTED else []
     return [markup.heading(title, 2), markup.table(header, rows[:MAX_LISTED]), *more]
-
-
-def _last_line(error: str) -> str:
-    """Of a traceback, that is the exception."""
-    return one_line("".join(error.strip().splitlines()[-1:]))
