@@ -45,6 +45,14 @@ def test_each_launch_imports_its_own_commit_and_not_the_copy_beside_the_benchmar
     assert not (tmp_path / "checkouts").exists()
 
 
+def test_the_commit_wins_for_a_namespace_package_too(tmp_path):
+    job = ProbeJob(tmp_path)
+    job.write("space/mylib.py", "VERSION = 0")
+    code = job.code("c1", {"space/mylib.py": "VERSION = 1", "yaml/notes.txt": ""})
+    source = WHICH.replace("import mylib", "from space import mylib; from yaml import load")
+    assert figures(job.function(source, code=code).run()[0])["version"].value == 1
+
+
 def test_a_benchmark_in_a_package_imports_its_neighbours(tmp_path):
     job = ProbeJob(tmp_path)
     job.write("suite/__init__.py", "")

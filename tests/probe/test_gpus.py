@@ -13,11 +13,12 @@ pytestmark = pytest.mark.slow
 
 SLEEP = """
     def case(benchmark):
-        print("bound to", os.environ.get("ROCR_VISIBLE_DEVICES") or os.environ["CUDA_VISIBLE_DEVICES"] + ";")
+        print(f"bound to {os.environ.get('CUDA_VISIBLE_DEVICES')};")
         benchmark(time.sleep, 0.2)
         assert benchmark.device == "cuda" and "torch" not in sys.modules
 """
-ONCE = "def case(benchmark): benchmark.pedantic(int)"
+# Its set-up keeps it from being repeated for the sake of its energy.
+ONCE = "def case(benchmark): benchmark.pedantic(int, setup=list)"
 
 
 @pytest.fixture
@@ -97,7 +98,8 @@ def test_a_gpu_lost_mid_run_keeps_the_timing(gpu_job):
     job = gpu_job().function("""
         def case(benchmark):
             def lose():
-                with open(os.environ["FAKE_NVML"] + "/nvmlDeviceGetTotalEnergyConsumption", "w") as file:
+                os.chdir(os.environ["FAKE_NVML"])
+                with open("nvmlDeviceGetTotalEnergyConsumption", "w") as file:
                     file.write("15")
             benchmark.pedantic(lose)
     """)
@@ -127,6 +129,39 @@ def test_a_rounds_set_up_costs_no_energy_and_the_node_is_marked_shared(tmp_path,
     job.placement["exclusive"] = True
     counter.write_text("0")
     assert not figures(job.run("--again")[0])["energy"].shared
+
+
+def test_fixed_calls_get_their_energy_from_a_second_start(gpu_job):
+    job = gpu_job().function("""
+        def case(benchmark):
+            calls = []
+            benchmark.pedantic(lambda: calls.append(time.sleep(0.5)), rounds=2)
+            benchmark.record("calls", len(calls))
+    """)
+    job.write(
+        "main.py",
+        """
+        import time, perun
+        @perun.monitor()
+        def steady(): time.sleep(0.5)
+        @perun.monitor()
+        def converges(delays=[0.5]): time.sleep(delays.pop() if delays else 0.01)
+        steady(), converges()
+        """,
+    )
+    pedantic, steady, converges = map(figures, job.add("perun", "main.py").run())
+    assert pedantic["calls"].value == 2
+    assert len(steady["time"].samples) == 1
+    assert pedantic["energy"].value == pytest.approx(125, rel=0.2)
+    assert steady["energy"].value == pytest.approx(125, rel=0.2)
+    assert converges["energy"].value is None
+    assert "repeated, a call took" in converges["energy"].reason
+
+
+def test_a_benchmark_that_cannot_be_repeated_keeps_its_timing(gpu_job):
+    (case,) = gpu_job().function("def case(benchmark): benchmark.pedantic([1].pop)").run()
+    assert figures(case)["time"].value > 0
+    assert "repeating them failed" in figures(case)["energy"].reason
 
 
 def test_a_command_is_repeated_until_its_energy_can_be_told(gpu_job):
@@ -174,7 +209,7 @@ def test_timing_waits_for_torchs_work_on_the_device(gpu_job):
             max_memory_allocated=lambda index: 4096,
         )
         def case(benchmark):
-            benchmark.pedantic(queue.append, args=(0.05,), rounds=2)
+            benchmark.pedantic(queue.append, args=(0.05,), rounds=2, setup=list)
     """)
     measured = figures(job.run()[0])
     assert min(measured["time"].samples) >= 0.05
@@ -253,7 +288,7 @@ def test_clock_and_power_limit_apply_and_are_restored_on_every_way_out(
             for process in [*psutil.Process().children(), psutil.Process()]:
                 process.kill()
         def case(benchmark):
-            benchmark.pedantic(int)
+            benchmark.pedantic(int, setup=list)
             if benchmark.comm.rank == 0:
                 shutil.copytree(os.environ["FAKE_NVML"], "during")
                 {way_out}

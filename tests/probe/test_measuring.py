@@ -272,8 +272,8 @@ for name in zipfile.ZipFile("probe.pyz").namelist():
     if name.startswith("scalewatch/probe") and name.endswith(".py"):
         try:
             importlib.import_module(name[:-3].replace("/", "."))
-        except ModuleNotFoundError as error:
-            assert error.name == "pytest", error
+        except Exception as error:
+            assert "pytest" in name and "pytest" in str(error), error
 """
     subprocess.run([python39(), "-c", script], cwd=one.folder, check=True)
 

@@ -55,6 +55,8 @@ class CaseResult:
     """When the timed rounds began and ended, in seconds since the epoch."""
     calls: int = 0
     """The timed calls within the window, of all copies."""
+    needs_stretching: bool = False
+    """It lacks energy only until a further start has repeated its calls."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Task:
     finished: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     """Monitored functions that an earlier start of a perun script has settled."""
+    stretch: bool = False
+    """Only the energy counts, so calls may be repeated even where the benchmark fixes them."""
 
     @property
     def ranks(self) -> int:

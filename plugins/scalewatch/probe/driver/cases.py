@@ -14,8 +14,6 @@ from scalewatch.probe.tally import Tally
 from scalewatch.probe.task import CURRENT, FOUND, ROUND, Stop, Task
 
 _NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
-# Seconds that a command may be repeated for, only to fill a sensor's window.
-_MAX_STRETCH = 10.0
 
 
 def add_case(results: Path, case: CaseResult) -> None:
@@ -130,10 +128,7 @@ def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:
     time_for_another = elapsed * (count + 2) / count < timeout
     if not has_enough(tally.samples, elapsed, rounds=task.rounds, max_time=task.max_time):
         return task.rounds is None and not time_for_another
-    # The seconds needed grow with the root of the rounds, so short rounds never catch up.
-    needed = tally.window.needed(tally.tick)
-    in_the_end = needed**2 / tally.window.seconds
-    return tally.window.seconds >= needed or in_the_end > _MAX_STRETCH or not time_for_another
+    return not (tally.window.fills_with_more_stretches(tally.tick) and time_for_another)
 
 
 MEASURERS = {

@@ -18,6 +18,7 @@ from scalewatch.probe.driver.code import Installation, Installations, remove_tre
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
+from scalewatch.probe.driver.stretching import add_missing_energy
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
 from scalewatch.probe.results import (
@@ -113,7 +114,9 @@ def _perform_launch(
         installation = installations.open(launch.code)
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
-        MEASURERS[launch.kind](starter, _task(job, launch, folder, installation))
+        task = _task(job, launch, folder, installation)
+        MEASURERS[launch.kind](starter, task)
+        add_missing_energy(starter, task)
     except ProbeError as error:
         log.say(str(error))
         settled = {case.call for case in read_cases(results)}

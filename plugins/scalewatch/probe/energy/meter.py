@@ -86,7 +86,7 @@ class Meter:
         self._clocks: dict[str, list[float]] = {gpu.board: [] for gpu in gpus}
         self.peak_device_memory: float | None = None
         self._lock = threading.Lock()
-        self._running = False
+        self._running = threading.Event()
         self._closed = threading.Event()
         if gpus or any(account.problem is None for account in self._accounts):
             sampled = any(sensor.power for sensor in sensors)
@@ -102,12 +102,12 @@ class Meter:
         with self._lock:
             for account in self._accounts:
                 account.advance(count=False)
-            self._running = True
+            self._running.set()
 
     def pause(self) -> None:
         with self._lock:
             self._sample()
-            self._running = False
+            self._running.clear()
 
     def forget(self) -> None:
         with self._lock:
@@ -116,6 +116,7 @@ class Meter:
 
     def close(self) -> None:
         self._closed.set()
+        self._running.set()  # wakes the thread, to end
 
     def readings(self) -> list[Reading]:
         return [account.reading() for account in self._accounts]
@@ -125,9 +126,9 @@ class Meter:
         return {board: median(seen) if seen else None for board, seen in self._clocks.items()}
 
     def _watch(self, interval: float) -> None:
-        while not self._closed.wait(interval):
+        while self._running.wait() and not self._closed.wait(interval):
             with self._lock:
-                if self._running:
+                if self._running.is_set() and not self._closed.is_set():
                     self._sample()
 
     def _sample(self) -> None:

@@ -12,6 +12,9 @@ from scalewatch.probe.results import Figure
 # A window can be off by one tick of the counter, which is then at most 4%.
 _TICKS_PER_WINDOW = 25
 _COMPONENTS = ("node", "cpu", "gpu", "memory")
+# Each costs a set-up or a launch.
+_MAX_STRETCHES = 16
+ENERGY_METRICS = ("energy", *(f"energy_{name}" for name in _COMPONENTS))
 NO_SENSOR = "this node has no energy sensor: neither RAPL nor Cray's counters"
 
 
@@ -32,6 +35,14 @@ class Window:
     def needed(self, tick: float) -> float:
         """The seconds that it must reach. The errors of separate stretches partly cancel."""
         return _TICKS_PER_WINDOW * tick * math.sqrt(max(self.stretches, 1))
+
+    def is_short(self, tick: float) -> bool:
+        return self.seconds < self.needed(tick)
+
+    def fills_with_more_stretches(self, tick: float) -> bool:
+        """What is needed grows with their number, so short ones never catch up."""
+        at_most = Window(self.seconds / self.stretches * _MAX_STRETCHES, _MAX_STRETCHES)
+        return self.is_short(tick) and not at_most.is_short(tick)
 
 
 def energy_figures(by_node: Mapping[str, Sequence[Reading]], window: Window) -> list[Figure]:
@@ -58,7 +69,7 @@ def _component(name: str, by_node: Mapping[str, Sequence[Reading]], window: Wind
     if window.seconds < needed:
         return missing(
             f"the timed calls took {window.seconds:.2g} s, and the {name} sensor needs "
-            f"{needed:.2g} s of them; make the calls longer or ask for more rounds"
+            f"{needed:.2g} s of them; make the calls longer"
         )
     for reading in readings:
         if reading.joules <= 0:
@@ -89,13 +100,18 @@ def _total(parts: Mapping[str, Figure], by_node: Mapping[str, Sequence[Reading]]
     reasons = [part.reason for part in counted if part.value is None]
     if reasons or not counted:
         return Figure("energy", None, "J", reason=reasons[0] if reasons else NO_SENSOR)
+    return total_of(counted)
+
+
+def total_of(parts: Sequence[Figure]) -> Figure:
+    """Of components that were measured and do not overlap."""
     return Figure(
         "energy",
-        sum(part.value or 0 for part in counted),
+        sum(part.value or 0 for part in parts),
         "J",
-        source=_joined(source for part in counted for source in (part.source or "").split("+")),
-        components=_joined(part.components for part in counted),
-        shared=any(part.shared for part in counted),
+        source=_joined(source for part in parts for source in (part.source or "").split("+")),
+        components=_joined(part.components for part in parts),
+        shared=any(part.shared for part in parts),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from scalewatch.probe.devices.gpu import Gpu
@@ -11,7 +12,7 @@ from scalewatch.probe.devices.platforms import bind, find_platform, matching, pl
 from scalewatch.probe.energy.host import cray_accelerator_sensors, host_sensors
 from scalewatch.probe.energy.sensor import Sensor
 from scalewatch.probe.host import node_name
-from scalewatch.probe.rank.world import World, local_rank
+from scalewatch.probe.rank.world import World, in_pods, local_rank
 from scalewatch.probe.task import Task
 
 
@@ -43,15 +44,13 @@ def claim_devices(task: Task, copy: int) -> Claim:
         return Claim()
     platform = find_platform(platform_of(task.device))
     visible = matching(platform.gpus, task.device)
-    own = share_of(
-        visible,
-        local_rank=local_rank() % task.ranks_per_node,
-        ranks=task.ranks_per_node,
-        devices=max(task.devices_per_node, 1),
-        copy=copy,
-        copies=task.copies,
+    share = partial(
+        share_of, visible, devices=max(task.devices_per_node, 1), copy=copy, copies=task.copies
     )
-    bind(task.device, own)
+    own = share(local_rank=local_rank() % task.ranks_per_node, ranks=task.ranks_per_node)
+    # Programs written for torchrun pick their GPU by LOCAL_RANK, among all of the pod's.
+    picks_its_own = task.kind == "command" and in_pods() and not any(gpu.profile for gpu in own)
+    bind(task.device, share(local_rank=0, ranks=1) if picks_its_own else own)
     others = ", ".join(sorted({gpu.profile or gpu.model for gpu in platform.gpus}))
     return Claim(visible, own, platform.driver, platform.reason or f"there is only {others}")
 

@@ -7,9 +7,10 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
+from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
@@ -17,7 +18,7 @@ from scalewatch.probe.rank.world import communicator
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.probe.samples import has_enough
 
-_BUILT_IN = ("time", "energy", "memory", "device_memory", "copy_time")
+_BUILT_IN = ("time", "memory", "device_memory", "copy_time", *ENERGY_METRICS)
 # Seconds that a round lasts at least, so that what lies between rounds does not matter: a
 # barrier; for a sensor, its energy too; for copies, their meeting through files.
 _ROUND = 0.005
@@ -64,6 +65,7 @@ class Benchmark:
         self._session = session
         self._stopwatch: Stopwatch | None = None
         self._recorded: dict[str, Figure] = {}
+        self._needs_stretching = False
 
     @property
     def comm(self) -> Any:
@@ -88,7 +90,7 @@ class Benchmark:
             stopwatch.samples, stopwatch.window.seconds, rounds=task.rounds, max_time=task.max_time
         ):
             stopwatch.round(loop.of(calls), calls)
-        while stopwatch.window.seconds < stopwatch.window.needed(stopwatch.tick):
+        while stopwatch.window.is_short(stopwatch.tick):
             stopwatch.round(loop.of(calls), calls, keep=task.rounds is None)
         stopwatch.close()
         return loop.result
@@ -109,11 +111,17 @@ class Benchmark:
             raise ValueError("rounds and iterations start at 1, and warmup_rounds at 0")
         if setup and iterations > 1:
             raise ValueError("a setup function needs iterations=1")
+        stretch, has_untimed_parts = self._session.task.stretch, bool(setup or teardown)
+        if stretch and not has_untimed_parts:
+            return self(target, *args, **(kwargs or {}))
         stopwatch = self._start()
         plans = self._session.world.allgather([rounds, warmup_rounds, iterations])
         if any(plan != plans[0] for plan in plans):
             raise ValueError("the ranks ask for different numbers of rounds or iterations")
-        for number in range(-warmup_rounds, rounds):
+        loop = None
+        for number in count(-warmup_rounds):
+            if number >= rounds and not (stretch and stopwatch.could_fill_window(pausing=True)):
+                break
             loop = None  # frees the previous round's result before the next set-up
             own_args, own_kwargs = (setup() if setup else None) or (args, kwargs or {})
             loop = _Loop(target, own_args, own_kwargs)
@@ -121,16 +129,17 @@ class Benchmark:
                 loop.of(iterations)()
             else:
                 stopwatch.round(loop.of(iterations), iterations)
-            if setup or teardown:
+            if has_untimed_parts:
                 stopwatch.pause()
             if teardown:
                 teardown(*own_args, **own_kwargs)
         stopwatch.close()
+        self._needs_stretching = stopwatch.could_fill_window(pausing=has_untimed_parts)
         return loop.result if loop else None
 
     def record(self, name: str, value: Any, *, unit: str = "", better: str = "lower") -> None:
         """Track a further figure. Where several ranks record it, the lowest one counts."""
-        if not name or not isinstance(name, str) or _is_built_in(name):
+        if not name or not isinstance(name, str) or name in _BUILT_IN:
             raise ValueError(f"cannot record {name!r}: choose a name that is not a built-in metric")
         if better not in ("lower", "higher"):
             raise ValueError(f'better is "lower" or "higher", not {better!r}')
@@ -147,7 +156,7 @@ class Benchmark:
         extras = {
             str(name): Figure(str(name), float(value), source="extra_info")
             for name, value in self.extra_info.items()
-            if _is_figure(value) and not _is_built_in(str(name))
+            if _is_figure(value) and name not in _BUILT_IN
         }
         labels = {name: value for name, value in self.extra_info.items() if str(name) not in extras}
         if self.group:
@@ -156,7 +165,7 @@ class Benchmark:
             self._session.describe({f"{self.name} {k}": str(v)[:200] for k, v in labels.items()})
         case = self._stopwatch.tally([*{**extras, **self._recorded}.values()]).result(call)
         operations = None if self.operations is None else float(self.operations)
-        return replace(case, operations=operations)
+        return replace(case, operations=operations, needs_stretching=self._needs_stretching)
 
     def _start(self) -> Stopwatch:
         if self._stopwatch:
@@ -174,10 +183,6 @@ class Benchmark:
             stopwatch.forget()
             calls = math.ceil(calls * min(1.2 * wanted / max(seconds, 1e-9), 100))
         return calls
-
-
-def _is_built_in(name: str) -> bool:
-    return name in _BUILT_IN or name in ("energy_cpu", "energy_gpu", "energy_memory", "energy_node")
 
 
 def _is_figure(value: Any) -> bool:

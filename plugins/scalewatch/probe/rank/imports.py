@@ -28,8 +28,17 @@ class _CodeUnderTest:
         if path is not None or name in self._left_to_study or name.startswith("test_"):
             return None
         spec = PathFinder.find_spec(name, self._paths)
+        if spec is None or spec.origin:
+            return spec
         # A mere folder of that name is a namespace package, which must not hide a real one.
-        return spec if spec and spec.origin else None
+        usual = PathFinder.find_spec(name)
+        if usual and not usual.origin:
+            parts = [
+                *(spec.submodule_search_locations or ()),
+                *(usual.submodule_search_locations or ()),
+            ]
+            usual.submodule_search_locations = list(dict.fromkeys(parts))
+        return usual
 
 
 class _Seeder:

@@ -1,4 +1,4 @@
-"""Benchmarks of the kind `perun:`. The probe takes perun's place, whether or not it is installed."""
+"""Benchmarks of the kind `perun:`. The probe takes perun's place, installed or not."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.rank.fixture import Benchmark
 from scalewatch.probe.rank.imports import reseed
 from scalewatch.probe.rank.memory import peak_memory, reset_peaks, wait_for_devices
 from scalewatch.probe.rank.session import Session
@@ -67,7 +68,7 @@ class _Monitor:
     def finish(self) -> None:
         self._agree_on(None)
         task = self._session.task
-        if not (self._stopwatches or task.finished or task.failed):
+        if not (self._reported or task.finished or task.failed):
             raise ProbeError(f"{task.target[0]} called no function that carries @monitor()")
         for name, stopwatch in self._stopwatches.items():
             self._report(name)
@@ -78,6 +79,8 @@ class _Monitor:
             return None
         if name in self._active:
             return work()  # recursion is part of the outer call
+        if self._session.task.stretch:
+            return self._stretch(name, work)
         began = time.perf_counter()
         self._agree_on(name)
         self._active.append(name)
@@ -91,6 +94,17 @@ class _Monitor:
         self._note_current()
         for outer in self._stopwatches.keys() & self._active:
             self._stopwatches[outer].leave_out(time.perf_counter() - began - inside)
+        return result
+
+    def _stretch(self, name: str, work: Callable[[], Any]) -> Any:
+        """Monitored functions within it are dealt with during its warm-up call."""
+        if name in self._session.task.finished or name in self._reported:
+            return work()
+        place = len(self._reported)
+        self._reported.append(name)
+        benchmark = Benchmark(self._session, name)
+        result = benchmark(work)
+        self._session.report(place, replace(benchmark.result(self._call), name=name))
         return result
 
     def _measure(self, name: str, work: Callable[[], Any]) -> tuple[Any, float]:
@@ -120,8 +134,10 @@ class _Monitor:
     def _report(self, name: str) -> None:
         if name not in self._reported:
             self._reported.append(name)
-        case = self._stopwatches[name].tally(memory=self._peaks.get(name)).result(self._call)
-        self._session.report(self._reported.index(name), replace(case, name=name))
+        stopwatch = self._stopwatches[name]
+        case = stopwatch.tally(memory=self._peaks.get(name)).result(self._call)
+        case = replace(case, name=name, needs_stretching=stopwatch.could_fill_window(pausing=False))
+        self._session.report(self._reported.index(name), case)
 
     def _note_current(self) -> None:
         # Between barriers, so that the note holds for every rank.

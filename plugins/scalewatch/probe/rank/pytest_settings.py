@@ -91,7 +91,7 @@ class BenchmarkSettings:
         config.addinivalue_line("markers", "benchmark: settings of pytest-benchmark")
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
-        """pytest refuses a conftest with hooks that no plugin declares, unless they are optional."""
+        """pytest refuses a conftest's hooks that no plugin declares, unless they are optional."""
         for caller in manager.get_hookcallers(plugin) or ():
             if caller.name.startswith("pytest_benchmark_"):
                 for implementation in caller.get_hookimpls():

@@ -62,6 +62,12 @@ class Stopwatch:
             self._own.append(own / calls)
         return slowest
 
+    def could_fill_window(self, *, pausing: bool) -> bool:
+        """Whether the sensors need more rounds, and would be content with them."""
+        if pausing:
+            return self.window.fills_with_more_stretches(self.tick)
+        return self.window.is_short(self.tick)
+
     def leave_out(self, seconds: float) -> None:
         """The probe's own work within the round in progress."""
         self._left_out += seconds

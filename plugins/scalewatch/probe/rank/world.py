@@ -13,15 +13,16 @@ from scalewatch.probe.host import node_name
 from scalewatch.probe.task import read_note, write_note
 
 # Innermost first: an mpiexec within a Slurm job leaves Slurm's variables as they were.
-_RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID", "RANK", "SLURM_PROCID")
-_SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+# torch's come last, since set-up lines often export them once for all ranks.
+_RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID", "RANK")
+_SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "WORLD_SIZE")
 _LOCAL_RANK = (
     "MPI_LOCALRANKID",
     "OMPI_COMM_WORLD_LOCAL_RANK",
     "MV2_COMM_WORLD_LOCAL_RANK",
     "PALS_LOCAL_RANKID",
-    "LOCAL_RANK",
     "SLURM_LOCALID",
+    "LOCAL_RANK",
 )
 
 
@@ -116,7 +117,7 @@ def local_rank() -> int:
 
 
 def _first_of(names: tuple[str, ...]) -> int | None:
-    values = (os.environ.get(name, "") for name in names)
+    values = (os.environ.get(name, "") for name in (names[-1:] if in_pods() else names))
     return next((int(value) for value in values if value.isdigit()), None)
 
 
