@@ -187,8 +187,11 @@ def test_a_pull_request_is_fetched_at_its_present_head(repository, mirror, kind)
 def test_a_wrong_repository_or_branch_is_named(home, repository, tmp_path):
     with pytest.raises(InputError, match="absent does not exist"):
         Mirror(home, Source(repository=str(tmp_path / "absent"))).head()
-    with pytest.raises(InputError, match="does not appear to be a git repository"):
+    with pytest.raises(InputError, match="is not a git repository"):
         Mirror(home, Source(repository=str(tmp_path))).head()
+    (repository.path / "src").mkdir()
+    with pytest.raises(InputError, match=r"name the top of the repository, .*my library$"):
+        Mirror(home, Source(repository=str(repository.path / "src"))).head()
     with pytest.raises(InputError, match="has no commits"):
         Mirror(home, repository.source()).head()
     repository.commit()

@@ -42,9 +42,8 @@ class Mirror:
         return next((name for name in (default, "master", *only) if name in branches), default)
 
     def update(self) -> None:
-        location = self.source.repository
-        if location.startswith("/") and not Path(location).exists():
-            raise InputError(f"source.repository: {location} does not exist")
+        if self.source.repository.startswith("/"):
+            _check_path(Path(self.source.repository))
         self._copy.update()
 
     def head(self, as_of: datetime | None = None) -> str:
@@ -164,3 +163,12 @@ class Mirror:
         if close := difflib.get_close_matches(start, self._names("refs/heads", "refs/tags"), n=1):
             return f'; did you mean "{close[0]}"?'
         return "" if is_local(self._copy.url) else "; has it been pushed?"
+
+
+def _check_path(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"source.repository: {path} does not exist")
+    if path.is_dir() and not (path / ".git").exists() and not (path / "HEAD").exists():
+        top = next((parent for parent in path.parents if (parent / ".git").exists()), None)
+        advice = f"name the top of the repository, {top}" if top else "run `git init` there"
+        raise InputError(f"source.repository: {path} is not a git repository; {advice}")
