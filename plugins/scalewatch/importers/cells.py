@@ -138,11 +138,7 @@ def parse_repr(text: str) -> Any:
                 value = ast.literal_eval(text)
             if isinstance(value, str | int | float | dict | None):
                 return json.loads(json.dumps(value, allow_nan=False))
-    return without_addresses(text)
-
-
-def without_addresses(text: str) -> str:
-    """An object's address differs in every process, and would start a new series each time."""
+    # An object's address differs in every process, and would start a new series each time.
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 

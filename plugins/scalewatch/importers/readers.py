@@ -5,7 +5,13 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from scalewatch.importers import (
+from scalewatch.importers import rows
+from scalewatch.importers.figures import Figure
+from scalewatch.importers.formats import NAMES
+from scalewatch.importers.result_file import ResultFile
+from scalewatch.importers.tables.grids import find_header, is_parquet
+from scalewatch.importers.tables.reader import read_table
+from scalewatch.importers.tools import (
     asv,
     google_benchmark,
     hyperfine,
@@ -14,18 +20,12 @@ from scalewatch.importers import (
     paddle,
     perun,
     pytest_benchmark,
-    rows,
-    table,
 )
-from scalewatch.importers.figures import Figure
-from scalewatch.importers.formats import NAMES
-from scalewatch.importers.grids import find_header, is_parquet
-from scalewatch.importers.result_file import ResultFile
 from scalewatch.model.errors import InputError
 
 
 class Reader(Protocol):
-    """A module of this package."""
+    """A module of `tools`."""
 
     def recognises(self, file: ResultFile) -> bool: ...
 
@@ -56,7 +56,7 @@ def read_rows(file: ResultFile) -> tuple[str, pa.Table]:
     if format not in NAMES:
         raise InputError(f'there is no format "{format}"; choose from {", ".join(NAMES)}')
     if format == "csv":
-        return "parquet" if is_parquet(file) else format, table.read(file)
+        return "parquet" if is_parquet(file) else format, read_table(file)
     return format, rows.from_figures(list(READERS[format].read(file)), format)
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scalewatch.model.errors import InputError
 from scalewatch.store.ancestry import Ancestry
 from scalewatch.store.renames import of_benchmark
+from scalewatch.store.timeline import Timeline
 
 Names = str | Sequence[str] | None
 Moment = str | date | datetime | None
@@ -48,12 +49,15 @@ class RowFilter:
             keep &= pc.field("measured_at") <= until
         return keep
 
-    def of_commits(self, ancestry: Ancestry) -> pc.Expression:
+    def of_commits(self, timeline: Timeline) -> pc.Expression:
         if not self.commits:
             return pc.scalar(True)
+        ancestry = timeline.ancestry
         after, is_range, last = (part.strip() for part in self.commits.partition(".."))
         if not is_range:
-            return pc.field("commit") == _resolve(after, ancestry)
+            # Those of pull requests and comparisons are known only from their measurements.
+            measured = timeline.measurements(["commit"])["commit"].unique().drop_null()
+            return pc.field("commit") == _resolve(after, ancestry, measured.to_pylist())
         branch = list(ancestry.commits)
         start = _place(after, ancestry) + 1 if after else 0
         stop = _place(last, ancestry) + 1 if last else len(branch)
@@ -82,13 +86,13 @@ def _parse_date(text: str) -> date:
     raise InputError(f'"{text}" is not a date; write it like 2026-03-01 or 2026-03-01T14:00+01:00')
 
 
-def _resolve(ref: str, ancestry: Ancestry) -> str:
-    if ref in ancestry.commits:
+def _resolve(ref: str, ancestry: Ancestry, others: Sequence[str] = ()) -> str:
+    known = {*ancestry.commits, *ancestry.parents, *others}
+    if ref in known:
         return ref
     if ref == "HEAD" and ancestry.commits:
         return next(reversed(ancestry.commits))
     tagged = {commit.commit for commit in ancestry.commits.values() if ref in commit.tags}
-    known = ancestry.commits.keys() | ancestry.parents.keys()
     matches = tagged or {commit for commit in known if commit.startswith(ref.lower())}
     if not matches:
         raise UnknownCommitError(f'the store knows no commit or tag "{ref}"')

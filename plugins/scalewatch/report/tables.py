@@ -77,7 +77,7 @@ def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
     for study in dict.fromkeys(listed(rows.study) or store.studies() or [""]):
         timeline = Timeline(store, study)
         try:
-            of_commits = rows.of_commits(timeline.ancestry)
+            of_commits = rows.of_commits(timeline)
         except UnknownCommitError as error:
             refusals.append(error)
             continue

@@ -56,7 +56,7 @@ class Renames:
 
 def of_benchmark(names: Any, benchmark: str) -> Any:
     """Which of these names are the benchmark's own, or those of the cases found inside it."""
-    return pc.or_(pc.equal(names, benchmark), pc.starts_with(names, f"{benchmark}::"))
+    return pc.or_kleene(pc.equal(names, benchmark), pc.starts_with(names, f"{benchmark}::"))
 
 
 def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.ChunkedArray:

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import ValidationError
 
-from scalewatch.importers import asv
 from scalewatch.importers.figures import Options
 from scalewatch.importers.identity import new_rows
 from scalewatch.importers.readers import UnknownFormatError, read_rows
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.rows import complete
+from scalewatch.importers.tools import asv
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from scalewatch.importers.headings import known_headings
 from scalewatch.importers.result_file import MAX_BYTES, ResultFile
+from scalewatch.importers.tables.headings import known_headings
 from scalewatch.model.errors import InputError
 from scalewatch.store.spreadsheets import restore
 
@@ -152,6 +152,8 @@ def _data_rows(
                 f"{len(cells)} cells under {width} headings; "
                 "put quotation marks around a cell that holds the separator",
             )
+        elif len(cells) < width and not known_headings(headings[: len(cells)], file.options):
+            raise file.error(line, f"{len(cells)} cells under {width} headings; is it cut short?")
         else:
             previous = cells
             yield line, cells if len(cells) == width else (cells + [""] * width)[:width]

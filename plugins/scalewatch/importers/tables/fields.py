@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.importers import cells
-from scalewatch.importers.grids import Grid
 from scalewatch.importers.rows import SCHEMA
+from scalewatch.importers.tables.grids import Grid
 from scalewatch.importers.text import tidy
 from scalewatch.model.placement import parse_device
 from scalewatch.model.records import Purpose

@@ -77,13 +77,13 @@ def known_headings(headings: list[str], options: Options) -> int:
         "value" if plain(heading) in named else _meaning(heading)[0] for heading in headings
     ]
     known = [meaning for meaning in meanings if meaning]
-    return len(known) if {"value", *BUILT_IN} & set(known) else 0
+    return len(known) if {"value", "unit", *BUILT_IN} & set(known) else 0
 
 
 def lay_out(headings: list[str], options: Options) -> Layout:
     """The options first, then the headings that are ours, then other spellings of those."""
     chosen = {_field(name): _find(headings, each) for name, each in options.columns.items()}
-    params = {plain(name): _find(headings, name) for name in options.params}
+    params = {name: _find(headings, name) for name in options.params}
     metrics = [_find(headings, name) for name in options.metrics]
     taken = {*chosen.values(), *params.values(), *metrics}
     taken |= {_find(headings, name) for name in options.ignore}
@@ -100,7 +100,7 @@ def lay_out(headings: list[str], options: Options) -> Layout:
     found = {name: index for name, index in chosen.items() if name in FIELDS and name != "value"}
     taken |= {*found.values(), *params.values(), *(value.index for value in values)}
     if "params" in found:  # An export repeats its parameters as columns.
-        params = {plain(name): params[plain(name)] for name in options.params}
+        params = {name: params[name] for name in options.params}
     unexplained = [
         index
         for index, heading in enumerate(headings)

@@ -47,6 +47,8 @@ def read(file: ResultFile) -> Iterator[Figure]:
     is_duration = "duration" in name.lower()
     factor, unit = base_unit(kpi.unit or file.options.unit or ("s" if is_duration else ""))
     records = list(_records(file))
+    if not records and file.log.strip():
+        raise file.error(1, "no line holds a JSON array of numbers, such as [1.5]")
     # Paddle itself averages nothing, and gets NaN, where there are no more than it skips.
     kept = records[kpi.skip_head :] or records[-1:]
     if 0 < len(kept) < len(records):

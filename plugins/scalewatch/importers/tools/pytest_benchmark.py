@@ -1,11 +1,10 @@
 """pytest-benchmark's JSON, and the bare list of its entries that Heat publishes."""
 
-import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from scalewatch.importers.cells import without_addresses
 from scalewatch.importers.documents import Node
 from scalewatch.importers.figures import Figure
 from scalewatch.importers.result_file import ResultFile
@@ -60,5 +59,15 @@ def _bare(entry: Node, key: str) -> str:
 
 
 def _params(entry: Node) -> dict[str, Any]:
-    params = {name: node.value for name, node in entry["params"].members().items()}
-    return dict(json.loads(without_addresses(json.dumps(params))))
+    """As a `pytest:` benchmark has them: pytest's id stands in for objects."""
+    given = {name: node.value for name, node in entry["params"].members().items()}
+    plain = {name: value for name, value in given.items() if _is_plain(value)}
+    return plain if len(plain) == len(given) else plain | {"id": entry["param"].text()}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) <= 16 and all(map(_is_plain, value))
+    if isinstance(value, str):
+        return len(value) <= 200 and not value.startswith("UNSERIALIZABLE[")
+    return math.isfinite(value) if isinstance(value, float) else not isinstance(value, dict)

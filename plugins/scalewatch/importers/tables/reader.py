@@ -1,4 +1,4 @@
-"""CSV and Parquet tables: our own exports, and anyone's with a column mapping."""
+"""From a table's columns to rows of measurements."""
 
 import json
 import re
@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.importers import cells
-from scalewatch.importers.grids import Grid, find_header, is_parquet, read_csv, read_parquet
-from scalewatch.importers.headings import Layout, ValueColumn, lay_out, plain
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.rows import from_columns
-from scalewatch.importers.table_fields import parse_word, read_field
+from scalewatch.importers.tables.fields import parse_word, read_field
+from scalewatch.importers.tables.grids import Grid, find_header, is_parquet, read_csv, read_parquet
+from scalewatch.importers.tables.headings import Layout, ValueColumn, lay_out, plain
 from scalewatch.importers.text import tidy
 from scalewatch.importers.units import BUILT_IN, base_unit, is_unit, likely_better
 from scalewatch.model.errors import InputError
@@ -28,7 +28,7 @@ _WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,]+)")
 _CLOCK = re.compile(r"(?:(\d{1,4})(?:-| days?, ))?(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
-def read(file: ResultFile) -> pa.Table:
+def read_table(file: ResultFile) -> pa.Table:
     grid = _grid(file)
     try:
         layout = lay_out(grid.headings, file.options)

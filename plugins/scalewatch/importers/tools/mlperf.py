@@ -32,7 +32,9 @@ def read(file: ResultFile) -> Iterator[Figure]:
         elif key.startswith("submission_"):
             said[key] = event["value"].text().strip()
     figures = [_timed(start, stop) for start, stop in runs]
-    for figure in figures or [Figure(value=None, status="failed", error="the run never started")]:
+    if not figures and recognises(file):
+        figures = [Figure(value=None, status="failed", error="the run never started")]
+    for figure in figures:
         figure.name = said.get("submission_benchmark", "")
         _place(figure, said.get("submission_platform", ""), file)
         yield figure
