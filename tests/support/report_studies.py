@@ -37,8 +37,9 @@ def save(store, study, rows):
         store.append(study, f"{len(store.records(kind, study))}", own)
 
 
-def run(number, commit, *, kind="history", names=("kmeans",), **columns):
+def run(number, commit, *, kind="history", names=("kmeans",), metrics=None, **columns):
     definition = {"name": "any", "benchmarks": [{"name": n, "command": "true"} for n in names]}
+    definition["metrics"] = metrics or {}
     if commit:
         definition["source"] = {"repository": "git@example.org:team/lib.git", "branch": "main"}
     usual = {"study": "", "run_id": f"run-{number}", "started_at": day(number)}

@@ -28,16 +28,17 @@ def push_to_branch(target: GitTarget, write: Callable[[Path], None]) -> None:
 
     The push succeeds only if the branch has not moved meanwhile; otherwise it all starts again.
     """
-    try:
-        for attempt in range(_ATTEMPTS):
-            with TemporaryDirectory(prefix="scalewatch-publish-") as scratch:
+    for attempt in range(_ATTEMPTS):
+        with TemporaryDirectory(prefix="scalewatch-publish-") as scratch:
+            try:
                 if _Checkout(Path(scratch), target).publish(write):
                     return
-            time.sleep(random.uniform(0, 0.2 * (attempt + 1)))
-    except GitError as error:
-        raise InputError(
-            f"cannot publish to branch {target.branch} of {target.repository}: {error}"
-        ) from None
+            except InputError as error:
+                cause = str(error).replace(str(Path(scratch, "files")), target.branch)
+                raise InputError(
+                    f"cannot publish to branch {target.branch} of {target.repository}: {cause}"
+                ) from None
+        time.sleep(random.uniform(0, 0.2 * (attempt + 1)))
     raise UnreachableError(
         f"branch {target.branch} of {target.repository} kept moving; publish again later"
     )
@@ -54,7 +55,7 @@ class _Checkout:
         """False if someone else pushed first."""
         tip = self._fetch() if self._remote_tip() else None
         write(self.files / self.target.folder)
-        self._git("add", "--all", "--force", "--", ":/")
+        self._git("add", "--all", "--force", "--", f":(literal){self.target.folder}")
         tree = self._git("write-tree")
         if tip and tree == self._git("rev-parse", f"{tip}^{{tree}}"):
             return True

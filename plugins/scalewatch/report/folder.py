@@ -32,6 +32,8 @@ class StudyPart(BaseModel):
     """All that a study adds to a site, so that it can be copied to another."""
 
     study: str
+    fingerprint: str
+    """Of the rows that it was made from."""
     health: Health
     overview: str
     """Its section of index.html."""
@@ -85,6 +87,9 @@ class SiteFolder:
         """As a script, since a page opened from a folder may not fetch files."""
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
         return self.put_fingerprinted(stem, ".js", f"receive({text});\n")
+
+    def holds(self, part: StudyPart) -> bool:
+        return all((self.root / name).exists() for name in part.files)
 
     def copy_from(self, source: "SiteFolder", names: Iterable[str]) -> None:
         for name in names:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from scalewatch.model.home import Home
+from scalewatch.model.publish import Publish
 from scalewatch.model.study import Study
 from scalewatch.report.branch import push_to_branch
 from scalewatch.report.folder import SiteFolder
@@ -14,19 +15,12 @@ def publish(home: Home, study: Study) -> Path:
 
     A target receives this study alone: the home's other studies may be private.
     """
-    index = write_site(home, home.report)
-    if study.publish is None:
-        return index
-    source = SiteFolder(home.report)
-    # Held throughout, so that a slow run cannot put an older report over a newer one.
-    with source.lock():
-        if study.publish.folder and study.publish.folder != home.report.resolve():
-            target = SiteFolder(study.publish.folder)
-            with target.lock():
-                copy_study(source, target, study.name)
-        if study.publish.git:
-            push_to_branch(
-                study.publish.git,
-                lambda folder: copy_study(source, SiteFolder(folder), study.name),
-            )
+    index = write_site(home, home.report, keep_unchanged=True)
+    source, targets = SiteFolder(home.report), study.publish or Publish()
+    if targets.folder and targets.folder != home.report.resolve():
+        target = SiteFolder(targets.folder)
+        with target.lock():
+            copy_study(source, target, study.name)
+    if targets.git:
+        push_to_branch(targets.git, lambda root: copy_study(source, SiteFolder(root), study.name))
     return index

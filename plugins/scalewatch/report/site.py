@@ -12,31 +12,43 @@ from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import Health, SiteFolder, StudyPart
 from scalewatch.report.links import INDEX
 from scalewatch.report.rendering import render
-from scalewatch.report.study_part import write_study
+from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.store.store import Store
 
 _SIGNATURE = b'data-generator="scalewatch"'
 
 
-def write_site(home: Home, out: Path) -> Path:
-    """Write the report of every study in the store, and return its first page."""
-    folder = SiteFolder(out)
+def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
+    """Write the report of every study in the store, and return its first page.
+
+    `keep_unchanged` spares the work for studies that have no new rows since the last time.
+    """
+    folder, store = SiteFolder(out), Store(home)
     _refuse_to_overwrite(folder)
     # The store is read under the lock, so that the last to write has seen the most.
     with folder.lock():
-        store = Store(home)
-        _assemble(folder, [write_study(store, study, folder) for study in store.studies()])
+        before = folder.manifest().parts
+        kept = {
+            part.study: part
+            for part in before
+            if keep_unchanged and part.fingerprint == fingerprint(store, part.study)
+            if folder.holds(part)
+        }
+        parts = [kept.get(study) or write_study(store, study, folder) for study in store.studies()]
+        _assemble(folder, parts)
     return out / INDEX
 
 
 def copy_study(source: SiteFolder, target: SiteFolder, study: str) -> None:
     """Bring one study of a site into another site, which keeps its other studies."""
     _refuse_to_overwrite(target)
-    copied = [part for part in source.manifest().parts if part.study == study]
-    kept = [part for part in target.manifest().parts if part.study != study]
-    for part in copied:
-        target.copy_from(source, part.files)
-    _assemble(target, kept + copied)
+    parts = {part.study: part for part in target.manifest().parts}
+    with source.lock():
+        for part in source.manifest().parts:
+            if part.study == study:
+                target.copy_from(source, part.files)
+                parts[study] = part
+    _assemble(target, list(parts.values()))
 
 
 def _refuse_to_overwrite(folder: SiteFolder) -> None:

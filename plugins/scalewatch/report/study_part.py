@@ -1,7 +1,8 @@
 """Writing one study's files into a site."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from importlib.metadata import version
 from typing import Any
 
 from scalewatch.model.names import digest, file_name
@@ -17,15 +18,24 @@ from scalewatch.report.pages.history import History, read_history
 from scalewatch.report.pages.notices import Notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
 from scalewatch.report.pages.run import Row, read_runs, run_pages
+from scalewatch.report.pages.tuning import latest_tuning
 from scalewatch.report.rendering import render
 from scalewatch.store import timeline
 from scalewatch.store.findings import current_findings
+from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 
 _OFF_THE_BRANCH = ("compare", "pull_request")
 
 
+def fingerprint(store: Store, study: str) -> str:
+    """Changes with the study's rows: as they are only ever added, counting them is enough."""
+    counts = [store.table(kind, study, columns=["study"]).num_rows for kind in RECORD_TYPES]
+    return digest(version("scalewatch"), counts)
+
+
 def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
+    read_at_least = fingerprint(store, study)
     definition = timeline.definition(store, study)
     history = read_history(store, study)
     runs = read_runs(store, study)
@@ -41,6 +51,7 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         "commitUrl": definition and commit_url(definition),
         "benchmarks": writer.benchmarks(overview, of_branch),
         "timeline": writer.timeline(findings),
+        "tuning": latest_tuning(store, study, runs),
     }
     jobs = store.frame(JobRecord, study, columns=["node_hours", "energy"])
     section = writer.render(
@@ -50,12 +61,12 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         branch=definition and definition.source and definition.source.branch,
         newest=history.steps[-1] if history.steps else None,
         tiles=tiles_of(history, jobs),
-        tunings=[run for run in reversed(runs.values()) if run["kind"] == "tune"],
     )
     explored = explorer.write_data(folder, study, history)
     own_badge = folder.put(f"{writer.prefix}/{BADGE}", badge(overview.health))
     return StudyPart(
         study=study,
+        fingerprint=read_at_least,
         health=overview.health,
         overview=section,
         explorer=explored,
@@ -96,7 +107,7 @@ class _Writer:
         """What every page but the overview needs: the commits and the runs."""
         found = defaultdict(list)
         for finding in findings:
-            found[finding.run_id].append(finding_notice(finding, self.history))
+            found[finding.run_id].append(replace(finding_notice(finding, self.history), run=None))
         runs = []
         for page in run_pages(self.store, self.study, list(self.runs.values())):
             run_id = page.summary["id"]

@@ -60,7 +60,7 @@ def curves_of(lines: list[Line]) -> list[list[Line]]:
 def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
     data = {
         "steps": line.steps.tolist(),
-        "values": all_rounded(line.values.tolist()),
+        "values": all_rounded(line.values),
         "runs": line.runs.tolist(),
         "problems": {
             index: [status, errors.setdefault(error[-_ERROR_LENGTH:], len(errors))]
@@ -82,8 +82,8 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
     }
     if line.workers is not None:
         data["workers"] = line.workers
-        data["speedup"] = all_rounded(line.speedup.round(3).tolist())
-        data["efficiency"] = all_rounded(line.efficiency.round(4).tolist())
+        data["speedup"] = all_rounded(line.speedup.round(3))
+        data["efficiency"] = all_rounded(line.efficiency.round(4))
     if line.rank_values:
         step, values = line.rank_values
         data["rankValues"] = {"step": step, "values": all_rounded(values)}

@@ -31,7 +31,7 @@ def catalog_row(lines: list[Line], notices: list[Notice]) -> dict[str, Any]:
         "case": line.case,
         "placement": line.series.placement.label,
         "unit": line.unit,
-        "trend": all_rounded(line.values[start:].tolist()),
+        "trend": all_rounded(line.values[start:]),
         "failed": [
             index - start for index in range(start, len(line.values)) if line.failed_at(index)
         ],

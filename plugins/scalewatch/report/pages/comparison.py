@@ -28,7 +28,7 @@ def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
 
     def snapshot(step: int) -> dict[str, Any]:
         rows = slice(edges[step], edges[step + 1])
-        known = dict(zip(numbers[rows].tolist(), all_rounded(values[rows].tolist()), strict=True))
+        known = dict(zip(numbers[rows].tolist(), all_rounded(values[rows]), strict=True))
         merged = known | statuses[step]
         return {"lines": list(merged), "values": list(merged.values())}
 

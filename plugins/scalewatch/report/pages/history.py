@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from scalewatch.analysis.changes import Change, find_changes
@@ -125,7 +126,9 @@ def read_history(store: Store, study: str) -> History:
     subjects = dict(zip(commits["commit"], commits["subject"], strict=True))
     run_ids = list(table["run_id"].cat.categories)
     unmeasured = _unmeasured(commits, list(steps))
-    return History(list(steps.values()), run_ids, dict(benchmarks), subjects, unmeasured)
+    return History(
+        list(steps.values()), run_ids, dict(sorted(benchmarks.items())), subjects, unmeasured
+    )
 
 
 def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, object]]:
@@ -140,9 +143,15 @@ def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, o
 
 
 def _read_measurements(store: Store, study: str) -> pd.DataFrame:
-    rows = timeline.history(store, study, columns=[*SERIES_KEY, *_COLUMNS, "source", "shared"])
-    for column in rows.select_dtypes(exclude=["number", "bool", "datetimetz"]):
-        rows[column] = rows[column].astype("category")
+    """With text as categories from the start, which takes a third of the memory."""
+    table = timeline.Timeline(store, study).measurements(
+        [*SERIES_KEY, *_COLUMNS, "source", "shared"]
+    )
+    for index, column in enumerate(table.schema):
+        if pa.types.is_string(column.type):
+            table = table.set_column(index, column.name, table[index].dictionary_encode())
+    pa.default_memory_pool().release_unused()
+    rows = table.filter(table["position"].is_valid()).to_pandas()
     if rows["testbed"].hasnans:
         # A case that never started knows no testbed. Its failure belongs in its neighbours' line.
         siblings = group_numbers(rows, [name for name in SERIES_KEY if name != "testbed"])

@@ -52,7 +52,7 @@ class Overview:
     @property
     def headline(self) -> str:
         if self.health == "no history":
-            return "The branch has no measurements yet"
+            return "The branch has no history yet"
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
         worst = (self.regressions or self.failures or self.unconfirmed)[0]
@@ -179,6 +179,8 @@ class Tile:
 
 
 def tiles_of(history: History, jobs: pd.DataFrame) -> list[Tile]:
+    if not history.steps:
+        return [] if jobs.empty else [_node_hours(jobs), _energy(jobs)]
     has_commits = any(step.commit for step in history.steps)
     series = sum(line.has_values for line in history.lines)
     dates = sorted(step.date[:10] for step in history.steps if step.date)

@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from scalewatch.analysis.tuning.trials import trials_table
 from scalewatch.model.records import Measurement, TuneAnswer
 from scalewatch.report.pages.values import case_details, last_line, rounded, text_or_none
 from scalewatch.store.store import Store
@@ -13,8 +14,6 @@ _FIGURES = ("time", "energy", "throughput", "efficiency", "gflops", "gflops_per_
 
 
 def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
-    from scalewatch.analysis.tuning.trials import trials_table
-
     wanted = (pc.field("run_id") == run_id) & (pc.field("purpose") == "tune")
     rows = store.frame(
         Measurement, study, columns=[*_COLUMNS, "benchmark", "shared"], filter=wanted
@@ -44,9 +43,19 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
                 "configuration": answer.params and case_details(answer.params),
                 "time": rounded(answer.time),
                 "energy": rounded(answer.energy),
-                "value": rounded(getattr(answer, "value", None)),
+                "value": rounded(answer.value),
                 "note": answer.note,
             }
             for answer in store.records(TuneAnswer, study, run_id=run_id)
         ],
     }
+
+
+def latest_tuning(
+    store: Store, study: str, runs: dict[str, dict[str, Any]]
+) -> dict[str, Any] | None:
+    """The answers of the newest search, for the overview."""
+    for run_id, run in reversed(runs.items()):
+        if run["kind"] == "tune" and (data := tuning_data(store, study, run_id)):
+            return {"run": run_id, **{key: data[key] for key in ("benchmark", "answers", "shared")}}
+    return None

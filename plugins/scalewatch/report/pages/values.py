@@ -2,19 +2,31 @@
 
 import json
 import math
-from collections.abc import Iterable
 from datetime import datetime
+from typing import cast
 
+import numpy as np
+
+from scalewatch.analysis.relative import Values, as_floats
 from scalewatch.model.series import case_label
+
+_DIGITS = 6
+
+
+def all_rounded(values: Values) -> list[float | None]:
+    """To a few digits, which halves the files. None stands for NaN, which JSON lacks."""
+    floats = as_floats(values)
+    with np.errstate(all="ignore"):
+        places = _DIGITS - 1 - np.floor(np.log10(np.abs(floats)))
+        # Scaling by whole powers of ten, never by their reciprocals, leaves short decimals.
+        up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
+        short = np.round(floats * up / down) * down / up
+    short = np.where(np.isfinite(short), short, floats)
+    return cast(list[float | None], np.where(np.isfinite(floats), short, np.array(None)).tolist())
 
 
 def rounded(value: float | None) -> float | None:
-    """To six digits, which halves the files. JSON has no NaN."""
-    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
-
-
-def all_rounded(values: Iterable[float]) -> list[float | None]:
-    return [rounded(value) for value in values]
+    return float(f"{value:.{_DIGITS}g}") if value is not None and math.isfinite(value) else None
 
 
 def moment(time: object) -> str | None:

@@ -80,6 +80,8 @@ async function benchmarkPage(study, state) {
   const view = benchmarkView(study, timeline, benchmark, state);
   const { cases, metrics, devices, testbeds } = view.options;
   const placements = distinct(view.lines.map((line) => line.placement));
+  const history = el("div.stack", {}, historyChart(view), heatMap(view));
+  const hasHistory = view.options.steps.length > 1;
   return [
     pageHeading(
       [entry.name, entry.state !== "healthy" && el("span.after", {}, pill(entry.state))],
@@ -93,9 +95,9 @@ async function benchmarkPage(study, state) {
       choice("Metric", "metric", metrics.map((name) => [name, name]), view.metric),
       optionalChoice("Device", "device", devices, view.device),
       optionalChoice("Testbed", "testbed", testbeds, view.testbed),
-      ...historyChoices(view),
+      hasHistory && historyChoices(view),
     ),
-    el("div.stack", {}, historyChart(view), heatMap(view)),
+    hasHistory && history,
     el(
       "section.block",
       {},
@@ -103,8 +105,10 @@ async function benchmarkPage(study, state) {
       valuesTable(view),
     ),
     scalingSection(view),
+    parametersSection(view),
     devicesSection(view),
     energySection(view),
     section("Imbalance between ranks", imbalanceChart(view)),
+    !hasHistory && section("History", history),
   ];
 }

@@ -87,8 +87,8 @@ function valueAxis(label, unit, values, scale = "auto", { headroom = false } = {
 
 // Plotly would label every digit, in two sizes. A narrow range keeps its ordinary ticks.
 function logTicks(least, most) {
-  if (most / least < 4) return {};
-  const digits = most / least > 1000 ? [1] : [1, 2, 5];
+  if (most / least < 2) return {};
+  const digits = most / least > 1000 ? [1] : most / least > 12 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 6, 8];
   const tickvals = [];
   for (let power = Math.floor(Math.log10(least)) - 1; power <= Math.log10(most) + 1; power++) {
     tickvals.push(...digits.map((digit) => Number(`${digit}e${power}`)));
@@ -99,7 +99,7 @@ function logTicks(least, most) {
 function countAxis(label, counts) {
   const tickvals = distinct(counts);
   const [least, most] = extent(tickvals);
-  return { title: { text: label }, type: most / least > 4 ? "log" : "linear", tickvals, ticktext: tickvals.map(formatCount) };
+  return { title: { text: plain(label) }, type: least > 0 && most / least > 4 ? "log" : "linear", tickvals, ticktext: tickvals.map((count) => (count < 1 ? String(count) : formatCount(count))) };
 }
 
 // Categories are plotted at 0, 1, ...: plotly would merge equal names and parse others as dates.

@@ -66,7 +66,7 @@ function comparedTable(study, rows, [fromLabel, toLabel]) {
   return table(
     {
       Benchmark: ["name", ({ line }) => seriesLink(study, line)],
-      Series: ["", ({ line }) => twoLines(line.metric, line.placement)],
+      Series: ["series", ({ line }) => twoLines(line.metric, line.placement)],
       [`From ${fromLabel}`]: fromLabel && ["number wide", ({ before, line }) => cell(before, line)],
       [fromLabel ? `To ${toLabel}` : "Value"]: [fromLabel ? "number wide" : "number", ({ after, line }) => cell(after, line)],
       Change: fromLabel && ["number", change],

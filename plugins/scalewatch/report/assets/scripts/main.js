@@ -37,7 +37,7 @@ async function fillOverviews(name, state) {
   for (const overview of overviews()) {
     if (name && overview.dataset.study !== name) continue;
     const study = await openStudy(overview.dataset.study);
-    const parts = name ? [benchmarkList(study, state), exportLinks(name)] : [benchmarkPreview(study)];
+    const parts = name ? [benchmarkList(study, state), latestTuning(study), exportLinks(name)] : [benchmarkPreview(study), latestTuning(study)];
     overview.querySelector(".benchmarks").replaceChildren(...present(parts));
   }
 }

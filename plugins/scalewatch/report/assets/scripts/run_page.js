@@ -8,7 +8,7 @@ function verdictsTable(study, verdicts) {
   return table(
     {
       Benchmark: ["name", (verdict) => seriesLink(study, verdict)],
-      Series: ["", (verdict) => twoLines(verdict.metric, verdict.placement)],
+      Series: ["series", (verdict) => twoLines(verdict.metric, verdict.placement)],
       Value: ["number wide", (verdict) => formatValue(verdict.value, verdict.unit)],
       Change: ["number", (verdict) => twoLines(formatRatio(verdict.ratio), interval(verdict))],
       Launches: ["number wide", (verdict) => verdict.launches],
@@ -54,7 +54,7 @@ function jobEntry(job, isSought) {
   const facts = [
     job.purpose,
     job.seconds != null && formatValue(job.seconds, "s"),
-    job.energy != null && formatValue(job.energy, "J"),
+    job.energy != null && formatSpent(job.energy),
     job.reason,
   ];
   const content = () => [
@@ -80,7 +80,7 @@ function runTiles(run, details) {
     total > 0 && tile("Verdicts", formatCount(total), outcomes.join(", ")),
     tile("Jobs", formatCount(run.jobs), run.jobs > 0 && (unfinished ? `${unfinished} did not complete` : "all completed")),
     tile("Node-hours", formatNumber(run.hours)),
-    tile("Energy spent", energies.length ? formatValue(energies.reduce((sum, energy) => sum + energy), "J") : el("span.missing", {}, "not measured")),
+    tile("Energy spent", energies.length ? formatSpent(energies.reduce((sum, energy) => sum + energy)) : el("span.missing", {}, "not measured")),
   );
 }
 
@@ -97,8 +97,8 @@ async function runPage(study, state) {
       run.base && el("span", {}, "against ", commitLink(study, run.base)),
       el("code", {}, run.id),
     ),
-    details.tuning && tuningSections(details.tuning),
     runTiles(run, details),
+    details.tuning && tuningSections(details.tuning),
     section("Findings", details.notices && rendered(details.notices)),
     section("Verdicts", verdictsTable(study, details.verdicts)),
     section("Builds", disclosures(details.builds.map(buildEntry))),

@@ -95,7 +95,7 @@ function seriesColumns(line) {
 
 // A horizontal axis of steps, labelled at a few of them.
 function stepAxis(timeline, first, last) {
-  const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 9));
+  const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 11));
   const tickvals = [];
   for (let step = last; step >= first; step -= stride) tickvals.unshift(step);
   const label = ({ commit, label }) => (commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>"));

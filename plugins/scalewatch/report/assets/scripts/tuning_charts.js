@@ -91,8 +91,8 @@ function progressChart(trials, metric, unit) {
 function trialsTable(trials, shared) {
   return table(
     {
-      Trial: ["number", ({ trial }) => trial],
       Configuration: ["name", ({ configuration, pareto, error }) => twoLines([el("code", {}, configuration), pareto && el("span.after", {}, pill("front", "Pareto front"))], error)],
+      Trial: ["number wide", ({ trial }) => trial],
       Time: ["number", (trial) => (trial.time == null ? pill(trial.status) : formatValue(trial.time, "s"))],
       Energy: ["number", ({ energy }) => energyText(energy, shared)],
     },
@@ -117,4 +117,16 @@ function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy }) {
     ),
     section(`${counted(trials.length, "configuration")} tried`, trialsTable(trials, shared)),
   ];
+}
+
+// For the overview.
+function latestTuning({ name, tuning }) {
+  if (!tuning) return null;
+  const search = el("a.button", { href: address({ study: name, run: tuning.run }) }, "See the search");
+  return el(
+    "section.block",
+    {},
+    el("div.block-heading", {}, el("h2", {}, `Best configurations of ${tuning.benchmark}`), search),
+    answersTable(tuning.answers, tuning.shared),
+  );
 }

@@ -8,6 +8,7 @@ const UNIT_STEPS = {
   "B/s": prefixed("B/s", 3),
   J: prefixed("J"),
   W: prefixed("W", 2),
+  Wh: prefixed("Wh", 3),
 };
 
 // The multiple of `unit` that suits `value`.
@@ -37,6 +38,11 @@ function formatValue(value, unit) {
   if (value == null) return "not measured";
   const { name, size } = unitFor(value, unit);
   return `${formatNumber(value / size)}\u00a0${name}`.trim();
+}
+
+// Of whole jobs, which people reckon in kilowatt-hours.
+function formatSpent(joules) {
+  return formatValue(joules / 3600, "Wh");
 }
 
 function formatPercent(fraction) {
