@@ -92,14 +92,14 @@ services:
 
   dag-processor:
     <<: *airflow
-    command: [airflow, dag-processor]
+    command: [python, -m, scalewatch.airflow.preloaded, dag-processor]
     healthcheck:
       <<: *check
       test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]
 
   scheduler:
     <<: *airflow
-    command: [airflow, scheduler, --skip-serve-logs]
+    command: [python, -m, scalewatch.airflow.preloaded, scheduler, --skip-serve-logs]
     depends_on:
       <<: *after-migration
       api-server: {condition: service_healthy}

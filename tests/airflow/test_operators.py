@@ -1,7 +1,7 @@
 """The public operators in anyone's DAG, and their faults, on a real scheduler and triggerer."""
 
-import json
 import os
+import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,14 +25,10 @@ pytestmark = pytest.mark.slow
 def services(tmp_path_factory):
     folder = tmp_path_factory.mktemp("operators")
     (folder / "studies").mkdir()
-    embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0)
-    local = "airflow.dag_processing.bundles.local.LocalDagBundle"
-    bundles = [
-        {"name": name, "classpath": local, "kwargs": {"path": str(path)}}
-        for name, path in {"ours": dags_folder(), "theirs": Path(__file__).parent / "dags"}.items()
-    ]
+    for source in (dags_folder(), Path(__file__).parent / "dags"):
+        shutil.copytree(source, folder / "dags", dirs_exist_ok=True)
+    embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0, dags=folder / "dags")
     embedded.settings = {
-        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
         # How long a killed triggerer keeps its triggers, and a task overlooks a mark.
         "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",

@@ -37,7 +37,8 @@ def _bisection(run: Run) -> str:
     found = Bisection.of(run)
     if found.target is None:
         return f"No regression was confirmed between the two commits. {found.note}"
-    return f"Culprit: {' or '.join(found.culprits)}, after {counted(found.steps, 'step')}. {found.note}"
+    culprits = " or ".join(found.culprits)
+    return f"Culprit: {culprits}, after {counted(found.steps, 'step')}. {found.note}"
 
 
 def _tuning(run: Run) -> str:

@@ -1,6 +1,9 @@
 """Which run of which study a DAG run is."""
 
-from airflow.sdk import DAG
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from airflow.sdk import DAG
 
 SIDE_DAGS = ("backfill", "bisect", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
@@ -10,7 +13,7 @@ def dag_ids(study: str) -> list[str]:
     return [study, *(f"{study}_{side}" for side in SIDE_DAGS)]
 
 
-def study_run(dag: DAG, dag_run_id: str) -> tuple[str, str]:
+def study_run(dag: "DAG", dag_run_id: str) -> tuple[str, str]:
     """Airflow's run ids are unique within one DAG only, so the side DAGs add their name."""
     study = dag.user_defined_macros["study"]  # type: ignore[index]
     side = dag.dag_id.removeprefix(study).removeprefix("_")

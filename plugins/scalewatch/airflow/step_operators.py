@@ -51,7 +51,8 @@ class StepOperator(JobOperator):
         return step(Run.load(self.run).at_generation(generation_of(context["ti"])), *keys)
 
     def after_job(self) -> Then:
-        return "succeed" if self.single_job else "resume"
+        # The two commits of a comparison may need a job each.
+        return "succeed" if self.single_job and not Run.load(self.run).base else "resume"
 
 
 class MpirunStepOperator(StepOperator, MpirunOperator):

@@ -19,6 +19,8 @@ from scalewatch.report.links import INDEX
 from scalewatch.store.findings import current_findings
 from scalewatch.store.store import Store
 
+_SHOWN = {"success": "done", "failed": "failed", "up_for_retry": "retrying"}
+
 console = Console(highlight=False, markup=False, soft_wrap=True)
 
 
@@ -82,16 +84,19 @@ def _follow(airflow: EmbeddedAirflow, client: AirflowClient, dag_id: str, run_id
     printed = set()
     state = "queued"
     while state not in ENDED:
-        time.sleep(1)
+        time.sleep(1.5)
         airflow.restart_the_dead()
         state = client.run_state(dag_id, run_id)
-        ended = [task for task in client.tasks(dag_id, run_id) if task["state"] in ENDED]
+        ended = [task for task in client.tasks(dag_id, run_id) if task["state"] in _SHOWN]
         for task in sorted(ended, key=lambda task: task["end_date"] or ""):
             label = task["rendered_map_index"] if task["map_index"] >= 0 else ""
-            line = f"  {task['state']:8} {task['task_id']:9} {label}".rstrip()
+            line = f"  {_SHOWN[task['state']]:9} {task['task_id']:9} {label}".rstrip()
             if line not in printed:
                 printed.add(line)
                 console.print(line, style="dim" if task["state"] == "success" else "red")
+            # Further retries come minutes apart, which suits a cluster but not a demo.
+            if task["state"] == "up_for_retry" and task["try_number"] > 2:
+                state = "failed"
     if state != "success":
         logs = airflow.folder / "logs" / f"dag_id={dag_id}"
         raise ScalewatchError(f"the run of {dag_id} failed; its tasks' logs are in {logs}")

@@ -15,16 +15,21 @@ from pathlib import Path
 import httpx
 from filelock import FileLock, Timeout
 
-from scalewatch.cli.embedded_settings import PASSWORD, airflow_environment, kept_secrets
+from scalewatch.cli.embedded_settings import (
+    PASSWORD,
+    airflow_environment,
+    dags_folder,
+    kept_secrets,
+)
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 
 # `airflow standalone` would also open two log servers, on all interfaces.
 SERVICES = {
-    "api-server": [],
-    "dag-processor": [],
-    "scheduler": ["--skip-serve-logs"],
-    "triggerer": ["--skip-serve-logs"],
+    "api-server": ["airflow", "api-server"],
+    "dag-processor": ["scalewatch.airflow.preloaded", "dag-processor"],
+    "scheduler": ["scalewatch.airflow.preloaded", "scheduler", "--skip-serve-logs"],
+    "triggerer": ["airflow", "triggerer", "--skip-serve-logs"],
 }
 START_SECONDS = 600
 _STOP_SECONDS = 15
@@ -33,12 +38,20 @@ _MAX_LOG_BYTES = 20 * 10**6
 
 
 class EmbeddedAirflow:
-    def __init__(self, home: Home, studies: Path, port: int, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        studies: Path,
+        port: int,
+        folder: Path | None = None,
+        dags: Path | None = None,
+    ) -> None:
         """Port 0 takes a free one. `folder` holds the database, the secrets and the logs."""
         self.home = home
         self.studies = studies.resolve()
         self.port = port
         self.folder = folder or home.airflow
+        self.dags = dags or dags_folder()
         self.settings: dict[str, str] = {}
         """Environment variables that override all others."""
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -68,7 +81,9 @@ class EmbeddedAirflow:
             ) from None
         try:
             self.port = _claim(self.port)
-            self._environment = airflow_environment(self.home, self.folder, self.studies, self.port)
+            self._environment = airflow_environment(
+                self.home, self.folder, self.studies, self.dags, self.port
+            )
             self._environment |= self.settings
             self._migrate()
             self._start_services()
@@ -78,7 +93,7 @@ class EmbeddedAirflow:
             lock.release()
 
     def start(self, service: str) -> None:
-        self._spawn(service, service, *SERVICES[service])
+        self._spawn(service, *SERVICES[service])
 
     def restart_the_dead(self) -> list[str]:
         """Returns their names. One that dies as soon as it starts is an error."""
@@ -94,7 +109,7 @@ class EmbeddedAirflow:
         done = self.folder / f"migrated-{version('apache-airflow-core')}"
         if done.exists() and (self.folder / "airflow.db").exists():
             return
-        if self._spawn("migration", "db", "migrate").wait():
+        if self._spawn("migration", "airflow", "db", "migrate").wait():
             raise self._failure("migration")
         del self.processes["migration"]
         done.touch()
@@ -121,14 +136,14 @@ class EmbeddedAirflow:
                 time.sleep(0.3)
         raise ScalewatchError(f"Airflow did not come up; its logs are in {self.folder}")
 
-    def _spawn(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+    def _spawn(self, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
         file = self.log_file(name)
         if file.exists() and file.stat().st_size > _MAX_LOG_BYTES:
             file.replace(file.with_suffix(".old.log"))
         with file.open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches us alone and we stop it in order.
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-m", "airflow", *arguments],
+                [sys.executable, "-m", module, *arguments],
                 env=self._environment,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,

@@ -65,7 +65,9 @@ def kept_secrets(folder: Path) -> dict[str, str]:
     return {name: values[name] for name in new_secrets()}
 
 
-def airflow_environment(home: Home, folder: Path, studies: Path, port: int) -> dict[str, str]:
+def airflow_environment(
+    home: Home, folder: Path, studies: Path, dags: Path, port: int
+) -> dict[str, str]:
     """What says where things are overrides the user's own Airflow, so that it is never touched."""
     keys = kept_secrets(folder)
     passwords = folder / PASSWORDS_FILE
@@ -74,7 +76,7 @@ def airflow_environment(home: Home, folder: Path, studies: Path, port: int) -> d
     bundle = {
         "name": "scalewatch",
         "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle",
-        "kwargs": {"path": str(dags_folder())},
+        "kwargs": {"path": str(dags)},
     }
     fixed = {
         "CORE__EXECUTOR": "LocalExecutor",

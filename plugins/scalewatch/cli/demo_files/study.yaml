@@ -6,9 +6,9 @@ matrix:
 benchmarks:
   - name: diffuse
     python: suite.py:diffuse
-    strong: {rows: 4096}
+    strong: {rows: 2048}
     rounds: 3
     warmup: 1
     metrics:
       # Airflow shares this machine's cores with the benchmark, so small changes mean nothing.
-      time: {tolerance: 100%}
+      time: {tolerance: 75%}

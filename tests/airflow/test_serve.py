@@ -1,0 +1,244 @@
+"""Studies on `scalewatch serve`: a real API server, scheduler and triggerer."""
+
+import hmac
+import io
+import json
+import os
+import shutil
+import signal
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+
+import scalewatch
+from scalewatch.model.records import TuneAnswer
+from scalewatch.store.store import Store
+from support.airflow_server import wait_for
+from support.airflow_studies import SECRET, serving
+from support.browser import chromium
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("serve")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def airflow(served):
+    return served.airflow
+
+
+def rows(airflow, study, run_id, metric="time"):
+    table = scalewatch.read(home=airflow.home.path, study=study)
+    return table[(table.run_id == run_id) & (table.metric == metric)]
+
+
+def push(airflow, commit, secret=SECRET):
+    body = json.dumps({"ref": "refs/heads/main", "after": commit}).encode()
+    signature = hmac.digest(secret.encode(), body, "sha256").hex()
+    headers = {"X-GitHub-Event": "push", "X-Hub-Signature-256": f"sha256={signature}"}
+    url = f"{airflow.url}/scalewatch/hooks/library"
+    return httpx.post(url, content=body, headers=headers, timeout=120, trust_env=False)
+
+
+@pytest.fixture(scope="module")
+def merged(served, airflow):
+    """The answers to one push that arrives eight times at once, when its run has ended."""
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda _: push(airflow, served.commits[2]), range(8)))
+    airflow.succeed("library", answers[0].json()["run_id"])
+    return answers
+
+
+@pytest.fixture
+def gate(served):
+    folder = served.folder / "gate"
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "starts").touch()
+    return folder
+
+
+def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
+    sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
+    airflow.wait_for_dags(*sides)
+    assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
+    [error] = wait_for(airflow.import_errors, "the broken study to show")
+    assert "broken.yaml:3" in error
+    assert "matrix" in error
+
+
+def test_it_listens_on_loopback_only_and_keeps_its_secrets_private(served, airflow):
+    family = psutil.Process(served.process.pid).children(recursive=True)
+    sockets = [each for process in family if process.is_running() for each in _sockets(process)]
+    listening = {f"http://{s.laddr.ip}:{s.laddr.port}" for s in sockets if s.status == "LISTEN"}
+    assert listening == {airflow.url}
+    for file in [airflow.home.airflow / "secrets.env", *airflow.home.airflow.glob("*passwords*")]:
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert airflow.password not in served.output
+    assert not (served.folder / "own.db").exists()
+
+
+def _sockets(process):
+    try:
+        return process.net_connections()
+    except psutil.Error:  # It has ended meanwhile.
+        return []
+
+
+def test_a_signed_push_becomes_one_run_and_rows_in_parquet(served, airflow, merged):
+    assert sorted(answer.status_code for answer in merged) == [200] * 7 + [202]
+    assert push(airflow, served.commits[1], secret="wrong").status_code == 401
+    [run] = airflow.runs("library")
+    stored = pd.read_parquet(list(airflow.home.store.glob("measurement/**/*.parquet")))
+    stored = stored[stored.run_id == run["dag_run_id"]].set_index("metric")
+    assert set(zip(stored.benchmark, stored.commit, strict=True)) == {("always", served.commits[2])}
+    assert (stored.value["version"], stored.value["secrets"]) == (3, 0)
+
+
+def test_a_pushed_commit_that_is_not_on_the_branch_fails_before_any_job(served, airflow, merged):
+    served.repository.switch("other", "main")
+    stray = served.repository.commit("Not merged")
+    served.repository.switch("main")
+    jobs_before, run_id = airflow.jobs("library"), push(airflow, stray).json()["run_id"]
+    assert airflow.finish("library", run_id) == "failed"
+    resolve = airflow.task("library", run_id, "resolve")
+    assert (resolve["try_number"], airflow.jobs("library")) == (1, jobs_before)
+    assert "not reachable from branch main" in airflow.log(resolve)
+
+
+def test_the_report_and_the_export_are_behind_the_login(airflow, merged):
+    for path in ("report/", "report/index.html", "report/badge.svg", "export"):
+        url = f"{airflow.url}/scalewatch/{path}"
+        assert httpx.get(url, trust_env=False).status_code == 401
+        assert airflow.http.get(url).status_code == 200
+    for path in ("docs", "openapi.json", "report/..%2Fid", "report/%2Fid", "report/%00"):
+        assert airflow.http.get(f"/scalewatch/{path}").status_code == 404
+    export = airflow.http.get("/scalewatch/export?study=library&format=parquet")
+    assert "always" in set(pd.read_parquet(io.BytesIO(export.content)).benchmark)
+    refused = airflow.http.get("/scalewatch/export?table=nonsense")
+    assert (refused.status_code, "measurements" in refused.json()["detail"]) == (400, True)
+
+
+def test_a_tasks_link_leads_through_the_login_to_the_report_in_the_navigation(airflow, merged):
+    run_id = merged[0].json()["run_id"]
+    link = airflow.links(airflow.task("library", run_id, "measure"))["Report"]
+    assert airflow.links(airflow.task("library", run_id, "publish"))["Report"] == link
+    with chromium() as browser:
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        page.goto(airflow.url + link)
+        page.fill("input[name=username]", "admin")
+        page.fill("input[name=password]", airflow.password)
+        page.click("button[type=submit]")
+        page.wait_for_url(f"{airflow.url}/scalewatch/report/**")
+        page.goto(airflow.url)
+        page.get_by_role("link", name="Report").click()
+        page.frame_locator("iframe").get_by_role("heading", name="library").first.wait_for()
+    assert run_id in unquote(link)
+
+
+def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow, merged):
+    dates = {"from_date": "2024-03-02T00:00:00Z", "to_date": "2024-03-02T23:00:00Z"}
+    airflow.call("POST", "backfills", json={"dag_id": "library", **dates})
+    [run] = [run for run in airflow.runs("library") if run["run_type"] == "backfill"]
+    airflow.succeed("library", run["dag_run_id"])
+    measured = rows(airflow, "library", run["dag_run_id"], "version")
+    assert sorted(zip(measured.benchmark, measured.commit, measured.value, strict=True)) == [
+        ("always", served.commits[0], 1),
+        ("nightly", served.commits[0], 1),
+    ]
+
+
+def test_the_forms_start_a_backfill_a_bisection_and_a_search(served, airflow, merged):
+    first, second, _ = served.commits
+    backfill = airflow.trigger("library_backfill", range=f"{first}..", benchmarks=["always"])
+    bisection = airflow.trigger("library_bisect", good="no-such-ref", bad=second)
+    search = airflow.trigger("library_tune")
+    airflow.succeed("library_backfill", backfill)
+    # The head was measured when it was merged.
+    assert list(rows(airflow, "library", f"backfill-{backfill}", "version").value) == [2]
+    assert airflow.finish("library_bisect", bisection) == "failed"
+    assert "no-such-ref" in airflow.log(airflow.task("library_bisect", bisection, "resolve"))
+    airflow.succeed("library_tune", search)
+    answers = {each.answer: each for each in Store(airflow.home).records(TuneAnswer, "library")}
+    assert json.loads(answers["race_to_idle"].params) == {"size": 10}
+
+
+def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate):
+    run_id = airflow.trigger("gated")
+    wait_for((gate / "starts").read_text, "the first launch")
+    status = json.loads((airflow.jobs("gated")[-1].folder / ".status.json").read_text())
+    supervisor = psutil.Process(int(status["scheduler_id"]))
+    for process in [supervisor, *supervisor.children(recursive=True)]:
+        os.kill(process.pid, signal.SIGKILL)
+    wait_for(lambda: (gate / "starts").read_text() == "..", "the second launch")
+    (gate / "go").write_text("fail")
+    assert airflow.finish("gated", run_id) == "failed"
+    assert list(rows(airflow, "gated", run_id).status) == ["failed"]
+    assert "told to fail" in airflow.log(airflow.task("gated", run_id, "finish"))
+
+    (gate / "go").write_text("")
+    airflow.clear(airflow.task("gated", run_id, "measure"))
+    airflow.succeed("gated", run_id)
+    assert (gate / "starts").read_text() == "..."
+    assert list(rows(airflow, "gated", run_id).status) == ["failed", "ok"]
+
+
+def test_a_measuring_task_marked_failed_leaves_an_outcome_and_fails_the_run(airflow, gate):
+    run_id = airflow.trigger("gated")
+    wait_for((gate / "starts").read_text, "the launch")
+    task = airflow.wait_for_task("gated", run_id, "measure", "deferred")
+    airflow.mark(task, "failed")
+    assert airflow.finish("gated", run_id) == "failed"
+    assert airflow.job_of(task).ending().state == "cancelled"
+    [error] = rows(airflow, "gated", run_id).error
+    assert "cancelled" in error
+
+
+def test_a_study_fans_out_over_real_slurm_here_and_over_a_connection(served, airflow, slurm, ssh):
+    (served.folder / "slurm.conf").symlink_to(slurm.conf)
+    shutil.copyfile(ssh.config, served.folder / "ssh_config")
+    connection = {"connection_id": "login", "conn_type": "ssh", "host": "login"}
+    airflow.call("POST", "connections", json=connection)
+    here, remote = airflow.trigger("on-slurm", nodes=["1", "2", 4]), airflow.trigger("over-ssh")
+    airflow.succeed("on-slurm", here)
+    airflow.succeed("over-ssh", remote)
+    seen = rows(airflow, "on-slurm", here, "ranks_seen")
+    assert dict(zip(seen.nodes, seen.value, strict=True)) == {1: 1, 2: 2, 4: 4}
+    assert list(rows(airflow, "over-ssh", remote, "ranks_seen").value) == [1]
+    measuring = [task for task in airflow.tasks("on-slurm", here) if task["task_id"] == "measure"]
+    assert {task["rendered_map_index"] for task in measuring} == {
+        "1 node, 1 rank, cpu",
+        "2 nodes, 2 ranks, cpu",
+        "4 nodes, 4 ranks, cpu",
+    }
+    assert {task["operator_name"] for task in measuring} == {"SlurmOperator"}
+    assert all("allreduce" in airflow.log(task) for task in measuring)
+    assert len(slurm.jobs(airflow.home)) == 4
+
+
+def test_a_service_that_dies_is_restarted_and_ctrl_c_stops_them_all(served):
+    serve = psutil.Process(served.process.pid)
+    [victim] = [child for child in serve.children() if "triggerer" in " ".join(child.cmdline())]
+    victim.kill()
+    wait_for(lambda: "started again" in served.output, "the restart")
+    family = serve.children(recursive=True)
+    served.process.send_signal(signal.SIGINT)
+    assert served.process.wait() == 0
+    wait_for(lambda: not any(map(_lives, family)), "every process to end", seconds=60)
+
+
+def _lives(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
