@@ -105,14 +105,22 @@ def accept(
     no_report: NoReport = False,
 ) -> None:
     """Record an intended slowdown, with its reason."""
+    from scalewatch.cli.telling import warning_if_undelivered
     from scalewatch.model.home import Home
     from scalewatch.model.study_file import load_study
+    from scalewatch.notify.delivery import deliver
     from scalewatch.report.publishing import publish
+    from scalewatch.store.store import Store
     from scalewatch.workflow.accept import accept as accept_findings
 
     home, definition = Home.find(), load_study(study).study
-    for finding in accept_findings(home, definition, reason, what=what, benchmark=benchmark):
+    accepted = accept_findings(home, definition, reason, what=what, benchmark=benchmark)
+    for finding in accepted:
         subject = f" of {finding.benchmark} ({finding.metric})" if finding.benchmark else ""
         typer.echo(f"Accepted {finding.id}: the {finding.kind.replace('_', ' ')}{subject}.")
+    if definition.notify:
+        with warning_if_undelivered():
+            for run_id in {finding.run_id for finding in accepted}:
+                deliver(Store(home), definition, run_id)
     if not no_report:
         publish(home, definition)

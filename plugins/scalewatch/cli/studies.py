@@ -57,6 +57,11 @@ def plan(
     cases = sum(len(job.cases) for job in jobs)
     where = f"on cluster {study_file.study.cluster.name}"
     lines.append(f"{counted(len(jobs), 'job')} with {counted(cases, 'case')} {where}")
+    if tune := study_file.study.tune:
+        from scalewatch.workflow.tune import check_tuning
+
+        space = counted(len(check_tuning(study_file)), "configuration")
+        lines.append(f"`scalewatch tune` searches {space} of {tune.benchmark}")
     typer.echo("\n".join(lines))
 
 

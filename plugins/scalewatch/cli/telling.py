@@ -1,5 +1,8 @@
 """Notifying and publishing from a command. Their failure never hides a result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import typer
 
 from scalewatch.model.errors import ScalewatchError
@@ -12,12 +15,8 @@ _SET_UP_FAULT = 2
 def tell(run: Run, *, report: bool, to_stderr: bool = False) -> int:
     """Returns an exit code, for when the run itself has none."""
     code = 0
-    try:
+    with warning_if_undelivered():
         notify(run)
-    except ScalewatchError as error:
-        typer.echo(
-            f"warning: {error}\nWhat was not delivered goes out with the next run.", err=True
-        )
     if report:
         try:
             typer.echo(f"Report: {publish(run)}", err=to_stderr)
@@ -25,3 +24,11 @@ def tell(run: Run, *, report: bool, to_stderr: bool = False) -> int:
             typer.echo(f"error: {error}\nThe results are stored.", err=True)
             code = _SET_UP_FAULT
     return code
+
+
+@contextmanager
+def warning_if_undelivered() -> Iterator[None]:
+    try:
+        yield
+    except ScalewatchError as error:
+        typer.echo(f"warning: {error}", err=True)

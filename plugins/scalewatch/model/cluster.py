@@ -143,6 +143,10 @@ class Cluster(Kubernetes):
         self.check_kubernetes_keys(self.scheduler, ssh=bool(self.ssh))
         return self
 
+    @property
+    def has_image_per_commit(self) -> bool:
+        return "{commit}" in (self.image or "")
+
 
 def _words(text: str) -> list[str]:
     try:

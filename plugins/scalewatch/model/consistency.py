@@ -49,6 +49,11 @@ def _check_schedule(study: Study) -> Problems:
 def _check_source(study: Study) -> Problems:
     if study.webhook and not study.source:
         yield ("webhook",), "needs a source section that names the repository"
+    if study.notify:
+        try:
+            study.notify.check_source(study.source.repository if study.source else None)
+        except ValueError as error:
+            yield ("notify",), str(error)
     if study.source and study.source.build and study.cluster.scheduler == "kubernetes":
         yield (
             ("source", "build"),

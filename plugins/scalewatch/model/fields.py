@@ -71,10 +71,10 @@ def _parse_size(value: Any) -> Any:
     return int(float(number) * (1024 ** list(_BYTES).index(prefix) if binary else _BYTES[prefix]))
 
 
-def _parse_fraction(value: Any) -> Any:
+def _parse_fraction(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(value.strip()[:-1]) / 100
-    if isinstance(value, int | float) and value >= 1:
+    if isinstance(value, int | float) and value >= 1 and info.mode != "json":  # JSON is ours.
         raise ValueError(f"{value} would be {value:.0%}; write {value}% or {value / 100:g}")
     return value
 

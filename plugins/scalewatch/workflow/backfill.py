@@ -118,4 +118,7 @@ def why_stopped(run: Run) -> str | None:
 
 def _has_room(job: BackfillJob, seconds: float, study: Study) -> bool:
     fits = job.seconds + seconds <= study.backfill_job_time
-    return fits and len(job.commits) < MAX_COMMITS_PER_JOB
+    # An image that is missing ends its whole job, which must not cost the other commits.
+    return (
+        fits and len(job.commits) < MAX_COMMITS_PER_JOB and not study.cluster.has_image_per_commit
+    )

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from scalewatch.clusters.limits import live_refusal, refusal
+from scalewatch.importers.formats import NAMES as FORMATS
 from scalewatch.model.errors import InputError
 from scalewatch.model.expansion import expand, matrix_location
+from scalewatch.model.explanations import suggestion
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.model.study_file import StudyFile
@@ -38,6 +40,10 @@ def _check(
     study_file: StudyFile, names: Sequence[str], nodes: Sequence[int], refuse: Refusal
 ) -> None:
     study = study_file.study
+    for index, benchmark in enumerate(study.benchmarks):
+        if benchmark.format and benchmark.format not in FORMATS:
+            cause = f'"{benchmark.format}" is no format; {suggestion(benchmark.format, FORMATS)}'
+            raise study_file.problem(("benchmarks", index, "format"), cause)
     chosen = [study.benchmark(name) for name in names] or study.benchmarks
     users = {placement: each for each in chosen for placement, _ in expand(study, each)}
     known = sorted({placement.nodes for placement in users})

@@ -45,7 +45,9 @@ def measurements_of(
     except OutputError as error:
         return [replace(blank, status="failed", error=str(error))]
     # A figure that the command prints replaces ours: its own time leaves out its start-up.
-    own = [_measurement(blank, each.figure) for each in found if not each.name]
+    units = {row.metric: row.unit for row in rows}
+    printed = (each.figure for each in found if not each.name)
+    own = [_measurement(blank, replace(f, unit=f.unit or units.get(f.metric, ""))) for f in printed]
     rows = list({row.metric: row for row in rows + own}.values())
     rows += _derive(rows, settings, _variables(benchmark, case, blank, result))
     rows += [

@@ -108,7 +108,7 @@ def _code(run: Run, commit: str | None) -> Code | None:
         return None
     if run.study.source.build:
         return Code(commit, prefix=build_prefix(run, commit))
-    if "{commit}" in (run.study.cluster.image or ""):
+    if run.study.cluster.has_image_per_commit:
         return Code(commit)
     return Code(commit, archive=_archive_path(commit))
 

@@ -80,7 +80,11 @@ def _in_format(text: str, format: str) -> Iterator[Printed]:
     except InputError as error:
         raise OutputError(str(error)) from None
     for each in found:
-        figure = Figure(each.metric, each.value, each.unit, each.better, source=format)
+        if each.status in ("failed", "timeout"):
+            raise OutputError(f"its output reports a failure: {each.error or each.name}")
+        figure = Figure(
+            each.metric, each.value, each.unit, each.better, reason=each.error, source=format
+        )
         yield Printed(figure, each.name or format, each.params)
 
 

@@ -1,0 +1,96 @@
+import math
+import random
+
+import pytest
+
+from scalewatch.analysis.bisection import Range, has_the_step
+from scalewatch.model.records import Measurement
+from scalewatch.model.study_file import load_study
+from scalewatch.workflow.bisect import Bisection, bisect, open_bisection
+from scalewatch.workflow.loop import drive
+
+slow = pytest.mark.slow
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 8, 9, 100])
+def test_every_culprit_is_found_within_the_bound_on_steps(count):
+    for culprit in range(1, count + 1):
+        span, steps = Range(0, count), 1  # Comparing the two ends is the first.
+        while (at := span.next_to_try()) is not None:
+            span.note(at, at >= culprit)
+            steps += 1
+        assert (span.good, span.bad) == (culprit - 1, culprit)
+        assert steps <= math.log2(count) + 2
+
+
+def test_a_ten_percent_step_is_told_from_three_percent_noise():
+    noise = random.Random(0)
+    for level in (1.0, 1.1) * 200:
+        old, new = ([at * noise.gauss(1, 0.03) for _ in range(4)] for at in (1, level))
+        is_bad, is_clear = has_the_step(old, new, 1.1, 0.1)
+        assert not is_clear or is_bad == (level > 1)
+
+
+@pytest.mark.parametrize(("old", "new", "ratio", "step"), [(0, 3, None, 3), (-4, -2, 0.5, 2)])
+def test_figures_at_or_below_zero_can_be_bisected(old, new, ratio, step):
+    assert has_the_step([old] * 4, [new] * 4, ratio, step) == (True, True)
+    assert has_the_step([old] * 4, [old] * 4, ratio, step) == (False, True)
+
+
+@slow
+def test_a_finding_is_bisected_at_its_cheapest_placement_and_then_names_the_commit(library, home):
+    library.study["matrix"] = {"ranks_per_node": [1, 2]}
+    library.study["benchmarks"].append(library.benchmark("sort", matrix={"ranks_per_node": 1}))
+    library.with_history()
+    commits = [library.commit(costs) for costs in ("", "", "solve=2", "solve=2")]
+    assert "scalewatch bisect" in library.run().err
+    (finding,) = library.findings()
+    assert finding.culprits == tuple(commits)
+
+    run = open_bisection(home, load_study(library.file), "b", finding=finding.id)
+    # As under Airflow, the step is restarted from the top after each job.
+    while job := next(bisect(run), None):
+        drive([iter([job])])
+    assert (Bisection.of(run).culprits, Bisection.of(run).steps) == ([commits[2]], 2)
+    rows = library.stored(Measurement, purpose="bisect")
+    assert {(row.benchmark, row.ranks) for row in rows} == {("solve", 1)}
+    assert [(each.culprits, each.good_commit) for each in library.findings()] == [
+        ((commits[2],), commits[1])
+    ]
+
+
+@slow
+def test_bisect_steps_round_a_broken_commit(library):
+    costs = ["", "", "solve=broken", "", "solve=2", "solve=2"]
+    commits = [library.commit(each, subject=f"Change {n}") for n, each in enumerate(costs)]
+    done = library.command("bisect", commits[0], "HEAD", "--json")
+    assert (done.code, done.json["culprits"]) == (1, [commits[4]])
+    assert f"Culprit: {commits[4][:10]} Change 4" in done.err
+
+
+@slow
+def test_bisect_gives_a_range_where_commits_do_not_build(library):
+    library.study["source"]["build"] = '! grep -q oops costs.sh && cp costs.sh "$SCALEWATCH_PREFIX"'
+    commits = [library.commit(each) for each in ("", "", "# oops", "solve=2")]
+    assert library.command("bisect", commits[0], "HEAD", "--json").json["culprits"] == commits[2:]
+
+
+@slow
+def test_bisect_blames_nobody_where_the_ends_do_not_differ(library):
+    commits = [library.commit() for _ in range(3)]
+    done = library.command("bisect", commits[0], "HEAD", "--json")
+    assert (done.code, done.json) == (0, {"culprits": [], "steps": 1})
+    backwards = library.command("bisect", "HEAD", commits[0])
+    assert (backwards.code, "must be an ancestor" in backwards.err) == (2, True)
+
+
+@slow
+def test_bisect_stops_at_the_budget_with_the_range_that_is_left(library, home):
+    library.with_history()
+    commits = [library.commit("solve=2") for _ in range(2)]
+    library.run()
+    library.study["budget"] = {"per_week": 1e-9}
+    run = open_bisection(home, load_study(library.save()), "b", finding=library.findings()[0].id)
+    drive([bisect(run)])
+    assert Bisection.of(run).culprits == commits
+    assert "stopped at the budget" in library.findings()[0].detail

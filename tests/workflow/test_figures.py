@@ -1,0 +1,101 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from scalewatch.model.records import Measurement
+from scalewatch.model.series import Case, params_json
+from scalewatch.model.study import Study
+from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.workflow.jobs.figures import measurements_of
+
+TIME = Figure("time", 0.5, "s")
+ENERGY = Figure("energy", 100.0, "J", components="cpu+gpu", shared=True)
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def rows(figures, outputs=(), **keys):
+        benchmark = {"name": "b", "command": "x", "weak": {"n": 500}, **keys}
+        case = Case("b", {"n": 500}, "weak")
+        blank = Measurement(
+            **dict(study="s", benchmark="b", cluster="c", testbed="t", metric="time", unit="s"),
+            params=params_json(case.params),
+            ranks=2,
+            commit=None,
+            run_id="r",
+            launch_id="l",
+            measured_at=datetime.now(UTC),
+            value=None,
+            case=case.to_json(),
+        )
+        for number, text in enumerate(outputs):
+            (tmp_path / str(number)).write_text(text)
+        result = CaseResult(0, "ok", figures=figures, outputs=list(map(str, range(len(outputs)))))
+        return measurements_of(Study(name="s", benchmarks=benchmark), blank, result, tmp_path)
+
+    return rows
+
+
+def values(found):
+    return {row.metric: row.value for row in found}
+
+
+def test_figures_are_derived_from_time_energy_and_the_size_that_was_run(rows):
+    own = {"per_joule": {"formula": "n / energy", "better": "higher", "unit": "1/J"}}
+    found = rows([TIME, ENERGY], operations="2 * n**3", metrics=own)
+    assert values(found) == {
+        "time": 0.5,
+        "energy": 100,
+        "power": 200,
+        "energy_delay": 50,
+        "gflops": 4,
+        "gflops_per_watt": 0.02,
+        "per_joule": 10,
+    }
+    last = found[-1]
+    assert (last.better, last.unit, last.components, last.shared) == (
+        "higher",
+        "1/J",
+        "cpu+gpu",
+        True,
+    )
+
+
+def test_without_a_sensor_nothing_is_estimated(rows):
+    missing = Figure("energy", None, "J", reason="no sensor")
+    found = rows([TIME, missing], metrics={"twice": {"formula": "2 * power"}})
+    assert values(found) == {"time": 0.5, "energy": None, "twice": None}
+    assert (found[-1].status, "no sensor" in found[-1].error) == ("skipped", True)
+
+
+def test_a_loss_that_is_not_a_number_is_a_failure_and_keeps_the_time(rows):
+    found = rows([TIME, Figure("loss", float("nan"))])
+    assert [(row.status, row.value) for row in found] == [("ok", 0.5), ("failed", None)]
+
+
+def test_each_round_of_a_command_gives_its_last_match_as_a_sample(rows):
+    outputs = ["res 9\nres 1.5D-3\n", "res 2e-3\n", "res 0.004\n"]
+    residual = rows([TIME], outputs, metrics={"residual": {"pattern": r"^res (\S+)"}})[-1]
+    assert (residual.value, residual.samples) == (0.002, (0.0015, 0.002, 0.004))
+
+
+def test_a_command_is_read_in_another_tools_format(rows):
+    output = "# OSU MPI Latency Test v5.8\n# Size Latency (us)\n1 2.5\n2 3.0\n"
+    found = rows([TIME], [output], format="osu")[1:]
+    assert [row.value for row in found] == pytest.approx([2.5e-6, 3e-6])
+    assert all(row.benchmark.startswith("b::") for row in found)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"expect": "PASSED"}, 'does not match "PASSED"'),
+        ({"metrics": {"rate": {"pattern": r"rate (\S+)"}}}, "is not in its output"),
+        ({"metrics": {"rate": {"pattern": r"check (\S+)"}}}, '"FAILED" in its output is not a'),
+        ({"format": "osu"}, "osu"),
+    ],
+)
+def test_output_that_lacks_what_was_expected_fails_the_case(rows, keys, words):
+    (row,) = rows([TIME], ["check FAILED\n"], **keys)
+    assert (row.status, row.value) == ("failed", None)
+    assert words.lower() in row.error.lower()

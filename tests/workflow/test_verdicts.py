@@ -1,0 +1,216 @@
+import pytest
+
+from scalewatch.model.records import JobRecord, Measurement
+
+pytestmark = pytest.mark.slow
+
+
+def confirming(library):
+    return library.stored(Measurement, purpose="confirm", metric="time")
+
+
+def test_a_clean_merge_costs_one_launch_for_each_case(library):
+    library.with_history()
+    library.commit("solve=1.01")
+    done = library.run()
+    assert (done.code, done.outcomes()) == (0, {("solve", 1): "unchanged"})
+    assert confirming(library) == library.findings() == []
+
+
+def test_a_scaling_regression_is_confirmed_told_once_and_recovers(library):
+    library.study["matrix"] = {"ranks_per_node": [1, 2]}
+    library.study["benchmarks"].append(library.benchmark("sort", matrix={"ranks_per_node": 2}))
+    good = library.with_history()[-1]
+    slower = 'if [ "$ranks" = 2 ]; then solve=1.5; fi'
+    bad = library.commit(slower)
+
+    done = library.run()
+    assert done.code == 1
+    assert done.outcomes() == {
+        ("solve", 1): "unchanged",
+        ("solve", 2): "regressed",
+        ("sort", 2): "unchanged",
+    }
+    pairs = confirming(library)
+    assert {(row.benchmark, row.ranks) for row in pairs} == {("solve", 2)}
+    assert [row.commit for row in pairs[:4]] == [good, bad, bad, good]
+    assert len(library.stored(JobRecord, purpose="confirm")) == 1
+    (finding,) = library.findings()
+    assert (finding.kind, finding.culprits, finding.good_commit) == ("regression", (bad,), good)
+    assert finding.ratio == pytest.approx(1.5)
+    assert finding.detail == (
+        "Slower only from 2 ranks up. Efficiency on 2 ranks fell from 1.00 to 0.67."
+    )
+
+    assert library.run().code == 1, "measuring it again does not clear it"
+    library.commit(slower)
+    innocent = library.run()
+    assert innocent.code == 0
+    assert "Still open" in innocent.err
+    assert (confirming(library), library.findings()) == (pairs, [finding])
+
+    mended = library.commit()
+    assert library.run().outcomes()["solve", 2] == "improved"
+    assert [(each.state, each.closed_by) for each in library.findings()] == [("recovered", mended)]
+
+
+def test_a_faster_single_rank_is_no_regression_and_becomes_the_baseline(library):
+    library.study["matrix"] = {"ranks_per_node": [1, 2]}
+    library.with_history()
+    library.commit('if [ "$ranks" = 1 ]; then solve=0.7; fi')
+    done = library.run()
+    assert (done.code, done.outcomes()) == (
+        0,
+        {("solve", 1): "improved", ("solve", 2): "unchanged"},
+    )
+    library.commit()
+    assert library.run("--nodes", 1).outcomes()["solve", 1] == "regressed"
+
+
+@pytest.mark.parametrize("fluke", [0.5, 2])
+def test_one_odd_launch_neither_alerts_nor_moves_the_baseline(library, tmp_path, fluke):
+    library.with_history()
+    library.set_machine(f"if mkdir {tmp_path}/once 2>/dev/null; then machine={fluke}; fi")
+    for _ in range(2):
+        library.commit()
+        done = library.run()
+        assert (done.code, done.outcomes()) == (0, {("solve", 1): "unchanged"})
+    assert len({row.run_id for row in confirming(library)}) == 1
+    assert library.findings() == []
+
+
+@pytest.mark.parametrize("new_commit", [True, False])
+def test_a_slower_machine_blames_no_commit_and_moves_the_baseline(library, new_commit):
+    library.with_history()
+    library.set_machine("machine=1.4")
+    if new_commit:
+        library.commit()
+    assert library.run().code == 0
+    (finding,) = library.findings()
+    assert (finding.kind, finding.culprits) == ("environment", ())
+    assert finding.ratio == pytest.approx(1.4)
+    launches = confirming(library)
+
+    library.commit()
+    assert library.run().outcomes() == {("solve", 1): "unchanged"}
+    assert confirming(library) == launches
+
+
+def test_without_history_the_parent_settles_it(library):
+    root = library.commit()
+    assert library.run().outcomes() == {("solve", 1): "inconclusive"}
+    library.study["benchmarks"][0]["version"] = "2"
+    library.commit("solve=2")
+    done = library.run()
+    assert (done.code, done.outcomes()) == (1, {("solve", 1): "regressed"})
+    assert done.json[0]["base"] == root
+
+
+def test_a_slowdown_that_slipped_through_is_laid_on_its_own_commit(library):
+    good = library.with_history()[-1]
+    slipped = library.commit("solve=2")
+    library.command("backfill", "..HEAD")
+    head = library.commit("solve=2")
+    assert library.run().code == 1
+    (finding,) = library.findings()
+    assert (finding.good_commit, finding.culprits) == (good, (slipped, head))
+
+
+def test_runs_that_finish_out_of_order_raise_one_alert(library):
+    library.with_history()
+    first = library.commit("solve=2")
+    library.commit("solve=2")
+    assert [library.run().code, library.run("--commit", first).code] == [1, 1]
+    assert len(library.findings()) == 1
+
+
+def test_each_figure_has_its_direction_tolerance_and_right_to_fail(library):
+    library.study["metrics"] |= {
+        "loss": {"pattern": r"loss (\S+)", "alert": False},
+        "accuracy": {"pattern": r"accuracy (\S+)", "better": "higher", "tolerance": "10%"},
+    }
+    library.with_history()
+    library.commit("loss=0.9 accuracy=0.85")
+    done = library.run()
+    assert (done.code, library.findings()) == (0, [])
+    assert done.outcomes("loss") == {("solve", 1): "regressed"}
+    assert done.outcomes("accuracy") == {("solve", 1): "unchanged"}
+    library.commit("loss=0.9 accuracy=0.5")
+    assert library.run().code == 1
+    assert [each.metric for each in library.findings()] == ["accuracy"]
+
+
+def test_figures_derived_from_time_are_judged_but_raise_no_second_alert(library):
+    library.study["benchmarks"][0]["operations"] = "2e9"
+    library.with_history()
+    library.commit("solve=2")
+    (gflops,) = (row for row in library.run().json if row["metric"] == "gflops")
+    assert (gflops["outcome"], gflops["value"]) == ("regressed", 1)
+    assert [each.metric for each in library.findings()] == ["time"]
+
+
+def test_an_accepted_slowdown_stops_failing(library):
+    library.with_history()
+    bad = library.commit("solve=2")
+    library.run()
+    assert library.command("accept", "HEAD~1", "--reason", "typo").code == 2
+    assert library.command("accept", bad[:8], "--reason", "Exact now").code == 0
+    assert [(each.state, each.reason) for each in library.findings()] == [("accepted", "Exact now")]
+    assert library.run().code == 0
+
+
+def test_a_case_that_newly_fails_alerts_once_and_recovers(library):
+    library.study["benchmarks"].append(library.benchmark("sort"))
+    good = library.with_history()[-1]
+    for _ in range(2):
+        library.commit("solve=broken")
+        done = library.run()
+        assert (done.code, done.outcomes()["sort", 1]) == (3, "unchanged")
+    (finding,) = library.findings()
+    assert (finding.kind, finding.benchmark, finding.good_commit) == ("failure", "solve", good)
+    assert "solve is broken" in done.err
+    library.commit()
+    assert library.run().code == 0
+    assert [each.state for each in library.findings()] == ["recovered"]
+
+
+def test_a_regression_wins_over_a_failure_in_the_exit_code(library):
+    library.study["benchmarks"].append(library.benchmark("sort"))
+    library.commit()
+    library.commit("solve=broken sort=2")
+    assert library.run().code == 1
+
+
+def test_a_study_without_source_confirms_against_its_history(library):
+    del library.study["source"]
+    assert [library.run().outcomes()["solve", 1] for _ in range(6)] == [
+        *["inconclusive"] * 5,
+        "unchanged",
+    ]
+    library.set_machine("machine=2")
+    done = library.run()
+    assert (done.code, done.json[0]["commit"]) == (1, None)
+    assert library.run().code == 0
+
+
+def test_compare_judges_b_against_a_in_one_job_and_leaves_the_history_alone(library):
+    old, new = library.commit(), library.commit("solve=1.25")
+    done = library.command("compare", old, new, "--json")
+    (time,) = (row for row in done.json if row["metric"] == "time")
+    assert (done.code, time["outcome"], time["ratio"]) == (1, "regressed", pytest.approx(1.25))
+    assert len(library.stored(JobRecord)) == 1
+    assert {row.purpose for row in library.stored(Measurement)} == {"compare"}
+    assert [each.state for each in library.findings()] == ["noted"]
+    back = library.command("compare", new, old)
+    assert (back.code, "improved" in back.out) == (0, True)
+
+
+def test_confirmation_stops_at_the_budget_and_says_so(library):
+    library.with_history()
+    library.study["budget"] = {"per_week": 1e-9}
+    library.commit("solve=2")
+    done = library.run()
+    assert (done.code, done.outcomes()) == (0, {("solve", 1): "inconclusive"})
+    assert "stopped at the budget of 1e-09 node-hours per week" in done.err
+    assert confirming(library) == []
+    assert all(job.node_hours > 0 for job in library.stored(JobRecord))
