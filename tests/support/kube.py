@@ -19,6 +19,7 @@ from support.needs import free_port, program
 EXAMPLE = Path(__file__).parents[2] / "benchmarks" / "mlperf_ssd"
 NAMESPACE = "benchmarks"
 IMAGE = "registry.test/python:3"
+DGX = "dgx-a100"
 CORE = f"/api/v1/namespaces/{NAMESPACE}"
 JOBS = f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs"
 _CONTROLLERS = "job,garbagecollector,serviceaccount,resourcequota,persistentvolume-binder"
@@ -171,9 +172,47 @@ class Kubernetes:
         return process
 
 
+class Dgx:
+    """A node of eight A100s under the mixed strategy, and the part of its MIG manager."""
+
+    LAYOUT, STATE = "nvidia.com/mig.config", "nvidia.com/mig.config.state"
+    SLICES = (("1g.5gb", 7), ("2g.10gb", 3), ("3g.20gb", 2), ("7g.40gb", 1))
+
+    def __init__(self, cluster):
+        self._cluster, self._path = cluster, f"/api/v1/nodes/{DGX}"
+
+    def labels(self):
+        return self._cluster.get(self._path)["metadata"]["labels"]
+
+    def label(self, labels):
+        self._cluster.patch(self._path, {"metadata": {"labels": labels}})
+
+    def apply_layout(self):
+        layout = self.labels()[self.LAYOUT].removeprefix("all-")
+        devices = {f"nvidia.com/mig-{each}": 8 * n * (each == layout) for each, n in self.SLICES}
+        self._cluster.nodes.offer(DGX, devices | {"nvidia.com/gpu": 8 * (layout == "disabled")})
+        self.label({self.STATE: "success"})
+
+
+@pytest.fixture
+def dgx(kubernetes):
+    kubernetes.apply(EXAMPLE / "rbac-mig.yaml")
+    with kubernetes.nodes.extra(DGX, labels={Dgx.LAYOUT: "all-disabled"}):
+        node = Dgx(kubernetes)
+        node.apply_layout()
+        yield node
+    kubernetes.admin.delete("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/scalewatch-mig")
+
+
 @pytest.fixture(scope="session")
 def kubernetes(tmp_path_factory):
     with ExitStack() as stack:
         cluster = Kubernetes(tmp_path_factory.mktemp("kubernetes"), stack)
         cluster.start()
         yield cluster
+
+
+@pytest.fixture
+def nothing_left_behind(kubernetes, home):
+    yield
+    wait_until(lambda: not kubernetes.leftovers(home))

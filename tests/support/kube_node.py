@@ -13,6 +13,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -54,10 +55,16 @@ class Nodes:
 
         class Logs(BaseHTTPRequestHandler):
             def do_GET(self):
-                *_, pod, container = self.path.partition("?")[0].split("/")
+                path, _, query = self.path.partition("?")
+                *_, name, container = path.split("/")
+                pod = nodes.pods[name]
                 self.send_response(200 if nodes.serves_logs else 500)
                 self.end_headers()
-                self.wfile.write((nodes.pods[pod].folder / f"{container}.log").read_bytes())
+                with (pod.folder / f"{container}.log").open("rb") as log:
+                    while "follow=true" in query and pod.process_id:
+                        self.wfile.write(log.read())
+                        time.sleep(0.05)
+                    self.wfile.write(log.read())
 
             def log_message(self, *arguments):
                 pass
@@ -98,7 +105,10 @@ class Nodes:
         try:
             yield
         finally:
-            self.cluster.admin.delete(f"/api/v1/nodes/{name}")
+            self.remove(name)
+
+    def remove(self, name):
+        self.cluster.admin.delete(f"/api/v1/nodes/{name}")
 
     def pod_of(self, job, index=0):
         return next(pod for name, pod in self.pods.items() if name[:-6] == f"{job.name}-{index}")

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from scalewatch.model.errors import ClusterError, UnreachableError
 Resource = dict[str, Any]
 """An object of the Kubernetes API, as in its JSON."""
 
+_STRICT = {"fieldValidation": "Strict"}
 _TIMEOUT_SECONDS = (10, 60)
 _OWN_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -35,58 +38,70 @@ class Api:
 
     def list(self, kind: str, labels: dict[str, str], **query: str) -> list[Resource]:
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
-        answer = self._call("GET", kind, body=None, labelSelector=selector, **query)
+        answer = self._open("GET", [kind], {"labelSelector": selector, **query})()
         return [*json.loads(answer)["items"]]
 
     def create(self, kind: str, body: Resource) -> Resource | None:
         """None if it exists already."""
         try:
-            return dict(json.loads(self._call("POST", kind, body=body, fieldValidation="Strict")))
+            return dict(json.loads(self._open("POST", [kind], _STRICT, body)()))
         except RefusedError as error:
             if error.code == 409 and "already exists" in str(error):
                 return None
             raise
 
     def patch(self, kind: str, name: str, body: Resource) -> None:
-        self._call("PATCH", kind, name, body=body, fieldValidation="Strict")
+        self._open("PATCH", [kind, name], _STRICT, body)()
 
     def delete(self, kind: str, name: str) -> None:
         """With all that it owns, whether or not it exists."""
         try:
-            self._call("DELETE", kind, name, propagationPolicy="Background")
+            self._open("DELETE", [kind, name], {"propagationPolicy": "Background"})()
         except RefusedError as error:
             if error.code != 404:
                 raise
 
-    def log(self, pod: str, container: str) -> bytes:
-        """Empty where the node has none."""
+    def open_log(self, pod: str, container: str, *, follow: bool) -> Callable[[], bytes]:
+        """Returns what reads it: with `follow`, until the container ends. It may be empty."""
         try:
-            return self._call("GET", "pods", pod, "log", container=container)
+            query = {"container": container, "follow": str(follow).lower()}
+            return self._open("GET", ("pods", pod, "log"), query)
         except RefusedError as error:
             if error.code not in (400, 404):
                 raise
-            return b""
+            return bytes
 
-    def _call(
-        self, method: str, kind: str, *rest: str, body: Resource | None = None, **query: str
-    ) -> bytes:
-        client = self._session[0]
-        from kubernetes.client.exceptions import ApiException
-        from urllib3.exceptions import HTTPError
-
-        group = "/apis/batch/v1" if kind == "jobs" else "/api/v1"
-        scope = [] if kind == "nodes" else ["namespaces", self.namespace]
-        try:
+    def _open(
+        self, method: str, path: Sequence[str], query: dict[str, str], body: Resource | None = None
+    ) -> Callable[[], bytes]:
+        """Sends the request, and returns what reads the answer."""
+        group = "/apis/batch/v1" if path[0] == "jobs" else "/api/v1"
+        scope = [] if path[0] == "nodes" else ["namespaces", self.namespace]
+        with self._our_errors() as client:
             response = client.request(
                 method,
-                "/".join([group, *scope, kind, *rest]),
+                "/".join([group, *scope, *path]),
                 body=body,
                 query_params=[*query.items()],
                 content_type="application/merge-patch+json" if method == "PATCH" else None,
                 serialize=False,
                 _request_timeout=_TIMEOUT_SECONDS,
             )
-            return bytes(response.data)
+
+        def read() -> bytes:
+            with self._our_errors():
+                return bytes(response.data)
+
+        return read
+
+    @contextmanager
+    def _our_errors(self) -> Iterator[Any]:
+        client = self._session[0]
+        from kubernetes.client.exceptions import ApiException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            yield client
         except ApiException as error:
             raise _our_error(error.status or 0, error.body or error.reason) from None
         except (HTTPError, OSError) as error:

@@ -1,11 +1,15 @@
 """What the cluster has of a job once it has ended: nothing, since its Job is deleted at once."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.kubernetes.api import Api
+from scalewatch.clusters.kubernetes.harvest import harvest
+from scalewatch.clusters.kubernetes.objects import list_jobs
+from scalewatch.clusters.pace import Pace
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
 from scalewatch.probe.files import write_atomically
@@ -30,8 +34,9 @@ class Remains(BaseModel):
 
 
 class PodFiles:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, state_folder: Path) -> None:
         self._api = api
+        self._output_pace = Pace(state_folder / "output-pace.json", burst=2, period=10)
 
     def fetch(self, job: Job) -> None:
         """The results came with the log. What is left to fetch is their energy."""
@@ -41,6 +46,10 @@ class PodFiles:
             fill_in_energy(job, job.cluster.prometheus, remains)
 
     def read_output(self, job: Job, offset: int) -> bytes:
+        if self._output_pace.due():
+            self._output_pace.spend()
+            if found := list_jobs(self._api, job.home)[0].get(job.name):
+                harvest(self._api, job, found)
         return read_from(job.folder / OUTPUT_FILE, offset)
 
     def remove(self, job: Job) -> None:

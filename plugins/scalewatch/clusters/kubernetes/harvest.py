@@ -9,19 +9,23 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog, unpack
 
 
-def harvest(api: Api, job: Job, found: KubeJob) -> list[PodLog]:
+def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list[PodLog]:
     """The first pod's logs, one for each stage that has begun.
 
-    Done at every look, because an evicted pod takes its log with it.
+    Done at every look, because an evicted pod takes its log with it. `delete` ends the Job
+    and reads on, so that what the pod sends as it stops is kept.
     """
     leader = found.leader
     stages = leader.begun_stages if leader else []
-    logs = [PodLog.parse(api.log(leader.name, stage)) for stage in stages if leader]
+    readers = [api.open_log(leader.name, stage, follow=delete) for stage in stages if leader]
+    if delete:
+        api.delete("jobs", found.name)
+    logs = [PodLog.parse(read()) for read in readers]
     output = b"".join(log.output + _store_files(job, log) for log in logs)
     for pod in found.pods:
         if pod.index and pod.exit and pod.exit["exitCode"]:
             output += f"scalewatch: the log of pod {pod.name}:\n".encode()
-            output += api.log(pod.name, pod.begun_stages[-1])
+            output += api.open_log(pod.name, pod.begun_stages[-1], follow=False)()
     file = job.folder / OUTPUT_FILE
     if len(output) > (file.stat().st_size if file.exists() else 0):
         write_atomically(file, output)

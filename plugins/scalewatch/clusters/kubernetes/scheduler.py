@@ -12,7 +12,7 @@ from scalewatch.clusters.kubernetes.files import PodFiles, Remains
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.layouts import Layouts
 from scalewatch.clusters.kubernetes.objects import KubeJob, list_jobs, moment
-from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading
+from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, unless_overdue
 from scalewatch.clusters.ledger import Ledger, state_folder
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
@@ -33,7 +33,7 @@ class KubernetesScheduler:
         self.folder = state_folder(
             home, "kubernetes", credentials, cluster.context, cluster.namespace
         )
-        self.files = PodFiles(self._api)
+        self.files = PodFiles(self._api, self.folder)
         # Each look is two calls, for Jobs and for pods, and one for each running job's log.
         self.pace = Pace(self.folder / "pace.json", period=12)
         self.glance_pace = None
@@ -118,6 +118,8 @@ class KubernetesScheduler:
             return remains.status
         if found is None:
             return self._note(job, known, Reading("cancelled", DELETED), None, [])
+        if found.suspended and found.shipped:
+            return known  # It is up to `admit`.
         try:
             logs = harvest(self._api, job, found)
         except UnreachableError as error:
@@ -146,6 +148,7 @@ class KubernetesScheduler:
         found: KubeJob | None,
         logs: Sequence[PodLog],
     ) -> JobStatus:
+        reading = unless_overdue(reading, job, found) if found else reading
         started_at = _datetime(logs[0].started_at if logs else None) or known.started_at
         status = JobStatus(**reading._asdict(), scheduler_id=job.name, started_at=started_at)
         if not status.ended:
@@ -185,10 +188,13 @@ class KubernetesScheduler:
         admission.restore_if_done(self._api, self._home, self._layouts, live)
 
     def _keep_what_is_finished(self, job: Job, known: JobStatus, found: KubeJob) -> None:
-        with suppress(ClusterError):
+        logs = []
+        with suppress(ClusterError, UnreachableError):
             known = self._look(job, known, found)
+            if not known.ended:
+                logs = harvest(self._api, job, found, delete=True)
         if not known.ended:
-            known = self._note(job, known, Reading("cancelled"), found, [])
+            known = self._note(job, known, Reading("cancelled"), found, logs)
         self._just_cancelled[job.name] = known
 
     def active_names(self) -> set[str]:

@@ -1,6 +1,7 @@
 """What a Job and its pods say about a job. Kubernetes itself would wait for ever on most faults."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -53,8 +54,6 @@ class Evidence:
             return given_up
         if self.log.started_at or not waits:
             return Reading("running")
-        if self.now - found.created_at > self.job.cluster.queue_timeout:
-            return Reading("refused", f"it waited past cluster.queue_timeout: {waits[0].reason}")
         return waits[0]
 
     def _failed_exit(self, pod: KubePod) -> Reading | None:
@@ -136,6 +135,12 @@ class Evidence:
 
     def _after_a_while(self, since: float, ending: Reading) -> Reading | None:
         return ending if self.now - since > self.job.cluster.start_timeout else None
+
+
+def unless_overdue(reading: Reading, job: Job, found: KubeJob) -> Reading:
+    if reading.state == "pending" and time.time() - found.created_at > job.cluster.queue_timeout:
+        return Reading("refused", f"it waited past cluster.queue_timeout: {reading.reason}")
+    return reading
 
 
 def _pod_fault(pod: KubePod) -> Reading | None:

@@ -64,7 +64,9 @@ def _prepare(given: Path, work: Path, stage: int, settings: dict[str, Any]) -> P
         archive.extractall(folder)
     if launches := settings["stages"][stage]:
         description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
-        description["launches"] = description["launches"][slice(*launches)]
+        # Their code is in the image.
+        own = description["launches"][slice(*launches)]
+        description["launches"] = [{**launch, "code": None} for launch in own]
         write_atomically(folder / DESCRIPTION_FILE, json.dumps(description))
 
     # OpenShift picks a user that the image has never heard of.
@@ -132,9 +134,7 @@ def _lead(pod: Pod, links: list[Connection], deadline: float) -> int:
         os.killpg(job.pid, signal.SIGTERM)
     reaper.join(_STOP_SECONDS)
     relay.join(1)
-    # A launch that lost a pod is made again, so what its ranks said of that is left out.
-    if outcome not in ("signal", "peer"):
-        results.send(finished_only=False)
+    results.send(finished_only=False)
     log.finish(time.time(), outcome if isinstance(outcome, str) else None)
     return outcome if isinstance(outcome, int) else 128 + signal.SIGTERM
 
