@@ -11,7 +11,7 @@ from scalewatch.model.cluster import Cluster
 from scalewatch.model.job import Job
 from scalewatch.model.placement import Placement
 
-DEADLINE = 180
+DEADLINE = 120
 
 
 def wait_until(condition, seconds=DEADLINE):

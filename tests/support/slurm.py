@@ -1,5 +1,6 @@
 """A real Slurm cluster of four nodes on this machine, started once for all tests that ask."""
 
+import getpass
 import os
 import random
 import shutil
@@ -55,6 +56,21 @@ class Sandbox:
 
     def start(self, daemon):
         self.run(SANDBOX, "start", self.folder, daemon)
+
+    def forget_jobs(self):
+        """As Slurm does some minutes after their end. Only for a sandbox of your own."""
+        last = max(map(int, self.run("squeue", "-h", "--states=all", "--format=%i").split()))
+        with self.without("slurmctld"):
+            for file in (self.folder / "state").glob("job_state*"):
+                file.unlink()
+            with self.conf.open("a") as conf:
+                conf.write(f"FirstJobId={last + 1}\n")
+        self.run("squeue")
+
+    def sql(self, statements):
+        address = f"--socket={self.folder}/run/mariadb.sock"
+        login = ("--no-defaults", address, f"--user={getpass.getuser()}")
+        self.run("mariadb", *login, "--execute", statements, "slurm_acct_db")
 
     @contextmanager
     def without(self, daemon):

@@ -23,6 +23,7 @@ DEFAULT_WORKDIR = "~/scalewatch-work"
 _COMPLETE_FILE = ".complete"
 _FETCHED = (RESULTS_FOLDER, OUTPUT_FILE, MARKS_FILE)
 _TRANSFER_SECONDS = 1800
+_TAIL_BYTES = 4096
 
 
 def shell_of(cluster: Cluster) -> Shell:
@@ -39,9 +40,10 @@ def working_folder(job: Job) -> str:
 
 
 def read_from(file: Path, offset: int = 0) -> bytes:
+    """A negative offset counts from the end."""
     try:
         with file.open("rb") as opened:
-            opened.seek(offset)
+            opened.seek(offset if offset >= 0 else max(0, file.stat().st_size + offset))
             return opened.read()
     except FileNotFoundError:
         return b""
@@ -112,17 +114,22 @@ class Folders:
             raise UnreachableError(f"the results of {job.name} arrived damaged: {error}") from None
 
     def read_marks(self, jobs: Sequence[Job]) -> dict[str, Marks]:
-        files = [f"{working_folder(job)}/{MARKS_FILE}" for job in jobs]
+        return {name: Marks.parse(text) for name, text in self.tails(jobs, MARKS_FILE).items()}
+
+    def tails(self, jobs: Sequence[Job], name: str) -> dict[str, str]:
+        """The end of one file of each job, by the job's name. It is empty for a missing file."""
+        files = [f"{working_folder(job)}/{name}" for job in jobs]
         if self._cluster.ssh and jobs:
             script = "\n".join(
-                f"f={quote_path(file)}; [ -e \"$f\" ] && tr -d '\\0' <\"$f\"; printf '\\0'"
+                f"f={quote_path(file)}\n"
+                f"[ -e \"$f\" ] && tail -c {_TAIL_BYTES} \"$f\" | tr -d '\\0'; printf '\\0'"
                 for file in files
             )
-            contents = self._run(script, "cannot read the jobs' marks").output.split(b"\0")
+            contents = self._run(script, "cannot read the jobs' files").output.split(b"\0")
         else:
-            contents = [read_from(Path(file).expanduser()) for file in files]
+            contents = [read_from(Path(file).expanduser(), -_TAIL_BYTES) for file in files]
         return {
-            job.name: Marks.parse(content.decode(errors="replace"))
+            job.name: content.decode(errors="replace")
             for job, content in zip(jobs, contents, strict=False)
         }
 

@@ -60,9 +60,9 @@ def _mpiexec_flags(words: list[str], cluster: Cluster, placement: Placement) -> 
     """
     flags = []
     if hosts := cluster.hosts[: placement.nodes]:
-        flags += ["-host", ",".join(f"{host}:{placement.ranks_per_node}" for host in hosts)]
+        flags += ["--host", ",".join(f"{host}:{placement.ranks_per_node}" for host in hosts)]
     # Open MPI binds a rank to one core, and each copy's ranks to the same ones.
     crowded = placement.threads > 1 or placement.copies > 1
     if crowded and not any("bind-to" in word or "map-by" in word for word in words):
-        flags += ["-bind-to", "none"]
+        flags += ["--bind-to", "none"]
     return [*flags, "-n", str(placement.ranks)]

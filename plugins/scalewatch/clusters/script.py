@@ -80,6 +80,7 @@ def _setup(entries: Sequence[str]) -> list[str]:
         lines.append("type module >/dev/null 2>&1 || . /etc/profile")
     for entry in map(str.strip, entries):
         checked = [entry, f"checked $? {shlex.quote(entry)}"]
-        # Not `set -e` throughout: it misses `a && b`, and breaks many sourced scripts.
-        lines += ["set -e", *checked, "set +e"] if "\n" in entry else checked
+        # Not `set -e`: it misses `a && b`, says nothing, and breaks many functions.
+        trap = """trap 'checked $? "$BASH_COMMAND"' ERR"""
+        lines += [trap, *checked, "trap - ERR"] if "\n" in entry else checked
     return [*lines, 'cd "$job_folder" || exit']

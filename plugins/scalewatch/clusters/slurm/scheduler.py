@@ -17,10 +17,10 @@ from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
 from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
-from scalewatch.clusters.slurm.states import SlurmJob
+from scalewatch.clusters.slurm.states import SlurmJob, explained
 from scalewatch.model.cluster import Cluster
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job, JobStatus
+from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import RESULTS_FOLDER, read_cases
@@ -57,18 +57,20 @@ class Slurm:
 
     def trial_refusal(self, placement: Placement) -> str | None:
         """What sbatch would say. It costs the controller a scheduling pass."""
+        if self._lacks_device(placement):
+            return None
         options = list(chain(*batch.allocation(self._cluster, placement, self.partition())))
         if minutes := batch.whole_minutes(self._cluster.time_limit):
             options.insert(0, f"--time={minutes}")
         try:
             self._client.test_submit(options)
         except RefusalError as refusal:
-            return str(refusal)
+            return f"asks for {placement.label}, but sbatch says: {refusal}"
         return None
 
-    def partitions(self, *, fresh: bool = False) -> list[Partition]:
+    def partitions(self) -> list[Partition]:
         file = self.folder / "partitions.txt"
-        if fresh or not file.exists() or time.time() - file.stat().st_mtime > _PARTITIONS_SECONDS:
+        if not file.exists() or time.time() - file.stat().st_mtime > _PARTITIONS_SECONDS:
             write_atomically(file, self._client.partitions())
         return parse_partitions(file.read_text())
 
@@ -145,7 +147,7 @@ class Slurm:
         accounted = self._accounts(submitted, queued)
         news = {}
         for job, known in submitted:
-            account = (accounted or {}).get(job.name)
+            account = (accounted or {}).get(known.scheduler_id)
             if not job.cluster.exclusive and account:
                 account = replace(account, energy=None)  # It would include other jobs' energy.
             found = queued.get(job.name) or account
@@ -159,7 +161,12 @@ class Slurm:
             news[job.name] = found.status(known, marks[job.name])
         if stuck := [each.id for each in queued.values() if each.stuck]:
             self._client.cancel_ids(stuck)
-        return news
+        return self._explained([job for job, _ in submitted if job.name in news], news)
+
+    def _explained(self, jobs: Sequence[Job], news: dict[str, JobStatus]) -> dict[str, JobStatus]:
+        vague = [job for job in jobs if news[job.name].state in ("failed", "cancelled", "lost")]
+        outputs = self.files.tails(vague, OUTPUT_FILE)
+        return news | {name: explained(news[name], output) for name, output in outputs.items()}
 
     def _one_for_each(
         self, submitted: Sequence[Submitted], listed: Sequence[SlurmJob]
@@ -181,19 +188,26 @@ class Slurm:
 
     def _accounts(
         self, submitted: Sequence[Submitted], queued: dict[str, SlurmJob]
-    ) -> dict[str, SlurmJob] | None:
-        """The endings that accounting has, for jobs that squeue has lost or that have an energy."""
-        ids = [
-            known.scheduler_id or ""
+    ) -> dict[str | None, SlurmJob] | None:
+        """By id, the accounted endings of jobs that squeue has lost or that have an energy."""
+        names = {
+            known.scheduler_id or "": job.name
             for job, known in submitted
             if job.name not in queued or (job.cluster.exclusive and queued[job.name].ending)
-        ]
-        if not ids:
+        }
+        if not names:
             return {}
         self.pace.spend()
-        rows = self._client.accounted(f"--jobs={shlex.quote(','.join(ids))}")
-        # It can go on saying RUNNING or REQUEUED of a job that is gone.
-        return None if rows is None else {row.name: row for row in rows if row.ending}
+        rows = self._client.accounted(f"--jobs={shlex.quote(','.join(names))}")
+        if rows is None:
+            return None
+        # It can go on saying RUNNING or REQUEUED of a job that is gone. Ids are used again, and a
+        # very short job is called "allocation" at first.
+        return {
+            row.id: row
+            for row in rows
+            if row.ending and row.name in (names.get(row.id), "allocation")
+        }
 
     def cancel(self, names: Collection[str]) -> None:
         self._client.cancel_named(names)

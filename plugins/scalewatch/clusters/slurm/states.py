@@ -32,6 +32,13 @@ _HOPELESS = re.compile(
     r"|(Account|QOS)NotAllowed|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|MaxMemPerLimit"
 )
 _BROKEN_NODE = re.compile(r"(launch|user env retrieval).failed.requeued.held")
+# What slurmstepd writes to a job's output as it ends the job.
+_LAST_WORDS: dict[str, State] = {
+    r"Exceeded job memory limit|Detected \d+ oom.kill event": "out_of_memory",
+    r"CANCELLED AT \S+ DUE TO TIME LIMIT": "timeout",
+    r"CANCELLED AT \S+ DUE TO PREEMPTION": "preempted",
+    r"CANCELLED AT \S+ DUE TO NODE FAILURE": "node_failure",
+}
 # Slurm's "not set" values for 32 and 64 bits.
 _NO_ENERGY = {0, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1}
 
@@ -84,6 +91,14 @@ class SlurmJob:
                 "set cluster.workdir to one on a shared file system"
             )
         return words
+
+
+def explained(status: JobStatus, output: str) -> JobStatus:
+    """Without cgroups, a job that ran out of memory is only FAILED. A purged one has no state."""
+    for words, state in _LAST_WORDS.items():
+        if said := re.search(rf"^slurmstepd.*?({words})", output, re.MULTILINE):
+            return status.model_copy(update={"state": state, "reason": said[1]})
+    return status
 
 
 def parse_squeue(text: str) -> list[SlurmJob]:
