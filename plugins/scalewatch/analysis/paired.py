@@ -28,8 +28,8 @@ _MIN_PAIRS = 3
 _HISTORY_FREEDOM = 8
 """The history's noise counts for as much as this many launches."""
 _MISS_RATE = 0.025
-_SEPARATION = 0.6
-"""Cliff's delta. Of six pairs, it lets one launch lie on the wrong side, but not one of each."""
+_MOST_STRAYS = 0.1
+"""The share of launches that may lie nearer the other commit's level: one in the first look."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,9 @@ def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: 
         return unpaired
     paired = _trimmed(differences, None if noise is None else noise * math.sqrt(2))
     # Launches that flip between two speeds can look like a clean step once both sides are trimmed.
-    overlapping = abs(np.sign(new[:, None] - old).mean()) < _SEPARATION
-    if overlapping and abs(unpaired.shift) > unpaired.margin(tail):
+    halfway = (middle(old) + middle(new)) / 2
+    strays = np.concatenate([old - halfway, halfway - new]) * unpaired.shift > 0
+    if strays.mean() > _MOST_STRAYS and abs(unpaired.shift) > unpaired.margin(tail):
         return paired
     return min(paired, unpaired, key=lambda estimate: estimate.margin(tail))
 

@@ -155,13 +155,13 @@ def _as_text(answer: "TuneAnswer", fastest: "TuneAnswer") -> str:
     if answer.params is None or answer.time is None:
         return f"{title}: none, since {answer.note}"
     seconds = f"{answer.time:.5g} s" if answer.time >= 1 else f"{answer.time * 1000:.5g} ms"
-    figures = [f"{answer.value:.5g}"] if answer.value is not None else []
-    figures.append(seconds + _change(answer.time, fastest.time))
+    figures = [seconds + _change(answer.time, fastest.time)]
     if answer.energy is not None:
         figures.append(f"{answer.energy:.4g} J" + _change(answer.energy, fastest.energy))
     params = ", ".join(f"{name}={value}" for name, value in json.loads(answer.params).items())
     note = f" ({answer.note})" if answer.note else ""
-    return f"{title}{note}: {', '.join(figures)}\n  {params}"
+    value = "" if answer.value is None else f"{answer.value:.5g} at "
+    return f"{title}{note}: {value}{', '.join(figures)}\n  {params}"
 
 
 def _change(value: float, fastest: float | None) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from scalewatch.importers.text import decode
 from scalewatch.model.errors import InputError
 
 MAX_BYTES = 1_000_000_000
@@ -48,7 +49,7 @@ class Cache:
 
 
 def read_cache(path: Path) -> Cache:
-    data = _parse(path, _unpack(path))
+    data = _parse(path, decode(_unpack(path)))
     names = data.get("tune_params_keys") if isinstance(data, dict) else None
     if not isinstance(names, list) or not isinstance(data.get("cache"), dict):
         raise InputError(f"{path} is not a Kernel Tuner cache: it lacks tune_params_keys or cache")
@@ -82,14 +83,10 @@ def _unpack(path: Path) -> bytes:
     return bytes(content)
 
 
-def _parse(path: Path, content: bytes) -> Any:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not a Kernel Tuner cache: it is not text") from None
+def _parse(path: Path, text: str) -> Any:
     # An interrupted run leaves the last two braces off, after a comma or amid an entry.
     whole_entries = text[: text.rfind("}") + 1]
-    attempts = [(text, ""), (whole_entries, "}}"), (whole_entries, "}"), (text, "}}")]
+    attempts = [(whole_entries, ""), (text, "}}"), (whole_entries, "}}"), (whole_entries, "}")]
     errors = []
     for stem, ending in attempts:
         try:

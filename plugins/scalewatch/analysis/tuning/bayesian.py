@@ -48,14 +48,16 @@ class BayesianSearch:
     def choose(self, costs: Mapping[int, float | None], count: int) -> list[int]:
         merit = dict(zip(costs, _merits(np.array([*costs.values()], float)), strict=True))
         self._catch_up(merit, count)
-        known = len(self.points)
         targets = np.array([merit[point] for point in self.points])
-        weights = solve_triangular(self.factor[:known, :known], targets, lower=True)
-        mean = _combine(weights, self.projections[:known])
-        amplitude, best = float(weights @ weights) / known, float(targets.max())
+        mean, amplitude = self._regress(targets)
+        best = float(targets.max())
+        worked = np.array([costs[point] is not None for point in self.points], float)
+        success = 1.0
+        if not worked.all():
+            success = np.clip(worked.mean() + self._regress(worked - worked.mean())[0], 0, 1)
         chosen: list[int] = []
         for _ in range(count):
-            gain = _expected_improvement(mean - best, self.variance * amplitude)
+            gain = success * _expected_improvement(mean - best, self.variance * amplitude)
             gain[[*costs, *chosen]] = -1
             chosen.append(int(gain.argmax()))
             # The rest of the batch takes this one to turn out as predicted.
@@ -63,6 +65,12 @@ class BayesianSearch:
             if len(self.points) < self.capacity:
                 self._add(chosen[-1])
         return chosen
+
+    def _regress(self, targets: Floats) -> tuple[Any, float]:
+        """The mean at every configuration, and the variance of the process."""
+        known = len(targets)
+        weights = solve_triangular(self.factor[:known, :known], targets, lower=True)
+        return _combine(weights, self.projections[:known]), float(weights @ weights) / known
 
     def _catch_up(self, merit: dict[int, float], count: int) -> None:
         """Makes the model's points those that were measured, with room for `count` more."""

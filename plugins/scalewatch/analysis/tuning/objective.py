@@ -1,7 +1,7 @@
 """What a search minimises: a metric, or a formula of metrics and parameters."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,46 +38,45 @@ _NEED_A_SENSOR = {"energy", "power", "energy_delay", "gflops_per_watt"}
 def read_objective(
     text: str,
     better: Better | None,
-    figures: Mapping[str, float],
-    params: Mapping[str, Any],
+    trials: Sequence[tuple[Mapping[str, Any], Mapping[str, float]]],
     higher: Container[str],
 ) -> Objective | None:
-    """Reads it in the light of one trial's figures, of which those in `higher` are better so.
+    """Reads it in the light of some trials' parameters and figures.
 
-    None where it needs the energy sensor that the trial lacked.
+    `higher` names the metrics that are better so. None where it needs a missing energy sensor.
     """
-    if text in figures:
+    metrics = {name for _, figures in trials for name in figures}
+    if text in metrics:
         return Objective(text, None, better or ("higher" if text in higher else "lower"))
-    known = {**params, **figures}
     try:
         formula = Formula(text)
     except InputError:
         formula = None
-    if formula is None or not formula.names <= known.keys():
-        absent = formula.names - known.keys() if formula else {text}
-        if "energy" not in figures and absent <= _NEED_A_SENSOR:
+    if absent := formula.names - metrics - trials[0][0].keys() if formula else {text}:
+        if "energy" not in metrics and absent <= _NEED_A_SENSOR:
             return None
         raise InputError(
             f'the objective needs "{min(absent)}", which was not measured; '
-            f"the metrics are {', '.join(sorted(figures))}"
+            f"the metrics are {', '.join(sorted(metrics))}"
         )
     objective = Objective(text, formula)
-    return Objective(text, formula, better or _direction(objective, known, figures, higher))
+    moves = {move for trial in trials for move in _moves(objective, *trial, higher)}
+    if not better and len(moves) != 1:
+        raise InputError(f'say with `better` whether "{text}" is better lower or higher')
+    return Objective(text, formula, better or moves.pop())
 
 
-def _direction(
+def _moves(
     objective: Objective,
-    known: dict[str, Any],
+    params: Mapping[str, Any],
     figures: Mapping[str, float],
     higher: Container[str],
-) -> Better:
-    """The way that the formula moves when each of its metrics improves a little."""
-    start, rises = objective.value(known), set()
+) -> Iterator[Better]:
+    """Which way the formula goes when each of its metrics improves a little."""
+    known = {**params, **figures}
+    start = objective.value(known)
     for name, figure in figures.items():
         step = (abs(figure) or 1) * (0.01 if name in higher else -0.01)
         moved = objective.value(known | {name: figure + step})
         if start is not None and moved is not None and moved != start:
-            rises.add(moved > start)
-    if len(rises) != 1:
-        raise InputError(f'say with `better` whether "{objective.text}" is better lower or higher')
-    return "higher" if rises.pop() else "lower"
+            yield "higher" if moved > start else "lower"

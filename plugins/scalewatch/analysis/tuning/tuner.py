@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from scalewatch.analysis.tuning.objective import ENERGY, TIME, Objective, read_objective
@@ -107,15 +108,10 @@ class Tuner:
     @property
     def objective(self) -> Objective | None:
         """The search's own, once a trial has shown which metrics there are and has them."""
-        worked = {index: figures for index, figures in self.trials.items() if figures}
-        if self.search.objective and worked and not self._objective:
-            fullest = max(worked, key=lambda index: len(worked[index]))
+        if self.search.objective and not self._objective and any(self.trials.values()):
+            worked = ((self._known(at, {}), each) for at, each in self.trials.items() if each)
             self._objective = read_objective(
-                self.search.objective,
-                self.search.better,
-                worked[fullest],
-                self._known(fullest, {}),
-                self._higher,
+                self.search.objective, self.search.better, [*islice(worked, 20)], self._higher
             )
         return self._objective
 
