@@ -75,7 +75,7 @@ def test_a_damaged_archive_fails_its_launch_only(tmp_path):
     [
         ".",
         "lib/pythonX/site-packages",
-        "lib64/pythonX/site-packages",
+        "lib64/python3.1/site-packages",
         "local/lib/pythonX/dist-packages",
     ],
 )

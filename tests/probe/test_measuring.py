@@ -342,6 +342,29 @@ def test_a_daemon_that_a_benchmark_leaves_behind_is_ended(one):
     assert not is_running(int(figures(one.run()[0])["pid"].value))
 
 
+def test_ranks_that_never_exit_after_their_work_do_not_use_up_the_timeout(one):
+    one.function(
+        """
+        import threading
+        def case(benchmark):
+            threading.Thread(target=time.sleep, args=(3600,)).start()
+            benchmark(int)
+        """,
+        timeout=3600,
+    )
+    assert figures(one.run()[0])
+
+
+def test_endless_output_is_cut_and_odd_bytes_stay_storable(one):
+    one.function(r"""
+        sys.stdout.buffer.write((b"\xff" * 999 + b"\n") * 30_000)
+        raise OSError(os.fsdecode(b"caf\xe9"))
+    """)
+    one.start().communicate()
+    assert one.cases()[0].error.encode().startswith(b"OSError: caf?")
+    assert (one.results() / "output.log").stat().st_size < 21e6
+
+
 def test_copies_run_their_rounds_together_and_report_a_joint_throughput(tmp_path):
     job = ProbeJob(tmp_path, ranks_per_node=2, copies=2)
     job.function(

@@ -16,12 +16,12 @@ from support.needs import TOOLS, missing, program
 
 
 class ProbeJob:
-    def __init__(self, folder, *, env=None, python=sys.executable, **placement):
+    def __init__(self, folder, *, env=None, python=sys.executable, within=(), **placement):
         self.folder = Path(folder)
         (self.folder / "benchmarks").mkdir(parents=True)
         (self.folder / "probe.pyz").write_bytes(probe_archive())
         self.placement = placement
-        self.python = python
+        self.driver = [*within, python, "probe.pyz", "job"]
         # The sensors of the machine that runs the tests stay out of them.
         self.env = {**os.environ, "SCALEWATCH_SYSFS": str(self.folder / "sys"), **(env or {})}
         self.launches = []
@@ -66,7 +66,7 @@ class ProbeJob:
         job = JobDescription("job", builds=self.builds, launches=self.launches, **self.placement)
         (self.folder / "job.json").write_text(job.to_json())
         return subprocess.Popen(
-            [self.python, "probe.pyz", "job", *options],
+            [*self.driver, *options],
             cwd=self.folder,
             env=self.env,
             stdout=subprocess.PIPE,

@@ -90,6 +90,10 @@ def write_case(folder: Path, number: int, case: CaseResult) -> None:
     _write(folder / f"case-{number:05}.json", case)
 
 
+def add_case(folder: Path, case: CaseResult) -> None:
+    write_case(folder, count_cases(folder), case)
+
+
 def count_cases(folder: Path) -> int:
     return sum(1 for _ in folder.glob("case-*.json"))
 

@@ -12,6 +12,8 @@ from typing import Any
 TASK_FILE = "task.json"
 STARTED = "started"
 """Rank 0's note that all ranks have met: the hardware, and the environment so far."""
+FINISHED = "finished"
+"""Rank 0's note that all ranks have done their work, and only have to exit."""
 CURRENT = "current"
 """Rank 0's note of the discovered case in progress, which a crash is then blamed on."""
 FOUND = "found"

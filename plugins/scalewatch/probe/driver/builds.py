@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -77,7 +78,11 @@ def _ensure(build: Build, job_folder: Path, log: Log) -> str:
 def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
     # The recipe installs into the final place, because programs remember their prefix.
     checkout = job_folder / "checkouts" / f"build-{build.code.commit}"
-    variables = {"SCALEWATCH_PREFIX": str(prefix), "SCALEWATCH_COMMIT": build.code.commit}
+    variables = {
+        "SCALEWATCH_PREFIX": str(prefix),
+        "SCALEWATCH_COMMIT": build.code.commit,
+        "SCALEWATCH_PYTHON": sys.executable,
+    }
     try:
         remove_tree(prefix)
         prefix.mkdir()

@@ -1,23 +1,14 @@
-"""The starts that each kind of benchmark needs, until every case has a result."""
+"""The starts that a Python benchmark, suite or script needs, until every case has a result."""
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scalewatch.probe.driver.starts import Ending, Starter
-from scalewatch.probe.results import CaseResult, count_cases, read_cases, write_case
-from scalewatch.probe.samples import has_enough
-from scalewatch.probe.tally import Tally
-from scalewatch.probe.task import CURRENT, FOUND, ROUND, Stop, Task
-
-_NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
-
-
-def add_case(results: Path, case: CaseResult) -> None:
-    write_case(results, count_cases(results), case)
+from scalewatch.probe.driver.starts import NO_RESULT, Ending, Starter
+from scalewatch.probe.results import CaseResult, add_case, count_cases, read_cases, write_case
+from scalewatch.probe.task import CURRENT, FOUND, Stop, Task
 
 
 def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[CaseResult]]:
@@ -29,7 +20,7 @@ def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[C
 
 
 def _fail(task: Task, call: int, stop: Stop | None, **identity: Any) -> None:
-    stop = stop or _NO_RESULT
+    stop = stop or NO_RESULT
     add_case(Path(task.results), CaseResult(call, stop.status, stop.error, **identity))
 
 
@@ -78,7 +69,7 @@ def measure_script(starter: Starter, task: Task) -> None:
             if not ending.stop and (finished or failed):
                 break
             name = (ending.note(CURRENT) or {}).get("name")
-            stop = ending.stop or _NO_RESULT
+            stop = ending.stop or NO_RESULT
             if name is None or name in failed:
                 after = f"\nThe script went on without {', '.join(failed)}." if failed else ""
                 _fail(task, call[0], replace(stop, error=stop.error + after))
@@ -88,52 +79,3 @@ def measure_script(starter: Starter, task: Task) -> None:
             case = CaseResult(call[0], stop.status, stop.error, name=name)
             write_case(Path(task.results), first + place, case)
             failed.append(name)
-
-
-def measure_command(starter: Starter, task: Task) -> None:
-    for call in task.calls:
-        add_case(Path(task.results), _command_case(starter, task, call[0]))
-
-
-def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
-    """Each round is a start of its own, because a program can start MPI only once."""
-    began, timeout = time.monotonic(), starter.timeout
-    rounds: list[Tally] = []
-    outputs: list[str] = []
-    number = -(task.warmup or 0)
-    while not (
-        rounds and _is_done(task, Tally.of_rounds(rounds), time.monotonic() - began, timeout)
-    ):
-        names = [f"round-{call}-{number}-{copy}.log" for copy in range(task.copies)]
-        files = [Path(task.results, name) for name in names] if number >= 0 else []
-        for file in files:
-            file.touch()
-        left = max(timeout - (time.monotonic() - began), 0.001)
-        ending = starter.start(task, timeout=left, outputs=files)
-        measured = ending.note(ROUND)
-        if ending.stop or measured is None:
-            stop = ending.stop or _NO_RESULT
-            return CaseResult(call, stop.status, stop.error)
-        if files:
-            rounds.append(Tally.parse(measured))
-            outputs += names
-        number += 1
-    tally = Tally.of_rounds(rounds)
-    tally = replace(tally, samples=tally.samples[: task.rounds])
-    return replace(tally.result(call), outputs=outputs)
-
-
-def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:
-    count = len(tally.samples)
-    time_for_another = elapsed * (count + 2) / count < timeout
-    if not has_enough(tally.samples, elapsed, rounds=task.rounds, max_time=task.max_time):
-        return task.rounds is None and not time_for_another
-    return not (tally.window.fills_with_more_stretches(tally.tick) and time_for_another)
-
-
-MEASURERS = {
-    "python": measure_functions,
-    "pytest": measure_suite,
-    "perun": measure_script,
-    "command": measure_command,
-}

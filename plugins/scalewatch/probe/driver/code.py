@@ -93,12 +93,11 @@ def _of_prefix(prefix: Path) -> Installation:
     # Debian's pip puts `local` in between.
     roots = [prefix, prefix / "local"]
     libraries = [root / name for root in roots for name in ("lib", "lib64")]
-    sites = [
-        library / python / name
-        for library in libraries
-        for python in (version, "python3")
-        for name in ("site-packages", "dist-packages")
-    ]
+    # Another Python's packages come last. Left out, an installed copy might be measured instead.
+    sites = sorted(
+        (site for library in libraries for site in library.glob("python*/*-packages")),
+        key=lambda site: (site.parent.name != version, site),
+    )
     # `pip install --target` fills the prefix itself, and `--home` fills lib/python.
     paths = [path for path in (*sites, prefix / "lib/python", prefix) if path.is_dir()]
     variables = {

@@ -12,18 +12,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
-from scalewatch.probe.devices.platforms import find_platform, matching, platform_of
-from scalewatch.probe.driver.cases import MEASURERS, add_case
+from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
 from scalewatch.probe.driver.code import Installation, Installations, remove_tree
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
-from scalewatch.probe.driver.stretching import add_missing_energy
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
 from scalewatch.probe.results import (
     CaseResult,
     LaunchResult,
+    add_case,
     launch_folder,
     read_cases,
     read_launch,
@@ -111,13 +110,12 @@ def _perform_launch(
     log = Log(results)
     environment: dict[str, str] = {}
     try:
+        (folder / launch.directory).mkdir(parents=True, exist_ok=True)
         installation = installations.open(launch.code)
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
-        task = _task(job, launch, folder, installation)
-        MEASURERS[launch.kind](starter, task)
-        add_missing_energy(starter, task)
-    except ProbeError as error:
+        _measure(starter, _task(job, launch, folder, installation))
+    except (ProbeError, OSError) as error:
         log.say(str(error))
         settled = {case.call for case in read_cases(results)}
         for call in sorted(set(range(len(launch.calls))) - settled):
@@ -135,8 +133,25 @@ def _perform_launch(
     announce(f"{launch.label}: {outcome} in {time.time() - started_at:.1f} s")
 
 
+def _measure(starter: Starter, task: Task) -> None:
+    # Most jobs need neither of the late imports, and the nodes wait while the driver starts.
+    if task.kind == "command":
+        from scalewatch.probe.driver.command_rounds import measure_command
+
+        measure_command(starter, task)
+        return
+    measurers = {"python": measure_functions, "pytest": measure_suite, "perun": measure_script}
+    measurers[task.kind](starter, task)
+    if any(case.needs_stretching for case in read_cases(Path(task.results))):
+        from scalewatch.probe.driver.stretching import add_missing_energy
+
+        add_missing_energy(starter, task)
+
+
 def _own_hardware(job: JobDescription) -> dict[str, str]:
     """For ranks that never started. It is the node that rank 0 would have described."""
+    from scalewatch.probe.devices.platforms import find_platform, matching, platform_of
+
     gpus = [] if job.device == "cpu" else find_platform(platform_of(job.device)).gpus
     models = [gpu.model for gpu in matching(gpus, job.device)]
     return {"cpu": cpu_model(), **({"gpu": models[0]} if models else {})}

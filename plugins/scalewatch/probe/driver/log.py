@@ -9,11 +9,13 @@ from pathlib import Path
 
 from scalewatch.probe.results import LOG_FILE
 
+# A print in a timed function would otherwise fill the disk.
+_MAX_BYTES = 20_000_000
 _TAIL_BYTES = 64_000
 _TAIL_LENGTH = 3000
 # Stack frames of the probe and of pytest, and the boilerplate of MPICH's launcher.
 _NOISE = re.compile(
-    r"""^(?:\s*File\ ".*(?:scalewatch/probe/|probe\.pyz|/_pytest/|/pluggy/|<frozen\ ).*
+    r"""^(?:\s*File\ ".*(?:scalewatch/probe/|probe\.pyz|/_pytest/|/pluggy/|/runpy\.py|<frozen\ ).*
         |=====+|=\ +(?:CLEANING\ UP|YOU\ CAN\ IGNORE).*
         |This\ typically\ refers.*|Please\ see\ the\ FAQ.*|Extension\ modules:.*|)\n""",
     re.MULTILINE | re.VERBOSE,
@@ -26,11 +28,17 @@ class Log:
         self._file = folder / LOG_FILE
         self._file.touch()
         self._tail = b""
+        self._size = 0
 
     def write(self, chunk: bytes) -> None:
+        self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+        if self._size > _MAX_BYTES:
+            return
+        self._size += len(chunk)
+        if self._size > _MAX_BYTES:
+            chunk += f"\n[scalewatch] output past {_MAX_BYTES // 10**6} MB is dropped\n".encode()
         with self._file.open("ab") as file:
             file.write(chunk)
-        self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
         echo(chunk)
 
     def say(self, text: str) -> None:

@@ -70,14 +70,13 @@ class Processes:
                     return None
                 next_look = time.monotonic() + _POLL
 
-    def signal_matching(self, prefix: Sequence[str], number: int) -> None:
-        """Signal the descendants whose arguments start so, and relay what they answer."""
-        wanted = os.fsencode("\0".join(prefix))
+    def signal_matching(self, matches: Callable[[list[str]], bool], number: int) -> None:
+        """Signal the descendants whose arguments match, and relay what they answer."""
         for pid in _descendants(self._spared):
             with suppress(OSError):
-                if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(wanted):
+                if matches(os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")):
                     os.kill(pid, number)
-        deadline = time.monotonic() + 3 * _POLL
+        deadline = time.monotonic() + 5 * _POLL
         while time.monotonic() < deadline:
             self._relay(_POLL)
 

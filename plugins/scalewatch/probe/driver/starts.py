@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
 import time
@@ -17,9 +18,10 @@ from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import ProbeError, describe_exit
 from scalewatch.probe.results import count_cases
-from scalewatch.probe.task import STARTED, Stop, Task, list_notes, read_note, read_stop
+from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
 
 SCRATCH_FOLDER = "scratch"
+NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -28,6 +30,10 @@ _THREAD_VARIABLES = (
     "NUMEXPR_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+# Left to itself, srun lets the other ranks wait for one that has crashed or simply left.
+_SRUN_DEFAULTS = {"SLURM_KILL_BAD_EXIT": "1", "SLURM_WAIT": "30"}
+# Ranks that are done can still hang, on a thread or on a child that holds their output open.
+_EXIT_SECONDS = 10
 _RESTORE_SECONDS = 30
 _SIGNAL_LAG = 3
 
@@ -69,6 +75,7 @@ class Starter:
                     file.write(chunk)
 
         watch = _Watch(scratch, Path(task.results), timeout or self.timeout)
+        hung_at = None
         try:
             with Processes(on_output) as processes:
                 for copy in range(task.copies):
@@ -76,30 +83,41 @@ class Starter:
                 code = processes.wait(watch.is_over)
                 # What the launcher says on being ended would only bury the cause.
                 if watch.timed_out:
-                    processes.signal_matching([*self._program, "rank"], signal.SIGUSR2)
+                    processes.signal_matching(self._hears_stack_request, signal.SIGUSR2)
                     hung_at = self._log.take_tail()
         finally:
             self._restore_clocks(task, scratch)
 
         described = read_note(scratch, STARTED)
         self.environment.update(described or {})
-        stop = read_stop(scratch)
-        if watch.timed_out:
-            limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
-            stop = Stop("timeout", f"{limit}\n{hung_at}".strip())
-        elif stop:
-            tail = self._log.take_tail() if stop.see_output else ""
-            self._log.say(stop.error)
-            stop = replace(stop, error=f"{stop.error}\n{tail}".strip())
-        elif code != 0:
-            tail = self._log.take_tail()
-            if code in (-signal.SIGTERM, 128 + signal.SIGTERM) or " CANCELLED AT " in tail:
-                # A scheduler that ends the job may reach the ranks first. That is no failed case.
-                time.sleep(_SIGNAL_LAG)
-            stop = Stop("failed", _describe_crash(code or 0, tail))
+        stop = self._why_stopped(scratch, code, hung_at)
         if stop and described is None:
             stop = replace(stop, of_all_cases=True)  # the ranks never met
         return Ending(stop, scratch)
+
+    def _why_stopped(self, scratch: Path, code: int | None, hung_at: str | None) -> Stop | None:
+        if hung_at is not None:
+            limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
+            return Stop("timeout", f"{limit}\n{hung_at}".strip())
+        tail = self._log.take_tail()
+        if stop := read_stop(scratch):
+            self._log.say(stop.error)
+            return replace(stop, error=f"{stop.error}\n{tail}".strip()) if stop.see_output else stop
+        if not code or read_note(scratch, FINISHED):
+            return None
+        if crash := re.search(r"^Fatal Python error: (.*)", tail, re.MULTILINE):
+            return Stop("failed", f"a rank crashed: {crash[1]}\n{tail}")
+        if code in (-signal.SIGTERM, 128 + signal.SIGTERM) or " CANCELLED AT " in tail:
+            # A scheduler that ends the job may reach the ranks first. That is no failed case.
+            time.sleep(_SIGNAL_LAG)
+        headline = f"the ranks ended with {describe_exit(code)}"
+        if abs(code) % 128 == signal.SIGKILL:
+            headline += ", which often means that memory ran out"
+        return Stop("failed", f"{headline}\n{tail}".strip())
+
+    def _hears_stack_request(self, arguments: list[str]) -> bool:
+        """A rank on this node, or srun, which passes signals on to all."""
+        return arguments[:3] == [*self._program, "rank"] or Path(arguments[0]).name == "srun"
 
     def _new_scratch(self) -> Path:
         parent = self._job_folder / SCRATCH_FOLDER
@@ -122,8 +140,7 @@ class Starter:
         settings = [f"{name}={value}" for name, value in variables.items()]
         command = [*self._launch.launcher, "/usr/bin/env", *settings, *self._program, *arguments]
         try:
-            # Left to itself, srun lets the other ranks wait for one that has crashed.
-            processes.start(command, self._job_folder, {**os.environ, "SLURM_KILL_BAD_EXIT": "1"})
+            processes.start(command, self._job_folder, {**_SRUN_DEFAULTS, **os.environ})
         except OSError as error:
             raise ProbeError(
                 f'cannot start the launcher "{command[0]}": {error.strerror}. On a laptop, '
@@ -157,23 +174,17 @@ class _Watch:
         self._scratch, self._results, self._timeout = scratch, results, timeout
         self._cases = count_cases(results)
         self._deadline = time.monotonic() + timeout
+        self._finished = False
         self.timed_out = False
 
     def is_over(self) -> bool:
         if read_stop(self._scratch):
             return True
+        if not self._finished and read_note(self._scratch, FINISHED):
+            self._finished, self._deadline = True, time.monotonic() + _EXIT_SECONDS
+        if self._finished:
+            return time.monotonic() > self._deadline
         if (cases := count_cases(self._results)) > self._cases:
             self._cases, self._deadline = cases, time.monotonic() + self._timeout
         self.timed_out = time.monotonic() > self._deadline
         return self.timed_out
-
-
-def _describe_crash(code: int, tail: str) -> str:
-    headline = f"the ranks ended with {describe_exit(code)}"
-    if code in (-signal.SIGKILL, signal.SIGKILL, 128 + signal.SIGKILL) and "Fatal" not in tail:
-        headline += ", which often means that memory ran out"
-    for line in tail.splitlines():
-        if line.startswith("Fatal Python error: "):
-            headline = f"a rank crashed: {line.partition(': ')[2]}"
-            break
-    return f"{headline}\n{tail}".strip()

@@ -18,7 +18,7 @@ from scalewatch.probe.rank.meeting import is_oversubscribed, meet, yield_when_id
 from scalewatch.probe.rank.packages import imported_versions
 from scalewatch.probe.rank.session import Session, stop_launch
 from scalewatch.probe.rank.world import launcher_rank, mpi_library
-from scalewatch.probe.task import Stop, Task, write_stop
+from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
 
 _KINDS = {
     "python": "functions",
@@ -71,6 +71,8 @@ def _take_part(task: Task, scratch: Path, copy: int) -> None:
         kind.measure(session)
     if world.rank == 0:
         session.describe(_software(task))
+    world.barrier()
+    session.note(FINISHED, True)
 
 
 def _settings(session: Session, probe: str) -> AbstractContextManager[None]:

@@ -87,6 +87,11 @@ class BenchmarkSettings:
         config.option.benchmark_skip = config.option.benchmark_disable = False
         yield
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self) -> tuple[str, str, str]:
+        """No dots from every rank."""
+        return "", "", ""
+
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "benchmark: settings of pytest-benchmark")
 

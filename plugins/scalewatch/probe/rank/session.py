@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -51,6 +51,7 @@ def stop_launch(scratch: Path, stop: Stop) -> NoReturn:
         sys.stdout.flush()
         sys.stderr.flush()
     try:
-        write_stop(scratch, stop)
+        # A file name's undecodable bytes would be refused by the store.
+        write_stop(scratch, replace(stop, error=stop.error.encode(errors="replace").decode()))
     finally:
         os._exit(1)

@@ -77,9 +77,10 @@ class FolderWorld:
         return values
 
     def _await(self, name: str) -> list[Any]:
-        began = time.monotonic()
+        # Thousands of ranks must not swamp a shared file system.
+        began, longest = time.monotonic(), max(0.02, self.size / 2000)
         while (values := read_note(self._folder, name)) is None:
-            time.sleep(min(0.0002 + (time.monotonic() - began) / 50, 0.02))
+            time.sleep(min(0.0002 + (time.monotonic() - began) / 50, longest))
         return list(values)
 
 

@@ -1,0 +1,54 @@
+"""The rounds of a command."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from scalewatch.probe.driver.starts import NO_RESULT, Starter
+from scalewatch.probe.results import CaseResult, add_case
+from scalewatch.probe.samples import has_enough
+from scalewatch.probe.tally import Tally
+from scalewatch.probe.task import ROUND, Task
+
+
+def measure_command(starter: Starter, task: Task) -> None:
+    for call in task.calls:
+        add_case(Path(task.results), _command_case(starter, task, call[0]))
+
+
+def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
+    """Each round is a start of its own, because a program can start MPI only once."""
+    began, timeout = time.monotonic(), starter.timeout
+    rounds: list[Tally] = []
+    outputs: list[str] = []
+    number = -(task.warmup or 0)
+    while not (
+        rounds and _is_done(task, Tally.of_rounds(rounds), time.monotonic() - began, timeout)
+    ):
+        names = [f"round-{call}-{number}-{copy}.log" for copy in range(task.copies)]
+        files = [Path(task.results, name) for name in names] if number >= 0 else []
+        for file in files:
+            file.touch()
+        left = max(timeout - (time.monotonic() - began), 0.001)
+        ending = starter.start(task, timeout=left, outputs=files)
+        measured = ending.note(ROUND)
+        if ending.stop or measured is None:
+            stop = ending.stop or NO_RESULT
+            return CaseResult(call, stop.status, stop.error)
+        if files:
+            rounds.append(Tally.parse(measured))
+            outputs += names
+        number += 1
+    tally = Tally.of_rounds(rounds)
+    tally = replace(tally, samples=tally.samples[: task.rounds])
+    return replace(tally.result(call), outputs=outputs)
+
+
+def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:
+    count = len(tally.samples)
+    time_for_another = elapsed * (count + 2) / count < timeout
+    if not has_enough(tally.samples, elapsed, rounds=task.rounds, max_time=task.max_time):
+        return task.rounds is None and not time_for_another
+    return not (tally.window.fills_with_more_stretches(tally.tick) and time_for_another)
