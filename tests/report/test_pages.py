@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from scalewatch.model.home import Home
-from scalewatch.report.links import INDEX, benchmark_page, fragment, run_page
+from scalewatch.model.links import INDEX, benchmark_page, fragment, run_page
 from scalewatch.report.site import write_site
 from scalewatch.store.store import Store
 from support import report_studies as studies

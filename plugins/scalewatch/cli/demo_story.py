@@ -14,8 +14,8 @@ from scalewatch.clusters import jobs
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.model.links import INDEX
 from scalewatch.model.records import Finding
-from scalewatch.report.links import INDEX
 from scalewatch.store.findings import current_findings
 from scalewatch.store.store import Store
 

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from scalewatch.model.links import run_page
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
 from scalewatch.model.study import Study
 from scalewatch.notify.evidence import ALERTS, JUDGED, OFF_THE_BRANCH, Evidence, RunResults
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
-from scalewatch.report.links import run_page
 from scalewatch.store.store import Store
 
 MARKDOWN_LIMIT = 60_000

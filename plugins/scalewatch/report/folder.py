@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
@@ -32,7 +32,7 @@ class StudyPart(BaseModel):
     """All that a study adds to a site, so that it can be copied to another."""
 
     study: str
-    fingerprint: str
+    fingerprint: str = ""
     """Of the rows that it was made from."""
     health: Health
     overview: str
@@ -65,12 +65,12 @@ class SiteFolder:
         if not file.exists():
             return Manifest()
         try:
-            manifest = Manifest.model_validate_json(file.read_bytes())
-        except ValidationError:
+            content = json.loads(file.read_bytes())
+            if content.get("format", FORMAT) > FORMAT:
+                raise InputError(f"{self.root} was written by a newer scalewatch; upgrade this one")
+            return Manifest.model_validate(content)
+        except (ValueError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged; remove it and write the report again") from None
-        if manifest.format > FORMAT:
-            raise InputError(f"{self.root} was written by a newer scalewatch; upgrade this one")
-        return manifest
 
     def put(self, name: str, content: str | bytes) -> str:
         file = self.root / name

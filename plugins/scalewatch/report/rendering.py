@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from scalewatch.report.links import fragment
+from scalewatch.model.links import fragment
 
 
 @cache

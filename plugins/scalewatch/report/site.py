@@ -7,10 +7,10 @@ from typing import get_args
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.links import INDEX
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import Health, SiteFolder, StudyPart
-from scalewatch.report.links import INDEX
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.store.store import Store

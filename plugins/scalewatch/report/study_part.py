@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
+from scalewatch.model.links import commit_url
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import Finding, JobRecord
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import SiteFolder, StudyPart
-from scalewatch.report.links import commit_url
 from scalewatch.report.pages.benchmark import benchmark_data, describe
 from scalewatch.report.pages.catalog import catalog_row
 from scalewatch.report.pages.comparison import STEPS_PER_SNAPSHOT, snapshots

@@ -1,4 +1,4 @@
-"""Addresses of the site's pages, relative to its root. `assets/scripts/route.js` reads them."""
+"""Addresses of the site's pages, relative to its root. Its `route.js` reads them."""
 
 import re
 from urllib.parse import quote, urlencode
