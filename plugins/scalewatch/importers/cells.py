@@ -15,6 +15,8 @@ from typing import Any
 
 from dateutil import parser as date_parser
 
+MAX_NESTING = 100
+
 _MISSING = frozenset(
     ["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"]
 )
@@ -112,9 +114,10 @@ def _any_date(text: str, day_first: bool | None) -> datetime:
         raise date_parser.ParserError(text)
     with warnings.catch_warnings():
         warnings.simplefilter("error", date_parser.UnknownTimezoneWarning)
-        return date_parser.parse(
+        date: datetime = date_parser.parse(
             text, dayfirst=bool(slashed and day_first), default=datetime(2000, 1, 1)
         )
+    return date
 
 
 def parse_value(text: str, mark: str | None = ".") -> Any:
@@ -144,9 +147,11 @@ def parse_repr(text: str) -> Any:
 
 def parse_params(text: str) -> dict[str, Any]:
     """A JSON object, Python's spelling of one, or `rows=10, mode=fast`."""
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        raise ValueError(f"more lists and objects than the limit of {MAX_NESTING}")
     try:
         params = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError:
         params = parse_repr(text)
     if isinstance(params, dict):
         return params

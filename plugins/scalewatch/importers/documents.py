@@ -8,11 +8,9 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
-from scalewatch.importers.cells import parse_date
+from scalewatch.importers.cells import MAX_NESTING, parse_date
 from scalewatch.importers.text import tidy
 from scalewatch.model.errors import InputError
-
-MAX_NESTING = 100
 
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r"^[ \t]*+((?:\[\s*+)*+\{\s*+\"|(?:\[\s*+){20})", re.MULTILINE)

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from scalewatch.importers.result_file import MAX_BYTES, ResultFile
 from scalewatch.importers.tables.headings import known_headings
 from scalewatch.model.errors import InputError
+from scalewatch.store.schemas import arrow_array
 from scalewatch.store.spreadsheets import restore
 
 MAX_ROWS = 5_000_000
@@ -67,7 +68,7 @@ class Grid:
             except ValueError as error:
                 row = pc.index(cells, text).as_py()
                 raise self.error(row, f"{self.headings[index]}: {error}") from None
-        return pc.take(pa.array(values, kind), pc.index_in(cells, distinct))
+        return pc.take(arrow_array(values, kind), pc.index_in(cells, distinct))
 
 
 def is_parquet(file: ResultFile) -> bool:

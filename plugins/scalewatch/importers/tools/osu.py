@@ -1,6 +1,7 @@
 """The output of the OSU micro-benchmarks."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -33,22 +34,20 @@ def recognises(file: ResultFile) -> bool:
 
 def read(file: ResultFile) -> Iterator[Figure]:
     tables = _tables(file)
+    datatypes = Counter(test for test, _ in {(table.test, table.datatype) for table in tables})
     for table in tables:
         rows = _rows(file, table)
-        has_siblings = any(
-            other.test == table.test and other.datatype != table.datatype for other in tables
-        )
         for line, cells in rows:
             try:
                 figures = list(_figures(table, dict(zip(table.headings, cells, strict=True))))
             except ValueError as error:
                 raise file.error(line, str(error)) from None
             for figure in figures:
-                figure.params |= {"datatype": table.datatype} if has_siblings else {}
+                figure.params |= {"datatype": table.datatype} if datatypes[table.test] > 1 else {}
                 yield figure
         if not rows:
-            error = f"no results follow the title in line {table.line}"
-            yield Figure(name=table.test, value=None, status="failed", error=error)
+            cause = f"no results follow the title in line {table.line}"
+            yield Figure(name=table.test, value=None, status="failed", error=cause)
 
 
 def _tables(file: ResultFile) -> list[_Table]:
@@ -78,13 +77,15 @@ def _headings(line: str) -> list[str]:
 
 def _rows(file: ResultFile, table: _Table) -> list[tuple[int, list[str]]]:
     """Lines of other programs may start with a digit too, but go on with words."""
-    rows = []
+    rows: list[tuple[int, list[str]]] = []
     for line, cells in table.lines:
-        is_row = re.fullmatch(r"[\d.,]+", cells[0]) and (len(cells) == 1 or _is_result(cells[1]))
+        is_row = re.fullmatch(r"[\d.,]{1,30}", cells[0]) and (
+            len(cells) == 1 or _is_result(cells[1])
+        )
         if is_row and len(cells) != len(table.headings):
             raise file.error(line, f"expected {len(table.headings)} columns, found {len(cells)}")
         is_inside = rows and line < table.lines[-1][0] and len(cells) == len(table.headings)
-        if is_row or (is_inside and cells[0].isdecimal()):
+        if is_row or (is_inside and re.fullmatch(r"\d{1,30}", cells[0])):
             rows.append((line, cells))
     return rows
 
@@ -94,7 +95,7 @@ def _is_result(cell: str) -> bool:
 
 
 def _figures(table: _Table, row: dict[str, str]) -> Iterator[Figure]:
-    params = {"size": int(parse_number(row["size"][:18]))} if "size" in row else {}
+    params = {"size": int(parse_number(row["size"]))} if "size" in row else {}
     is_wrong = row.get("validation", "pass").lower() != "pass"
     for heading, cell in row.items():
         if heading in ("size", "iterations", "validation"):

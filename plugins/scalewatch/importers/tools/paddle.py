@@ -17,7 +17,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.series import Better
 
 _RECORD = re.compile(
-    r"^[ \t]*\[[\[\s]{0,200}(-?[\d.]+[-+\d.eE]*|NaN|-?Infinity) *[,\]]", re.MULTILINE
+    r"^[ \t]*\[[\[\s]{0,200}(-?[\d.][-+\d.eE]*+|NaN|-?Infinity) *[,\]]", re.MULTILINE
 )
 _DECLARING_FILES = ("continuous_evaluation.py", "_ce.py")
 _ARGUMENTS = ("name", "diff_thre", "skip_head", "actived", "unit_repr")
