@@ -11,7 +11,6 @@ cluster:
   python: /opt/probe/bin/python
   run_as_user: 1000           # leave it out on OpenShift
   node_selector: {kubernetes.io/hostname: dgx-a100}
-  tolerations: nvidia.com/gpu
   volumes:
     - {claim: coco, path: /data}
   env: {TORCH_HOME: /data/torch}   # holds the ResNet-34 weights

@@ -64,6 +64,7 @@ def test_an_image_of_root_needs_a_user(kubernetes, make_job):
         ({"volumes": {"claim": "lost", "path": "/d"}}, {}, "refused", '"lost" not found'),
         ({"service_account": "nobody"}, {}, "refused", 'serviceaccount "nobody" not found'),
         ({"resources": {"memory": "lots"}}, {}, "refused", "quantities must match"),
+        ({}, {"nodes": 3}, "refused", "didn't match pod anti-affinity"),
         ({}, {"device": "rocm", "devices_per_node": 1}, "no_device", "Insufficient amd.com/gpu"),
     ],
 )
@@ -93,6 +94,28 @@ def test_a_pod_waits_for_busy_devices_as_long_as_the_queue_timeout_allows(kubern
 
         jobs.cancel(first)
         assert ending_of(second).state == "completed"
+
+
+def test_jobs_of_several_pods_never_hold_half_of_the_nodes_each(kubernetes, make_job):
+    cluster = kubernetes.cluster(exclusive=True)
+    blocker = running(make_job("sleep 600", cluster))
+    first, second = (make_job("true", cluster, TWO_PODS) for _ in range(2))
+    jobs.start(first)
+    jobs.start(second)
+    reason_has(first, "anti-affinity")
+    reason_has(second, "an earlier job")
+    assert not kubernetes.pods(second)
+
+    jobs.cancel(blocker)
+    assert [ending_of(job).state for job in (first, second)] == ["completed", "completed"]
+
+
+def test_the_usual_taint_of_gpu_nodes_needs_no_toleration(kubernetes, make_job):
+    taints = [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]
+    placement = Placement(device="cuda", devices_per_node=1)
+    with kubernetes.nodes.extra("tainted", devices={"nvidia.com/gpu": "1"}, taints=taints):
+        ending = run(make_job("true", kubernetes.cluster(), placement))
+    assert ending.state == "completed"
 
 
 def test_an_eviction_is_a_passing_fault_and_finished_launches_are_kept(kubernetes, make_job):

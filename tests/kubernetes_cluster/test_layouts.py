@@ -129,7 +129,7 @@ def test_a_node_that_another_home_holds_is_not_touched(dgx, slice_job):
     assert dgx.labels()[HOLDER_LABEL] == "another"
 
 
-def test_a_node_without_a_mig_manager_is_named(slice_job):
+def test_a_node_without_a_mig_manager_is_named(dgx, slice_job):
     ending = run(slice_job("mig-1g.5gb", node_selector={"kubernetes.io/hostname": "n1"}))
     assert ending.state == "refused"
     assert "is NVIDIA's MIG manager installed?" in ending.reason

@@ -59,6 +59,7 @@ def test_a_flood_keeps_the_log_under_the_kubelets_size_and_costs_no_result():
         {"file": "results/../job.sh", "data": ""},
         {"file": "/results/a", "data": ""},
         {"file": "results", "data": ""},
+        {"file": "results/" + "x" * 300, "data": ""},
         {"started_at": 1e300},
         {"ended_at": "soon"},
         [],

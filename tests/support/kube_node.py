@@ -216,7 +216,8 @@ class Pod:
         while process.poll() is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
-            if self.deleted.is_set():  # The first signal may have come before any handler.
+            # The first signal may have come before any handler.
+            if self.deleted.is_set() or self.pod_cause:
                 self.signal(signal.SIGTERM)
         code, self.process_id = process.returncode, None
         reason = self.cause or ("Error" if code else "Completed")

@@ -16,7 +16,7 @@ import httpx
 from scalewatch.clusters.kubernetes.devices import devices_in_pod, is_slice
 from scalewatch.clusters.kubernetes.files import Remains
 from scalewatch.model.connections import find_secret
-from scalewatch.model.errors import InputError
+from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.job import Job
 from scalewatch.model.kubernetes import Prometheus
 from scalewatch.probe.energy.totals import total_of
@@ -149,7 +149,7 @@ class _Server:
         if not self._outage:
             try:
                 return self._get({"query": query, "time": f"{at:.3f}"})
-            except (httpx.HTTPError, OSError, InputError) as error:
+            except (httpx.HTTPError, httpx.InvalidURL, OSError, ScalewatchError) as error:
                 self._outage = str(error).partition("\n")[0].partition(" for url ")[0]
             except (ValueError, KeyError, TypeError):
                 self._outage = "the answer is not that of Prometheus"
@@ -159,7 +159,8 @@ class _Server:
         settings, headers = self._settings, {}
         if settings.token_env or settings.connection:
             token = find_secret(env=settings.token_env, connection=settings.connection)
-            headers["Authorization"] = f"Bearer {token.strip()}"
+            # A line break would bring an error that quotes the token.
+            headers["Authorization"] = "Bearer " + "".join(token.split())
         verify = ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True
         response = httpx.get(
             f"{settings.url}/api/v1/query",

@@ -8,6 +8,8 @@ from scalewatch.model.job import OUTPUT_FILE, Job
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog, unpack
 
+_LARGEST_RESULTS = 2**28
+
 
 def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list[PodLog]:
     """The first pod's logs, one for each stage that has begun.
@@ -34,11 +36,15 @@ def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list
 
 def _store_files(job: Job, log: PodLog) -> bytes:
     """Returns what is to be said of those that did not arrive."""
+    room = _LARGEST_RESULTS
     for path, data in log.packed_files.items():
         # The job's own code can put anything into the log, such as a file inside a file.
         with suppress(ValueError, FileExistsError, NotADirectoryError):
-            if not (job.folder / path).exists():
-                write_atomically(job.folder / path, unpack(data))
+            if not (file := job.folder / path).exists():
+                write_atomically(file, unpack(data))
+            room -= file.stat().st_size
+        if room < 0:
+            return b"scalewatch: the results unpack to too much; the rest is left out\n"
     if log.ended_at and not log.started_at:
         return (
             b"scalewatch: the node has dropped the start of this log, and maybe results with it; "

@@ -111,7 +111,7 @@ def _pod(job: Job, stages: Sequence[Stage], parts: int) -> Resource:
             **({"runAsUser": cluster.run_as_user} if cluster.run_as_user else {}),
         },
         "nodeSelector": cluster.node_selector,
-        "tolerations": [each.model_dump(exclude_none=True) for each in cluster.tolerations],
+        "tolerations": _tolerations(job),
         "affinity": _node_affinity(job) | _pod_anti_affinity(job),
         "initContainers": containers[:-1],
         "containers": containers[-1:],
@@ -178,6 +178,15 @@ def _resources(job: Job) -> Resource:
     # Cores are reserved but not capped, because throttling would show in the timings.
     cores = placement.ranks_per_node * placement.threads * placement.copies
     return {"requests": {"cpu": str(cores), **limits}, "limits": limits}
+
+
+def _tolerations(job: Job) -> list[Resource]:
+    """With the usual taint of GPU nodes: forgetting it would look like a missing device."""
+    given = [each.model_dump(exclude_none=True) for each in job.cluster.tolerations]
+    if job.placement.device == "cpu":
+        return given
+    key = "amd.com/gpu" if job.placement.device == "rocm" else "nvidia.com/gpu"
+    return [*given, {"key": key, "operator": "Exists", "effect": "NoSchedule"}]
 
 
 def _node_affinity(job: Job) -> Resource:

@@ -24,6 +24,8 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog
 
+_BUSY_FILE = ".nodes-busy"
+
 
 class KubernetesScheduler:
     def __init__(self, home: Home, cluster: Cluster) -> None:
@@ -125,20 +127,28 @@ class KubernetesScheduler:
         except UnreachableError as error:
             return self._without_a_log(job, known, found, str(error))
         latest = next((log for log in reversed(logs) if log.started_at or log.ended_at), PodLog())
-        reading = Evidence(job, found, latest, self._warning, time.time()).reading()
+        reading = self._read(job, found, latest)
         if reading.state == "completed" and not logs[-1].ended_at:
             return self._without_a_log(job, known, found, "its end is missing")
         return self._note(job, known, reading, found, logs)
 
     def _without_a_log(self, job: Job, known: JobStatus, found: KubeJob, cause: str) -> JobStatus:
         """The log comes from the node, which can be out of reach while the API server is not."""
-        reading = Evidence(job, found, PodLog(), self._warning, time.time()).reading()
+        reading = self._read(job, found, PodLog())
         if found.leader and found.leader.exit and reading.state in ("completed", "failed"):
             waited = time.time() - moment(found.leader.exit["finishedAt"])
             late = waited > job.cluster.start_timeout
             reason = f"the log that holds its results cannot be read: {cause}"
             reading = Reading("lost" if late else "running", reason)
         return self._note(job, known, reading, found, [])
+
+    def _read(self, job: Job, found: KubeJob, log: PodLog) -> Reading:
+        busy = job.folder / _BUSY_FILE
+        last_busy = busy.stat().st_mtime if busy.exists() else 0
+        evidence = Evidence(job, found, log, self._warning, time.time(), last_busy)
+        if evidence.finds_nodes_busy():
+            busy.touch()
+        return evidence.reading()
 
     def _note(
         self,

@@ -15,8 +15,6 @@ from scalewatch.probe.pods.log import PodLog
 _WAITS_NORMALLY = ("ContainerCreating", "PodInitializing")
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 _BUSY = re.compile(r"Insufficient|Too many pods|anti-affinity")
-# The scheduler's way of saying that the pod would not fit even if all nodes were empty.
-_NEVER_FITS = re.compile(r"preemption: 0/(\d+) nodes are available: \1 Preemption is not helpful")
 _EVENT_SECONDS = 3
 
 DELETED = "its Kubernetes Job was deleted"
@@ -37,6 +35,8 @@ class Evidence:
     warning: Callable[[str], str]
     """The latest warning event about an object of that name. It costs a call."""
     now: float
+    last_busy: float
+    """When it last merely waited for busy nodes. A short outage after a long wait is no fault."""
 
     def reading(self) -> Reading:
         found, leader = self.found, self.found.leader
@@ -98,12 +98,21 @@ class Evidence:
             return Reading("pending", "waiting for the scheduler")
         message = verdict.get("message", "")
         reason = f"{verdict.get('reason')}: {message}"
-        if _BUSY.search(message) and not _NEVER_FITS.search(message):
+        if self._is_busy(message):
             return Reading("pending", reason)
-        placement = self.job.placement
-        device = re.escape(resource_name(self.job.cluster, placement.device))
-        lacking = re.search(rf"Insufficient {device}(,|\.\s|\.?$)", message)
-        return self._wait_then(verdict["lastTransitionTime"], reason, bool(lacking))
+        device = resource_name(self.job.cluster, self.job.placement.device)
+        lacking = set(re.findall(r"Insufficient ([\w./-]*\w)", message)) == {device}
+        absent = lacking and not _suitable_nodes(message)
+        since = max(moment(verdict["lastTransitionTime"]), self.last_busy)
+        return self._wait_then(since, Reading("no_device" if absent else "refused", reason))
+
+    def finds_nodes_busy(self) -> bool:
+        verdicts = (condition(pod.raw, "PodScheduled", "False") for pod in self.found.pods)
+        return any(self._is_busy(each.get("message", "")) for each in verdicts if each)
+
+    def _is_busy(self, message: str) -> bool:
+        suitable = _suitable_nodes(message)
+        return bool(_BUSY.search(message)) and (suitable is None or suitable >= self.found.size)
 
     def _wait_for_a_start(self, pod: KubePod, waiting: Resource, since: float) -> Reading:
         cause = waiting.get("reason", _WAITS_NORMALLY[0])
@@ -117,8 +126,7 @@ class Evidence:
             return Reading("refused", f"{reason}; set cluster.run_as_user")
         refused = Reading("refused", reason)
         # The image of a commit that has just been merged may still be being built.
-        ending = refused if cause in _HOPELESS else self._after_a_while(since, refused)
-        return ending or Reading("pending", reason)
+        return refused if cause in _HOPELESS else self._wait_then(since, refused)
 
     def _wait_for_pods(self) -> Reading:
         since = self.found.raw.get("status", {}).get("startTime")
@@ -127,11 +135,10 @@ class Evidence:
             return Reading("pending", "waiting for its pods to be made")
         if "exceeded quota" in warning:
             return Reading("pending", warning)
-        return self._wait_then(since, warning)
+        return self._wait_then(moment(since), Reading("refused", warning))
 
-    def _wait_then(self, since: str, reason: str, no_device: bool = False) -> Reading:
-        ending = Reading("no_device" if no_device else "refused", reason)
-        return self._after_a_while(moment(since), ending) or Reading("pending", reason)
+    def _wait_then(self, since: float, ending: Reading) -> Reading:
+        return self._after_a_while(since, ending) or Reading("pending", ending.reason)
 
     def _after_a_while(self, since: float, ending: Reading) -> Reading | None:
         return ending if self.now - since > self.job.cluster.start_timeout else None
@@ -141,6 +148,14 @@ def unless_overdue(reading: Reading, job: Job, found: KubeJob) -> Reading:
     if reading.state == "pending" and time.time() - found.created_at > job.cluster.queue_timeout:
         return Reading("refused", f"it waited past cluster.queue_timeout: {reading.reason}")
     return reading
+
+
+def _suitable_nodes(message: str) -> int | None:
+    """How many nodes would take the pod if they were empty, where the scheduler says."""
+    if not (nodes := re.search(r"preemption: 0/(\d+) nodes", message)):
+        return None
+    hopeless = re.search(r"(\d+) Preemption is not helpful", message)
+    return int(nodes[1]) - (int(hopeless[1]) if hopeless else 0)
 
 
 def _pod_fault(pod: KubePod) -> Reading | None:

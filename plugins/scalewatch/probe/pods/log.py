@@ -19,6 +19,7 @@ from scalewatch.probe.results import RESULTS_FOLDER
 MARK = b"::scalewatch:: "
 LARGEST_FILE = 2**26
 ALLOWANCES = {"output": 2**21, "results": 3 * 2**20, "other files": 3 * 2**20}
+_LONGEST_PATH = 230
 _LAST_OUTPUT_BYTES = 2**18
 # The container runtime stores a time stamp and a stream name with each line.
 _LINE_OVERHEAD = 48
@@ -107,7 +108,8 @@ class PodLog:
                 self.output += str(record["text"]).encode("latin-1")
             elif "file" in record:
                 path = PurePosixPath(record["file"])
-                if path.parent.parts[:1] != (RESULTS_FOLDER,) or ".." in path.parts:
+                inside = path.parent.parts[:1] == (RESULTS_FOLDER,) and ".." not in path.parts
+                if not inside or len(bytes(path)) > _LONGEST_PATH:
                     return False
                 self.packed_files[str(path)] = str(record["data"])
             elif "started_at" in record:
