@@ -54,7 +54,7 @@ def chart(site, plot, *names, others=()):
 
 
 def test_speed_up_is_drawn_against_the_size_of_the_placement(site):
-    (qr,) = chart(site, "speed-up", "lib: qr")["data"]["datasets"]
+    qr = chart(site, "speed-up", "lib: qr")["data"]["datasets"][0]
     assert [point["x"] for point in qr["data"]] == [1, 2, 4, 8]
     assert qr["data"][-1]["y"] == pytest.approx(1 / (0.1 + 0.9 / 8), rel=0.05)
 

@@ -168,6 +168,13 @@ def test_the_model_gives_the_serial_fraction_a_node_count_and_a_prediction(reade
     assert "90% efficient up to 2 nodes" in words(model)
 
 
+def test_cases_that_differ_in_one_number_are_drawn_against_it(reader):
+    reader.open(benchmark_page("lib", "qr"))
+    one_node = reader.traces("time against rows")["1 node, 1 rank"]
+    assert one_node["x"] == [1_000_000, 3_000_000]
+    assert one_node["y"] == pytest.approx([2.4, 8], rel=0.05)
+
+
 def test_a_failure_is_drawn_as_one_and_shows_its_error(reader):
     reader.open(benchmark_page("lib", "cdist"))
     assert reader.traces("History of time")["8 nodes, 8 ranks"]["y"][-2:] == [None, None]

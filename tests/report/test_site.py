@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from scalewatch.model.errors import InputError
+from scalewatch.model.links import fragment
 from scalewatch.report import site
 from scalewatch.report.folder import MANIFEST, SiteFolder
 from scalewatch.report.site import write_site
@@ -135,6 +136,23 @@ def test_a_head_that_does_not_build_is_a_failure_and_no_gap(text_of):
 def test_the_failure_of_a_removed_benchmark_is_forgotten(text_of):
     failure = measurement(COMMITS[0], None, benchmark="old", status="failed", error="gone")
     assert "healthy lib" in text_of([*steady([1.0, 1.0]), failure])
+
+
+def test_a_suite_that_failed_as_a_whole_recovers_when_its_tests_run_again(text_of):
+    whole = measurement(COMMITS[0], None, benchmark="suite", status="failed", error="ImportError")
+    assert "suite fails" in text_of([*branch(), run(0, COMMITS[0], names=["suite"]), whole])
+    assert "healthy lib" in text_of([measurement(COMMITS[1], benchmark="suite::test_sum")])
+
+
+def test_a_change_in_a_version_that_has_been_replaced_is_forgotten(text_of):
+    assert "kmeans is 50% slower" in text_of(steady([1.0] * 8 + [1.5] * 8))
+    assert "slower" not in text_of([measurement(COMMITS[16], 9.0, version="2")])
+
+
+def test_a_finding_links_to_the_case_that_moved(text_of, out):
+    text_of(measured_study())
+    link = fragment("lib", benchmark="kmeans", metric="time", case="rows=1000000, strong")
+    assert f'href="{html.escape(link)}"' in (out / "index.html").read_text()
 
 
 def test_zeros_negative_values_and_infinities_are_drawn_like_any_others(text_of):

@@ -133,6 +133,7 @@ def measured_study():
         low=1.26,
         high=1.34,
         launches=6,
+        finding="regression",
         recorded_at=day(CULPRIT),
     )
     return [*rows, verdict]
@@ -191,6 +192,7 @@ def _cases(number, nodes, noise):
         ),
         row(0.2 * (1 + 0.02 * nodes) * noise(), scaling="weak", params='{"rows": 200000}'),
         row(0.004 * amdahl * noise() * (0.6 if number >= FASTER_QR else 1), "qr"),
+        *([row(0.008, "qr", params='{"rows": 3000000}')] if nodes == 1 else []),
         row(None, "qr", **energy, status="skipped", error=NO_SENSOR),
         row(None, "cdist", testbed=None, **crash)
         if nodes == 8 and number >= NEWEST - 1

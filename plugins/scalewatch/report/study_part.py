@@ -100,7 +100,7 @@ class _Writer:
             own = [finding for finding in findings if finding.benchmark in (name, None)]
             data = {**benchmark_data(lines, own, self.history), "notices": self.notices(notices)}
             file = self.data(f"benchmarks/{digest(name)}", data)
-            rows.append({**catalog_row(lines, notices), "file": file})
+            rows.append({**catalog_row(lines, notices, self.history), "file": file})
         return rows
 
     def timeline(self, findings: list[Finding]) -> str:

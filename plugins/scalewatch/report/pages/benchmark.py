@@ -140,6 +140,7 @@ def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]
                     "metric": finding.metric,
                     "ratio": rounded(finding.ratio),
                     "placements": finding.placements,
+                    "cases": history.finding_cases.get(finding.id, []),
                 }
             )
     return marks

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from scalewatch.report.pages.history import Line
+from scalewatch.report.pages.history import History, Line
 from scalewatch.report.pages.notices import Notice
 from scalewatch.report.pages.values import all_rounded, rounded
 
 _TREND_POINTS = 30
 
 
-def catalog_row(lines: list[Line], notices: list[Notice]) -> dict[str, Any]:
+def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> dict[str, Any]:
     """It shows the series that the first notice is about, or else the largest placement's time."""
     line = _telling_line(lines, notices[0] if notices else None)
     start = max(0, len(line.values) - _TREND_POINTS)
+    last = history.steps[line.steps[-1]]
     energy = [
         other
         for other in lines
@@ -31,6 +32,7 @@ def catalog_row(lines: list[Line], notices: list[Notice]) -> dict[str, Any]:
         "case": line.case,
         "placement": line.series.placement.label,
         "unit": line.unit,
+        "last": last.label if last is not history.steps[-1] else None,
         "trend": all_rounded(line.values[start:]),
         "failed": [
             index - start for index in range(start, len(line.values)) if line.failed_at(index)

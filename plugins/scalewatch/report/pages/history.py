@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scalewatch.analysis.changes import Change, find_changes
@@ -16,9 +17,9 @@ from scalewatch.analysis.points import group_numbers, points
 from scalewatch.analysis.relative import Floats
 from scalewatch.analysis.scaling import scaling_table
 from scalewatch.analysis.verdicts import noise
-from scalewatch.model.records import BuildRecord
+from scalewatch.model.records import BuildRecord, VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
-from scalewatch.report.pages.values import case_details, moment, text_or_none
+from scalewatch.report.pages.values import case_details, moment, size_of, text_or_none
 from scalewatch.store import timeline
 from scalewatch.store.store import Store
 
@@ -90,6 +91,8 @@ class History:
     benchmarks: dict[str, list[Line]]
     subjects: dict[str, str] = field(repr=False)
     """Of every commit on the branch, measured or not."""
+    finding_cases: dict[str, list[str]]
+    """The cases that each finding is about, from the one that moved most."""
     unmeasured: list[dict[str, object]] = field(repr=False)
     """The other commits, each with the step before it, for a reader who asks for one."""
 
@@ -123,12 +126,23 @@ def read_history(store: Store, study: str) -> History:
     benchmarks = defaultdict(list)
     for line in _lines(table, sensors, ranks):
         benchmarks[line.series.benchmark].append(line)
-    subjects = dict(zip(commits["commit"], commits["subject"], strict=True))
-    run_ids = list(table["run_id"].cat.categories)
-    unmeasured = _unmeasured(commits, list(steps))
     return History(
-        list(steps.values()), run_ids, dict(sorted(benchmarks.items())), subjects, unmeasured
+        steps=list(steps.values()),
+        run_ids=list(table["run_id"].cat.categories),
+        benchmarks=dict(sorted(benchmarks.items())),
+        subjects=dict(zip(commits["commit"], commits["subject"], strict=True)),
+        finding_cases=_finding_cases(store, study),
+        unmeasured=_unmeasured(commits, list(steps)),
     )
+
+
+def _finding_cases(store: Store, study: str) -> dict[str, list[str]]:
+    columns, told = ["finding", "params", "scaling", "ratio"], pc.field("finding").is_valid()
+    verdicts = store.table(VerdictRecord, study, columns=columns, filter=told).to_pylist()
+    cases: dict[str, dict[str, None]] = defaultdict(dict)
+    for verdict in sorted(verdicts, key=lambda verdict: -size_of(verdict["ratio"])):
+        cases[verdict["finding"]][case_details(verdict["params"], verdict["scaling"])] = None
+    return {finding: list(its_cases) for finding, its_cases in cases.items()}
 
 
 def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, object]]:

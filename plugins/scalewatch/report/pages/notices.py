@@ -6,7 +6,7 @@ from typing import Literal
 
 from scalewatch.model.records import Finding
 from scalewatch.report.pages.history import History, Line, short
-from scalewatch.report.pages.values import last_line
+from scalewatch.report.pages.values import last_line, size_of
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
@@ -76,10 +76,6 @@ def statement_of(metric: str | None, ratio: float | None) -> str:
     return f"has {amount} {'higher' if ratio > 1 else 'lower'} {metric}"
 
 
-def size_of(ratio: float | None) -> float:
-    return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf
-
-
 def finding_notice(finding: Finding, history: History) -> Notice:
     failure = {"failure": "fails", "build_failure": "The build fails"}.get(finding.kind)
     settled = finding.state in ("recovered", "accepted")
@@ -99,6 +95,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         statement="The environment changed" if is_environment else statement,
         status=finding.state if settled else "",
         metric=finding.metric,
+        case=next(iter(history.finding_cases.get(finding.id, ())), None),
         placements=finding.placements,
         detail=detail,
         mentions=_mentions(finding, history.subjects),

@@ -88,17 +88,18 @@ def overview_of(
         return [finding_notice(finding, history) for finding in chosen]
 
     shifts = _without_findings(history, findings, definition)
+    current = _current_benchmarks(history, definition)
     worse = [shift for shift in shifts if shift.is_worse]
     unconfirmed = [
         shift_notice(shift, history)
         for shift in worse
-        if shift.stands and _is_current(shift.benchmark, history, definition)
+        if shift.stands and (definition is None or shift.benchmark in current)
     ]
     closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
     return Overview(
         regressions=_largest_first(notices("open", "regression")),
         failures=notices("open", "build_failure", "failure")
-        + _other_failures(history, findings, definition),
+        + _other_failures(history, findings, current),
         unconfirmed=_largest_first(unconfirmed),
         improvements=notices("noted", "improvement")
         + [shift_notice(shift, history) for shift in shifts if not shift.is_worse],
@@ -140,28 +141,40 @@ def _without_findings(
 def _settings(benchmark: str, definition: Study | None) -> dict[str, Metric] | None:
     """The study's word on its metrics. None if the study does not have the benchmark."""
     for known in definition.benchmarks if definition else ():
-        if definition and known.name in (benchmark, benchmark.split("::")[0]):
+        if definition and known.name in (benchmark, _suite(benchmark)):
             return definition.metrics_of(known)
     return None
 
 
-def _is_current(benchmark: str, history: History, definition: Study | None) -> bool:
-    """False for a benchmark that has been removed from the study."""
-    newest = max(line.steps[-1] for line in history.benchmarks[benchmark])
-    is_declared = definition is None or _settings(benchmark, definition) is not None
-    return is_declared or bool(newest == len(history.steps) - 1)
+def _current_benchmarks(history: History, definition: Study | None) -> set[str]:
+    """Those still being measured. A suite's own name has rows only where all of it failed."""
+    ends = {
+        benchmark: max(int(line.steps[-1]) for line in lines)
+        for benchmark, lines in history.benchmarks.items()
+    }
+    suite_ends = {_suite(name): end for name, end in sorted(ends.items(), key=lambda pair: pair[1])}
+    built = (index for index, step in enumerate(history.steps) if not step.build_failed)
+    newest = max(built, default=0)
+    return {
+        benchmark
+        for benchmark, end in ends.items()
+        if end >= newest
+        or (end == suite_ends[_suite(benchmark)] and _settings(benchmark, definition) is not None)
+    }
 
 
-def _other_failures(
-    history: History, findings: list[Finding], definition: Study | None
-) -> list[Notice]:
+def _suite(benchmark: str) -> str:
+    return benchmark.partition("::")[0]
+
+
+def _other_failures(history: History, findings: list[Finding], current: set[str]) -> list[Notice]:
     """Those without a finding: imported, backfilled, or failing from the start."""
     told = [finding for finding in findings if finding.state in ("open", "accepted")]
     failing = {finding.benchmark for finding in told if finding.kind == "failure"}
     notices = [
         notice
         for benchmark, lines in history.benchmarks.items()
-        if benchmark not in failing and _is_current(benchmark, history, definition)
+        if benchmark in current and benchmark not in failing
         if (notice := failure_notice(lines, history))
     ]
     is_broken = bool(history.steps) and history.steps[-1].build_failed

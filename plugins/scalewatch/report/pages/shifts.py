@@ -13,9 +13,9 @@ from scalewatch.report.pages.notices import (
     at_step,
     change_text,
     placements_of,
-    size_of,
     statement_of,
 )
+from scalewatch.report.pages.values import size_of
 
 _LEADING_METRICS = {"time": 2, "energy": 1}
 
@@ -45,7 +45,7 @@ class Shift:
 def shifts_of(lines: list[Line], settings: dict[str, Metric]) -> list[Shift]:
     """Leaves out changes within a metric's tolerance, and metrics that are only shown."""
     grouped = defaultdict(list)
-    for line in lines:
+    for line in _not_replaced(lines):
         setting = settings.get(line.series.metric, Metric())
         for change in line.changes if setting.alert is not False else ():
             rise = change.after - change.before
@@ -56,6 +56,17 @@ def shifts_of(lines: list[Line], settings: dict[str, Metric]) -> list[Shift]:
         Shift(step, is_worse, sorted(changes, key=_weight, reverse=True))
         for (step, is_worse), changes in grouped.items()
     ]
+
+
+def _not_replaced(lines: list[Line]) -> list[Line]:
+    """A new version or testbed ends a series, whose changes then no longer matter."""
+
+    def place(line: Line) -> tuple[object, ...]:
+        return line.case, line.series.placement, line.series.metric
+
+    measured = sorted((ln for ln in lines if ln.has_values), key=lambda line: line.steps[0])
+    newest_start = {place(line): line.steps[0] for line in measured}
+    return [line for line in measured if line.steps[-1] >= newest_start[place(line)]]
 
 
 def _weight(pair: tuple[Line, Change]) -> tuple[int, float]:

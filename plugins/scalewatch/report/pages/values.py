@@ -29,6 +29,11 @@ def rounded(value: float | None) -> float | None:
     return float(f"{value:.{_DIGITS}g}") if value is not None and math.isfinite(value) else None
 
 
+def size_of(ratio: float | None) -> float:
+    """Of a change, in either direction. One from zero is the largest."""
+    return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf
+
+
 def moment(time: object) -> str | None:
     # pandas' missing time is a datetime too, but not equal to itself.
     return f"{time:%Y-%m-%dT%H:%MZ}" if isinstance(time, datetime) and time == time else None

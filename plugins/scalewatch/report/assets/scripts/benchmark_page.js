@@ -3,7 +3,9 @@
 const LEADING_METRICS = ["time", "energy"];
 
 function metricsOf(lines) {
-  const measured = distinct(lines.filter((line) => line.median != null).map((line) => line.metric)).sort();
+  const measured = distinct(
+    lines.filter((line) => line.median != null).map((line) => line.metric),
+  ).sort();
   if (!measured.length) return [lines[0].metric];
   return distinct([...LEADING_METRICS.filter((metric) => measured.includes(metric)), ...measured]);
 }
@@ -11,19 +13,27 @@ function metricsOf(lines) {
 // What the address selects, and everything that the sections need to draw it.
 function benchmarkView(study, timeline, benchmark, state) {
   const all = benchmark.lines.toSorted(byPlacement);
-  const newest = (line) => line.steps.at(-1) - (line.scaling === "weak" ? 0.5 : 0);
-  const cases = distinct(all.map((line) => line.case)).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-  const chosenCase = chosenOf(cases, state.case, leastBy(all, (line) => -newest(line)).case);
+  const cases = distinct(all.map((line) => line.case)).sort((a, b) =>
+    a.localeCompare(b, "en", { numeric: true }),
+  );
+  const chosenCase = chosenOf(cases, state.case);
   const ofCase = all.filter((line) => line.case === chosenCase);
   const devices = distinct(ofCase.map((line) => line.device));
   const testbeds = distinct(present(ofCase.map((line) => line.testbed)));
-  const [device, testbed] = [chosenOf(devices, state.device, ""), chosenOf(testbeds, state.testbed, "")];
-  const passes = (line) => (!device || line.device === device) && (!testbed || line.testbed === testbed);
+  const [device, testbed] = [
+    chosenOf(devices, state.device, ""),
+    chosenOf(testbeds, state.testbed, ""),
+  ];
+  const passes = (line) =>
+    (!device || line.device === device) && (!testbed || line.testbed === testbed);
   const lines = ofCase.filter(passes);
   const metrics = metricsOf(ofCase);
   const steps = distinct(ofCase.flatMap((line) => line.steps)).sort((a, b) => b - a);
   const hasValue = (step) => pointsAt(benchmark, lines, step).some((point) => point.value != null);
-  const step = steps.find((index) => stepKey(timeline.steps[index]) === state.at) ?? steps.find(hasValue) ?? steps[0];
+  const step =
+    steps.find((index) => stepKey(timeline.steps[index]) === state.at) ??
+    steps.find(hasValue) ??
+    steps[0];
   return {
     study,
     timeline,
@@ -38,14 +48,27 @@ function benchmarkView(study, timeline, benchmark, state) {
     lines,
     ofCase,
     ofAllCases: all.filter(passes),
-    points: (metric, among = lines) => pointsAt(benchmark, among.filter((line) => line.metric === metric), step),
+    points: (metric, among = lines) =>
+      pointsAt(
+        benchmark,
+        among.filter((line) => line.metric === metric),
+        step,
+      ),
   };
 }
 
 function stepChoice(view) {
   const { timeline, options, step } = view;
-  const option = (index) => [stepKey(timeline.steps[index]), shortened(stepTitle(timeline.steps[index]), 60)];
-  return choice(`At ${stepNoun(timeline)}`, "at", options.steps.map(option), stepKey(timeline.steps[step]));
+  const option = (index) => [
+    stepKey(timeline.steps[index]),
+    shortened(stepTitle(timeline.steps[index]), 60),
+  ];
+  return choice(
+    `At ${stepNoun(timeline)}`,
+    "at",
+    options.steps.map(option),
+    stepKey(timeline.steps[step]),
+  );
 }
 
 function valueCell(point) {
@@ -59,25 +82,39 @@ function valuesTable(view) {
   const points = pointsAt(view.benchmark, view.lines, view.step);
   const rows = groupsOf(points, (point) => launchKey(point.line));
   const name = namer(rows.map(([point]) => point.line));
-  const of = (row, metric) => leastBy(row.filter((point) => point.line.metric === metric), (point) => point.value == null);
+  const of = (row, metric) =>
+    leastBy(
+      row.filter((point) => point.line.metric === metric),
+      (point) => point.value == null,
+    );
   const reason = (row) => of(row, "time")?.error && lastLine(of(row, "time").error);
-  const metrics = distinct([...LEADING_METRICS, ...view.options.metrics]).filter((metric) => rows.some((row) => of(row, metric)));
+  const metrics = distinct([...LEADING_METRICS, ...view.options.metrics]).filter((metric) =>
+    rows.some((row) => of(row, metric)),
+  );
   const layout = { Placement: ["name", (row) => twoLines(name(row[0].line), reason(row))] };
   for (const metric of metrics) {
     layout[metric] = ["number", (row) => valueCell(of(row, metric))];
     if (metric !== "time" || rows.length < 2) continue;
-    const scaled = (key, format) => ["number", (row) => (of(row, "time")?.[key] == null ? "–" : format(of(row, "time")[key]))];
+    const scaled = (key, format) => [
+      "number",
+      (row) => (of(row, "time")?.[key] == null ? "–" : format(of(row, "time")[key])),
+    ];
     layout["speed-up"] = scaled("speedup", (speedup) => `${speedup.toFixed(2)}×`);
-    layout["parallel efficiency"] = scaled("efficiency", formatPercent);
+    layout["scaling efficiency"] = scaled("efficiency", formatPercent);
   }
   return table(layout, rows, { empty: "Nothing was measured here." });
 }
 
 async function benchmarkPage(study, state) {
   const entry = study.benchmarks.find((row) => row.name === state.benchmark);
-  if (!entry) throw new Problem(`The history of ${study.name} has no benchmark named "${state.benchmark}".`);
+  if (!entry)
+    throw new Problem(`The history of ${study.name} has no benchmark named "${state.benchmark}".`);
   const [benchmark, timeline] = await Promise.all([load(entry.file), load(study.timeline)]);
-  const view = benchmarkView(study, timeline, benchmark, state);
+  const view = benchmarkView(study, timeline, benchmark, {
+    case: entry.case,
+    metric: entry.metric,
+    ...state,
+  });
   const { cases, metrics, devices, testbeds } = view.options;
   const placements = distinct(view.lines.map((line) => line.placement));
   const history = el("div.stack", {}, historyChart(view), heatMap(view));
@@ -91,8 +128,18 @@ async function benchmarkPage(study, state) {
     ),
     rendered(benchmark.notices),
     filterBar(
-      choice("Case", "case", cases.map((name) => [name, name || "no parameters"]), view.case),
-      choice("Metric", "metric", metrics.map((name) => [name, name]), view.metric),
+      choice(
+        "Case",
+        "case",
+        cases.map((name) => [name, name || "no parameters"]),
+        view.case,
+      ),
+      choice(
+        "Metric",
+        "metric",
+        metrics.map((name) => [name, name]),
+        view.metric,
+      ),
       optionalChoice("Device", "device", devices, view.device),
       optionalChoice("Testbed", "testbed", testbeds, view.testbed),
       hasHistory && historyChoices(view),
@@ -101,7 +148,12 @@ async function benchmarkPage(study, state) {
     el(
       "section.block",
       {},
-      el("div.block-heading", {}, el("h2", {}, `Results at ${timeline.steps[view.step].label}`), stepChoice(view)),
+      el(
+        "div.block-heading",
+        {},
+        el("h2", {}, `Results at ${timeline.steps[view.step].label}`),
+        stepChoice(view),
+      ),
       valuesTable(view),
     ),
     scalingSection(view),

@@ -17,30 +17,59 @@ function csvButton(name, rows) {
   const save = () => {
     const records = rows();
     const headings = [...new Set(records.flatMap(Object.keys))];
-    const lines = [headings, ...records.map((record) => headings.map((heading) => record[heading]))];
+    const lines = [
+      headings,
+      ...records.map((record) => headings.map((heading) => record[heading])),
+    ];
     // Excel needs the byte-order mark to read UTF-8.
-    saveFile(`${name}.csv`, "text/csv", `\ufeff${lines.map((line) => line.map(csvCell).join(",")).join("\r\n")}\r\n`);
+    saveFile(
+      `${name}.csv`,
+      "text/csv",
+      `\ufeff${lines.map((line) => line.map(csvCell).join(",")).join("\r\n")}\r\n`,
+    );
   };
   return el("button.quiet", { type: "button", title: "Download the data", onclick: save }, "CSV");
 }
 
 function svgButton(name, plot) {
   const save = async () => {
-    const image = await Plotly.toImage(plot, { format: "svg", imageDataOnly: true, width: null, height: null });
+    const image = await Plotly.toImage(plot, {
+      format: "svg",
+      imageDataOnly: true,
+      width: null,
+      height: null,
+    });
     saveFile(`${name}.svg`, "image/svg+xml", image);
   };
-  return el("button.quiet", { type: "button", title: "Download the picture", onclick: save }, "SVG");
+  return el(
+    "button.quiet",
+    { type: "button", title: "Download the picture", onclick: save },
+    "SVG",
+  );
 }
 
 // Airflow serves the whole store next to the site.
 function exportLinks(study) {
-  if (!/\/scalewatch\/report\/(index\.html)?$/.test(location.pathname) || location.protocol === "file:") return null;
+  if (
+    !/\/scalewatch\/report\/(index\.html)?$/.test(location.pathname) ||
+    location.protocol === "file:"
+  )
+    return null;
   const anchor = (name, format) => {
     const query = new URLSearchParams({ study, table: name, format });
-    return el("a.button.quiet", { href: `../export?${query}`, download: "" }, format === "csv" ? "CSV" : "Parquet");
+    return el(
+      "a.button.quiet",
+      { href: `../export?${query}`, download: "" },
+      format === "csv" ? "CSV" : "Parquet",
+    );
   };
   const tiles = ["measurements", "samples", "scaling", "changes"].map((name) =>
-    el("div.tile", {}, el("dt", {}, name), el("dd.actions", {}, anchor(name, "csv"), anchor(name, "parquet"))),
+    el(
+      "div.tile",
+      {},
+      el("dt", {}, name),
+      el("dd.actions", {}, anchor(name, "csv"), anchor(name, "parquet")),
+    ),
   );
   return section("Download the tables", el("dl.tiles", {}, tiles));
 }

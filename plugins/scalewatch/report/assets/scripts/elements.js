@@ -8,7 +8,8 @@ function el(tag, attributes = {}, ...children) {
   if (classes.length) element.classList.add(...classes);
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(key, value === true ? "" : value);
   }
   element.append(...present(children));
   return element;
@@ -55,17 +56,26 @@ function pill(state, label = state.replaceAll("_", " ")) {
 }
 
 function tile(label, value, note) {
-  return el("div.tile", {}, el("dt", {}, label), el("dd", {}, value), note && el("dd.note", {}, note));
+  return el(
+    "div.tile",
+    {},
+    el("dt", {}, label),
+    el("dd", {}, value),
+    note && el("dd.note", {}, note),
+  );
 }
 
 function logText(text) {
-  return text.trim() ? el("pre.log", { tabindex: 0 }, text) : el("p.muted", {}, "It printed nothing.");
+  return text.trim()
+    ? el("pre.log", { tabindex: 0 }, text)
+    : el("p.muted", {}, "It printed nothing.");
 }
 
 // Its content is made when it is first opened: a run can have hundreds of logs.
 function disclosure(summary, content, open = false) {
   const details = el("details", { open }, el("summary", {}, summary));
-  const fill = () => details.children.length === 1 && details.append(el("div.inside", {}, content()));
+  const fill = () =>
+    details.children.length === 1 && details.append(el("div.inside", {}, content()));
   details.addEventListener("toggle", fill);
   if (open) fill();
   return details;
@@ -85,7 +95,12 @@ function choice(label, name, options, chosen) {
 // A filter that can be left off.
 function optionalChoice(label, name, values, chosen) {
   if (values.length < 2) return null;
-  return choice(label, name, [["", "All"], ...values.map((value) => [value, value.replaceAll("_", " ")])], chosen);
+  return choice(
+    label,
+    name,
+    [["", "All"], ...values.map((value) => [value, value.replaceAll("_", " ")])],
+    chosen,
+  );
 }
 
 // Calls `show` with a test for texts, at once and after each key.
@@ -117,7 +132,11 @@ function table(layout, rows, { limit = 100, empty = "Nothing matches." } = {}) {
   if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
   const entries = Object.entries(layout).filter(([, column]) => column);
   const line = (row) =>
-    el("tr", {}, entries.map(([, [kind, cell]]) => el("td", { class: kind }, cell(row))));
+    el(
+      "tr",
+      {},
+      entries.map(([, [kind, cell]]) => el("td", { class: kind }, cell(row))),
+    );
   const body = el("tbody");
   const more = el("button.more", { type: "button", onclick: () => extend(500) });
   const extend = (count) => {

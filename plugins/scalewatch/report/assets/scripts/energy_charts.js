@@ -3,7 +3,9 @@
 // Each placement that has both a time and an energy.
 function energyPairs(view) {
   const times = new Map(view.points("time").map((point) => [launchKey(point.line), point]));
-  const pairs = view.points("energy").map((energy) => ({ energy, time: times.get(launchKey(energy.line)) }));
+  const pairs = view
+    .points("energy")
+    .map((energy) => ({ energy, time: times.get(launchKey(energy.line)) }));
   return pairs.filter(({ energy, time }) => energy.value != null && time?.value != null);
 }
 
@@ -11,11 +13,19 @@ function energyPairs(view) {
 function energyWinners(view, pairs) {
   // Under weak scaling the placements do different amounts of work.
   if (pairs.length < 2 || pairs[0].time.line.scaling === "weak") return [];
-  const time = leastBy(view.points("time").filter(({ value }) => value != null), ({ value }) => value);
+  const time = leastBy(
+    view.points("time").filter(({ value }) => value != null),
+    ({ value }) => value,
+  );
   const makeUps = groupsOf(pairs, ({ energy }) => energy.line.components);
   const thriftiest = makeUps.map((group) => leastBy(group, ({ energy }) => energy.value));
   return [
-    { title: "Fastest", time, energy: pairs.find((pair) => pair.time.line === time.line)?.energy, lead: "time" },
+    {
+      title: "Fastest",
+      time,
+      energy: pairs.find((pair) => pair.time.line === time.line)?.energy,
+      lead: "time",
+    },
     ...thriftiest.map((pair) => ({
       ...pair,
       title: makeUps.length > 1 ? `Least energy (${pair.energy.line.components})` : "Least energy",
@@ -25,23 +35,52 @@ function energyWinners(view, pairs) {
 }
 
 function winnerTile({ title, time, energy }) {
-  return tile(title, time.line.placement, [formatValue(time.value, "s"), " · ", energyText(energy?.value, energy?.line.shared)]);
+  return tile(title, time.line.placement, [
+    formatValue(time.value, "s"),
+    " · ",
+    energyText(energy?.value, energy?.line.shared),
+  ]);
 }
 
 function energyTimeChart(view, pairs, winners) {
   if (pairs.length < 2) return null;
-  const xaxis = valueAxis("time", "s", pairs.map(({ time }) => time.value), "auto", { headroom: true });
-  const yaxis = valueAxis("energy", "J", pairs.map(({ energy }) => energy.value), "auto", { headroom: true });
+  const xaxis = valueAxis(
+    "time",
+    "s",
+    pairs.map(({ time }) => time.value),
+    "auto",
+    { headroom: true },
+  );
+  const yaxis = valueAxis(
+    "energy",
+    "J",
+    pairs.map(({ energy }) => energy.value),
+    "auto",
+    { headroom: true },
+  );
   const groups = groupsOf(pairs, ({ energy: { line } }) => `${line.device} ${line.components}`);
-  const name = namer(groups.map(([{ energy }]) => energy.line), (line) => line.device);
-  const label = (pair) => winners.filter(({ time }) => time.line === pair.time.line).map(({ lead }) => (lead === "time" ? "fastest" : "least energy"));
+  const name = namer(
+    groups.map(([{ energy }]) => energy.line),
+    (line) => line.device,
+  );
+  const label = (pair) =>
+    winners
+      .filter(({ time }) => time.line === pair.time.line)
+      .map(({ lead }) => (lead === "time" ? "fastest" : "least energy"));
   const trace = (group, index) => ({
     ...lineTrace(
       name(group[0].energy.line),
       index,
       group.map(({ time }) => xaxis.scaled(time.value)),
       group.map(({ energy }) => yaxis.scaled(energy.value)),
-      group.map(({ time, energy }) => hoverText(time.line.placement, formatValue(time.value, "s"), formatValue(energy.value, "J"), energy.line.shared && "shared with other jobs")),
+      group.map(({ time, energy }) =>
+        hoverText(
+          time.line.placement,
+          formatValue(time.value, "s"),
+          formatValue(energy.value, "J"),
+          energy.line.shared && "shared with other jobs",
+        ),
+      ),
     ),
     mode: "markers+text",
     text: group.map((pair) => label(pair).join(", ")),
@@ -53,7 +92,11 @@ function energyTimeChart(view, pairs, winners) {
     note: "A point for each placement. Lower left is better.",
     traces: groups.map(trace),
     layout: { showlegend: true, xaxis: xaxis.layout, yaxis: yaxis.layout },
-    rows: () => pointRows(view, pairs.flatMap(({ time, energy }) => [time, energy])),
+    rows: () =>
+      pointRows(
+        view,
+        pairs.flatMap(({ time, energy }) => [time, energy]),
+      ),
   });
 }
 
@@ -62,17 +105,24 @@ function energySection(view) {
   const measured = points.filter(({ value }) => value != null);
   const reasons = distinct(present(points.map(({ error }) => error))).join("; ");
   if (!measured.length) {
-    return section("Energy", emptyNote("Energy was not measured", reasons || "These results came without energy figures."));
+    return section(
+      "Energy",
+      emptyNote("Energy was not measured", reasons || "These results came without energy figures."),
+    );
   }
   const pairs = energyPairs(view);
   const winners = energyWinners(view, pairs);
   const listed = (key) => distinct(present(measured.map(({ line }) => line[key]))).join("; ");
   const facts = [
     `Per call${listed("components") && `, of ${listed("components")}`}${listed("source") && `, from ${listed("source")}`}.`,
-    measured.some(({ line }) => line.shared) && "A shared sensor also saw other jobs, so its figure may be too high.",
-    measured.length < points.length && `Not measured at ${counted(points.length - measured.length, "placement")}: ${reasons}`,
+    measured.some(({ line }) => line.shared) &&
+      "A shared sensor also saw other jobs, so its figure may be too high.",
+    measured.length < points.length &&
+      `Not measured at ${counted(points.length - measured.length, "placement")}: ${reasons}`,
   ];
-  const tiles = winners.length ? winners : pairs.slice(0, pairs.length === 1 ? 1 : 0).map((pair) => ({ ...pair, title: "Measured on" }));
+  const tiles = winners.length
+    ? winners
+    : pairs.slice(0, pairs.length === 1 ? 1 : 0).map((pair) => ({ ...pair, title: "Measured on" }));
   return section(
     "Energy",
     el("p.muted.lead", {}, present(facts).join(" ")),

@@ -5,7 +5,9 @@ const BASELINE_POINTS = 5;
 // The median of the first few values in range.
 function baselineOf(points) {
   const values = points.map(({ value }) => value).filter((value) => value != null);
-  const early = values.slice(0, values.length < 2 * BASELINE_POINTS ? 1 : BASELINE_POINTS).sort((a, b) => a - b);
+  const early = values
+    .slice(0, values.length < 2 * BASELINE_POINTS ? 1 : BASELINE_POINTS)
+    .sort((a, b) => a - b);
   return early[Math.floor(early.length / 2)];
 }
 
@@ -13,15 +15,25 @@ function heatMap(view) {
   const shown = shownHistory(view);
   if (shown.lines.length < 2 || shown.first === shown.last) return null;
   const name = namer(shown.lines.map(({ line }) => line));
-  const steps = Array.from({ length: shown.last - shown.first + 1 }, (_, offset) => shown.first + offset);
+  const steps = Array.from(
+    { length: shown.last - shown.first + 1 },
+    (_, offset) => shown.first + offset,
+  );
   const cells = shown.lines.map(({ line, points }) => {
-    const [baseline, values] = [baselineOf(points), new Map(points.map(({ step, value }) => [step, value]))];
-    const ratio = (step) => (values.get(step) / baseline > 0 && baseline ? values.get(step) / baseline : null);
+    const [baseline, values] = [
+      baselineOf(points),
+      new Map(points.map(({ step, value }) => [step, value])),
+    ];
+    const ratio = (step) =>
+      values.get(step) / baseline > 0 && baseline ? values.get(step) / baseline : null;
     return steps.map((step) => ({ line, step, value: values.get(step), ratio: ratio(step) }));
   });
   const each = (read) => cells.map((row) => row.map(read));
   const logs = each(({ ratio }) => (ratio == null ? null : Math.log(ratio)));
-  const reach = Math.min(Math.log(3), Math.max(Math.log(1.2), extent(logs.flat().map(Math.abs))[1]));
+  const reach = Math.min(
+    Math.log(3),
+    Math.max(Math.log(1.2), extent(logs.flat().map(Math.abs))[1]),
+  );
   const ends = shown.lines[0].line.better === "lower" ? ["better", "worse"] : ["worse", "better"];
   const map = {
     type: "heatmap",
@@ -30,20 +42,36 @@ function heatMap(view) {
     z: logs,
     zmin: -reach,
     zmax: reach,
-    colorscale: [[0, colour(ends[0])], [0.5, colour("neutral")], [1, colour(ends[1])]],
+    colorscale: [
+      [0, colour(ends[0])],
+      [0.5, colour("neutral")],
+      [1, colour(ends[1])],
+    ],
     xgap: steps.length > MARKED_POINTS ? 0 : 2,
     ygap: 2,
     hoverongaps: false,
     hoverinfo: "text",
     hovertext: each(({ line, step, value, ratio }) =>
-      hoverText(`${formatRatio(ratio)}, ${formatValue(value, line.unit)}`, name(line), stepTitle(view.timeline.steps[step])),
+      hoverText(
+        `${formatRatio(ratio)}, ${formatValue(value, line.unit)}`,
+        name(line),
+        stepTitle(view.timeline.steps[step]),
+      ),
     ),
     customdata: each(({ line, step }) => [line.number, step]),
     showscale: !isNarrow(),
-    colorbar: { thickness: 10, outlinewidth: 0, ypad: 4, tickvals: [-reach, 0, reach], ticktext: [formatRatio(Math.exp(-reach)), "0", formatRatio(Math.exp(reach))] },
+    colorbar: {
+      thickness: 10,
+      outlinewidth: 0,
+      ypad: 4,
+      tickvals: [-reach, 0, reach],
+      ticktext: [formatRatio(Math.exp(-reach)), "0", formatRatio(Math.exp(reach))],
+    },
   };
   const crosses = shown.lines.flatMap(({ line }, row) => [
-    ...shown.failures.filter((point) => launchKey(point.line) === launchKey(line)).map((point) => ({ ...point, row })),
+    ...shown.failures
+      .filter((point) => launchKey(point.line) === launchKey(line))
+      .map((point) => ({ ...point, row })),
     ...shown.broken.map((step) => ({ line, step, row, status: "build failed" })),
   ]);
   const failures = {
@@ -61,8 +89,15 @@ function heatMap(view) {
     traces: [map, failures],
     layout: {
       showlegend: false,
-      xaxis: { ...stepAxis(view.timeline, shown.first, shown.last), range: [shown.first - 0.5, shown.last + 0.5], showline: false },
-      yaxis: { ...categoryAxis(shown.lines.map(({ line }) => name(line))), range: [-0.5, shown.lines.length - 0.5] },
+      xaxis: {
+        ...stepAxis(view.timeline, shown.first, shown.last),
+        range: [shown.first - 0.5, shown.last + 0.5],
+        showline: false,
+      },
+      yaxis: {
+        ...categoryAxis(shown.lines.map(({ line }) => name(line))),
+        range: [-0.5, shown.lines.length - 0.5],
+      },
     },
     rows: () => historyRows(view, shown),
     onPoint,

@@ -1,7 +1,17 @@
 // A metric along the branch, with its noise, its changes and its failures.
 
-const RANGES = [["50", "Last 50"], ["200", "Last 200"], ["1000", "Last 1,000"], ["all", "All"]];
-const SCALES = [["auto", "Automatic"], ["linear", "From zero"], ["fit", "Fit to the data"], ["log", "Logarithmic"]];
+const RANGES = [
+  ["50", "Last 50"],
+  ["200", "Last 200"],
+  ["1000", "Last 1,000"],
+  ["all", "All"],
+];
+const SCALES = [
+  ["auto", "Automatic"],
+  ["linear", "From zero"],
+  ["fit", "Fit to the data"],
+  ["log", "Logarithmic"],
+];
 const BAND_SIGMAS = 2;
 const MARKED_POINTS = 80;
 
@@ -9,36 +19,60 @@ function historyChoices(view) {
   const count = view.options.steps.length;
   const ranges = RANGES.filter(([length]) => length === "all" || Number(length) < count);
   return [
-    choice("Range", "last", ranges, chosenOf(ranges.map(([length]) => length), chosenRange(view), "all")),
+    choice(
+      "Range",
+      "last",
+      ranges,
+      chosenOf(
+        ranges.map(([length]) => length),
+        chosenRange(view),
+        "all",
+      ),
+    ),
     choice("Scale", "scale", SCALES, view.state.scale),
   ];
 }
 
 function chosenRange(view) {
-  return chosenOf(RANGES.map(([length]) => length), view.state.last, "200");
+  return chosenOf(
+    RANGES.map(([length]) => length),
+    view.state.last,
+    "200",
+  );
 }
 
 // The chosen metric's lines with their points in range, and the failures among the same launches.
 function shownHistory(view) {
   const steps = view.options.steps.slice(0, Number(chosenRange(view)) || undefined);
   const first = steps.at(-1);
-  const inRange = (line) => line.steps.flatMap((step, index) => (step < first ? [] : pointOf(view.benchmark, line, index)));
-  const lines = view.lines.filter((line) => line.metric === view.metric && line.median != null && line.steps.at(-1) >= first);
-  const mayFail = view.lines.filter((line) => line.metric === view.metric || line.metric === "time");
+  const inRange = (line) =>
+    line.steps.flatMap((step, index) => (step < first ? [] : pointOf(view.benchmark, line, index)));
+  const lines = view.lines.filter(
+    (line) => line.metric === view.metric && line.median != null && line.steps.at(-1) >= first,
+  );
+  const mayFail = view.lines.filter(
+    (line) => line.metric === view.metric || line.metric === "time",
+  );
   const builds = view.timeline.steps.flatMap((step, index) => (step.build_failed ? index : []));
-  const isTrailing = (step) => view.timeline.steps.slice(steps[0] + 1, step).every((earlier) => earlier.build_failed);
+  const isTrailing = (step) =>
+    view.timeline.steps.slice(steps[0] + 1, step).every((earlier) => earlier.build_failed);
   const broken = builds.filter((step) => step >= first && isTrailing(step));
   return {
     first,
     last: Math.max(steps[0], ...broken),
     lines: lines.map((line) => ({ line, points: inRange(line) })),
-    failures: mayFail.flatMap(inRange).filter((point) => isFailure(point) && !broken.includes(point.step)),
+    failures: mayFail
+      .flatMap(inRange)
+      .filter((point) => isFailure(point) && !broken.includes(point.step)),
     broken,
   };
 }
 
 function historyRows(view, shown) {
-  const points = distinct([...shown.lines.flatMap(({ points }) => points), ...shown.failures.filter(({ line }) => !shown.lines.some((own) => own.line === line))]);
+  const points = distinct([
+    ...shown.lines.flatMap(({ points }) => points),
+    ...shown.failures.filter(({ line }) => !shown.lines.some((own) => own.line === line)),
+  ]);
   return points.map(({ line, index, step, value, status, error }) => ({
     ...seriesColumns(line),
     commit: view.timeline.steps[step].commit,
@@ -54,11 +88,27 @@ function noiseBand(line, points, index, scaled) {
   if (line.noise == null) return null;
   const [first, last] = [points[0].step, points.at(-1).step];
   const edges = [first, ...line.changes.map(({ step }) => Math.max(step - 0.5, first)), last];
-  const levels = line.changes.length ? [line.changes[0].before, ...line.changes.map(({ after }) => after)] : [line.median];
+  const levels = line.changes.length
+    ? [line.changes[0].before, ...line.changes.map(({ after }) => after)]
+    : [line.median];
   const factor = Math.exp(BAND_SIGMAS * line.noise);
   const outline = levels.flatMap((level, number) => {
-    const [left, right, low, high] = [edges[number], edges[number + 1], scaled(level / factor), scaled(level * factor)];
-    return left < right ? [[left, low], [right, low], [right, high], [left, high], [left, low], [null, null]] : [];
+    const [left, right, low, high] = [
+      edges[number],
+      edges[number + 1],
+      scaled(level / factor),
+      scaled(level * factor),
+    ];
+    return left < right
+      ? [
+          [left, low],
+          [right, low],
+          [right, high],
+          [left, high],
+          [left, low],
+          [null, null],
+        ]
+      : [];
   });
   return {
     x: outline.map(([x]) => x),
@@ -76,13 +126,28 @@ function noiseBand(line, points, index, scaled) {
 function changeMarks(view, shown) {
   const placements = shown.lines.map(({ line }) => line.placement);
   const confirmed = view.benchmark.confirmed
-    .filter((mark) => (mark.metric ?? view.metric) === view.metric && mark.placements.some((name) => placements.includes(name)))
-    .map((mark) => ({ ...mark, tone: { regression: "worse", improvement: "better" }[mark.kind] ?? "muted" }));
+    .filter(
+      (mark) =>
+        (mark.metric ?? view.metric) === view.metric &&
+        mark.placements.some((name) => placements.includes(name)),
+    )
+    .filter((mark) => !mark.cases.length || mark.cases.includes(view.case))
+    .map((mark) => ({
+      ...mark,
+      tone: { regression: "worse", improvement: "better" }[mark.kind] ?? "muted",
+    }));
   const detected = shown.lines.flatMap(({ line }) =>
-    line.changes.map((change) => ({ ...change, tone: change.after > change.before === (line.better === "lower") ? "worse" : "better" })),
+    line.changes.map((change) => ({
+      ...change,
+      tone: change.after > change.before === (line.better === "lower") ? "worse" : "better",
+    })),
   );
-  const largest = (marks) => marks.find((mark) => mark.kind) ?? leastBy(marks, (mark) => -Math.abs(Math.log(mark.ratio)));
-  return groupsOf([...confirmed, ...detected].filter((mark) => mark.step > shown.first), (mark) => mark.step).map(largest);
+  const largest = (marks) =>
+    marks.find((mark) => mark.kind) ?? leastBy(marks, (mark) => -Math.abs(Math.log(mark.ratio)));
+  return groupsOf(
+    [...confirmed, ...detected].filter((mark) => mark.step > shown.first),
+    (mark) => mark.step,
+  ).map(largest);
 }
 
 function markLayout(marks, shown) {
@@ -93,13 +158,26 @@ function markLayout(marks, shown) {
   }
   return {
     shapes: marks.map(({ step, tone }) => ({
-      type: "line", x0: step, x1: step, yref: "paper", y0: 0, y1: 1, layer: "below",
+      type: "line",
+      x0: step,
+      x1: step,
+      yref: "paper",
+      y0: 0,
+      y1: 1,
+      layer: "below",
       line: { color: colour(tone), width: 1.5, dash: "dot" },
     })),
     annotations: labelled.map(({ step, tone, ratio, kind }) => ({
-      x: step, yref: "paper", y: 1, yanchor: "top", showarrow: false, borderpad: 2,
+      x: step,
+      yref: "paper",
+      y: 1,
+      yanchor: "top",
+      showarrow: false,
+      borderpad: 2,
       text: kind === "environment" ? "environment" : `<b>${formatRatio(ratio)}</b>`,
-      font: { color: colour(tone) }, bgcolor: colour("surface"), bordercolor: colour(tone),
+      font: { color: colour(tone) },
+      bgcolor: colour("surface"),
+      bordercolor: colour(tone),
     })),
   };
 }
@@ -109,46 +187,37 @@ function failureLane(view, shown) {
   const title = (step) => stepTitle(view.timeline.steps[step]);
   const cases = groupsOf(shown.failures, (point) => point.step).map((points) => ({
     step: points[0].step,
-    text: hoverText(points[0].status, title(points[0].step), points.slice(0, 6).map(({ line }) => line.placement), lastLine(points[0].error)),
+    text: hoverText(
+      points[0].status,
+      title(points[0].step),
+      points.slice(0, 6).map(({ line }) => line.placement),
+      lastLine(points[0].error),
+    ),
     target: [points[0].line.number, points[0].step],
   }));
-  const builds = shown.broken.map((step) => ({ step, text: hoverText("build failed", title(step)), target: [null, step] }));
+  const builds = shown.broken.map((step) => ({
+    step,
+    text: hoverText("build failed", title(step)),
+    target: [null, step],
+  }));
   const lane = (name, symbol, marks) => {
-    const trace = failureTrace(marks.map(({ step }) => step), marks.map(() => 0.04), marks.map(({ text }) => text));
+    const trace = failureTrace(
+      marks.map(({ step }) => step),
+      marks.map(() => 0.04),
+      marks.map(({ text }) => text),
+    );
     const marker = { ...trace.marker, symbol, color: colour("surface") };
-    return marks.length > 0 && { ...trace, name, marker, yaxis: "y2", customdata: marks.map(({ target }) => target) };
+    return (
+      marks.length > 0 && {
+        ...trace,
+        name,
+        marker,
+        yaxis: "y2",
+        customdata: marks.map(({ target }) => target),
+      }
+    );
   };
   return [lane("failed", "x-thin", cases), lane("build failed", "square-x", builds)];
-}
-
-// What a click on a point shows: its value or its error, and the way to its commit and log.
-function pointDetails(view, [number, index]) {
-  const { study, timeline } = view;
-  const step = timeline.steps[index];
-  const line = view.benchmark.lines.find((candidate) => candidate.number === number);
-  const point = line && pointAt(view.benchmark, line, index);
-  const run = point && !step.build_failed ? timeline.runIds[line.runs[point.index]] : step.run;
-  const log = address({ study: study.name, run, placement: step.build_failed ? null : line?.placement });
-  return present([
-    el(
-      "div",
-      {},
-      el("div", {}, step.commit ? commitLink(study, step.commit) : step.label, " ", step.subject),
-      el("div", {}, step.build_failed ? pill("build failed") : el("strong", {}, valueCell(point)), " ", el("span.muted", {}, line?.placement)),
-    ),
-    el(
-      "div.actions",
-      {},
-      hasRun(timeline, run) ? el("a.button", { href: log }, "Log") : el("span.muted", {}, "Imported, without a log"),
-      forgeLink(study, step.commit),
-    ),
-    point?.error && logText(point.error),
-  ]);
-}
-
-function detailsPanel(view) {
-  const panel = el("div.point-details", { "aria-live": "polite" });
-  return { panel, onPoint: (target) => panel.replaceChildren(...pointDetails(view, target)) };
 }
 
 function historyChart(view) {
@@ -158,8 +227,16 @@ function historyChart(view) {
   const values = shown.lines.flatMap(({ points }) => points.map((point) => point.value));
   const axis = valueAxis(view.metric, unit, values, view.state.scale, { headroom: true });
   const trace = ({ line, points }, index) => {
-    const texts = points.map(({ step, value }) => hoverText(formatValue(value, unit), name(line), stepTitle(view.timeline.steps[step])));
-    const drawn = lineTrace(name(line), index, points.map(({ step }) => step), points.map(({ value }) => axis.scaled(value)), texts);
+    const texts = points.map(({ step, value }) =>
+      hoverText(formatValue(value, unit), name(line), stepTitle(view.timeline.steps[step])),
+    );
+    const drawn = lineTrace(
+      name(line),
+      index,
+      points.map(({ step }) => step),
+      points.map(({ value }) => axis.scaled(value)),
+      texts,
+    );
     const isDense = points.length > MARKED_POINTS;
     return {
       ...drawn,
@@ -170,7 +247,9 @@ function historyChart(view) {
       legendgroup: String(line.number),
     };
   };
-  const bands = present(shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)));
+  const bands = present(
+    shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)),
+  );
   const { panel, onPoint } = detailsPanel(view);
   return chartCard({
     title: `History of ${view.metric}`,

@@ -13,7 +13,11 @@ function load(file) {
       script.onload = () => resolve(script.received);
       script.onerror = () => {
         loads.delete(file);
-        reject(new Problem("A newer report has been published, or the connection is lost. Reload this page."));
+        reject(
+          new Problem(
+            "A newer report has been published, or the connection is lost. Reload this page.",
+          ),
+        );
       };
     });
     loads.set(file, arrival);

@@ -1,6 +1,10 @@
 // Chooses the page that the address asks for. The overviews are already in index.html.
 
-const TABS = [["overview", "Overview"], ["compare", "Compare"], ["runs", "Runs"]];
+const TABS = [
+  ["overview", "Overview"],
+  ["compare", "Compare"],
+  ["runs", "Runs"],
+];
 let pagesAsked = 0;
 
 function overviews() {
@@ -37,7 +41,9 @@ async function fillOverviews(name, state) {
   for (const overview of overviews()) {
     if (name && overview.dataset.study !== name) continue;
     const study = await openStudy(overview.dataset.study);
-    const parts = name ? [benchmarkList(study, state), latestTuning(study), exportLinks(name)] : [benchmarkPreview(study), latestTuning(study)];
+    const parts = name
+      ? [benchmarkList(study, state), latestTuning(study), exportLinks(name)]
+      : [benchmarkPreview(study), latestTuning(study)];
     overview.querySelector(".benchmarks").replaceChildren(...present(parts));
   }
 }
@@ -57,12 +63,15 @@ async function showPage({ keepPlace = false } = {}) {
     else await fillOverviews(name, state);
   } catch (error) {
     if (!(error instanceof Problem)) console.error(error);
-    content = [emptyNote("This page cannot be shown", error.message, " ", link({}, "Go to the overview"))];
+    content = [
+      emptyNote("This page cannot be shown", error.message, " ", link({}, "Go to the overview")),
+    ];
   }
   if (asked !== pagesAsked) return;
   document.title = present([title, name, "scalewatch"]).join(" · ");
   document.getElementById("overviews").hidden = content.length > 0;
-  for (const overview of overviews()) overview.hidden = Boolean(name) && overview.dataset.study !== name;
+  for (const overview of overviews())
+    overview.hidden = Boolean(name) && overview.dataset.study !== name;
   const place = keepPlace ? scrollY : 0;
   releaseCharts(view);
   view.replaceChildren(...content);

@@ -9,16 +9,29 @@ function parameterChart(view, parameter) {
       (key) => key === parameter || line.parameters[key] === parameters[key],
     );
   const size = ({ line }) => line.parameters[parameter];
-  const points = view.points(view.metric, view.ofAllCases.filter(isSibling)).filter(({ value }) => value != null);
+  const points = view
+    .points(view.metric, view.ofAllCases.filter(isSibling))
+    .filter(({ value }) => value != null);
   const sizes = distinct(points.map(size)).sort((a, b) => a - b);
   if (sizes.length < 2) return null;
   const curves = groupsOf(points, ({ line }) => launchKey({ ...line, case: "" }) + line.components);
   const name = namer(curves.map(([{ line }]) => line));
-  const axis = valueAxis(view.metric, points[0].line.unit, points.map(({ value }) => value));
+  const axis = valueAxis(
+    view.metric,
+    points[0].line.unit,
+    points.map(({ value }) => value),
+  );
   const trace = (curve, index) => {
     const ordered = curve.toSorted((a, b) => size(a) - size(b));
-    const hover = ({ line, value }) => hoverText(formatValue(value, line.unit), line.case, line.placement);
-    return lineTrace(name(curve[0].line), index, ordered.map(size), ordered.map(({ value }) => axis.scaled(value)), ordered.map(hover));
+    const hover = ({ line, value }) =>
+      hoverText(formatValue(value, line.unit), line.case, line.placement);
+    return lineTrace(
+      name(curve[0].line),
+      index,
+      ordered.map(size),
+      ordered.map(({ value }) => axis.scaled(value)),
+      ordered.map(hover),
+    );
   };
   const ticks = sizes.filter((_, index) => index % Math.ceil(sizes.length / 6) === 0);
   return chartCard({
@@ -30,5 +43,8 @@ function parameterChart(view, parameter) {
 }
 
 function parametersSection(view) {
-  return section("Across parameters", columns(Object.keys(view.ofCase[0].parameters).map((name) => parameterChart(view, name))));
+  return section(
+    "Across parameters",
+    columns(Object.keys(view.ofCase[0].parameters).map((name) => parameterChart(view, name))),
+  );
 }

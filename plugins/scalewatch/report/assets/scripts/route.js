@@ -4,8 +4,11 @@ function currentState() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
+// An empty value is left out, except for the case that has no parameters.
 function address(state) {
-  const given = Object.entries(state).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(state).filter(
+    ([name, value]) => value || (name === "case" && value === ""),
+  );
   return `#${new URLSearchParams(given)}`;
 }
 

@@ -14,7 +14,9 @@ function verdictsTable(study, verdicts) {
       Launches: ["number wide", (verdict) => verdict.launches],
       Verdict: ["", (verdict) => twoLines(pill(verdict.outcome), verdict.note)],
     },
-    verdicts.toSorted((a, b) => OUTCOME_ORDER.indexOf(a.outcome) - OUTCOME_ORDER.indexOf(b.outcome)),
+    verdicts.toSorted(
+      (a, b) => OUTCOME_ORDER.indexOf(a.outcome) - OUTCOME_ORDER.indexOf(b.outcome),
+    ),
   );
 }
 
@@ -27,7 +29,12 @@ function disclosures(entries) {
 }
 
 function buildEntry(build) {
-  const summary = summaryLine(build.status === "ok" ? "ok" : "build failed", shortCommit(build.commit), build.status === "timeout" && "out of time", build.seconds != null && formatValue(build.seconds, "s"));
+  const summary = summaryLine(
+    build.status === "ok" ? "ok" : "build failed",
+    shortCommit(build.commit),
+    build.status === "timeout" && "out of time",
+    build.seconds != null && formatValue(build.seconds, "s"),
+  );
   return disclosure(summary, () => logText(build.log), build.status !== "ok");
 }
 
@@ -35,19 +42,41 @@ function buildEntry(build) {
 function missingEntry(cases) {
   const [{ status, error }] = cases;
   const names = distinct(cases.map(({ benchmark }) => benchmark));
-  const summary = summaryLine(status, shortened(names.join(", "), 60), counted(cases.length, "case"), shortened(lastLine(error ?? ""), 100));
-  const item = (one) => el("li", {}, present([one.benchmark, one.case, one.placement, one.commit && shortCommit(one.commit)]).join(" · "));
-  return disclosure(summary, () => [el("ul.cases", {}, cases.slice(0, 200).map(item)), error && logText(error)]);
+  const summary = summaryLine(
+    status,
+    shortened(names.join(", "), 60),
+    counted(cases.length, "case"),
+    shortened(lastLine(error ?? ""), 100),
+  );
+  const item = (one) =>
+    el(
+      "li",
+      {},
+      present([one.benchmark, one.case, one.placement, one.commit && shortCommit(one.commit)]).join(
+        " · ",
+      ),
+    );
+  return disclosure(summary, () => [
+    el("ul.cases", {}, cases.slice(0, 200).map(item)),
+    error && logText(error),
+  ]);
 }
 
 function environmentList(environment) {
-  const entries = Object.entries(environment).map(([name, values]) => el("div", {}, el("dt", {}, name), el("dd", {}, shortened(values.join("; "), 400))));
+  const entries = Object.entries(environment).map(([name, values]) =>
+    el("div", {}, el("dt", {}, name), el("dd", {}, shortened(values.join("; "), 400))),
+  );
   return entries.length > 0 && [el("h3", {}, "Environment"), el("dl.environment", {}, entries)];
 }
 
 function launchEntry(launch) {
-  const facts = present([launch.commit && shortCommit(launch.commit), launch.seconds != null && formatValue(launch.seconds, "s")]);
-  return disclosure([el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))], () => logText(launch.log));
+  const facts = present([
+    launch.commit && shortCommit(launch.commit),
+    launch.seconds != null && formatValue(launch.seconds, "s"),
+  ]);
+  return disclosure([el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))], () =>
+    logText(launch.log),
+  );
 }
 
 function jobEntry(job, isSought) {
@@ -58,10 +87,22 @@ function jobEntry(job, isSought) {
     job.reason,
   ];
   const content = () => [
-    el("p.muted", {}, present([job.job, job.cluster, job.scheduler_id && `scheduler's id ${job.scheduler_id}`, formatDate(job.started)]).join(" · ")),
+    el(
+      "p.muted",
+      {},
+      present([
+        job.job,
+        job.cluster,
+        job.scheduler_id && `scheduler's id ${job.scheduler_id}`,
+        formatDate(job.started),
+      ]).join(" · "),
+    ),
     el("h3", {}, "Log"),
     logText(job.log),
-    job.launches.length > 0 && [el("h3", {}, "Output of its launches"), job.launches.map(launchEntry)],
+    job.launches.length > 0 && [
+      el("h3", {}, "Output of its launches"),
+      job.launches.map(launchEntry),
+    ],
     environmentList(job.environment),
   ];
   const entry = disclosure(summaryLine(job.state, job.placement, ...facts), content, isSought);
@@ -70,24 +111,39 @@ function jobEntry(job, isSought) {
 }
 
 function runTiles(run, details) {
+  if (!run.jobs) return null;
   const total = Object.values(run.outcomes).reduce((sum, count) => sum + count, 0);
-  const outcomes = OUTCOME_ORDER.filter((name) => run.outcomes[name]).map((name) => `${formatCount(run.outcomes[name])} ${name}`);
+  const outcomes = OUTCOME_ORDER.filter((name) => run.outcomes[name]).map(
+    (name) => `${formatCount(run.outcomes[name])} ${name}`,
+  );
   const energies = details.jobs.map((job) => job.energy).filter((energy) => energy != null);
   const unfinished = details.jobs.filter((job) => job.state !== "completed").length;
   return el(
     "dl.tiles",
     {},
     total > 0 && tile("Verdicts", formatCount(total), outcomes.join(", ")),
-    tile("Jobs", formatCount(run.jobs), run.jobs > 0 && (unfinished ? `${unfinished} did not complete` : "all completed")),
+    tile(
+      "Jobs",
+      formatCount(run.jobs),
+      run.jobs > 0 && (unfinished ? `${unfinished} did not complete` : "all completed"),
+    ),
     tile("Node-hours", formatNumber(run.hours)),
-    tile("Energy spent", energies.length ? formatSpent(energies.reduce((sum, energy) => sum + energy)) : el("span.missing", {}, "not measured")),
+    tile(
+      "Energy spent",
+      energies.length
+        ? formatSpent(energies.reduce((sum, energy) => sum + energy))
+        : el("span.missing", {}, "not measured"),
+    ),
   );
 }
 
 async function runPage(study, state) {
   const timeline = await load(study.timeline);
   const run = timeline.runs.find(({ id }) => id === state.run);
-  if (!run) throw new Problem(`${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`);
+  if (!run)
+    throw new Problem(
+      `${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`,
+    );
   const details = await load(run.file);
   const subject = run.commit && timeline.steps.find((step) => step.commit === run.commit)?.subject;
   return [
@@ -102,7 +158,15 @@ async function runPage(study, state) {
     section("Findings", details.notices && rendered(details.notices)),
     section("Verdicts", verdictsTable(study, details.verdicts)),
     section("Builds", disclosures(details.builds.map(buildEntry))),
-    section("Cases without a result", disclosures(groupsOf(details.missing, ({ status, error }) => status + error).map(missingEntry))),
-    section("Jobs", disclosures(details.jobs.map((job) => jobEntry(job, job.placement === state.placement)))),
+    section(
+      "Cases without a result",
+      disclosures(
+        groupsOf(details.missing, ({ status, error }) => status + error).map(missingEntry),
+      ),
+    ),
+    section(
+      "Jobs",
+      disclosures(details.jobs.map((job) => jobEntry(job, job.placement === state.placement))),
+    ),
   ];
 }

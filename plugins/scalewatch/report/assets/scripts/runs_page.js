@@ -1,9 +1,18 @@
 // The list of a study's runs.
 
-const RUN_KINDS = { history: "Run", backfill: "Backfill", compare: "Comparison", pull_request: "Pull request", bisect: "Bisection", tune: "Tuning" };
+const RUN_KINDS = {
+  history: "Run",
+  backfill: "Backfill",
+  compare: "Comparison",
+  pull_request: "Pull request",
+  bisect: "Bisection",
+  tune: "Tuning",
+};
 
 function runTitle(run) {
-  return present([RUN_KINDS[run.kind] ?? run.kind, run.pullRequest && `#${run.pullRequest}`]).join(" ");
+  return present([RUN_KINDS[run.kind] ?? run.kind, run.pullRequest && `#${run.pullRequest}`]).join(
+    " ",
+  );
 }
 
 function runResult(run) {
@@ -14,15 +23,36 @@ function runResult(run) {
     run.failedCases > 0 && pill("failed", `${formatCount(run.failedCases)} failed`),
     improved && pill("improved", `${formatCount(improved)} improved`),
   ]);
-  return el("span.actions", {}, pills.length ? pills : el("span.muted", {}, run.jobs ? "nothing to report" : "no jobs recorded"));
+  return el(
+    "span.actions",
+    {},
+    pills.length
+      ? pills
+      : el("span.muted", {}, run.jobs ? "nothing to report" : "no jobs recorded"),
+  );
 }
 
 function runsTable(study, timeline, runs) {
   const subjects = new Map(timeline.steps.map((step) => [step.commit, step.subject]));
   return table(
     {
-      Run: ["name", (run) => twoLines(link({ study: study.name, run: run.id }, runTitle(run)), formatDate(run.started))],
-      Commit: runs.some((run) => run.commit) && ["", (run) => run.commit && [commitLink(study, run.commit), " ", el("span.wide", {}, shortened(subjects.get(run.commit) ?? "", 70))]],
+      Run: [
+        "name",
+        (run) =>
+          twoLines(
+            link({ study: study.name, run: run.id }, runTitle(run)),
+            formatDate(run.started),
+          ),
+      ],
+      Commit: runs.some((run) => run.commit) && [
+        "",
+        (run) =>
+          run.commit && [
+            commitLink(study, run.commit),
+            " ",
+            el("span.wide", {}, shortened(subjects.get(run.commit) ?? "", 70)),
+          ],
+      ],
       Result: ["", runResult],
       Jobs: ["number wide", (run) => formatCount(run.jobs)],
       "Node-hours": ["number wide", (run) => formatNumber(run.hours)],
@@ -34,22 +64,43 @@ function runsTable(study, timeline, runs) {
 
 async function runsPage(study, state) {
   const timeline = await load(study.timeline);
-  const heading = pageHeading("Runs", timeline.runs.length > 0 && counted(timeline.runs.length, "run"));
-  if (!timeline.runs.length) return [heading, emptyNote("This study has no runs", "Its history was imported.")];
+  const heading = pageHeading(
+    "Runs",
+    timeline.runs.length > 0 && counted(timeline.runs.length, "run"),
+  );
+  if (!timeline.runs.length)
+    return [heading, emptyNote("This study has no runs", "Its history was imported.")];
   const subjects = new Map(timeline.steps.map((step) => [step.commit, stepTitle(step)]));
   const kinds = distinct(timeline.runs.map((run) => run.kind));
   const kind = chosenOf(kinds, state.kind, "");
-  const hasTrouble = (run) => run.failedBuilds + run.failedCases + (run.outcomes.regressed ?? 0) > 0;
+  const hasTrouble = (run) =>
+    run.failedBuilds + run.failedCases + (run.outcomes.regressed ?? 0) > 0;
   const results = el("div");
   const search = searchBox("Commit, subject, date or id", (matches) => {
     const runs = timeline.runs.filter(
       (run) =>
         (!kind || run.kind === kind) &&
         (state.show !== "trouble" || hasTrouble(run)) &&
-        matches(present([run.id, runTitle(run), run.commit, run.commit && subjects.get(run.commit), run.started]).join(" ")),
+        matches(
+          present([
+            run.id,
+            runTitle(run),
+            run.commit,
+            run.commit && subjects.get(run.commit),
+            run.started,
+          ]).join(" "),
+        ),
     );
     results.replaceChildren(runsTable(study, timeline, runs.toReversed()));
   });
-  const show = choice("Show", "show", [["", "All"], ["trouble", "Regressions and failures"]], state.show);
+  const show = choice(
+    "Show",
+    "show",
+    [
+      ["", "All"],
+      ["trouble", "Regressions and failures"],
+    ],
+    state.show,
+  );
   return [heading, filterBar(search, optionalChoice("Kind", "kind", kinds, kind), show), results];
 }

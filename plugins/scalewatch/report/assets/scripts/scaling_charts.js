@@ -1,16 +1,25 @@
-// Strong and weak scaling at one commit, and the model fitted to it.
-
-const DEFAULT_EFFICIENCY = "70";
+// Strong and weak scaling at one commit.
 
 // Node counts where they tell the placements apart, else ranks, else cores or devices.
 function sizeAxis(curves) {
   const tellsApart = (key) =>
-    curves.every((curve) => distinct(curve.map(({ line }) => line[key])).length >= distinct(curve.map(({ line }) => line.workers ?? line.placement)).length);
-  const onDevices = distinct(curves.map(([{ line }]) => (line.device === "cpu" ? "cores" : "devices")));
+    curves.every(
+      (curve) =>
+        distinct(curve.map(({ line }) => line[key])).length >=
+        distinct(curve.map(({ line }) => line.workers ?? line.placement)).length,
+    );
+  const onDevices = distinct(
+    curves.map(([{ line }]) => (line.device === "cpu" ? "cores" : "devices")),
+  );
   const preferred = onDevices.includes("cores") ? ["nodes", "ranks"] : ["nodes"];
-  const key = preferred.find(tellsApart) ?? (curves.flat().every(({ line }) => line.workers) ? "workers" : "ranks");
+  const key =
+    preferred.find(tellsApart) ??
+    (curves.flat().every(({ line }) => line.workers) ? "workers" : "ranks");
   const of = ({ line }) => line[key];
-  return { of, layout: countAxis(key === "workers" ? onDevices.join(" or ") : key, curves.flat().map(of)) };
+  return {
+    of,
+    layout: countAxis(key === "workers" ? onDevices.join(" or ") : key, curves.flat().map(of)),
+  };
 }
 
 function curvesOf(view, lines) {
@@ -22,8 +31,11 @@ function curvesOf(view, lines) {
 // The lines of the case with the other kind of scaling and the most similar parameters.
 function counterpart(view) {
   const { scaling, parameters } = view.ofCase[0];
-  const others = view.ofAllCases.filter((line) => scaling && line.scaling && line.scaling !== scaling);
-  const differences = (line) => Object.keys(parameters).filter((key) => parameters[key] !== line.parameters[key]).length;
+  const others = view.ofAllCases.filter(
+    (line) => scaling && line.scaling && line.scaling !== scaling,
+  );
+  const differences = (line) =>
+    Object.keys(parameters).filter((key) => parameters[key] !== line.parameters[key]).length;
   const nearest = leastBy(others, differences);
   return others.filter((line) => line.case === nearest.case);
 }
@@ -41,29 +53,63 @@ function pointRows(view, points) {
 
 function scalingHover({ line, value, speedup, efficiency }) {
   if (efficiency == null) return "";
-  return hoverText(formatValue(value, line.unit), line.placement, `speed-up ${speedup.toFixed(2)}×, efficiency ${formatPercent(efficiency)}`);
+  return hoverText(
+    formatValue(value, line.unit),
+    line.placement,
+    `speed-up ${speedup.toFixed(2)}×, efficiency ${formatPercent(efficiency)}`,
+  );
 }
 
 // Along the bottom edge, at the placement's size.
 function failuresAlong(points, size) {
   const failed = points.filter(isFailure);
-  const texts = failed.map(({ line, status, error }) => hoverText(status, line.placement, lastLine(error)));
-  return failed.length > 0 && { ...failureTrace(failed.map(size.of), failed.map(() => 0.04), texts), yaxis: "y2" };
+  const texts = failed.map(({ line, status, error }) =>
+    hoverText(status, line.placement, lastLine(error)),
+  );
+  return (
+    failed.length > 0 && {
+      ...failureTrace(
+        failed.map(size.of),
+        failed.map(() => 0.04),
+        texts,
+      ),
+      yaxis: "y2",
+    }
+  );
 }
 
 function curveChart(view, curves, { title, note, name, read, ideal, yaxis, firstColour = 0 }) {
   const size = sizeAxis(curves);
-  const guides = curves.map((curve) => curve.filter(({ efficiency }) => efficiency)).map((curve) => [curve.map(size.of), curve.map(ideal)]);
+  const guides = curves
+    .map((curve) => curve.filter(({ efficiency }) => efficiency))
+    .map((curve) => [curve.map(size.of), curve.map(ideal)]);
   const outline = ([x, y]) => JSON.stringify([x, y.map((value) => value.toPrecision(2))]);
   return chartCard({
     title,
     note,
     traces: present([
-      groupsOf(guides, outline).map(([[x, y]], index) => ({ ...guideTrace("ideal", x, y), showlegend: index === 0, legendgroup: "ideal" })),
-      curves.map((curve, index) => lineTrace(name(curve[0].line), firstColour + index, curve.map(size.of), curve.map(read), curve.map(scalingHover))),
+      groupsOf(guides, outline).map(([[x, y]], index) => ({
+        ...guideTrace("ideal", x, y),
+        showlegend: index === 0,
+        legendgroup: "ideal",
+      })),
+      curves.map((curve, index) =>
+        lineTrace(
+          name(curve[0].line),
+          firstColour + index,
+          curve.map(size.of),
+          curve.map(read),
+          curve.map(scalingHover),
+        ),
+      ),
       failuresAlong(curves.flat(), size),
     ]),
-    layout: { showlegend: true, xaxis: size.layout, yaxis: yaxis(size.layout.type === "log"), yaxis2: FAILURE_LANE },
+    layout: {
+      showlegend: true,
+      xaxis: size.layout,
+      yaxis: yaxis(size.layout.type === "log"),
+      yaxis2: FAILURE_LANE,
+    },
     rows: () => pointRows(view, curves.flat()),
   });
 }
@@ -72,11 +118,29 @@ function curveChart(view, curves, { title, note, name, read, ideal, yaxis, first
 function scalingChart(view, curves, firstColour) {
   if (!curves.length) return null;
   const { scaling, case: note } = curves[0][0].line;
-  const name = namer(curves.map(([{ line }]) => line), (line) => line.device);
+  const name = namer(
+    curves.map(([{ line }]) => line),
+    (line) => line.device,
+  );
   if (scaling === "weak") {
-    const axis = valueAxis("time", "s", curves.flat().map(({ value }) => value));
-    const [read, ideal] = [({ value }) => axis.scaled(value), ({ value, efficiency }) => axis.scaled(value * efficiency)];
-    return curveChart(view, curves, { title: "Weak scaling", note, name, read, ideal, yaxis: () => axis.layout, firstColour });
+    const axis = valueAxis(
+      "time",
+      "s",
+      curves.flat().map(({ value }) => value),
+    );
+    const [read, ideal] = [
+      ({ value }) => axis.scaled(value),
+      ({ value, efficiency }) => axis.scaled(value * efficiency),
+    ];
+    return curveChart(view, curves, {
+      title: "Weak scaling",
+      note,
+      name,
+      read,
+      ideal,
+      yaxis: () => axis.layout,
+      firstColour,
+    });
   }
   const ideal = ({ speedup, efficiency }) => speedup / efficiency;
   return curveChart(view, curves, {
@@ -86,7 +150,13 @@ function scalingChart(view, curves, firstColour) {
     firstColour,
     read: ({ speedup }) => speedup,
     ideal,
-    yaxis: (log) => valueAxis("speed-up", "", curves.flat().flatMap((point) => [point.speedup, ideal(point) || null]), log ? "log" : "linear").layout,
+    yaxis: (log) =>
+      valueAxis(
+        "speed-up",
+        "",
+        curves.flat().flatMap((point) => [point.speedup, ideal(point) || null]),
+        log ? "log" : "linear",
+      ).layout,
   });
 }
 
@@ -95,60 +165,59 @@ function efficiencyChart(view, curves) {
   return curveChart(view, curves, {
     title: "Parallel efficiency",
     note: "Against the smallest placement.",
-    name: namer(curves.map(([{ line }]) => line), (line) => present([line.scaling, line.device]).join(", ")),
+    name: namer(
+      curves.map(([{ line }]) => line),
+      (line) => present([line.scaling, line.device]).join(", "),
+    ),
     read: ({ efficiency }) => efficiency,
     ideal: () => 1,
     yaxis: () => ({ title: { text: "efficiency" }, tickformat: ".0%", rangemode: "tozero" }),
   });
 }
 
-function modelChart(view, model) {
-  const lines = view.ofAllCases.filter((line) => model.lines.includes(line.number));
-  const points = pointsAt(view.benchmark, lines, model.step).filter(({ value }) => value != null);
-  const { nodes, time, low, high } = model.prediction;
-  const axis = valueAxis("time", "s", [low, high, ...points.map(({ value }) => value)], "log");
-  const interval = `${formatValue(low, "s")} to ${formatValue(high, "s")}`;
-  const counts = points.map(({ line }) => line.nodes);
-  const measured = lineTrace("measured", 0, counts, points.map(({ value }) => axis.scaled(value)), points.map(scalingHover));
-  const predicted = lineTrace("predicted", 1, [nodes], [axis.scaled(time)], [hoverText(formatValue(time, "s"), interval)]);
-  const bars = { array: [axis.scaled(high - time)], arrayminus: [axis.scaled(time - low)], color: predicted.marker.color, thickness: 1.5 };
-  const percent = chosenOf(Object.keys(model.largest), view.state.efficiency, DEFAULT_EFFICIENCY);
-  const largest = model.largest[percent];
-  const law = { log: "with communication that grows as log(nodes)", linear: "with communication that grows with the nodes" }[model.growth];
-  const { device, ranks } = lines[0];
-  return chartCard({
-    title: "Scaling model",
-    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.steps[model.step].label}: ${device}, ${counted(ranks / lines[0].nodes, "rank")} per node.`,
-    traces: [guideTrace("model", model.nodes, model.times.map(axis.scaled)), { ...measured, mode: "markers" }, { ...predicted, mode: "markers", error_y: bars }],
-    layout: { xaxis: countAxis("nodes", [...counts, nodes]), yaxis: axis.layout },
-    rows: () => [...pointRows(view, points), { ...seriesColumns(lines[0]), nodes, ranks: null, value: time, status: "predicted", low, high }],
-    height: 220,
-    footer: el(
-      "dl.tiles.inset",
-      {},
-      tile("Serial fraction", formatPercent(model.serialFraction), `fits within ${formatPercent(model.misfit)}`),
-      tile(`${percent}% efficient up to`, largest ? counted(largest, "node") : "no limit seen", largest > Math.max(...counts) && "extrapolated"),
-      tile(`On ${counted(nodes, "node")}`, formatValue(time, "s"), `${interval} (90%)`),
-    ),
-  });
-}
-
 // Any other metric against the size of the placement.
 function metricChart(view, metric, title, note) {
   const points = view.points(metric).filter(({ value }) => value != null);
-  const curves = groupsOf(points, ({ line }) => JSON.stringify([line.device, line.testbed, line.version, line.components]));
+  const curves = groupsOf(points, ({ line }) =>
+    JSON.stringify([line.device, line.testbed, line.version, line.components]),
+  );
   if (!curves.some((curve) => curve.length > 1)) return null;
   // Only lines of time know their cores or devices.
-  const workers = new Map(view.lines.filter((line) => line.workers).map((line) => [line.placement, line.workers]));
-  const sized = curves.map((curve) => curve.map((point) => ({ ...point, line: { ...point.line, workers: workers.get(point.line.placement) } })));
+  const workers = new Map(
+    view.lines.filter((line) => line.workers).map((line) => [line.placement, line.workers]),
+  );
+  const sized = curves.map((curve) =>
+    curve.map((point) => ({
+      ...point,
+      line: { ...point.line, workers: workers.get(point.line.placement) },
+    })),
+  );
   const size = sizeAxis(sized);
-  const axis = valueAxis(metric, points[0].line.unit, points.map(({ value }) => value));
-  const name = namer(curves.map(([{ line }]) => line), (line) => line.device);
-  const hover = ({ line, value }) => hoverText(formatValue(value, line.unit), line.placement, line.shared && "shared with other jobs");
+  const axis = valueAxis(
+    metric,
+    points[0].line.unit,
+    points.map(({ value }) => value),
+  );
+  const name = namer(
+    curves.map(([{ line }]) => line),
+    (line) => line.device,
+  );
+  const hover = ({ line, value }) =>
+    hoverText(
+      formatValue(value, line.unit),
+      line.placement,
+      line.shared && "shared with other jobs",
+    );
   const trace = (curve, index) => {
     const ordered = curve.toSorted((a, b) => size.of(a) - size.of(b));
     const label = name(curve[0].line) + (curve.some(({ line }) => line.shared) ? " (shared)" : "");
-    return lineTrace(label, index, ordered.map(size.of), ordered.map(({ value }) => axis.scaled(value)), ordered.map(hover));
+    return lineTrace(
+      label,
+      index,
+      ordered.map(size.of),
+      ordered.map(({ value }) => axis.scaled(value)),
+      ordered.map(hover),
+    );
   };
   return chartCard({
     title: `${title} against ${size.layout.title.text}`,
@@ -161,7 +230,8 @@ function metricChart(view, metric, title, note) {
 
 function scalingSection(view) {
   const [own, other] = [curvesOf(view, view.lines), curvesOf(view, counterpart(view))];
-  const isShown = (model) => [...view.lines, ...counterpart(view)].some((line) => model.lines.includes(line.number));
+  const isShown = (model) =>
+    [...view.lines, ...counterpart(view)].some((line) => model.lines.includes(line.number));
   const models = view.benchmark.models.filter(isShown);
   const efficiencies = Object.keys(models[0]?.largest ?? {});
   const charts = columns(
@@ -177,8 +247,19 @@ function scalingSection(view) {
   return el(
     "section.block",
     {},
-    el("div.block-heading", {}, el("h2", {}, "Scaling"), choice("Efficiency to keep", "efficiency", efficiencies.map((percent) => [percent, `${percent}%`]), threshold)),
+    el(
+      "div.block-heading",
+      {},
+      el("h2", {}, "Scaling"),
+      choice(
+        "Efficiency to keep",
+        "efficiency",
+        efficiencies.map((percent) => [percent, `${percent}%`]),
+        threshold,
+      ),
+    ),
     charts,
-    lacksModel && el("p.muted.small", {}, "No scaling model is fitted to fewer than three node counts."),
+    lacksModel &&
+      el("p.muted.small", {}, "No scaling model is fitted to fewer than three node counts."),
   );
 }

@@ -64,7 +64,10 @@ const PLACEMENT_ORDER = ["nodes", "ranks", "threads", "devices_per_node", "copie
 
 function byPlacement(a, b) {
   const differs = PLACEMENT_ORDER.find((key) => a[key] !== b[key]);
-  return a.device.localeCompare(b.device, "en", { numeric: true }) || (differs ? a[differs] - b[differs] : 0);
+  return (
+    a.device.localeCompare(b.device, "en", { numeric: true }) ||
+    (differs ? a[differs] - b[differs] : 0)
+  );
 }
 
 // Lines of different metrics with the same key come from the same launches.
@@ -76,20 +79,35 @@ function launchKey(line) {
 function namer(lines, placementOf = (line) => line.placement) {
   const parts = (line) => placementOf(line).split(", ");
   const names = distinct(lines.map(placementOf));
-  const common = (part) => names.length > 1 && names.every((name) => name.split(", ").includes(part));
+  const common = (part) =>
+    names.length > 1 && names.every((name) => name.split(", ").includes(part));
   const twins = groupsOf(lines, placementOf);
   const varying = ["testbed", "version", "components"].filter((key) =>
     twins.some((group) => distinct(group.map((line) => line[key])).length > 1),
   );
   return (line) => {
-    const extras = varying.map((key) => (key === "version" ? `version ${line.version}` : line[key]));
-    return present([parts(line).filter((part) => !common(part)), extras]).join(", ") || placementOf(line);
+    const extras = varying.map((key) =>
+      key === "version" ? `version ${line.version}` : line[key],
+    );
+    return (
+      present([parts(line).filter((part) => !common(part)), extras]).join(", ") || placementOf(line)
+    );
   };
 }
 
 // The columns of a CSV row that say which series it is of.
 function seriesColumns(line) {
-  const keys = ["benchmark", "version", "params", "scaling", ...PLACEMENT_ORDER, "device", "testbed", "metric", "unit"];
+  const keys = [
+    "benchmark",
+    "version",
+    "params",
+    "scaling",
+    ...PLACEMENT_ORDER,
+    "device",
+    "testbed",
+    "metric",
+    "unit",
+  ];
   return Object.fromEntries(keys.map((key) => [key, line[key]]));
 }
 
@@ -98,13 +116,15 @@ function stepAxis(timeline, first, last) {
   const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 11));
   const tickvals = [];
   for (let step = last; step >= first; step -= stride) tickvals.unshift(step);
-  const label = ({ commit, label }) => (commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>"));
+  const label = ({ commit, label }) =>
+    commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>");
   const margin = Math.max(0.5, (last - first) * 0.015);
   return {
     tickvals,
     ticktext: tickvals.map((step) => label(timeline.steps[step])),
     range: [first - margin, last + margin],
     showgrid: false,
+    ticklabeloverflow: "allow",
     ticks: "outside",
     tickcolor: colour("border"),
   };

@@ -10,8 +10,21 @@ const ANSWER_TITLES = {
 function answersTable(answers, shared) {
   return table(
     {
-      Answer: ["name", ({ answer, value, note }) => twoLines(el("strong", {}, ANSWER_TITLES[answer] ?? answer), value != null && `${note} = ${formatNumber(value)}`)],
-      Configuration: ["", ({ configuration, note, value }) => (configuration == null ? el("span.muted", {}, note) : twoLines(el("code", {}, configuration), value == null && note))],
+      Answer: [
+        "name",
+        ({ answer, value, note }) =>
+          twoLines(
+            el("strong", {}, ANSWER_TITLES[answer] ?? answer),
+            value != null && `${note} = ${formatNumber(value)}`,
+          ),
+      ],
+      Configuration: [
+        "",
+        ({ configuration, note, value }) =>
+          configuration == null
+            ? el("span.muted", {}, note)
+            : twoLines(el("code", {}, configuration), value == null && note),
+      ],
       Time: ["number", ({ time }) => (time == null ? "–" : formatValue(time, "s"))],
       Energy: ["number", ({ energy }) => energyText(energy, shared)],
     },
@@ -23,41 +36,65 @@ function answersTable(answers, shared) {
 function answerBars(answers) {
   const known = answers.filter(({ energy }) => energy != null);
   if (!known.length) return null;
-  const axis = valueAxis("energy per call", "J", known.map(({ energy }) => energy), "linear", { headroom: true });
+  const axis = valueAxis(
+    "energy per call",
+    "J",
+    known.map(({ energy }) => energy),
+    "linear",
+    { headroom: true },
+  );
   const bars = barTrace(
     known.map(({ energy }) => axis.scaled(energy)),
     known.map(({ energy }) => formatValue(energy, "J")),
-    known.map(({ energy, time, configuration }) => hoverText(formatValue(energy, "J"), formatValue(time, "s"), configuration.split(", "))),
+    known.map(({ energy, time, configuration }) =>
+      hoverText(formatValue(energy, "J"), formatValue(time, "s"), configuration.split(", ")),
+    ),
     known.map((_, index) => seriesStyle(index).color),
   );
   return chartCard({
     title: "Energy of the answers",
     note: "Measured again before they were declared.",
     traces: [bars],
-    layout: { showlegend: false, xaxis: axis.layout, yaxis: barAxis(known.map(({ answer }) => ANSWER_TITLES[answer] ?? answer)) },
+    layout: {
+      showlegend: false,
+      xaxis: axis.layout,
+      yaxis: barAxis(known.map(({ answer }) => ANSWER_TITLES[answer] ?? answer)),
+    },
     rows: () => known,
   });
 }
 
 function trialHover({ trial, configuration, time, energy }) {
-  return hoverText(`trial ${trial}: ${formatValue(time, "s")}${energy == null ? "" : `, ${formatValue(energy, "J")}`}`, configuration.split(", "));
+  return hoverText(
+    `trial ${trial}: ${formatValue(time, "s")}${energy == null ? "" : `, ${formatValue(energy, "J")}`}`,
+    configuration.split(", "),
+  );
 }
 
 function trialCloud(trials, x, y) {
   const marker = { color: translucent(seriesStyle(0).color, 0.45), size: 7 };
-  return { ...lineTrace("tried", 0, trials.map(x), trials.map(y), trials.map(trialHover)), mode: "markers", marker };
+  return {
+    ...lineTrace("tried", 0, trials.map(x), trials.map(y), trials.map(trialHover)),
+    mode: "markers",
+    marker,
+  };
 }
 
 function paretoChart(trials) {
   const known = trials.filter(({ efficiency }) => efficiency != null);
   if (!known.length) return null;
   const inFlops = known.every((trial) => trial.gflops != null && trial.gflops_per_watt != null);
-  const [x, y] = inFlops ? [(trial) => trial.gflops, (trial) => trial.gflops_per_watt] : [(trial) => trial.throughput, (trial) => trial.efficiency];
+  const [x, y] = inFlops
+    ? [(trial) => trial.gflops, (trial) => trial.gflops_per_watt]
+    : [(trial) => trial.throughput, (trial) => trial.efficiency];
   const front = known.filter(({ pareto }) => pareto).sort((a, b) => x(a) - x(b));
   return chartCard({
     title: "Throughput against efficiency",
     note: "Every configuration tried. None beats those on the front in both.",
-    traces: [trialCloud(known, x, y), lineTrace("Pareto front", 1, front.map(x), front.map(y), front.map(trialHover))],
+    traces: [
+      trialCloud(known, x, y),
+      lineTrace("Pareto front", 1, front.map(x), front.map(y), front.map(trialHover)),
+    ],
     layout: {
       xaxis: { title: { text: `throughput (${inFlops ? "GFLOP/s" : "calls/s"})` } },
       yaxis: { title: { text: `efficiency (${inFlops ? "GFLOPS/W" : "calls/J"})` } },
@@ -69,12 +106,27 @@ function paretoChart(trials) {
 function progressChart(trials, metric, unit) {
   const known = trials.filter((trial) => trial[metric] != null);
   if (!known.length) return null;
-  const axis = valueAxis(metric, unit, known.map((trial) => trial[metric]));
+  const axis = valueAxis(
+    metric,
+    unit,
+    known.map((trial) => trial[metric]),
+  );
   const number = ({ trial }) => trial;
   let least = Infinity;
-  const best = lineTrace("best so far", 1, known.map(number), known.map((trial) => axis.scaled((least = Math.min(least, trial[metric])))));
+  const best = lineTrace(
+    "best so far",
+    1,
+    known.map(number),
+    known.map((trial) => axis.scaled((least = Math.min(least, trial[metric])))),
+  );
   const failed = trials.filter(isFailure);
-  const crosses = failureTrace(failed.map(number), failed.map(() => 0.04), failed.map(({ status, configuration, error }) => hoverText(status, configuration.split(", "), error)));
+  const crosses = failureTrace(
+    failed.map(number),
+    failed.map(() => 0.04),
+    failed.map(({ status, configuration, error }) =>
+      hoverText(status, configuration.split(", "), error),
+    ),
+  );
   return chartCard({
     title: `Progress in ${metric}`,
     note: "In the order tried.",
@@ -83,7 +135,11 @@ function progressChart(trials, metric, unit) {
       { ...best, mode: "lines", hoverinfo: "skip", line: { ...best.line, shape: "hv" } },
       failed.length > 0 && { ...crosses, yaxis: "y2" },
     ]),
-    layout: { xaxis: { title: { text: "trial" }, showgrid: false }, yaxis: axis.layout, yaxis2: FAILURE_LANE },
+    layout: {
+      xaxis: { title: { text: "trial" }, showgrid: false },
+      yaxis: axis.layout,
+      yaxis2: FAILURE_LANE,
+    },
     rows: () => trials,
   });
 }
@@ -91,9 +147,22 @@ function progressChart(trials, metric, unit) {
 function trialsTable(trials, shared) {
   return table(
     {
-      Configuration: ["name", ({ configuration, pareto, error }) => twoLines([el("code", {}, configuration), pareto && el("span.after", {}, pill("front", "Pareto front"))], error)],
+      Configuration: [
+        "name",
+        ({ configuration, pareto, error }) =>
+          twoLines(
+            [
+              el("code", {}, configuration),
+              pareto && el("span.after", {}, pill("front", "Pareto front")),
+            ],
+            error,
+          ),
+      ],
       Trial: ["number wide", ({ trial }) => trial],
-      Time: ["number", (trial) => (trial.time == null ? pill(trial.status) : formatValue(trial.time, "s"))],
+      Time: [
+        "number",
+        (trial) => (trial.time == null ? pill(trial.status) : formatValue(trial.time, "s")),
+      ],
       Energy: ["number", ({ energy }) => energyText(energy, shared)],
     },
     trials.toSorted((a, b) => (a.time ?? Number.MAX_VALUE) - (b.time ?? Number.MAX_VALUE)),
@@ -112,7 +181,8 @@ function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy }) {
         paretoChart(trials),
         progressChart(trials, "time", "s"),
         progressChart(trials, "energy", "J"),
-        !hasEnergy && emptyNote("Energy was not measured", whyNoEnergy ?? "So the search was for time alone."),
+        !hasEnergy &&
+          emptyNote("Energy was not measured", whyNoEnergy ?? "So the search was for time alone."),
       ),
     ),
     section(`${counted(trials.length, "configuration")} tried`, trialsTable(trials, shared)),
@@ -122,7 +192,11 @@ function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy }) {
 // For the overview.
 function latestTuning({ name, tuning }) {
   if (!tuning) return null;
-  const search = el("a.button", { href: address({ study: name, run: tuning.run }) }, "See the search");
+  const search = el(
+    "a.button",
+    { href: address({ study: name, run: tuning.run }) },
+    "See the search",
+  );
   return el(
     "section.block",
     {},

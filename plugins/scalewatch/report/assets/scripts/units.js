@@ -1,9 +1,25 @@
 // Numbers as people read them.
 
-const SI_PREFIXES = [["n", 1e-9], ["µ", 1e-6], ["m", 1e-3], ["", 1], ["k", 1e3], ["M", 1e6], ["G", 1e9]];
-const prefixed = (unit, from = 0) => SI_PREFIXES.slice(from).map(([prefix, size]) => [prefix + unit, size]);
+const SI_PREFIXES = [
+  ["n", 1e-9],
+  ["µ", 1e-6],
+  ["m", 1e-3],
+  ["", 1],
+  ["k", 1e3],
+  ["M", 1e6],
+  ["G", 1e9],
+];
+const prefixed = (unit, from = 0) =>
+  SI_PREFIXES.slice(from).map(([prefix, size]) => [prefix + unit, size]);
 const UNIT_STEPS = {
-  s: [["ns", 1e-9], ["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60, 120], ["h", 3600, 7200]],
+  s: [
+    ["ns", 1e-9],
+    ["µs", 1e-6],
+    ["ms", 1e-3],
+    ["s", 1],
+    ["min", 60, 120],
+    ["h", 3600, 7200],
+  ],
   B: ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
   "B/s": prefixed("B/s", 3),
   J: prefixed("J"),

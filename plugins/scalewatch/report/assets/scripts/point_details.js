@@ -1,0 +1,43 @@
+// The panel under a plot of history.
+
+// What a click on a point shows: its value or its error, and the way to its commit and log.
+function pointDetails(view, [number, index]) {
+  const { study, timeline } = view;
+  const step = timeline.steps[index];
+  const line = view.benchmark.lines.find((candidate) => candidate.number === number);
+  const point = line && pointAt(view.benchmark, line, index);
+  const run = point && !step.build_failed ? timeline.runIds[line.runs[point.index]] : step.run;
+  const log = address({
+    study: study.name,
+    run,
+    placement: step.build_failed ? null : line?.placement,
+  });
+  return present([
+    el(
+      "div",
+      {},
+      el("div", {}, step.commit ? commitLink(study, step.commit) : step.label, " ", step.subject),
+      el(
+        "div",
+        {},
+        step.build_failed ? pill("build failed") : el("strong", {}, valueCell(point)),
+        " ",
+        el("span.muted", {}, line?.placement),
+      ),
+    ),
+    el(
+      "div.actions",
+      {},
+      hasRun(timeline, run)
+        ? el("a.button", { href: log }, "Log")
+        : el("span.muted", {}, "Imported, without a log"),
+      forgeLink(study, step.commit),
+    ),
+    point?.error && logText(point.error),
+  ]);
+}
+
+function detailsPanel(view) {
+  const panel = el("div.point-details", { "aria-live": "polite" });
+  return { panel, onPoint: (target) => panel.replaceChildren(...pointDetails(view, target)) };
+}
