@@ -6,9 +6,11 @@ from airflow.sdk import DAG, CronTriggerTimetable, task
 
 from scalewatch.airflow import forms
 from scalewatch.airflow.dag_settings import TASK_DEFAULTS
-from scalewatch.airflow.owners import is_abandoned
+from scalewatch.airflow.owners import has_stopped_measuring, is_abandoned
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
+from scalewatch.airflow.studies import read_studies
 from scalewatch.model.home import Home
+from scalewatch.workflow.run import RUN_FILE, Run
 
 
 @task
@@ -16,14 +18,27 @@ def cancel_orphans() -> None:
     """Marking a task cancels its job, but not while the triggerer is down."""
     from scalewatch.workflow.housekeeping import cancel_orphans
 
-    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned) or "nothing")
+    clusters = [found.study.cluster for found in read_studies().usable.values()]
+    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned, clusters) or "nothing")
+
+
+@task
+def collect_stopped_runs() -> None:
+    """Marking a run failed skips its `collect`, which would lose the results that it has."""
+    from scalewatch.workflow.collect import collect
+
+    for file in Home.find().jobs.glob(f"*/*/{RUN_FILE}"):
+        run = Run.load(file.parent)
+        if not run.finished and has_stopped_measuring(run.folder):
+            collect(run)
+            run.mark_finished()
 
 
 @task
 def prune(params: Any = None) -> None:
     from scalewatch.workflow.housekeeping import prune
 
-    prune(Home.find(), params["days"])
+    print("Runs removed:", prune(Home.find(), params["days"]))
 
 
 @task
@@ -46,5 +61,5 @@ with DAG(
     tags={"scalewatch"},
 ):
     cancel_orphans()
-    prune()
+    collect_stopped_runs() >> prune()
     compact()

@@ -120,7 +120,9 @@ def test_a_study_and_the_operators_run_under_dag_test(evaluate, folder):
     """)
     assert states[0]["finish"] == "success"
     assert {name for name, state in states[1].items() if state != "success"} == {"fails", "typo"}
-    measured = scalewatch.read(home=folder / "home").query("metric == 'version'")
+    measured = scalewatch.read(home=folder / "home").query(
+        "metric == 'version' and purpose == 'history'"
+    )
     assert dict(zip(measured.benchmark, measured.value, strict=True)) == {"always": 3, "nightly": 3}
 
 

@@ -36,15 +36,19 @@ def airflow(served):
     return served.airflow
 
 
-def rows(airflow, study, run_id, metric="time"):
+def rows(airflow, study, run_id, metric="time", purpose="history"):
     table = scalewatch.read(home=airflow.home.path, study=study)
-    return table[(table.run_id == run_id) & (table.metric == metric)]
+    return table[(table.run_id == run_id) & (table.metric == metric) & (table.purpose == purpose)]
 
 
 def push(airflow, commit, secret=SECRET):
-    body = json.dumps({"ref": "refs/heads/main", "after": commit}).encode()
+    return deliver(airflow, "push", {"ref": "refs/heads/main", "after": commit}, secret)
+
+
+def deliver(airflow, event, payload, secret=SECRET):
+    body = json.dumps(payload).encode()
     signature = hmac.digest(secret.encode(), body, "sha256").hex()
-    headers = {"X-GitHub-Event": "push", "X-Hub-Signature-256": f"sha256={signature}"}
+    headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}
     url = f"{airflow.url}/scalewatch/hooks/library"
     return httpx.post(url, content=body, headers=headers, timeout=120, trust_env=False)
 
@@ -99,7 +103,8 @@ def test_a_signed_push_becomes_one_run_and_rows_in_parquet(served, airflow, merg
     assert push(airflow, served.commits[1], secret="wrong").status_code == 401
     [run] = airflow.runs("library")
     stored = pd.read_parquet(list(airflow.home.store.glob("measurement/**/*.parquet")))
-    stored = stored[stored.run_id == run["dag_run_id"]].set_index("metric")
+    stored = stored[(stored.run_id == run["dag_run_id"]) & (stored.purpose == "history")]
+    stored = stored.set_index("metric")
     assert set(zip(stored.benchmark, stored.commit, strict=True)) == {("always", served.commits[2])}
     assert (stored.value["version"], stored.value["secrets"]) == (3, 0)
 
@@ -115,6 +120,20 @@ def test_a_pushed_commit_that_is_not_on_the_branch_fails_before_any_job(served, 
     assert "not reachable from branch main" in airflow.log(resolve)
 
 
+def test_a_labelled_pull_request_is_measured_against_its_merge_base(served, airflow, merged):
+    served.repository.switch("proposal", served.commits[1])
+    head = served.repository.commit("Proposed", {"library.py": "VERSION = 9"})
+    served.repository.switch("main")
+    served.repository.open_pull_request(7, head)
+    pull = {"number": 7, "state": "open", "head": {"sha": head}, "base": {"ref": "main"}}
+    payload = {"action": "labeled", "label": {"name": "benchmark"}, "pull_request": pull}
+    sender = {"sender": {"login": "maintainer", "type": "User"}}
+    run_id = deliver(airflow, "pull_request", payload | sender).json()["run_id"]
+    airflow.succeed("library", run_id)
+    assert set(rows(airflow, "library", run_id, "version", "pull_request").value) == {2, 9}
+    assert rows(airflow, "library", run_id).empty
+
+
 def test_the_report_and_the_export_are_behind_the_login(airflow, merged):
     for path in ("report/", "report/index.html", "report/badge.svg", "export"):
         url = f"{airflow.url}/scalewatch/{path}"
@@ -128,7 +147,7 @@ def test_the_report_and_the_export_are_behind_the_login(airflow, merged):
     assert (refused.status_code, "measurements" in refused.json()["detail"]) == (400, True)
 
 
-def test_a_tasks_link_leads_through_the_login_to_the_report_in_the_navigation(airflow, merged):
+def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(airflow, merged):
     run_id = merged[0].json()["run_id"]
     link = airflow.links(airflow.task("library", run_id, "measure"))["Report"]
     assert airflow.links(airflow.task("library", run_id, "publish"))["Report"] == link
@@ -142,8 +161,21 @@ def test_a_tasks_link_leads_through_the_login_to_the_report_in_the_navigation(ai
         page.wait_for_url(f"{airflow.url}/scalewatch/report/**")
         page.goto(airflow.url)
         page.get_by_role("link", name="Report").click()
-        page.frame_locator("iframe").get_by_role("heading", name="library").first.wait_for()
+        page.frame_locator("iframe").get_by_text("Download the tables").wait_for()
+
+        page.goto(f"{airflow.url}/dags/library_backfill")
+        page.get_by_role("button", name="Trigger").first.click()
+        page.fill("#element_since", "2024-03-02")
+        page.locator("#element_benchmarks").click()
+        page.get_by_role("option", name="nightly").click()
+        page.locator("label:has([name=element_dry_run])").last.click()
+        page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
+        [dry_run] = wait_for(lambda: airflow.runs("library_backfill"), "the form to be sent")
     assert run_id in unquote(link)
+    airflow.succeed("library_backfill", dry_run["dag_run_id"])
+    resolve = airflow.task("library_backfill", dry_run["dag_run_id"], "resolve")
+    assert (resolve["state"], dry_run["conf"]["benchmarks"]) == ("skipped", ["nightly"])
+    assert "2 commits, 1 job" in airflow.log(resolve)
 
 
 def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow, merged):
@@ -193,11 +225,16 @@ def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate
     assert list(rows(airflow, "gated", run_id).status) == ["failed", "ok"]
 
 
-def test_a_measuring_task_marked_failed_leaves_an_outcome_and_fails_the_run(airflow, gate):
+@pytest.mark.parametrize("marked", ["task", "run"])
+def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow, gate, marked):
     run_id = airflow.trigger("gated")
     wait_for((gate / "starts").read_text, "the launch")
     task = airflow.wait_for_task("gated", run_id, "measure", "deferred")
-    airflow.mark(task, "failed")
+    if marked == "task":
+        airflow.mark(task, "failed")
+    else:
+        airflow.call("PATCH", "dags", "gated", "dagRuns", run_id, json={"state": "failed"})
+        airflow.succeed("scalewatch_housekeeping", airflow.trigger("scalewatch_housekeeping"))
     assert airflow.finish("gated", run_id) == "failed"
     assert airflow.job_of(task).ending().state == "cancelled"
     [error] = rows(airflow, "gated", run_id).error

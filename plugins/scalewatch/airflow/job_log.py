@@ -28,6 +28,7 @@ class JobLog:
         self._job = job
         self._log = log
         self._offset = 0
+        self._last_status: JobStatus | None = None
         self._last_note = ""
         self._pause = _FIRST_PAUSE_SECONDS
         self._next_read = time.monotonic() + self._pause
@@ -35,17 +36,25 @@ class JobLog:
     def follow(self, status: JobStatus) -> None:
         """Call it at each poll of a job that is still active."""
         self._note(status)
-        if status.state == "running" and time.monotonic() >= self._next_read:
+        if self._read_is_due(status):
             self._copy_output(ended=False)
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
             self._next_read = time.monotonic() + self._pause
+
+    def has_news(self, status: JobStatus) -> bool:
+        """Whether `follow` would do anything. Unlike it, this never blocks."""
+        return status != self._last_status or self._read_is_due(status)
 
     def close(self, status: JobStatus) -> None:
         self._copy_output(ended=True)
         self._note(status)
 
+    def _read_is_due(self, status: JobStatus) -> bool:
+        return status.state == "running" and time.monotonic() >= self._next_read
+
     def _note(self, status: JobStatus) -> None:
         """Says each state once."""
+        self._last_status = status
         if (text := describe(self._job, status)) != self._last_note:
             self._last_note = text
             bad = status.ended and status.state != "completed"

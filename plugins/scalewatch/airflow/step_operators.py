@@ -51,8 +51,8 @@ class StepOperator(JobOperator):
         return step(Run.load(self.run).at_generation(generation_of(context["ti"])), *keys)
 
     def after_job(self) -> Then:
-        # The two commits of a comparison may need a job each.
-        return "succeed" if self.single_job and not Run.load(self.run).base else "resume"
+        # A backfill's jobs stop at a time limit, and further ones do the rest.
+        return "succeed" if self.single_job and Run.load(self.run).kind != "backfill" else "resume"
 
 
 class MpirunStepOperator(StepOperator, MpirunOperator):

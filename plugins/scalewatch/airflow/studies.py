@@ -37,7 +37,7 @@ def read_studies(dag_id: str | None = None) -> Studies:
     """All studies, or only the one that has this DAG. A bad file never costs another its DAGs."""
     studies = Studies()
     folder = studies_folder()
-    if not folder.is_dir():
+    if os.environ.get("SCALEWATCH_STUDIES") and not folder.is_dir():
         studies.problems.append(f"{folder} is not a folder; set SCALEWATCH_STUDIES to your studies")
     for path in _yaml_files(folder.resolve()):
         try:

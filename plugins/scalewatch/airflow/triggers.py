@@ -17,7 +17,8 @@ Then = Literal["resume", "succeed", "judge"]
 """Once the job has ended: resume the task; let it succeed, unless a passing fault needs another
 job; or let it succeed or fail with the job."""
 
-POLL_SECONDS = 0.5
+_SHORTEST_PAUSE = 0.5
+_LONGEST_PAUSE = 10.0
 
 
 class SharedPoll:
@@ -26,6 +27,7 @@ class SharedPoll:
     def __init__(self) -> None:
         self._asked: list[tuple[Job, asyncio.Future[JobStatus]]] = []
         self._round: asyncio.Task[None] | None = None
+        self._pause = _SHORTEST_PAUSE
 
     async def status(self, job: Job) -> JobStatus:
         answer = asyncio.get_running_loop().create_future()
@@ -37,10 +39,14 @@ class SharedPoll:
 
     async def _answer_all(self) -> None:
         while self._asked:
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(self._pause)
             # One whose task was cleared meanwhile must not be submitted by this poll.
             asked, self._asked = [entry for entry in self._asked if not entry[1].done()], []
+            began = time.process_time()
             outcomes = await asyncio.to_thread(_poll_each, [job for job, _ in asked])
+            # However many jobs wait, polling takes about a tenth of a core at most.
+            spent = time.process_time() - began
+            self._pause = min(max(_SHORTEST_PAUSE, 9 * spent), _LONGEST_PAUSE)
             for job, answer in asked:
                 if answer.done():
                     continue
@@ -93,7 +99,8 @@ class JobTrigger(BaseTrigger):
         job = await asyncio.to_thread(Job.load, Path(self.folder))
         job_log = JobLog(job, self.log)
         while not (status := await _shared_poll(job).status(job)).ended:
-            await asyncio.to_thread(job_log.follow, status)
+            if job_log.has_news(status):
+                await asyncio.to_thread(job_log.follow, status)
             if self.deadline is not None and time.time() > self.deadline:
                 self.log.error("The task's execution_timeout has passed: cancelling the job")
                 await asyncio.to_thread(jobs.cancel, job)

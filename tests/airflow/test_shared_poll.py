@@ -1,0 +1,59 @@
+"""How the triggers of one triggerer share a poll."""
+
+import asyncio
+import threading
+
+import pytest
+
+from scalewatch.clusters import jobs
+from scalewatch.model.job import ENDING_FILE
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def trigger_of(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    from scalewatch.airflow.triggers import JobTrigger
+
+    return lambda job, then="judge": JobTrigger(folder=str(job.folder), then=then)
+
+
+def events(triggers):
+    async def wait():
+        return await asyncio.gather(*(anext(t.run()) for t in triggers), return_exceptions=True)
+
+    return asyncio.run(wait())
+
+
+def ended(make_job, ending):
+    job = make_job(["true"])
+    job.save()
+    (job.folder / ENDING_FILE).write_text(ending)
+    return job
+
+
+def test_many_triggers_are_answered_in_batches_off_the_event_loop(
+    trigger_of, make_job, monkeypatch
+):
+    calls, poll = [], jobs.poll
+    monkeypatch.setattr(
+        jobs, "poll", lambda batch: calls.append(threading.current_thread()) or poll(batch)
+    )
+    triggers = [trigger_of(ended(make_job, '{"state": "completed"}')) for _ in range(40)]
+    assert {event.payload for event in events(triggers)} == {"success"}
+    assert 0 < len(calls) < 10
+    assert threading.main_thread() not in calls
+
+
+def test_a_damaged_job_folder_fails_only_its_own_task(trigger_of, make_job):
+    endings = ['{"state": "completed"}', '{"sta', '{"state": "timeout"}']
+    good, damaged, late = events([trigger_of(ended(make_job, each)) for each in endings])
+    assert (good.payload, late.payload) == ("success", "failed")
+    assert isinstance(damaged, ValueError)
+
+
+def test_a_measuring_task_resumes_only_after_a_passing_fault(trigger_of, make_job):
+    states = ["completed", "out_of_memory", "preempted", "node_failure"]
+    triggers = [trigger_of(ended(make_job, f'{{"state": "{each}"}}'), "succeed") for each in states]
+    assert [each.payload for each in events(triggers)] == ["success", "success", *states[2:]]
