@@ -3,14 +3,6 @@ import shutil
 
 import pytest
 
-from support import needs
-
-
-@pytest.fixture
-def python39():
-    """By its path, since a version manager's `python3.9` on PATH may be an empty shell."""
-    return needs.program(str(needs.TOOLS / "python39/bin/python"))
-
 
 @pytest.fixture
 def wrap(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from support import needs
+from support.probe_jobs import python39
 from support.repository import Repository
 
 pytestmark = pytest.mark.slow
@@ -58,12 +59,17 @@ def test_open_mpi_gets_pmix(doctor, slurm):
 
 
 def test_limits_and_missing_devices_are_told_apart(doctor, slurm):
-    matrix = {"nodes": [1, 9], "device": ["cpu", "mig-1g.5gb"], "threads": [1, 64]}
+    matrix = {"nodes": [1, 9], "device": ["cpu", "mig-1g.5gb"]}
     code, printed = doctor(slurm.cluster(), matrix=matrix)
     assert code == 2
     assert 'failed limits the study asks for 9 nodes, but partition "main" has 4' in printed
-    assert "64 threads, cpu, but sbatch says" in printed
     assert 'warning devices mig-1g.5gb: partition "main" has no mig-1g.5gb device' in printed
+
+
+def test_an_option_that_sbatch_would_refuse_is_named(doctor, slurm):
+    code, printed = doctor(slurm.cluster(constraint="quantum"))
+    assert code == 2
+    assert "but sbatch says: allocation failure: Invalid feature specification" in printed
 
 
 def test_a_job_that_does_not_start_in_time_is_cancelled(doctor, slurm, home):
@@ -96,8 +102,8 @@ def test_a_fault_on_the_node_is_named_with_its_remedy(doctor, cluster, finding, 
     assert remedy in printed
 
 
-def test_a_python_without_mpi4py_is_named(doctor, python39):
-    code, printed = doctor({"python": python39}, matrix={"ranks_per_node": 2})
+def test_a_python_without_mpi4py_is_named(doctor):
+    code, printed = doctor({"python": python39()}, matrix={"ranks_per_node": 2})
     assert code == 2
     assert "cannot load mpi4py" in printed
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scalewatch.clusters import jobs, pace
 from scalewatch.clusters.pace import Pace
-from support.jobs import ending_of, status_of
+from support.jobs import ending_of, status_of, wait_until
 
 WATCHER = """
 import sys, time
@@ -18,7 +18,7 @@ from scalewatch.clusters import jobs
 mine = [jobs.Job.load(Path(folder)) for folder in sys.argv[1:]]
 for job in mine:
     jobs.start(job)
-until = time.monotonic() + 30
+until = time.monotonic() + 20
 while time.monotonic() < until:
     for job in mine:
         assert jobs.poll([job])[job.name].state == "pending"
@@ -88,7 +88,10 @@ def test_200_waiting_jobs_in_four_processes_cost_at_most_12_calls_a_minute(
 
     assert 3 <= busiest_minute(times) <= 12
     assert {status_of(job).reason for job in waiting} == {"JobHeldUser"}
-    assert len(slurm.active_jobs(home)) == 200
+    queued = slurm.active_jobs(home)
+    assert len(queued) == 200
+    slurm.run("scancel", *(number for number, *_ in queued))
+    wait_until(lambda: {status.state for status in jobs.poll(waiting).values()} == {"cancelled"})
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from scalewatch.model.cluster import Cluster
 from scalewatch.model.placement import Placement
 from support import needs
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
+from support.probe_jobs import python39
 
 pytestmark = pytest.mark.usefixtures("quick_pace")
 
@@ -196,9 +197,9 @@ def test_only_complete_builds_exist_and_they_count_as_just_used(home):
     assert marker.stat().st_mtime > 0
 
 
-def test_the_supervisor_runs_under_python_3_9(tmp_path, python39):
+def test_the_supervisor_runs_under_python_3_9(tmp_path):
     (tmp_path / "job.sh").write_text("exit 3")
-    command = [python39, "-I", supervisor.__file__, "start", tmp_path / "spool"]
+    command = [python39(), "-I", supervisor.__file__, "start", tmp_path / "spool"]
     subprocess.run([*command, "job", tmp_path, "0", "foreground"], check=True)
     marks = tmp_path / "marks.log"
     wait_until(lambda: marks.exists() and marks.read_text().endswith(" 3\n"))

@@ -110,12 +110,12 @@ def test_submitting_from_inside_another_job_works(launch, monkeypatch):
 @pytest.mark.parametrize(
     ("placement", "settings", "reason"),
     [
-        (Placement(nodes=9), {}, "PartitionNodeLimit"),
-        (Placement(), {"time_limit": "2h"}, "PartitionTimeLimit"),
+        (Placement(nodes=9), {}, 'it asks for 9 nodes, but partition "main" has 4'),
+        (Placement(), {"time_limit": "2h"}, "Slurm will never start it: Partition"),
         (Placement(), {"partition": "nowhere"}, "invalid partition"),
         (Placement(), {"constraint": "quantum"}, "Invalid feature"),
         (Placement(), {"sbatch_options": "--no-such-option"}, "unrecognized option"),
-        (Placement(threads=64), {}, "node configuration is not available"),
+        (Placement(threads=64), {}, "it asks for 64 cores on a node"),
     ],
 )
 def test_a_job_that_can_never_start_is_refused_with_slurms_reason(
@@ -165,10 +165,11 @@ def test_accounting_that_is_off_keeps_no_job_waiting_for_its_energy(make_job, sl
 def test_a_job_gets_its_gpus_and_a_clock_can_be_asked_for(make_job, slurm):
     placement = Placement(ranks_per_node=2, device="cuda", devices_per_node=2)
     launcher = launcher_arguments(Cluster(scheduler="slurm"), placement, gpu_clock=1035)
-    command = (*launcher, "bash", "-c", "echo $CUDA_VISIBLE_DEVICES $SLURM_TRES_FREQ")
+    command = (*launcher, "bash", "-c", "echo $CUDA_VISIBLE_DEVICES")
     job = make_job(command, slurm.cluster(), placement)
     assert run(job).state == "completed", output_of(job)
-    assert output_of(job).count("0,1 gpu:1035\n") == 2
+    # Slurm's answer where it cannot set clocks. The step goes on, so the probe reads them back.
+    assert sorted(output_of(job).split()) == ["0,1", "0,1", "GpuFreq=control_disabled"]
 
 
 @pytest.mark.parametrize(

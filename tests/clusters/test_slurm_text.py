@@ -15,11 +15,12 @@ from scalewatch.model.job import JobStatus
 from scalewatch.model.placement import Placement
 
 SINFO = """\
-batch*|1-00:00:00|90|(null)
-batch*|1-00:00:00|10|(null)
-devel|30:00|4|gpu:4(S:0-1),nic:2
-mixed|infinite|2|gpu:a100:2(S:0,1),gpu:a100_3g.20gb:2(S:0),gpu:nvidia_a100_1g.5gb:7,gpu:1g.5gb+me:1
-slices|2:00:00|1|gpu:A100_1G_10GB:no_consume:4
+batch*|1-00:00:00|90|48|(null)
+batch*|1-00:00:00|10|96|(null)
+devel|30:00|4|8|gpu:4(S:0-1),nic:2
+mixed|infinite|2|8|gpu:a100:2(S:0,1),gpu:a100_3g.20gb:2(S:0),gpu:1g.5gb+me:1
+mixed|infinite|1|8|gpu:nvidia_a100_1g.5gb:7
+slices|2:00:00|1|8|gpu:A100_1G_10GB:no_consume:4
 """
 PENDING = JobStatus(state="pending", scheduler_id="7")
 
@@ -111,7 +112,7 @@ def test_the_id_is_found_among_banners(text):
 def test_a_reason_can_hold_commas_and_a_name_anything():
     reason = "ReqNodeNotAvail, UnavailableNodes:n[1,3]"
     (job,) = parse_squeue(f"CLUSTER: far\n7|PENDING|N/A|{reason}|a|b\n8_1|RUNNING|5|None|array\n")
-    assert (job.name, job.reason, job.stuck) == ("a|b", reason, None)
+    assert (job.name, job.reason, job.stuck(PENDING)) == ("a|b", reason, None)
 
 
 @pytest.mark.parametrize("state", ["COMPLETING", "SUSPENDED", "REQUEUED", "FROM_THE_FUTURE"])
@@ -128,6 +129,7 @@ def test_a_state_that_is_not_a_known_ending_counts_as_active(state):
         ("QOSMaxJobsPerUserLimit", "pending"),
         ("AssocGrpCPUMinutesLimit", "pending"),
         ("Priority", "pending"),
+        ("PartitionConfig", "pending"),
     ],
 )
 def test_only_a_reason_that_never_passes_ends_a_waiting_job(reason, state):

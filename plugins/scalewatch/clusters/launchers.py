@@ -11,11 +11,10 @@ def launcher_arguments(
     cluster: Cluster, placement: Placement, *, gpu_clock: int | None = None
 ) -> list[str]:
     """To be followed by the program."""
-    default = {"slurm": "srun", "kubernetes": "podrun"}.get(cluster.scheduler, "mpiexec")
-    words = shlex.split(cluster.launcher or default)
+    words = _words(cluster)
     if any("{ranks}" in word for word in words):
         return [_filled(word, cluster, placement) for word in words]
-    if any(PurePosixPath(word).name == "srun" for word in words):
+    if uses_srun(cluster):
         return [*words, *_srun_flags(placement, gpu_clock)]
     if "podrun" in words:
         return [
@@ -24,6 +23,15 @@ def launcher_arguments(
             f"--ranks-per-node={placement.ranks_per_node}",
         ]
     return [*words, *_mpiexec_flags(words, cluster, placement)]
+
+
+def uses_srun(cluster: Cluster) -> bool:
+    return any(PurePosixPath(word).name == "srun" for word in _words(cluster))
+
+
+def _words(cluster: Cluster) -> list[str]:
+    default = {"slurm": "srun", "kubernetes": "podrun"}.get(cluster.scheduler, "mpiexec")
+    return shlex.split(cluster.launcher or default)
 
 
 def _filled(word: str, cluster: Cluster, placement: Placement) -> str:

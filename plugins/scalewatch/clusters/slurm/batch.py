@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 
+from scalewatch.clusters.launchers import uses_srun
 from scalewatch.clusters.script import job_script, time_limit
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
@@ -16,11 +17,14 @@ _BACKGROUND_NICENESS = 100
 
 
 def batch_script(job: Job, partition: Partition | None) -> str:
-    header = [f"#SBATCH {shlex.join(option)}" for option in job_options(job, partition)]
+    header = [f"#SBATCH {' '.join(map(_quoted, option))}" for option in job_options(job, partition)]
     # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
     after_setup = ["export SLURM_EXPORT_ENV=ALL"]
     if job.cluster.launcher is None:
         after_setup += _default_mpi(job.cluster)
+    if job.placement.copies > 1 and not uses_srun(job.cluster):
+        # An mpiexec reaches the nodes by a step that would keep the other copies waiting.
+        after_setup.append("export SLURM_OVERLAP=1")
     return job_script(job, header=header, after_setup=after_setup)
 
 
@@ -81,6 +85,12 @@ def own_option(cluster: Cluster, long: str, short: str | None = None) -> str | N
 
 def whole_minutes(seconds: float | None) -> int | None:
     return math.ceil(seconds / 60) if seconds else None
+
+
+def _quoted(word: str) -> str:
+    """For sbatch, which reads these lines itself and knows only quotes, spaces and `#`."""
+    name, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    return name + equals + (shlex.quote(value) if re.search(r"""[\s#'"\\]""", value) else value)
 
 
 def _option_words(cluster: Cluster) -> list[str]:

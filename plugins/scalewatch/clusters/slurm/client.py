@@ -85,7 +85,9 @@ class Client:
         return None if reply.code else states.parse_sacct(reply.text)
 
     def partitions(self) -> str:
-        return self._checked(f"sinfo {self._scope} --noheader --all --format='{SINFO_FORMAT}'")
+        return self._checked(
+            f"sinfo {self._scope} --noheader --all --exact --format='{SINFO_FORMAT}'"
+        )
 
     def cancel_named(self, names: Collection[str]) -> None:
         # Older releases take one name at a time.

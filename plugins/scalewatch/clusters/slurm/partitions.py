@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from scalewatch.model.placement import Placement, counted
 
-SINFO_FORMAT = "%P|%l|%D|%G"
+SINFO_FORMAT = "%P|%l|%D|%c|%G"
+_ROW = re.compile(r"^([^|\s]+)\|([^|\s]+)\|(\d+)\|(\d+)\|(.*)$", re.MULTILINE)
 _MIG_TYPE = re.compile(r"\dg[._]\d+gb")
 
 
@@ -16,6 +17,8 @@ class Partition:
     default: bool
     max_minutes: int | None
     nodes: int
+    cores: int
+    """Of its largest node."""
     gpu_types: frozenset[str]
     """The site's names. GPUs without a type count as the empty one."""
 
@@ -37,6 +40,12 @@ class Partition:
         if placement.nodes > self.nodes:
             nodes = counted(placement.nodes, "node")
             return f'asks for {nodes}, but partition "{self.name}" has {self.nodes}'
+        cores = placement.ranks_per_node * placement.threads * placement.copies
+        if cores > self.cores:
+            return (
+                f'asks for {cores} cores on a node, but those of partition "{self.name}" have '
+                f"{self.cores}"
+            )
         if minutes and self.max_minutes and minutes > self.max_minutes:
             return (
                 f"asks for {counted(minutes, 'minute')} (cluster.time_limit), but partition "
@@ -48,14 +57,15 @@ class Partition:
 def parse_partitions(text: str) -> list[Partition]:
     """sinfo prints a line for each kind of node in each partition."""
     found: dict[str, Partition] = {}
-    for marked, limit, count, gres in re.findall(r"^(\S+)\|(\S+)\|(\d+)\|(.*)$", text, re.M):
+    for marked, limit, count, cores, gres in _ROW.findall(text):
         name = marked.removesuffix("*")
-        earlier = found.get(name, Partition(name, False, None, 0, frozenset()))
+        earlier = found.get(name, Partition(name, False, None, 0, 0, frozenset()))
         found[name] = Partition(
             name,
             default=marked.endswith("*"),
             max_minutes=_minutes(limit),
             nodes=earlier.nodes + int(count),
+            cores=max(earlier.cores, int(cores)),
             gpu_types=earlier.gpu_types | set(_gpu_types(gres)),
         )
     return list(found.values())
@@ -73,6 +83,7 @@ def choose(partitions: Sequence[Partition], wanted: str | None) -> Partition | N
         default=not wanted,
         max_minutes=max(limits) if all(limits) else None,
         nodes=max(each.nodes for each in chosen),
+        cores=max(each.cores for each in chosen),
         gpu_types=frozenset().union(*(each.gpu_types for each in chosen)),
     )
 

@@ -53,6 +53,8 @@ class Slurm:
             return None
         # A QOS can lift a partition's time limit.
         limit = None if self._cluster.qos else self._cluster.time_limit
+        if {"--overcommit", "-O"} & set(self._cluster.sbatch_options):
+            placement = Placement(nodes=placement.nodes)
         return partition.refusal(placement, batch.whole_minutes(limit))
 
     def trial_refusal(self, placement: Placement) -> str | None:
@@ -145,7 +147,7 @@ class Slurm:
         queued = self._one_for_each(submitted, listed)
         marks = self.files.read_marks([job for job, _ in submitted])
         accounted = self._accounts(submitted, queued)
-        news = {}
+        news, stuck = {}, []
         for job, known in submitted:
             account = (accounted or {}).get(known.scheduler_id)
             if not job.cluster.exclusive and account:
@@ -159,9 +161,18 @@ class Slurm:
                 continue
             found = replace(found, energy=account.energy if account else None)
             news[job.name] = found.status(known, marks[job.name])
-        if stuck := [each.id for each in queued.values() if each.stuck]:
+            if found.stuck(known):
+                stuck.append(found.id)
+                news[job.name] = self._with_limit(job, news[job.name])
+        if stuck:
             self._client.cancel_ids(stuck)
         return self._explained([job for job, _ in submitted if job.name in news], news)
+
+    def _with_limit(self, job: Job, status: JobStatus) -> JobStatus:
+        """Slurm names the kind of limit, but not the figures."""
+        cause = Slurm(self._home, job.cluster).live_refusal(job.placement)
+        reason = f"{status.reason}; it {cause}" if cause else status.reason
+        return status.model_copy(update={"reason": reason})
 
     def _explained(self, jobs: Sequence[Job], news: dict[str, JobStatus]) -> dict[str, JobStatus]:
         vague = [job for job in jobs if news[job.name].state in ("failed", "cancelled", "lost")]

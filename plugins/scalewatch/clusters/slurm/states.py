@@ -57,10 +57,10 @@ class SlurmJob:
         """sacct writes `CANCELLED by 0`."""
         return _ENDINGS.get(self.state.split()[0])
 
-    @property
-    def stuck(self) -> State | None:
+    def stuck(self, known: JobStatus) -> State | None:
         """How a job that will wait for ever is to end."""
-        if self.state != "PENDING":
+        # Slurm says PartitionConfig at first, and often something more exact a moment later.
+        if self.state != "PENDING" or known.reason != self.reason == "PartitionConfig":
             return None
         if _BROKEN_NODE.match(self.reason):
             return "node_failure"
@@ -68,8 +68,8 @@ class SlurmJob:
 
     def status(self, known: JobStatus, marks: Marks) -> JobStatus:
         known = known.model_copy(update={"scheduler_id": self.id})
-        if self.stuck:
-            return marks.status(known, self.stuck, f"Slurm will never start it: {self.reason}")
+        if stuck := self.stuck(known):
+            return marks.status(known, stuck, f"Slurm will never start it: {self.reason}")
         if self.state == "PENDING" and not marks.started_at:
             return marks.status(known, "pending", self.reason)
         if not self.ending:

@@ -1,0 +1,46 @@
+#!/bin/bash
+#SBATCH --job-name=sw-000000-0
+#SBATCH --output=output.log
+#SBATCH --open-mode=append
+#SBATCH --no-requeue
+#SBATCH --time=91
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=8
+#SBATCH --gres=gpu:4
+#SBATCH --partition=booster
+#SBATCH --account=heat
+#SBATCH --qos=normal
+#SBATCH --constraint=a100&ib
+#SBATCH --exclusive
+#SBATCH --mem=64G
+#SBATCH --comment 'nightly study'
+
+# Slurm runs a copy of this file from elsewhere, and starts it in the folder.
+if [ -e "$(dirname "$0")/submission.json" ]; then cd "$(dirname "$0")" || exit; fi
+job_folder=$PWD
+mark() { echo "$1 ${EPOCHREALTIME:-$(date +%s)} $2" >>"$job_folder/marks.log"; }
+trap 'mark ended $?' EXIT
+trap 'exit 143' TERM
+mark started "$SLURM_JOB_ID"
+
+unset HOOK
+export OMP_PROC_BIND=true
+
+checked() { [ "$1" = 0 ] || { echo "set-up failed with exit code $1: $2" >&2; exit "$1"; }; }
+type module >/dev/null 2>&1 || . /etc/profile
+module load CUDA
+checked $? 'module load CUDA'
+source ~/envs/bench/bin/activate
+checked $? 'source ~/envs/bench/bin/activate'
+cd "$job_folder" || exit
+
+export SLURM_EXPORT_ENV=ALL
+# The site's default for srun suits the site's MPI, not one installed beside Python.
+beside_python=$(dirname "$(command -v ~/envs/bench/bin/python)")
+if [ -z "$SLURM_MPI_TYPE" ] && ! [ "$beside_python" -ef /usr/bin ]; then
+    if [ -e "$beside_python/mpiexec.hydra" ]; then export SLURM_MPI_TYPE=pmi2; fi
+    if [ -e "$beside_python/ompi_info" ]; then export SLURM_MPI_TYPE=pmix; fi
+fi
+
+~/envs/bench/bin/python probe.pyz job "$@"
