@@ -3,6 +3,8 @@
 Tasks pass each other the run's folder and the keys of jobs, never data.
 """
 
+from typing import Any
+
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import CronTriggerTimetable, XComArg, get_parsing_context
 
@@ -13,6 +15,8 @@ from scalewatch.airflow.step_operators import step_operator
 from scalewatch.airflow.studies import read_studies
 from scalewatch.model.study_file import StudyFile
 
+Passed = Any
+"""What a task returns: an XComArg here, and its value inside the tasks that take it."""
 PLACEMENT = "{{ task.planned['label'] }}"
 
 
@@ -27,9 +31,9 @@ def measuring_dag(study_file: StudyFile) -> None:
         params=forms.run_form(study),
         max_active_runs=4,
     ):
-        run = tasks.resolve(str(study_file.path))
+        run: Passed = tasks.resolve(str(study_file.path))
         build = jobs(task_id="build", step="scalewatch.workflow.build.build", run=run)
-        planned = tasks.plan(run)
+        planned: Passed = tasks.plan(run)
         measure = jobs.partial(
             task_id="measure",
             step="scalewatch.workflow.measure.measure",
@@ -38,7 +42,7 @@ def measuring_dag(study_file: StudyFile) -> None:
             map_index_template=PLACEMENT,
         ).expand(planned=planned)
         collect = tasks.collect(run, planned)
-        suspects = tasks.detect(run)
+        suspects: Passed = tasks.detect(run)
         confirm = jobs.partial(
             task_id="confirm",
             step="scalewatch.workflow.confirm.confirm",
@@ -69,7 +73,7 @@ def backfill_dag(study_file: StudyFile) -> None:
         params=forms.backfill_form(study_file.study),
         max_active_runs=1,
     ):
-        run = tasks.resolve_backfill(str(study_file.path))
+        run: Passed = tasks.resolve_backfill(str(study_file.path))
         backfill = step_operator(study_file.study)(
             task_id="backfill", step="scalewatch.workflow.backfill.backfill", run=run
         )
@@ -84,7 +88,7 @@ def bisect_dag(study_file: StudyFile) -> None:
         params=forms.bisect_form(study_file.study),
         max_active_runs=2,
     ):
-        run = tasks.resolve_bisection(str(study_file.path))
+        run: Passed = tasks.resolve_bisection(str(study_file.path))
         bisect = step_operator(study_file.study)(
             task_id="bisect", step="scalewatch.workflow.bisect.bisect", run=run
         )
@@ -99,15 +103,15 @@ def tune_dag(study_file: StudyFile) -> None:
         params=forms.tune_form(study_file.study),
         max_active_runs=1,
     ):
-        run = tasks.resolve_tuning(str(study_file.path))
+        run: Passed = tasks.resolve_tuning(str(study_file.path))
         tune = step_operator(study_file.study)(
             task_id="tune", step="scalewatch.workflow.tune.tune", run=run
         )
         tell_and_finish(run, after=tune, notify=False)
 
 
-def tell_and_finish(run: XComArg, *, after: object, notify: bool = True) -> XComArg:
-    publish = tasks.publish(run)
+def tell_and_finish(run: Passed, *, after: Any, notify: bool = True) -> XComArg:
+    publish: Any = tasks.publish(run)
     publish.operator.operator_extra_links = (ReportLink(),)
     finish = tasks.finish(run)
     after >> ([publish, tasks.notify(run)] if notify else publish) >> finish

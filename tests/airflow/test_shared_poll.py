@@ -48,7 +48,9 @@ def test_many_triggers_are_answered_in_batches_off_the_event_loop(
 
 def test_a_damaged_job_folder_fails_only_its_own_task(trigger_of, make_job):
     endings = ['{"state": "completed"}', '{"sta', '{"state": "timeout"}']
-    good, damaged, late = events([trigger_of(ended(make_job, each)) for each in endings])
+    made = [ended(make_job, each) for each in endings]
+    good, damaged, late = events(map(trigger_of, made))
+    (made[1].folder / ENDING_FILE).unlink()
     assert (good.payload, late.payload) == ("success", "failed")
     assert isinstance(damaged, ValueError)
 

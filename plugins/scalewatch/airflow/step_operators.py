@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from airflow.sdk import Context
-from airflow.sdk.module_loading import import_string
+from airflow.sdk.module_loading import import_string  # type: ignore[attr-defined]
 
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.operators import JobOperator, MpirunOperator, SlurmOperator

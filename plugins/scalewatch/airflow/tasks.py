@@ -77,9 +77,14 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
 def resolve_bisection(study_path: str, params: Any = None) -> str:
     from scalewatch.workflow.bisect import open_bisection
 
-    ends = {name: forms.text(params, name) for name in ("finding", "good", "bad")}
-    benchmarks = forms.names(params, "benchmarks")
-    return str(open_bisection(*_this_run(study_path), **ends, benchmarks=benchmarks).folder)
+    run = open_bisection(
+        *_this_run(study_path),
+        finding=forms.text(params, "finding"),
+        good=forms.text(params, "good"),
+        bad=forms.text(params, "bad"),
+        benchmarks=forms.names(params, "benchmarks"),
+    )
+    return str(run.folder)
 
 
 @task(task_id="resolve")

@@ -86,7 +86,7 @@ class JobTrigger(BaseTrigger):
     """
 
     def __init__(self, *, folder: str, then: Then, deadline: float | None = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.folder = folder
         self.then = then
         self.deadline = deadline
