@@ -35,7 +35,7 @@ def under_asv(folder: Path) -> float:
     (folder / "benchmarks/__init__.py").write_text("")
     (folder / "benchmarks/empty.py").write_text(EMPTY.replace("empty", "time_empty"))
     settings = {"version": 1, "project": "empty", "repo": ".", "branches": ["HEAD"]}
-    (folder / "asv.conf.json").write_text(json.dumps(settings))
+    (folder / "asv.conf.json").write_text(json.dumps(settings | {"environment_type": "existing"}))
     run("git", "init")
     run("git", "-c", "user.name=a", "-c", "user.email=a@a", "commit", "--allow-empty", "-m", "a")
     # asv keeps its description of the machine in the home folder.

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -408,3 +409,10 @@ def test_hello_prints_a_line_from_each_rank(two):
         (0, 2),
         (1, 2),
     ]
+
+
+def test_the_example_in_the_docs_runs(two):
+    page = (Path(__file__).parents[2] / "docs/benchmarks.md").read_text()
+    two.write("suite.py", page.partition("```python\n")[2].partition("```")[0])
+    two.add("python", "suite.py", "allreduce", calls=[{"values": 200}], rounds=2)
+    assert figures(two.run()[0])["message"].value == 800

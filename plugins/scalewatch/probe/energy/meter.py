@@ -126,15 +126,19 @@ class Meter:
         return {board: median(seen) if seen else None for board, seen in self._clocks.items()}
 
     def _watch(self, interval: float) -> None:
+        turns_per_sample = round(_COUNTER_INTERVAL / interval)
+        turn = 0
         while self._running.wait() and not self._closed.wait(interval):
+            turn += 1
             with self._lock:
                 if self._running.is_set() and not self._closed.is_set():
-                    self._sample()
+                    self._sample(power_only=turn % turns_per_sample > 0)
 
-    def _sample(self) -> None:
+    def _sample(self, *, power_only: bool = False) -> None:
         for account in self._accounts:
-            account.advance(count=True)
-        for gpu in self._gpus:
+            if account.sensor.power or not power_only:
+                account.advance(count=True)
+        for gpu in () if power_only else self._gpus:
             with suppress(SensorError):
                 self._clocks[gpu.board].append(gpu.clock())
             with suppress(SensorError):
