@@ -134,8 +134,11 @@ def main() -> None:
     with sandbox("--accounting") as slurm, tempfile.TemporaryDirectory() as scratch:
         folder = prepare(Path(scratch))
         os.environ.update(ENVIRONMENT, SLURM_CONF=str(slurm.conf), HOME=scratch)
-        os.environ["SCALEWATCH_HOME"] = f"{scratch}/home"
-        for _ in range(1 + repeats):
+        # pip compiled ReFrame, and the first sweep must be allowed to compile a checkout.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        for sweep in range(1 + repeats):
+            # With a history, noise would now and then add jobs that confirm a suspect.
+            os.environ["SCALEWATCH_HOME"] = f"{scratch}/home-{sweep}"
             for name, contender in contenders.items():
                 times[name].append(seconds(contender, folder))
     print(f"Median of {repeats} sweeps, after one to warm up:")

@@ -1,6 +1,7 @@
 """Allocating and launching on a real Slurm."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -222,12 +223,13 @@ def test_mig_slices_are_asked_for_by_the_sites_name(make_job, monkeypatch, home)
     assert "#SBATCH --gres=gpu:a100_3g.20gb:2\n" in script.read_text()
 
 
-def test_the_folder_can_be_submitted_again_by_hand(make_job, slurm):
+def test_a_copy_of_the_folder_can_be_submitted_by_hand(make_job, slurm, tmp_path):
     job = make_job(("sh", "-c", 'echo ran "$@"', "sh"), slurm.cluster())
     run(job)
+    copy = shutil.copytree(job.folder, tmp_path / "a copy")
     again = ["sbatch", "--wait", "--job-name=again", "job.sh", "--again"]
-    subprocess.run(again, cwd=job.folder, check=True)
-    assert output_of(job) == "ran\nran --again\n"
+    subprocess.run(again, cwd=copy, check=True)
+    assert (copy / "output.log").read_text() == "ran\nran --again\n"
 
 
 def test_only_this_homes_jobs_are_seen_or_cancelled(make_job, slurm, home):

@@ -2,12 +2,14 @@
 
 import getpass
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from scalewatch.clusters import jobs, site
 from scalewatch.clusters import ssh as transport
+from scalewatch.clusters.shell import BASH
 from scalewatch.model.cluster import Cluster
 from scalewatch.model.connections import Connection
 from scalewatch.model.errors import ClusterError
@@ -113,6 +115,11 @@ def test_a_dropped_connection_loses_and_doubles_nothing(make_job, node, slurm, h
     assert [ending_of(each).state for each in (job, late)] == ["completed"] * 2
     assert (output_of(job), output_of(late)) == ("done\n", "late\n")
     assert len(slurm.jobs(home)) == 2
+
+
+def test_a_script_that_arrives_cut_short_is_not_run():
+    assert subprocess.run(BASH, input=b"echo whole\0", capture_output=True).stdout == b"whole\n"
+    assert subprocess.run(BASH, input=b"echo ha", capture_output=True).stdout == b""
 
 
 def test_links_among_the_results_are_left_behind(make_job, node):

@@ -64,7 +64,7 @@ def make_job(home):
         job = Job(
             name=f"{home.job_prefix}{number}",
             home=home,
-            folder=home.jobs / "Zoë's study" / 'run "1" $HOME' / str(number),
+            folder=home.jobs / "Zoë's study" / 'run "1" $HOME 5%j' / str(number),
             cluster=Cluster.model_validate(cluster or {}),
             placement=placement or Placement(),
             command=("bash", "-c", command) if isinstance(command, str) else command,

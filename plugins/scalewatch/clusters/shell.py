@@ -13,7 +13,8 @@ from scalewatch.clusters.environment import job_environment
 from scalewatch.model.errors import ClusterError, UnreachableError
 
 # The script comes first on standard input, so no login shell of any family ever parses it.
-BASH = ("bash", "-c", 'IFS= read -r -d "" script; eval "$script"')
+# One that a dropped connection has cut short lacks its closing NUL, and is not run.
+BASH = ("bash", "-c", 'IFS= read -r -d "" script && eval "$script"')
 TIMEOUT_SECONDS = 120
 # Printed first, to tell the script's output from what a start-up file prints.
 _BEGINNING = b"scalewatch-output-follows\n"

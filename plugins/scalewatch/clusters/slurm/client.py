@@ -12,7 +12,7 @@ from scalewatch.clusters.slurm.partitions import SINFO_FORMAT
 from scalewatch.clusters.slurm.states import SlurmJob
 from scalewatch.model.cluster import Cluster
 from scalewatch.model.errors import ClusterError, UnreachableError
-from scalewatch.model.job import SCRIPT_FILE
+from scalewatch.model.job import OUTPUT_FILE, SCRIPT_FILE
 
 _PRELUDE = """\
 command -v sbatch >/dev/null || . /etc/profile >/dev/null 2>&1 </dev/null
@@ -26,6 +26,8 @@ _PASSING = re.compile(
     r"|standby mode|[Cc]ommunication.*(failure|error)|Transport endpoint|Unexpected message"
     r"|submissions disabled|[Mm]unge|authentication error|I/O error writing script"
 )
+# Slurm would fill in a `%j` even in the name of the folder.
+_OUTPUT = f'--output="${{PWD//\\%/%%}}/{OUTPUT_FILE}"'
 _ID_FILE = ".slurm-id"
 # An sbatch may outlive the process that ran it. Some shared file systems have no flock.
 _LOCK = "exec 9>>.sbatch.lock; flock 9 2>/dev/null"
@@ -47,7 +49,7 @@ class Client:
         reply = self._run(
             f"cd {quote_path(folder)} || exit; {_LOCK}\n"
             f"[ -s {_ID_FILE} ] && exec cat {_ID_FILE}\n"
-            f"answer=$(sbatch --parsable {shlex.join(options)} {SCRIPT_FILE} 9>&-)\n"
+            f"answer=$(sbatch --parsable {shlex.join(options)} {_OUTPUT} {SCRIPT_FILE} 9>&-)\n"
             # A bad option exits with 255, which would pass for a failure of SSH.
             "code=$?; [ $code = 0 ] || exit $((code == 255 ? 1 : code))\n"
             f'echo "$answer" | tee {_ID_FILE}',
