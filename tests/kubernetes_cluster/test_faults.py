@@ -64,6 +64,7 @@ def test_an_image_of_root_needs_a_user(kubernetes, make_job):
         ({"volumes": {"claim": "lost", "path": "/d"}}, {}, "refused", '"lost" not found'),
         ({"service_account": "nobody"}, {}, "refused", 'serviceaccount "nobody" not found'),
         ({"resources": {"memory": "lots"}}, {}, "refused", "quantities must match"),
+        ({"image": "mylib:{commit}"}, {}, "refused", "give the study a `source`"),
         ({}, {"nodes": 3}, "refused", "didn't match pod anti-affinity"),
         ({}, {"device": "rocm", "devices_per_node": 1}, "no_device", "Insufficient amd.com/gpu"),
     ],

@@ -31,7 +31,6 @@ def plan(tmp_path, scalewatch):
         ({"launcher": "mpiexec"}, {"nodes": 2}, "cannot reach other pods"),
         ({"image": None}, {}, "needs an `image`"),
         ({"image": "mylib:{sha}"}, {}, "the only placeholder is {commit}"),
-        ({"image": "mylib:{commit}"}, {}, "source"),
         ({"scheduler": None}, {}, "add `scheduler: kubernetes`"),
         ({"ssh": "login"}, {}, "leave ssh out"),
         ({"connection": "k8s"}, {}, "either kubeconfig or connection"),
