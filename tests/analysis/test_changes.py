@@ -68,7 +68,7 @@ def test_constant_and_short_series_have_no_changes(values):
     assert find_changes(values) == []
 
 
-@pytest.mark.parametrize("at", [478, 480, 482, 538, 539, 540, 541, 598, 600, 1019, 1021, 1490])
+@pytest.mark.parametrize("at", [238, 240, 242, 278, 279, 280, 281, 318, 320, 519, 521, 1490])
 def test_a_step_near_the_edge_of_a_window_is_found_once(at):
     assert positions(noisy([1, 1.3], [at, 1500 - at])) == [at]
 

@@ -80,6 +80,12 @@ def test_a_cache_without_energy_is_tuned_for_time_and_says_so(replay):
     assert "neither nvml_energy nor nvml_power" in done.err
 
 
+def test_the_least_energy_says_which_trials_it_could_not_consider(replay):
+    done = replay(CLOSED.replace(b"nvml_energy", b"other"), "--no-report")
+    assert done.json["energy_to_solution"]["energy"] == 2.5
+    assert "leaves out 1 configuration without energy" in done.err
+
+
 def test_a_cache_of_failures_has_no_answer(replay):
     done = replay(unclosed(ENTRIES[2:5]), "--no-report")
     assert (done.code, set(done.json.values())) == (3, {None})

@@ -114,7 +114,7 @@ def test_clocks_are_applied_to_the_device_and_energy_gives_all_three_answers(
     nvml.set(clock0=1410)
     file = study(
         {"params": {"gpu_clock": [1035, 1410]}},
-        {"command": ["sh", "-c", 'sleep 0.5; echo seconds $((9000 / $(cat "$FAKE_NVML/clock0")))']}
+        {"command": ["sh", "-c", 'sleep 2.6; echo seconds $((9000 / $(cat "$FAKE_NVML/clock0")))']}
         | {"metrics": {"time": {"pattern": r"seconds (\S+)"}}},
         matrix={"device": ["cpu", "cuda"]},
         cluster={"env": nvml.env},

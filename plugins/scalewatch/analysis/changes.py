@@ -27,8 +27,8 @@ WANDER = 0.3
 _PENALTY = 3
 """For each change, times the logarithm of the series' length."""
 _SIGNIFICANT_ERRORS = 3
-_WINDOW = 600
-_OVERLAP = 60
+_WINDOW = 320
+_OVERLAP = 40
 
 # A loss is a table over residuals, which are counted in ticks: eighths of a standard deviation.
 _TICKS = 8
@@ -102,11 +102,12 @@ def _partition(points: Floats, loss: Floats) -> list[int]:
     medians = np.sort(sliding_window_view(points, 5), axis=1)[:, 2]
     levels = np.unique(medians // 2) * 2
     count, penalty = len(points), _PENALTY * math.log(len(points))
-    totals = np.zeros((len(levels), count + 1))
+    totals = np.zeros((len(levels), count + 1), np.float32)
     np.cumsum(loss[_table_index(points - levels[:, None])], axis=1, out=totals[:, 1:])
 
     # best[i] is the least cost of the first i points. Each round allows one more segment.
-    best = np.concatenate([[0], np.full(count, np.inf)])
+    best = np.full(count + 1, np.inf, np.float32)
+    best[0] = 0
     while True:
         openings = (best - totals)[:, :-MIN_LENGTH]
         costs = np.minimum.accumulate(openings, axis=1) + totals[:, MIN_LENGTH:]

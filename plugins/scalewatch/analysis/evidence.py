@@ -30,8 +30,9 @@ class Evidence:
 
 def without_steps(scaled: Floats, edges: list[int]) -> Floats:
     """The history with every level moved to the last one, so that all of it shows the noise."""
-    levels = [middle(scaled[start:stop]) for start, stop in pairwise(edges)]
-    return scaled + np.repeat(levels[-1] - np.array(levels), np.diff(edges))
+    levels = np.array([middle(scaled[start:stop]) for start, stop in pairwise(edges)])
+    offsets: Floats = np.repeat(levels[-1] - levels, np.diff(edges))
+    return scaled + offsets
 
 
 def weigh(history: Floats, launches: Floats, tolerance: float) -> Evidence:

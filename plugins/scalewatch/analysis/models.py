@@ -75,7 +75,8 @@ class ScalingModel:
 
     def _times(self, nodes: Floats) -> Floats:
         terms = _terms(nodes, self.growth)
-        return terms @ np.array([self.serial, self.parallel, self.communication])[: terms.shape[1]]
+        weights = [self.serial, self.parallel, self.communication][: terms.shape[1]]
+        return np.asarray(terms @ weights, float)
 
 
 def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:

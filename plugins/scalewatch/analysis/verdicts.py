@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from scalewatch.analysis.changes import MIN_STEP, find_changes
 from scalewatch.analysis.evidence import Evidence, weigh, without_steps
 from scalewatch.analysis.relative import (
-    Floats,
     Scale,
     Values,
     finite,
@@ -39,6 +38,8 @@ class Verdict:
     outcome: Outcome
     ratio: float | None
     """New over old. None without a value on both sides, or where the old one is zero."""
+    suspect: bool = False
+    """Paired launches are worth their cost: it looks worse, clearly better, or lacks a history."""
 
 
 def judge(
@@ -49,24 +50,25 @@ def judge(
     `history` holds the earlier points, oldest first. Missing values are passed over. Shifts
     within `tolerance`, a fraction, count as unchanged.
     """
-    new = finite(launches)
-    ratio, evidence = _assess(finite(history), new, worse_sign(better), tolerance)
-    if evidence is None:
-        return Verdict("inconclusive", ratio)
-    # Slow launches come in bursts, so a few must be more convincing than many, and one never is.
-    needed = _DECIDED + _PER_MISSING_LAUNCH * max(0, _FULL_LAUNCHES - len(new))
-    if len(new) > 1 and max(evidence.worse, evidence.better) > needed:
-        return Verdict("regressed" if evidence.worse > evidence.better else "improved", ratio)
-    return Verdict("inconclusive" if evidence.exceeds(_WORTH_A_LAUNCH) else "unchanged", ratio)
+    sign, tolerance = worse_sign(better), tolerance_or_default(tolerance)
+    past, new = finite(history)[-WINDOW:], finite(launches)
+    if not len(past) or not len(new):
+        return Verdict("inconclusive", None, suspect=len(new) > 0)
+    edges = [0, *(change.position for change in find_changes(past)), len(past)]
+    level = past[edges[-2] :][-_LEVEL_POINTS:]
+    ratio = ratio_of(middle(new), middle(level))
+    if len(past) < MIN_HISTORY:
+        return Verdict("inconclusive", ratio, suspect=True)
+    scale = Scale(level, past, new)
+    steady = without_steps(scale(past), edges)
+    evidence = weigh(sign * steady, sign * scale(new), scale.shift_of(tolerance))
+    return Verdict(_outcome(evidence, len(new)), ratio, evidence.exceeds(_WORTH_A_JOB))
 
 
 def is_suspect(
     history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
 ) -> bool:
-    """Whether to pay for paired launches: it looks worse, clearly better, or lacks a history."""
-    new = finite(launches)
-    _, evidence = _assess(finite(history), new, worse_sign(better), tolerance)
-    return len(new) > 0 if evidence is None else evidence.exceeds(_WORTH_A_JOB)
+    return judge(history, launches, better=better, tolerance=tolerance).suspect
 
 
 def noise(history: Values) -> float | None:
@@ -81,17 +83,9 @@ def tolerance_or_default(tolerance: float | None) -> float:
     return DEFAULT_TOLERANCE if tolerance is None else tolerance
 
 
-def _assess(
-    history: Floats, new: Floats, sign: int, tolerance: float | None
-) -> tuple[float | None, Evidence | None]:
-    tolerance, past = tolerance_or_default(tolerance), history[-WINDOW:]
-    if not len(past) or not len(new):
-        return None, None
-    edges = [0, *(change.position for change in find_changes(past)), len(past)]
-    level = past[edges[-2] :][-_LEVEL_POINTS:]
-    ratio = ratio_of(middle(new), middle(level))
-    if len(past) < MIN_HISTORY:
-        return ratio, None
-    scale = Scale(level, past, new)
-    steady = without_steps(scale(past), edges)
-    return ratio, weigh(sign * steady, sign * scale(new), scale.shift_of(tolerance))
+def _outcome(evidence: Evidence, launches: int) -> Outcome:
+    # Slow launches come in bursts, so a few must be more convincing than many, and one never is.
+    needed = _DECIDED + _PER_MISSING_LAUNCH * max(0, _FULL_LAUNCHES - launches)
+    if launches > 1 and max(evidence.worse, evidence.better) > needed:
+        return "regressed" if evidence.worse > evidence.better else "improved"
+    return "inconclusive" if evidence.exceeds(_WORTH_A_LAUNCH) else "unchanged"

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from scalewatch.analysis.tuning.tuner import Answer, Tuner
+from scalewatch.model.placement import counted
 from scalewatch.model.records import TuneAnswer
 from scalewatch.model.series import params_json
 
@@ -43,6 +44,11 @@ def _note(tuner: Tuner, name: str, answer: Answer | None, no_energy: str) -> str
         notes.append(f"{'highest' if objective.better == 'higher' else 'lowest'} {objective.text}")
     if name == "race_to_idle_clocks" and not tuner.clocks:
         notes.append("the space has no clocks to choose from")
+    unmetered = sum("energy" not in figures for figures in tuner.trials.values() if figures)
+    if name == "energy_to_solution" and unmetered:
+        notes.append(
+            f"leaves out {counted(unmetered, 'configuration')} without energy: {no_energy}"
+        )
     if not answer.confirmed:
         notes.append("not measured again")
     return "; ".join(notes)

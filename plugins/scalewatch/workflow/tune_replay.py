@@ -35,7 +35,7 @@ class Replay:
         self.run_id = f"replay-{digest(search.model_dump(), [*self.tuner.trials.items()])}"
 
     def answers(self) -> list[TuneAnswer]:
-        no_energy = "the cache has neither nvml_energy nor nvml_power"
+        no_energy = "the cache gives neither nvml_energy nor nvml_power"
         return answer_rows(
             self.tuner, self.study, self.run_id, self.cache.kernel, no_energy=no_energy
         )
