@@ -205,6 +205,7 @@ def test_the_manuals_pandas_recipes_work(filled, monkeypatch):
     assert list(names["result"]) == [4] * 24 + [2] * 12 + [2.5] * 12
 
 
+@pytest.mark.slow
 def test_the_manuals_duckdb_recipes_work(filled, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     export_file(filled, Path("changes.parquet"), "changes", RowFilter())

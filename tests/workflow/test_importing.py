@@ -9,6 +9,8 @@ from support import result_files as files
 from support.result_files import save
 from support.rows import STUDY, record_branch, record_definition
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

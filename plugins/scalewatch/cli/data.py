@@ -47,17 +47,17 @@ def export(
 
 
 def import_(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files or folders.")],
     study: Annotated[
         str | None, _option("NAME", "The study to add them to. An export names its own.")
     ] = None,
     commit: Annotated[str | None, _option("REF", "A hash, a tag or any label.")] = None,
     benchmark: Annotated[str | None, _option("NAME", "Where the file names none.")] = None,
-    nodes: Annotated[int | None, _option("N", "Default: 1.", min=1, max=2**31)] = None,
+    nodes: Annotated[int | None, _option("N", "Default: 1.", min=1, max=10**9)] = None,
     ranks: Annotated[
-        int | None, _option("N", "In total. Default: one per node.", min=1, max=2**31)
+        int | None, _option("N", "In total. Default: one per node.", min=1, max=10**9)
     ] = None,
-    threads: Annotated[int | None, _option("N", "Of each rank.", min=1, max=2**31)] = None,
+    threads: Annotated[int | None, _option("N", "Of each rank.", min=1, max=10**9)] = None,
     device: Annotated[str | None, _option("NAME", "cpu (default), cuda or rocm.")] = None,
     scaling: Annotated[str | None, _option("KIND", "strong or weak.")] = None,
     cluster: Annotated[str | None, _option("NAME", "Default: imported.")] = None,
