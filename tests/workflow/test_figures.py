@@ -18,7 +18,12 @@ def rows(tmp_path):
         benchmark = {"name": "b", "command": "x", "weak": {"n": 500}, **keys}
         case = Case("b", {"n": 500}, "weak")
         blank = Measurement(
-            **dict(study="s", benchmark="b", cluster="c", testbed="t", metric="time", unit="s"),
+            study="s",
+            benchmark="b",
+            cluster="c",
+            testbed="t",
+            metric="time",
+            unit="s",
             params=params_json(case.params),
             ranks=2,
             commit=None,

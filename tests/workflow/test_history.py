@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 def series():
-    table = scalewatch.read("scaling")
+    table = scalewatch.read("scaling").dropna(subset="value")
     return list(zip(table["commit"], table["value"], strict=True))
 
 

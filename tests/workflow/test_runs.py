@@ -111,12 +111,13 @@ def test_editing_the_study_gives_up_its_unfinished_run(gated):
 
 
 def test_a_failed_node_costs_only_the_launch_that_it_cut_off(gated, slurm):
-    gated.study["cluster"] = slurm.cluster(sbatch_options=["--nodelist=n3"])
+    gated.study["cluster"] = slurm.cluster()
     process = start_run(gated)
-    slurm.run("scontrol", "update", "NodeName=n3", "State=DOWN", "Reason=test")
-    wait_until(lambda: len(slurm.jobs(gated.home)) == 2)
-    slurm.run("scontrol", "update", "NodeName=n3", "State=RESUME")
-    wait_at_the_gate(gated, times=2)
+    ((job_id, _, _),) = slurm.jobs(gated.home)
+    node = slurm.run("squeue", "--noheader", f"--jobs={job_id}", "--format=%N").strip()
+    with slurm.without(node):  # Starting it again brings it back for the other tests.
+        slurm.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
+        wait_at_the_gate(gated, times=2)
     gated.gate.touch()
     assert process.wait() == 0
     assert outcomes(gated) == [("solve", "ok"), ("sort", "ok")]

@@ -156,6 +156,7 @@ class VerdictRecord(Series):
     high: float | None = None
     """The ratio's interval, where further launches decided."""
     launches: int = 1
+    source: str | None = None
     new_level: bool = False
     """The baseline moves here: the change is confirmed, or the environment changed."""
     note: str = ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
-from scalewatch.analysis.verdicts import MIN_HISTORY, is_suspect, judge
+from scalewatch.analysis.verdicts import MIN_HISTORY, judge
 from scalewatch.model.records import Measurement, Outcome, VerdictRecord
 from scalewatch.model.series import Series
 from scalewatch.store.store import Store
@@ -70,6 +70,7 @@ def _open_verdict(run: Run, launches: Sequence[Measurement]) -> VerdictRecord:
         better=first.better,
         ratio=None,
         launches=len(launches),
+        source=first.source,
         case=first.case,
         recorded_at=datetime.now(UTC),
     )
@@ -99,8 +100,8 @@ def _against_commit(
 def _against_history(run: Run, verdict: VerdictRecord, baseline: Baseline) -> Assessment:
     assert verdict.value is not None
     policy, history, new = policy_of(run.study, verdict), baseline.values, [verdict.value]
-    ratio = judge(history, new, better=verdict.better, tolerance=policy.tolerance).ratio
-    stands_out = is_suspect(history, new, better=verdict.better, tolerance=policy.tolerance)
+    judged = judge(history, new, better=verdict.better, tolerance=policy.tolerance)
+    ratio, stands_out = judged.ratio, judged.suspect
     level = verdict.value / ratio if ratio else baseline.level or 0.0
     good = baseline.last_good(verdict.value, level) if stands_out else baseline.points[-1]
     outcome: Outcome = "inconclusive" if stands_out else "unchanged"

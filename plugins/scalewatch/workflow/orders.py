@@ -6,10 +6,16 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from scalewatch.model.job import Job
+from scalewatch.model.job import PASSING_FAULTS, Job
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
-from scalewatch.probe.results import build_folder, launch_folder, read_build, read_launch
+from scalewatch.probe.results import (
+    build_folder,
+    launch_folder,
+    read_build,
+    read_cases,
+    read_launch,
+)
 from scalewatch.workflow.plan import PlannedLaunch
 from scalewatch.workflow.run import Run
 
@@ -59,7 +65,11 @@ class Order(BaseModel):
 
     def finished_launches(self, run: Run, job: Job) -> set[int]:
         folders = (launch_folder(job.folder, self.launch_id(run, at)) for at in self.indexes)
-        return {index for index, folder in enumerate(folders) if _has_ended(folder)}
+        ended = [(index, folder) for index, folder in enumerate(folders) if _has_ended(folder)]
+        # A scheduler that ends a job kills the ranks first, which looks like their own failure.
+        while was_cut_off(job) and ended and _has_failed(ended[-1][1]):
+            ended.pop()
+        return {index for index, _ in ended}
 
     def finished_builds(self, job: Job) -> set[str]:
         return {commit for commit in self.builds if read_build(build_folder(job.folder, commit))}
@@ -79,6 +89,11 @@ def read_order(job_folder: Path) -> Order:
     return Order.model_validate_json((job_folder / ORDER_FILE).read_bytes())
 
 
+def was_cut_off(job: Job) -> bool:
+    ending = job.ending()
+    return ending is None or ending.state in {*PASSING_FAULTS, "cancelled", "timeout"}
+
+
 def generation_of(job_name: str) -> int:
     return int(job_name.split("-")[-2])
 
@@ -93,3 +108,10 @@ def _has_ended(folder: Path) -> bool:
         return read_launch(folder) is not None
     except ValueError:
         return True  # Collecting it reports the damage.
+
+
+def _has_failed(folder: Path) -> bool:
+    try:
+        return any(case.status == "failed" for case in read_cases(folder))
+    except ValueError:
+        return True

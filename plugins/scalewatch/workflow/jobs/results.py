@@ -45,7 +45,7 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
         status, error = _why_undone(run, job, planned.commit, stopped)
         undone = [replace(blank, status=status, error=error) for blank in blanks]
         try:
-            rows = _read_launch(run, job, blanks, results) if job else {}
+            rows = _read_launch(run, job, blanks, results, index in finished_in) if job else {}
         except ValueError as damage:
             rows, undone = {}, [replace(b, status="failed", error=str(damage)) for b in blanks]
         for call, row in enumerate(undone):
@@ -101,11 +101,12 @@ def _why_undone(
 
 
 def _read_launch(
-    run: Run, job: Job, blanks: list[Measurement], results: Results
+    run: Run, job: Job, blanks: list[Measurement], results: Results, finished: bool
 ) -> dict[int, list[Measurement]]:
     """The rows of each call that has any. The launch's own record goes into `results`."""
     folder = launch_folder(job.folder, blanks[0].launch_id)
     launch, cases = read_launch(folder), read_cases(folder)
+    cases = [case for case in cases if finished or case.status != "failed"]
     hardware = launch or _any_launch(job)
     if launch:
         results.launches.append(_launch_record(job, folder, blanks[0], launch))

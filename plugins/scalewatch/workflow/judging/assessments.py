@@ -56,7 +56,10 @@ def policy_of(study: Study, verdict: VerdictRecord) -> Policy:
     name = verdict.metric
     metric = study.metrics_of(benchmark).get(name, Metric())
     follows = not metric.formula and (
-        name in DERIVED or name == "throughput" or bool(verdict.components and name != "energy")
+        name in (*DERIVED, "throughput", "copy_time")
+        or bool(verdict.components and name != "energy")
+        # A test's extra_info may be anything, and does not say which way is better.
+        or (verdict.source == "extra_info" and not metric.better)
     )
     alert = not follows if metric.alert is None else metric.alert
     tolerance = _TOLERANCES.get(name) if metric.tolerance is None else metric.tolerance
