@@ -8,7 +8,6 @@ from scalewatch.airflow import forms
 from scalewatch.airflow.dag_settings import TASK_DEFAULTS
 from scalewatch.airflow.owners import has_stopped_measuring, is_abandoned
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
-from scalewatch.airflow.studies import read_studies
 from scalewatch.model.home import Home
 from scalewatch.workflow.run import RUN_FILE, Run
 
@@ -18,8 +17,7 @@ def cancel_orphans() -> None:
     """Marking a task cancels its job, but not while the triggerer is down."""
     from scalewatch.workflow.housekeeping import cancel_orphans
 
-    clusters = [found.study.cluster for found in read_studies().usable.values()]
-    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned, clusters) or "nothing")
+    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned) or "nothing")
 
 
 @task

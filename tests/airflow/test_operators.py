@@ -30,9 +30,8 @@ def services(tmp_path_factory):
     embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0, dags=folder / "dags")
     embedded.settings = {
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
-        # How long a killed triggerer keeps its triggers, and a task overlooks a mark.
+        # How long a killed triggerer keeps its triggers.
         "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
-        "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
     }
     with embedded.running():
         yield embedded

@@ -120,6 +120,10 @@ class EmbeddedAirflow:
             self.start(service)
         self._wait_until_healthy("metadatabase")
         self.start("scheduler")
+        # Their first request takes seconds, for which a task or a webhook would have to wait.
+        for path in ("/execution/health", "/scalewatch/"):
+            with contextlib.suppress(httpx.HTTPError):
+                httpx.get(self.url + path, timeout=START_SECONDS, trust_env=False)
         self._wait_until_healthy("scheduler", "triggerer", "dag_processor")
 
     def _wait_until_healthy(self, *parts: str) -> None:

@@ -26,6 +26,8 @@ _TUNING = {
     # After a crash, Airflow would wait five minutes before it retries the tasks that were lost.
     "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
     "SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
+    # A worker that just misses its task's exit sleeps this long, and holds its slot meanwhile.
+    "WORKERS__MIN_HEARTBEAT_INTERVAL": "1",
     "WORKERS__EXECUTION_API_TIMEOUT": "30",
     "LOGGING__COLORED_CONSOLE_LOG": "False",
     "API__INSTANCE_NAME": "scalewatch",
