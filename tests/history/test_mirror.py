@@ -10,6 +10,8 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.study import Source
 from support.repository import Repository
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repository(tmp_path):
@@ -233,7 +235,6 @@ def test_it_works_inside_a_git_hook(repository, mirror, monkeypatch, tmp_path):
     assert mirror.head() == tip
 
 
-@pytest.mark.slow
 def test_importing_it_loads_no_data_library():
     code = "import sys, scalewatch.history.selection; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
