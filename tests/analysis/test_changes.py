@@ -48,6 +48,11 @@ def test_a_step_under_two_percent_is_no_change_even_without_noise():
     assert positions([100] * 30 + [103] * 30) == [30]
 
 
+@pytest.mark.parametrize(("age", "expected"), [(1, []), (2, []), (3, []), (4, [20]), (5, [20])])
+def test_a_young_step_waits_for_its_fourth_point_and_is_never_dated_back(age, expected):
+    assert positions(noisy([1, 2], [20, age])) == expected
+
+
 def test_missing_values_keep_the_positions_of_the_others():
     values = [1.0] * 10 + [None, math.nan, math.inf] + [2.0] * 10
     assert positions(values) == [13]

@@ -61,6 +61,16 @@ def test_twofold_is_decided_at_the_first_look_on_a_noisy_machine():
         assert compare(old, 2 * new).outcome == "regressed"
 
 
+@pytest.mark.parametrize(("sigma", "least"), [(0.1, 0.99), (0.2, 0.85)])
+def test_half_as_slow_again_is_confirmed_within_the_looks_on_a_very_noisy_machine(sigma, least):
+    random, confirmed = np.random.default_rng(0), []
+    for _ in range(100):
+        old, new = np.exp(random.normal(0, sigma, (2, LOOKS[-1])))
+        looks = (compare(old[:n], 1.5 * new[:n], series_count=10).outcome for n in LOOKS)
+        confirmed.append(next((o for o in looks if o != "inconclusive"), None) == "regressed")
+    assert np.mean(confirmed) >= least
+
+
 def test_the_interval_holds_the_true_ratio_about_19_times_in_20():
     random = np.random.default_rng(0)
     found = [compare(gaussian(random, 12), 1.1 * gaussian(random, 12)) for _ in range(400)]

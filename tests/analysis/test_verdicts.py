@@ -87,6 +87,16 @@ def test_a_slow_mode_that_the_history_knows_is_no_suspect_but_a_new_level_is():
     assert is_suspect(history, [1.12])
 
 
+@pytest.mark.parametrize(
+    "history",
+    [[1, 1, 1, 1, 1, 2], [1, 1, 2, 1, 1], [1, 1.01, 0.99, 1, 1, 2, 2, 2], [*HISTORY, 2, 1, 2, 1]],
+)
+def test_rare_outliers_and_a_young_step_do_not_excuse_a_slowdown_of_their_size(history):
+    assert is_suspect(history, [2])
+    assert not is_suspect(history, [1])
+    assert noise(history) < 0.02
+
+
 def test_bad_options_are_named():
     with pytest.raises(ScalewatchError, match='"lower" or "higher"'):
         judge(HISTORY, [1], better="less")

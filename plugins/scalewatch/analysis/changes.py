@@ -109,30 +109,31 @@ def _partition(points: Floats, loss: Floats) -> list[int]:
     best = np.full(count + 1, np.inf, np.float32)
     best[0] = 0
     while True:
-        openings = (best - totals)[:, :-MIN_LENGTH]
-        costs = np.minimum.accumulate(openings, axis=1) + totals[:, MIN_LENGTH:]
+        openings = (best - totals)[:, :-1]
+        costs = np.minimum.accumulate(openings, axis=1) + totals[:, 1:]
         lowest = costs.min(axis=0) + penalty
-        if np.array_equal(lowest, best[MIN_LENGTH:]):
+        if np.array_equal(lowest, best[1:]):
             break
-        best[MIN_LENGTH:] = lowest
+        best[1:] = lowest
 
     edges = [count]
-    while edges[-1]:
-        latest_start = edges[-1] - MIN_LENGTH
-        level = costs[:, latest_start].argmin()
-        edges.append(int(openings[level, : latest_start + 1].argmin()))
+    while end := edges[-1]:
+        edges.append(int(openings[costs[:, end - 1].argmin(), :end].argmin()))
     return edges[::-1]
 
 
 def _drop_weak(scaled: Floats, sigma: float, edges: list[int]) -> list[int]:
-    """Merges levels, the closest first, until each step is both significant and large enough."""
+    """Merges levels, the closest first, until each step is lasting, significant and large."""
     levels = [centre(scaled[start:stop], sigma) for start, stop in pairwise(edges)]
     while len(levels) > 1:
         steps, lengths = np.abs(np.diff(levels)), np.diff(edges)
         errors = sigma * np.sqrt(1 / lengths[1:] + 1 / lengths[:-1] + WANDER**2)
         strengths = steps / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_STEP)
-        weakest = int(strengths.argmin())
-        if strengths[weakest] >= 1:
+        # Refusing brief levels here, not in the partition, keeps it from moving a young step back.
+        brief = np.minimum(lengths[1:], lengths[:-1]) < MIN_LENGTH
+        weak = brief | (strengths < 1)
+        weakest = int(np.where(weak, strengths, np.inf).argmin())
+        if not weak.any():
             break
         del edges[weakest + 1]
         levels[weakest : weakest + 2] = [centre(scaled[edges[weakest] : edges[weakest + 1]], sigma)]

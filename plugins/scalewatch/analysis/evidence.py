@@ -13,6 +13,9 @@ _HALF_LIFE = 20
 """Points after which one counts half."""
 _KERNEL_SIGMAS = 0.35
 _OUTLIER_RATE = 0.02
+_FAR_DEVIATIONS = 7.5
+"""Median deviations, which make five standard deviations."""
+_FREQUENT = 0.2
 _TYPICAL_CHANGE = 0.1
 """Half of all changes are taken to be smaller."""
 
@@ -33,6 +36,16 @@ def without_steps(scaled: Floats, edges: list[int]) -> Floats:
     levels = np.array([middle(scaled[start:stop]) for start, stop in pairwise(edges)])
     offsets: Floats = np.repeat(levels[-1] - levels, np.diff(edges))
     return scaled + offsets
+
+
+def without_outliers(history: Floats, tolerance: float) -> Floats:
+    """Far points stay only as a frequent mode, or they would excuse a real shift of their size."""
+    distances = np.abs(history - middle(history))
+    far = distances > max(_FAR_DEVIATIONS * middle(distances), tolerance)
+    # Those at the very end may be a step that is too young to count as one.
+    settled = len(history) - int(far[::-1].argmin())
+    frequent = far[:settled].mean() > _FREQUENT
+    return history[:settled] if frequent else history[~far]
 
 
 def weigh(history: Floats, launches: Floats, tolerance: float) -> Evidence:

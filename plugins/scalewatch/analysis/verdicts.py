@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from scalewatch.analysis.changes import MIN_STEP, find_changes
-from scalewatch.analysis.evidence import Evidence, weigh, without_steps
+from scalewatch.analysis.evidence import Evidence, weigh, without_outliers, without_steps
 from scalewatch.analysis.relative import (
     Scale,
     Values,
@@ -60,8 +60,9 @@ def judge(
     if len(past) < MIN_HISTORY:
         return Verdict("inconclusive", ratio, suspect=True)
     scale = Scale(level, past, new)
-    steady = without_steps(scale(past), edges)
-    evidence = weigh(sign * steady, sign * scale(new), scale.shift_of(tolerance))
+    least = scale.shift_of(tolerance)
+    steady = without_outliers(without_steps(scale(past), edges), least)
+    evidence = weigh(sign * steady, sign * scale(new), least)
     return Verdict(_outcome(evidence, len(new)), ratio, evidence.exceeds(_WORTH_A_JOB))
 
 
@@ -74,7 +75,9 @@ def is_suspect(
 def noise(history: Values) -> float | None:
     """The relative standard deviation between launches. None with too little history."""
     past = finite(history)[-WINDOW:]
-    return point_noise(Scale(past)(past)) if len(past) >= MIN_HISTORY else None
+    if len(past) < MIN_HISTORY:
+        return None
+    return point_noise(without_outliers(Scale(past)(past), DEFAULT_TOLERANCE))
 
 
 def tolerance_or_default(tolerance: float | None) -> float:
