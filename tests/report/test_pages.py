@@ -2,6 +2,7 @@
 
 import csv
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,6 +17,7 @@ from scalewatch.store.store import Store
 from support import report_studies as studies
 from support.browser import Reader, chromium
 from support.report_studies import COMMITS, CULPRIT, MARKED_UP_BENCHMARK, MARKUP, NEWEST, save
+from support.rows import day
 
 pytestmark = pytest.mark.slow
 
@@ -40,9 +42,13 @@ EVERY_PAGE = [
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("home"))
-    save(Store(home), "lib", studies.measured_study())
+    bisection = studies.run(40, COMMITS[CULPRIT], kind="bisect", started_at=day(CULPRIT + 0.5))
+    save(Store(home), "lib", [*studies.measured_study(), bisection])
     save(Store(home), "gpus", studies.gpu_study() + studies.tuning_run())
     save(Store(home), "old", studies.imported_study())
+    late = studies.finding("regression", "open", benchmark="parse", commit="1.9", culprits=())
+    save(Store(home), "long", [replace(late, placements=("1 node, 1 rank, cpu",))])
+    save(Store(home), "long", studies.imported_study(levels=(1.0, *[1.5] * 30)))
     return write_site(home, home.path / "www/scalewatch/report").parent
 
 
@@ -110,7 +116,7 @@ def test_every_page_fits_a_phone_in_the_dark_and_keeps_markup_as_text(browser, s
 
 def test_the_first_page_loads_neither_plotly_nor_any_series(browser, site):
     reader = Reader(browser, f"{site.as_uri()}/")
-    assert reader.open().locator(".sparkline").count() == 6
+    assert reader.open().locator(".sparkline").count() == 7
     loaded = {url.rpartition("/")[2].partition(".")[0] for url in reader.requests}
     assert loaded == {"index", "report", "catalog"}
     reader.page.close()
@@ -138,6 +144,18 @@ def test_the_noise_band_follows_the_levels(reader):
     low, high, later_low, later_high = sorted({edge for edge in band if edge})
     assert 0.95 < low < 1.004 < high < 1.05
     assert 1.4 < later_low < 1.506 < later_high < 1.6
+
+
+def test_the_history_reaches_back_to_the_newest_change_unless_told_otherwise(reader):
+    reader.open(benchmark_page("long", "parse"))
+    assert len(reader.traces("History of time")["1 node, 1 rank, cpu"]["x"]) == 31 * 8
+    reader.choose("last", "50")
+    assert len(reader.traces("History of time")["1 node, 1 rank, cpu"]["x"]) == 50
+
+
+def test_a_change_that_a_finding_places_elsewhere_is_marked_once(reader):
+    plot = reader.open(benchmark_page("long", "parse")).locator(".plot")
+    assert plot.evaluate("plot => plot.layout.shapes.map((shape) => shape.x0)") == [9]
 
 
 def test_scaling_is_drawn_against_the_ideal_for_the_chosen_commit(reader):
@@ -239,6 +257,20 @@ def test_two_tags_are_compared_and_an_unmeasured_one_is_said_to_be(reader):
     assert [row.split()[0] for row in rows] == ["kmeans", "kmeans"]
     reader.open(INDEX + fragment("lib", page="compare", to="v1.1", **{"from": COMMITS[0][:8]}))
     assert words(page.locator(".remark")).startswith(f"v1.1 was not measured. {COMMITS[13][:7]}")
+
+
+def test_a_culprits_page_says_what_it_changed(reader):
+    page = reader.open(INDEX + fragment("lib"))
+    reader.click(page.locator(".notice").get_by_role("link", name=COMMITS[CULPRIT][:7]))
+    assert page.locator("#view h1").inner_text() == "Gather centroids on rank 0"
+    text = words(page.locator("#view"))
+    assert "What it changed +30% +26% to +34% kmeans is 30% slower" in text
+    assert f"Against {COMMITS[CULPRIT - 1][:7]}, measured before it Worse 4" in text
+
+
+def test_a_bisections_page_names_the_culprit(reader):
+    text = words(reader.open(run_page("lib", "run-40")).locator("#view"))
+    assert f"Caused by {COMMITS[CULPRIT][:7]} Gather centroids on rank 0" in text
 
 
 def test_search_and_filters_survive_a_reload_and_the_back_button(reader):

@@ -122,6 +122,14 @@ def test_accepting_a_regression_makes_the_branch_healthy_and_shows_the_reason(te
     assert "Accepted: needed for accuracy" in text
 
 
+def test_no_commit_is_blamed_before_the_bisection_has_named_one(text_of):
+    suspects = tuple(COMMITS[CULPRIT - 2 : CULPRIT + 1])
+    text = text_of([*steady([1.0]), finding("regression", "open", culprits=suspects)])
+    assert f"kmeans is 30% slower at {COMMITS[CULPRIT][:7]}" in text
+    assert "One of 3 commits is the cause." in text
+    assert "Caused by" not in text
+
+
 def test_a_pull_requests_findings_stay_off_the_overview(text_of):
     proposal = run(CULPRIT, "f" * 40, kind="pull_request")
     text = text_of([*steady([1.0]), proposal, finding("improvement", "noted", ratio=0.5)])

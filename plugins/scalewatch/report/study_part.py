@@ -105,9 +105,16 @@ class _Writer:
 
     def timeline(self, findings: list[Finding]) -> str:
         """What every page but the overview needs: the commits and the runs."""
-        found = defaultdict(list)
+        found, caused, bisections = defaultdict(list), defaultdict(list), defaultdict(list)
+        for run_id, run in self.runs.items():
+            if run["kind"] == "bisect":
+                bisections[run["commit"]].append(run_id)
         for finding in findings:
-            found[finding.run_id].append(replace(finding_notice(finding, self.history), run=None))
+            notice = finding_notice(finding, self.history)
+            for run_id in {finding.run_id, *bisections[finding.commit]}:
+                found[run_id].append(replace(notice, run=None))
+            if len(finding.culprits) == 1:
+                caused[finding.culprits[0]].append(notice)
         runs = []
         for page in run_pages(self.store, self.study, list(self.runs.values())):
             run_id = page.summary["id"]
@@ -119,6 +126,7 @@ class _Writer:
                 "steps": [asdict(step) for step in self.history.steps],
                 "runIds": self.history.run_ids,
                 "runs": runs,
+                "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
                 "lines": self.data("lines", [describe(line) for line in self.history.lines]),
                 "stepsPerSnapshot": STEPS_PER_SNAPSHOT,

@@ -13,6 +13,7 @@ from scalewatch.analysis.scaling import CURVE_KEY
 from scalewatch.model.records import Finding
 from scalewatch.model.series import Series
 from scalewatch.report.pages.history import History, Line
+from scalewatch.report.pages.shifts import SAME_CHANGE
 from scalewatch.report.pages.values import all_rounded, rounded
 
 EFFICIENCIES = (50, 60, 70, 80, 90)
@@ -23,14 +24,20 @@ _ERROR_LENGTH = 4000
 def benchmark_data(lines: list[Line], findings: list[Finding], history: History) -> dict[str, Any]:
     errors: dict[str, int] = {}
     curves = {line.number: number for number, on in enumerate(curves_of(lines)) for line in on}
+    confirmed = _confirmed(findings, history)
     return {
         "lines": [
-            {**describe(line), **_points(line, errors), "curve": curves.get(line.number)}
+            {
+                **describe(line),
+                **_points(line, errors),
+                "changes": _changes(line, [mark["step"] for mark in confirmed]),
+                "curve": curves.get(line.number),
+            }
             for line in lines
         ],
         "errors": list(errors),
         "models": _models(lines),
-        "confirmed": _confirmed(findings, history),
+        "confirmed": confirmed,
     }
 
 
@@ -66,15 +73,6 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
             index: [status, errors.setdefault(error[-_ERROR_LENGTH:], len(errors))]
             for index, (status, error) in line.problems.items()
         },
-        "changes": [
-            {
-                "step": int(line.steps[change.position]),
-                "ratio": rounded(change.ratio),
-                "before": rounded(change.before),
-                "after": rounded(change.after),
-            }
-            for change in line.changes
-        ],
         "median": rounded(float(np.nanmedian(line.values))) if line.has_values else None,
         "parameters": json.loads(line.series.params),
         "source": line.source,
@@ -88,6 +86,17 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
         step, values = line.rank_values
         data["rankValues"] = {"step": step, "values": all_rounded(values)}
     return data
+
+
+def _changes(line: Line, confirmed: list[int]) -> list[dict[str, Any]]:
+    """Where paired launches have placed a change, they know better than the history."""
+    changes = []
+    for change in line.changes:
+        step = int(line.steps[change.position])
+        distance, nearest = min(((abs(at - step), at) for at in confirmed), default=(0, step))
+        figures = {name: rounded(getattr(change, name)) for name in ("ratio", "before", "after")}
+        changes.append({"step": nearest if distance <= SAME_CHANGE else step, **figures})
+    return changes
 
 
 def _models(lines: list[Line]) -> list[dict[str, Any]]:

@@ -10,6 +10,8 @@ from scalewatch.report.pages.values import last_line, size_of
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
+FIRST_SEEN = "First seen at"
+"""The role of a commit that shows a change, but need not have caused it."""
 _TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
 _DETAIL_LENGTH = 600
 
@@ -116,7 +118,7 @@ def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
         cause = mention(role, finding.culprits[0])
     else:
         candidates = f"One of {len(finding.culprits)} commits is the cause."
-        cause = mention("First seen at", finding.commit, candidates * bool(finding.culprits))
+        cause = mention(FIRST_SEEN, finding.commit, candidates * bool(finding.culprits))
     is_worse = finding.kind != "improvement" and not finding.closed_by
     return [
         *cause,

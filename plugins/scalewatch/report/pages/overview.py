@@ -12,15 +12,13 @@ from scalewatch.model.study import Study
 from scalewatch.report.folder import Health
 from scalewatch.report.pages.history import History
 from scalewatch.report.pages.notices import (
+    FIRST_SEEN,
     Notice,
     build_notice,
     failure_notice,
     finding_notice,
 )
-from scalewatch.report.pages.shifts import Shift, shift_notice, shifts_of
-
-_SAME_CHANGE = 3
-"""A change within this many steps of a finding about its benchmark is that finding."""
+from scalewatch.report.pages.shifts import SAME_CHANGE, Shift, shift_notice, shifts_of
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,8 @@ class Overview:
         worst = (self.regressions or self.failures or self.unconfirmed)[0]
         words = [worst.benchmark, worst.statement]
         if worst.mentions:
-            words += ["since", worst.mentions[0].label]
+            cause = worst.mentions[0]
+            words += ["at" if cause.role == FIRST_SEEN else "since", cause.label]
         return " ".join(filter(None, words))
 
     @property
@@ -126,7 +125,7 @@ def _without_findings(
         if finding.kind not in ("failure", "build_failure")
         for place in (finding.commit or finding.run_id, finding.closed_by, *finding.culprits)
         if place in history.step_of
-        for offset in range(-_SAME_CHANGE, _SAME_CHANGE + 1)
+        for offset in range(-SAME_CHANGE, SAME_CHANGE + 1)
     }
     shifts = [
         shift

@@ -142,6 +142,7 @@ def _job(job: Row, launches: list[Row], cases: dict[str, str]) -> Row:
         "seconds": _duration(job),
         "hours": rounded(job["node_hours"]),
         "energy": rounded(job["energy"]),
+        "commits": list(dict.fromkeys(each["commit"] for each in launches if each["commit"])),
         "environment": _environment(launches),
         "launches": [
             {

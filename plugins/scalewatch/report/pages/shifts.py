@@ -17,6 +17,8 @@ from scalewatch.report.pages.notices import (
 )
 from scalewatch.report.pages.values import size_of
 
+SAME_CHANGE = 3
+"""A change within this many steps of a finding about its benchmark is that finding."""
 _LEADING_METRICS = {"time": 2, "energy": 1}
 
 

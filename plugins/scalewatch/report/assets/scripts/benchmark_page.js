@@ -100,7 +100,7 @@ function valuesTable(view) {
       (row) => (of(row, "time")?.[key] == null ? "–" : format(of(row, "time")[key])),
     ];
     layout["speed-up"] = scaled("speedup", (speedup) => `${speedup.toFixed(2)}×`);
-    layout["scaling efficiency"] = scaled("efficiency", formatPercent);
+    layout["parallel efficiency"] = scaled("efficiency", formatPercent);
   }
   return table(layout, rows, { empty: "Nothing was measured here." });
 }

@@ -9,6 +9,7 @@ async function commitPage(study, state) {
     (run) => run.commit === commit || (isMeasured && run.id === place.run),
   );
   if (!place && !/^[0-9a-f]{40,64}$/.test(commit) && !runs.length) throw new Problem(problem);
+  const caused = await load(timeline.caused);
   const earlier = timeline.steps.findLastIndex(
     (step, other) => other < index && !step.build_failed,
   );
@@ -30,6 +31,7 @@ async function commitPage(study, state) {
           "Compare with another",
         ),
     ),
+    Object.hasOwn(caused, commit) && section("What it changed", rendered(caused[commit])),
     isMeasured &&
       place.build_failed &&
       emptyNote(

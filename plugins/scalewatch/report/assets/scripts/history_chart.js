@@ -33,12 +33,14 @@ function historyChoices(view) {
   ];
 }
 
+// By default it reaches back to the newest change, which a reader may have come to see.
 function chosenRange(view) {
-  return chosenOf(
-    RANGES.map(([length]) => length),
-    view.state.last,
-    "200",
-  );
+  const lines = view.lines.filter((line) => line.metric === view.metric);
+  const changes = lines.flatMap((line) => line.changes.map(({ step }) => step));
+  const since = view.options.steps.filter((step) => changes.every((change) => step >= change));
+  const usual = ["200", "1000"].find((length) => !changes.length || since.length < Number(length));
+  const lengths = RANGES.map(([length]) => length);
+  return chosenOf(lengths, view.state.last, usual ?? "all");
 }
 
 // The chosen metric's lines with their points in range, and the failures among the same launches.

@@ -82,6 +82,7 @@ function launchEntry(launch) {
 function jobEntry(job, isSought) {
   const facts = [
     job.purpose,
+    job.commits.length > 2 ? counted(job.commits.length, "commit") : job.commits.map(shortCommit),
     job.seconds != null && formatValue(job.seconds, "s"),
     job.energy != null && formatSpent(job.energy),
     job.reason,
