@@ -33,7 +33,7 @@ def merge_one_series(random, draw, ratio):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("draw", "most_launches"), [(gaussian, 35), (heavy_tailed, 130)])
+@pytest.mark.parametrize(("draw", "most_launches"), [(gaussian, 35), (heavy_tailed, 150)])
 def test_at_most_one_clean_merge_in_100_raises_an_alert(draw, most_launches):
     random = np.random.default_rng(0)
     merges = [[merge_one_series(random, draw, 1) for _ in range(SERIES)] for _ in range(100)]
@@ -41,16 +41,17 @@ def test_at_most_one_clean_merge_in_100_raises_an_alert(draw, most_launches):
     launches = sum(spent for merge in merges for _, spent in merge) / len(merges)
     print(f"{alerts} alerts; {launches} further launches a merge")
     assert alerts <= 1
+    # Each of a merge's ten disturbed launches looks like a regression, and costs a first look.
     assert launches <= most_launches
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("draw", "least"), [(gaussian, 0.95), (heavy_tailed, 0.93)])
-def test_a_ten_percent_slowdown_in_one_series_is_reported(draw, least):
+@pytest.mark.parametrize("draw", [gaussian, heavy_tailed])
+def test_a_ten_percent_slowdown_in_one_series_is_reported(draw):
     random = np.random.default_rng(0)
     reported = np.mean([merge_one_series(random, draw, 1.1)[0] == "regressed" for _ in range(1000)])
     print(f"{reported} reported")
-    assert reported >= least
+    assert reported >= 0.95
 
 
 def test_twofold_is_decided_at_the_first_look_on_a_noisy_machine():
