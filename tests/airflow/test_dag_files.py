@@ -34,6 +34,8 @@ def evaluate(folder):
     studies, _, _ = write_studies(folder)
     shutil.copytree(dags_folder(), folder / "dags")
     shutil.copy(Path(__file__).parent / "dags" / "anyones_dags.py", folder / "dags")
+    manual = (Path(__file__).parents[2] / "docs" / "airflow.md").read_text()
+    (folder / "dags" / "example.py").write_text(manual.split("```python")[1].split("```")[0])
     settings = {
         "AIRFLOW_HOME": str(folder),
         "AIRFLOW__CORE__DAGS_FOLDER": str(folder / "dags"),
@@ -72,6 +74,7 @@ def parsed(evaluate):
         answer["plugin_errors"] = plugins_manager.get_import_errors()
         answer["providers"] = list(ProvidersManager().providers)
         answer["heavy"] = sorted({"pandas", "pyarrow", "torch", "scipy"} & set(sys.modules))
+        answer["example"] = {task.task_id: task.task_type for task in dags["solve"].tasks}
         library = dags["library"]
         answer["form"] = {name: library.params.get_param(name).schema for name in library.params}
         noon = pendulum.datetime(2030, 1, 1, 12)
@@ -106,6 +109,10 @@ def test_the_form_offers_the_studys_benchmarks_and_node_counts(parsed):
     assert list(parsed["form"]) == ["commit", "benchmarks", "nodes"]
     assert parsed["form"]["benchmarks"]["examples"] == ["always", "nightly"]
     assert parsed["form"]["nodes"]["examples"] == ["1"]
+
+
+def test_the_manuals_example_is_a_dag(parsed):
+    assert parsed["example"] == {"check": "MpirunOperator", "solve": "SlurmOperator"}
 
 
 def test_a_new_study_waits_for_its_next_tick(parsed):

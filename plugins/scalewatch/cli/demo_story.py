@@ -1,8 +1,12 @@
 """The demo: measure a release, push a slowdown among other commits, and let Airflow find it."""
 
 import itertools
+import os
+import shutil
+import sys
 import time
 from importlib.util import find_spec
+from pathlib import Path
 
 from rich.console import Console
 
@@ -25,7 +29,8 @@ console = Console(highlight=False, markup=False, soft_wrap=True)
 
 
 def tell_the_story(home: Home) -> None:
-    if find_spec("mpi4py") is None:
+    programs = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    if not (find_spec("mpi4py") and shutil.which("mpiexec", path=programs)):
         raise InputError('the demo needs MPI; install the extra `local`: pip install ".[local]"')
     library = _new_library(home)
     release = library.create()

@@ -33,7 +33,8 @@ SERVICES = {
 }
 START_SECONDS = 600
 _STOP_SECONDS = 15
-_STEADY_SECONDS = 20
+_QUICK_DEATHS = 4
+_STEADY_SECONDS = 120
 _MAX_LOG_BYTES = 20 * 10**6
 
 
@@ -55,7 +56,7 @@ class EmbeddedAirflow:
         self.settings: dict[str, str] = {}
         """Environment variables that override all others."""
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._started_at: dict[str, float] = {}
+        self._starts: dict[str, list[float]] = {}
         self._environment: dict[str, str] = {}
 
     @property
@@ -96,10 +97,11 @@ class EmbeddedAirflow:
         self._spawn(service, *SERVICES[service])
 
     def restart_the_dead(self) -> list[str]:
-        """Returns their names. One that dies as soon as it starts is an error."""
+        """Returns their names. One that keeps dying as soon as it starts is an error."""
         dead = [name for name, process in self.processes.items() if process.poll() is not None]
         for service in dead:
-            if time.monotonic() - self._started_at[service] < _STEADY_SECONDS:
+            latest = self._starts[service][-_QUICK_DEATHS:]
+            if len(latest) == _QUICK_DEATHS and time.monotonic() - latest[0] < _STEADY_SECONDS:
                 raise self._failure(service)
             _signal_group(self.processes[service], signal.SIGKILL)
             self.start(service)
@@ -156,7 +158,7 @@ class EmbeddedAirflow:
                 start_new_session=True,
                 preexec_fn=_end_with_parent,
             )
-        self._started_at[name] = time.monotonic()
+        self._starts.setdefault(name, []).append(time.monotonic())
         return self.processes[name]
 
     def _failure(self, service: str) -> ScalewatchError:

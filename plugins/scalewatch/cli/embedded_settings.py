@@ -22,6 +22,7 @@ _TUNING = {
     "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
     "CORE__HOSTNAME_CALLABLE": "socket.gethostname",
     "DAG_PROCESSOR__PARSING_PROCESSES": "1",
+    "DAG_PROCESSOR__PRINT_STATS_INTERVAL": "0",
     "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.5",
     # After a crash, Airflow would wait five minutes before it retries the tasks that were lost.
     "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
