@@ -99,17 +99,16 @@ class Folders:
         )
         if not reply.output:
             return
-
-        def plain_result(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-            parts = member.name.split("/")
-            wanted = parts[0] in _FETCHED and ".." not in parts
-            if not wanted or not (member.isfile() or member.isdir()):
-                return None
-            return tarfile.data_filter(member, folder)
-
         try:
             with tarfile.open(fileobj=io.BytesIO(reply.output)) as tar:
-                tar.extractall(job.folder, filter=plain_result)
+                # By hand, and only plain files: Debian 12's Python has no extraction filters.
+                for member in tar:
+                    parts = member.name.split("/")
+                    wanted = member.isfile() and parts[0] in _FETCHED and ".." not in parts
+                    if wanted and (content := tar.extractfile(member)):
+                        file = job.folder.joinpath(*parts)
+                        file.parent.mkdir(parents=True, exist_ok=True)
+                        file.write_bytes(content.read())
         except (tarfile.TarError, EOFError) as error:
             raise UnreachableError(f"the results of {job.name} arrived damaged: {error}") from None
 
