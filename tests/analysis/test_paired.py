@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scalewatch.analysis.paired import LOOKS, compare
-from scalewatch.analysis.verdicts import is_suspect, noise
+from scalewatch.analysis.verdicts import judge, noise
 
 SERIES = 200
 
@@ -22,7 +22,7 @@ def heavy_tailed(random, count):
 def merge_one_series(random, draw, ratio):
     """The outcome, and the further launches that it took."""
     history = draw(random, 30)
-    if not is_suspect(history, ratio * draw(random, 1)):
+    if not judge(history, ratio * draw(random, 1)).suspect:
         return "unchanged", 0
     old, new = draw(random, LOOKS[-1]), ratio * draw(random, LOOKS[-1])
     for pairs in LOOKS:

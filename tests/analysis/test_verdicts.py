@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scalewatch import ScalewatchError, judge
-from scalewatch.analysis.verdicts import is_suspect, noise
+from scalewatch.analysis.verdicts import noise
 
 HISTORY = np.exp(np.random.default_rng(0).normal(0, 0.01, 30))
 
@@ -33,7 +33,7 @@ def test_outcome_follows_the_launches_and_the_direction(launches, better, outcom
 @pytest.mark.parametrize("ratio", [1.06, 1.5, 10, 1e6, 1e200])
 def test_one_slow_launch_neither_passes_nor_convicts(history, ratio):
     assert judge(history, [ratio]).outcome == "inconclusive"
-    assert is_suspect(history, [ratio])
+    assert judge(history, [ratio]).suspect
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_without_history_or_launches_it_is_inconclusive(history, launches):
 
 
 def test_a_short_history_is_settled_by_paired_launches():
-    assert is_suspect([1, 1], [1])
+    assert judge([1, 1], [1]).suspect
     assert noise([1, 1]) is None
 
 
@@ -83,8 +83,8 @@ def test_the_baseline_is_the_level_after_the_last_change():
 
 def test_a_slow_mode_that_the_history_knows_is_no_suspect_but_a_new_level_is():
     history = HISTORY * np.tile([1, 1.3, 1], 10)
-    assert not is_suspect(history, [1.3])
-    assert is_suspect(history, [1.12])
+    assert not judge(history, [1.3]).suspect
+    assert judge(history, [1.12]).suspect
 
 
 @pytest.mark.parametrize(
@@ -92,8 +92,8 @@ def test_a_slow_mode_that_the_history_knows_is_no_suspect_but_a_new_level_is():
     [[1, 1, 1, 1, 1, 2], [1, 1, 2, 1, 1], [1, 1.01, 0.99, 1, 1, 2, 2, 2], [*HISTORY, 2, 1, 2, 1]],
 )
 def test_rare_outliers_and_a_young_step_do_not_excuse_a_slowdown_of_their_size(history):
-    assert is_suspect(history, [2])
-    assert not is_suspect(history, [1])
+    assert judge(history, [2]).suspect
+    assert not judge(history, [1]).suspect
     assert noise(history) < 0.02
 
 

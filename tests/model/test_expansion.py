@@ -67,3 +67,8 @@ def test_devices_and_clocks_do_not_multiply_the_cpu_cases():
 def test_there_is_a_rank_for_each_device_by_default():
     found = cases({"device": "cuda", "devices_per_node": [1, 8]})
     assert [at.ranks for at, _, _ in found] == [1, 8]
+
+
+def test_an_empty_include_drops_the_studys_entries():
+    found = cases({"include": {"nodes": 16}, "nodes": 1}, matrix={"include": []})
+    assert [at.nodes for at, _, _ in found] == [1]

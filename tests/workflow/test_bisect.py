@@ -85,6 +85,17 @@ def test_bisect_blames_nobody_where_the_ends_do_not_differ(library):
 
 
 @slow
+def test_bisect_gives_up_once_the_good_commit_cannot_be_measured(library, home):
+    library.with_history()
+    commits = [library.commit("solve=2") for _ in range(4)]
+    library.run()
+    library.set_machine("solve=broken")
+    run = open_bisection(home, load_study(library.file), "b", finding=library.findings()[0].id)
+    drive([bisect(run)])
+    assert (Bisection.of(run).culprits, Bisection.of(run).steps) == (commits, 0)
+
+
+@slow
 def test_bisect_stops_at_the_budget_with_the_range_that_is_left(library, home):
     library.with_history()
     commits = [library.commit("solve=2") for _ in range(2)]

@@ -4,6 +4,8 @@ import scalewatch
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import JobRecord, Measurement
 from scalewatch.model.study_file import load_study
+from scalewatch.workflow.collect import collect
+from scalewatch.workflow.measure import measure
 from scalewatch.workflow.plan import plan
 from scalewatch.workflow.run import open_run
 
@@ -103,6 +105,16 @@ def test_a_backfill_of_nothing_is_an_error(library, commits, words):
     library.commit()
     done = library.command("backfill", commits)
     assert (done.code, words in done.err) == (2, True)
+
+
+def test_a_backfill_by_date_keeps_to_the_budget_too(library, home):
+    library.with_history()
+    library.study["budget"] = {"per_week": 1e-9}
+    run = open_run(home, load_study(library.save()), "r", kind="backfill")
+    assert list(measure(run, plan(run)[0].key)) == []
+    collect(run)
+    (row,) = library.stored(Measurement, run_id="r")
+    assert (row.status, "stopped at the budget" in row.error) == ("skipped", True)
 
 
 def test_a_run_resolves_its_commit_once(library, home):

@@ -108,6 +108,7 @@ def test_editing_the_study_gives_up_its_unfinished_run(gated):
     assert gated.run().outcomes().keys() == {("solve", 1)}
     states = {Job.load(folder).ending().state for folder in gated.home.jobs.glob("lib/*/sw-*")}
     assert states == {"cancelled", "completed"}
+    assert outcomes(gated) == [("solve", "ok")] * 2, "what the first had finished is kept"
 
 
 def test_a_failed_node_costs_only_the_launch_that_it_cut_off(gated, slurm):
@@ -210,4 +211,4 @@ def test_housekeeping_cancels_only_abandoned_jobs_and_prunes_only_ended_runs(gat
     assert len(cancel_orphans(home, lambda job: True)) == 1
     assert [job.state for job in gated.stored(JobRecord)] == ["cancelled"]
     assert (prune(home, days=1), prune(home, days=0)) == (0, 1)
-    assert list(home.jobs.glob("lib/*/")) == []
+    assert list(home.jobs.glob("lib/[!.]*/")) == []

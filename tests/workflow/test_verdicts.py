@@ -1,6 +1,15 @@
 import pytest
 
 from scalewatch.model.records import JobRecord, Measurement
+from scalewatch.model.study_file import load_study
+from scalewatch.workflow.collect import collect
+from scalewatch.workflow.conclude import conclude
+from scalewatch.workflow.confirm import confirm
+from scalewatch.workflow.detect import detect
+from scalewatch.workflow.loop import drive
+from scalewatch.workflow.measure import measure
+from scalewatch.workflow.plan import plan
+from scalewatch.workflow.run import open_run
 
 pytestmark = pytest.mark.slow
 
@@ -214,3 +223,82 @@ def test_confirmation_stops_at_the_budget_and_says_so(library):
     assert "stopped at the budget of 1e-09 node-hours per week" in done.err
     assert confirming(library) == []
     assert all(job.node_hours > 0 for job in library.stored(JobRecord))
+
+
+def states(library):
+    return [(each.kind, each.state) for each in library.findings()]
+
+
+def test_mending_one_regression_leaves_the_one_beneath_it_open(library):
+    library.with_history()
+    for costs in ("solve=1.2", "solve=2.4", "solve=1.2"):
+        library.commit(costs)
+        library.run()
+    assert states(library) == [("regression", "open"), ("regression", "recovered")]
+
+
+def test_a_faster_machine_mends_no_regression(library):
+    library.with_history()
+    library.commit("solve=1.2")
+    library.run()
+    library.set_machine("machine=0.8")
+    for _ in range(2):
+        library.commit("solve=1.2")
+        library.run()
+    assert states(library) == [("regression", "open"), ("environment", "noted")]
+
+
+def test_overlapping_runs_each_keep_their_own_regression(library, home):
+    library.with_history()
+    commits = [library.commit("solve=1.2"), library.commit("solve=3")]
+    runs = [open_run(home, load_study(library.save()), each, commit=each) for each in commits]
+    for run in reversed(runs):  # The later one is judged before the earlier has any result.
+        drive([measure(run, job.key) for job in plan(run)])
+        collect(run)
+        drive([confirm(run, job.key) for job in detect(run)])
+    for run in runs:
+        conclude(run)
+    assert [(each.culprits, each.ratio) for each in library.findings()] == [
+        ((commits[0],), pytest.approx(1.2)),
+        ((commits[1],), pytest.approx(2.5)),
+    ]
+
+
+def test_a_step_in_backfilled_history_is_not_taken_for_the_environment(library, tmp_path):
+    for costs in ["solve=2"] * 7 + [""] * 5:
+        library.commit(costs)
+    library.command("backfill", "..HEAD")
+    library.set_machine(f"if mkdir {tmp_path}/once 2>/dev/null; then machine=0.5; fi")
+    library.commit()
+    library.run()
+    assert confirming(library)
+    assert library.findings() == []
+
+
+def test_a_slowdown_hidden_by_a_lucky_launch_is_not_laid_on_the_environment(library):
+    library.with_history()
+    library.set_machine("machine=0.84")
+    culprit = library.commit("solve=1.2")
+    assert library.run().outcomes() == {("solve", 1): "unchanged"}
+    library.set_machine("")
+    library.commit("solve=1.2")
+    assert library.run().code == 1
+    (finding,) = library.findings()
+    assert (finding.kind, culprit in finding.culprits) == ("regression", True)
+
+
+def test_a_test_file_that_did_not_import_recovers_and_can_break_again(library):
+    del library.study["source"]
+    library.study |= {"metrics": {}, "benchmarks": [{"name": "s", "pytest": "t", "rounds": 1}]}
+    suite = library.file.with_name("t")
+    suite.mkdir()
+    for text in ("import absent", "def test_a(benchmark): benchmark(int)", "import absent"):
+        (suite / "test_b.py").write_text(text)
+        library.run()
+    assert states(library) == [("failure", "recovered"), ("failure", "open")]
+
+
+def test_a_commit_compared_with_itself_is_unchanged(library):
+    library.commit()
+    done = library.command("compare", "HEAD", "HEAD", "--json")
+    assert (done.outcomes(), len(library.stored(JobRecord))) == ({("solve", 1): "unchanged"}, 1)

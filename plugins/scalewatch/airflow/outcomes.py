@@ -20,7 +20,7 @@ def backfill_plan(run: Run) -> str:
 def outcome(run: Run) -> str:
     from scalewatch.notify.message import run_markdown
     from scalewatch.store.store import Store
-    from scalewatch.workflow.backfill import why_stopped
+    from scalewatch.workflow.budget import why_stopped
 
     if run.kind == "bisect":
         return _bisection(run)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from scalewatch.analysis.changes import MIN_STEP, find_changes
 from scalewatch.analysis.evidence import Evidence, weigh, without_outliers, without_steps
 from scalewatch.analysis.relative import (
+    Floats,
     Scale,
     Values,
     finite,
@@ -54,8 +55,8 @@ def judge(
     past, new = finite(history)[-WINDOW:], finite(launches)
     if not len(past) or not len(new):
         return Verdict("inconclusive", None, suspect=len(new) > 0)
-    edges = [0, *(change.position for change in find_changes(past)), len(past)]
-    level = past[edges[-2] :][-_LEVEL_POINTS:]
+    edges = _edges(past)
+    level = _last_level(past, edges)
     ratio = ratio_of(middle(new), middle(level))
     if len(past) < MIN_HISTORY:
         return Verdict("inconclusive", ratio, suspect=True)
@@ -66,10 +67,10 @@ def judge(
     return Verdict(_outcome(evidence, len(new)), ratio, evidence.exceeds(_WORTH_A_JOB))
 
 
-def is_suspect(
-    history: Values, launches: Values, *, better: str = "lower", tolerance: float | None = None
-) -> bool:
-    return judge(history, launches, better=better, tolerance=tolerance).suspect
+def current_level(history: Values) -> Floats:
+    """The newest points, back to the last change at most."""
+    past = finite(history)[-WINDOW:]
+    return _last_level(past, _edges(past))
 
 
 def noise(history: Values) -> float | None:
@@ -84,6 +85,14 @@ def tolerance_or_default(tolerance: float | None) -> float:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"tolerance must be a fraction such as 0.05, not {tolerance}")
     return DEFAULT_TOLERANCE if tolerance is None else tolerance
+
+
+def _edges(past: Floats) -> list[int]:
+    return [0, *(change.position for change in find_changes(past)), len(past)]
+
+
+def _last_level(past: Floats, edges: list[int]) -> Floats:
+    return past[edges[-2] :][-_LEVEL_POINTS:]
 
 
 def _outcome(evidence: Evidence, launches: int) -> Outcome:

@@ -35,6 +35,7 @@ def backfill(
     from scalewatch.model.home import Home
     from scalewatch.model.study_file import load_study
     from scalewatch.workflow import backfill as steps
+    from scalewatch.workflow.budget import why_stopped
     from scalewatch.workflow.checks import check_placements_live
     from scalewatch.workflow.summary import finish
 
@@ -55,7 +56,7 @@ def backfill(
     drive_with_progress([steps.backfill(run)])
     summary = finish(run)
     print_summary(run, summary)
-    if stopped := steps.why_stopped(run):
+    if stopped := why_stopped(run):
         typer.echo(f"The backfill {stopped}. The same command goes on from there.")
     troubled = tell(run, report=not no_report)
     raise typer.Exit(summary.exit_code or troubled)

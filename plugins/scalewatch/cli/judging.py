@@ -35,12 +35,11 @@ def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bo
         print_scaling(run.home, run.study.name, run.id)
     print_summary(run, summary, to_stderr=as_json)
     path = shlex.quote(str(study_file.document.path))
-    ranges = {
-        f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
-        for each in summary.findings
-        if each.id in to_bisect
-    }
-    for ends in sorted(ranges):
-        typer.echo(f"To name the commit: scalewatch bisect {path} {ends}", err=as_json)
+    for each in summary.findings:
+        if each.id in to_bisect:
+            ends = f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
+            name = shlex.quote((each.benchmark or "").partition("::")[0])
+            command = f"scalewatch bisect {path} {ends} --benchmark {name}"
+            typer.echo(f"To name the commit: {command}", err=as_json)
     troubled = tell(run, report=report, to_stderr=as_json)
     return summary.exit_code or troubled

@@ -1,5 +1,7 @@
 """The `scalewatch` command."""
 
+import atexit
+import gc
 import traceback
 
 import typer
@@ -54,6 +56,10 @@ for command in (
 
 
 def main() -> None:
+    # Imports make a million lasting objects. Searching them for garbage, over and over and again
+    # at exit, costs a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (ScalewatchError, OSError) as error:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from filelock import FileLock
 
-from scalewatch.clusters.jobs import cancel
+from scalewatch.clusters.jobs import cancel, poll
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import RunKind
@@ -15,7 +16,10 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.workflow.budget import jobs_of
 from scalewatch.workflow.checks import check_placements_live
 from scalewatch.workflow.jobs.benchmark_files import find_files
-from scalewatch.workflow.run import RUN_FILE, Run, mirror_of, open_run, run_folder
+from scalewatch.workflow.run import RUN_FILE, Run, open_run, resolve_commits, run_folder
+
+_NOTES = ".commands"
+"""A file for each command line, which names its latest run."""
 
 
 def open_or_resume(
@@ -28,11 +32,7 @@ def open_or_resume(
 ) -> Run:
     home, study = Home.find(), study_file.study
     check_placements_live(home, study_file, benchmarks, nodes)
-    if study.source or commit:
-        mirror = mirror_of(home, study)
-        mirror.update()
-        commit = mirror.resolve(commit) if commit else mirror.head()
-        base = mirror.resolve(base) if base else None
+    commit, base = resolve_commits(home, study, commit, base)
     label = "run" if kind == "history" else kind
     return open_run(
         home,
@@ -50,18 +50,42 @@ def open_or_resume(
 def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: object) -> str:
     """An unfinished run is given up, and its jobs cancelled, once its study has been edited."""
     study = study_file.study
-    note = home.jobs / file_name(study.name) / f".{kind}-{digest(*identity)}"
+    note = home.jobs / file_name(study.name) / _NOTES / f"{kind}-{digest(*identity)}"
     code = [file.read_bytes() for file in find_files(study_file, home) if file.suffix == ".py"]
     fingerprint = digest(study.model_dump_json(), code)
     note.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(note.parent / ".lock"):
-        run_id, _, then = (note.read_text() if note.exists() else "").partition(" ")
-        folder = run_folder(home, study.name, run_id)
-        if run_id and (folder / RUN_FILE).exists() and not (run := Run.load(folder)).finished:
-            if then == fingerprint:
-                return run_id
-            for job in jobs_of(run):
-                cancel(job)
+        run, then = _unfinished(home, study.name, note)
+        if run and then == fingerprint:
+            return run.id
+        for job in jobs_of(run) if run else ():
+            cancel(job)
+        _salvage_abandoned(home, study.name, note.parent)
         run_id = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
         write_atomically(note, f"{run_id} {fingerprint}")
     return run_id
+
+
+def _unfinished(home: Home, study: str, note: Path) -> tuple[Run | None, str]:
+    """The run that a note names, and the fingerprint of its study."""
+    run_id, _, fingerprint = (note.read_text() if note.exists() else "").partition(" ")
+    folder = run_folder(home, study, run_id)
+    run = Run.load(folder) if run_id and (folder / RUN_FILE).exists() else None
+    if run and run.finished:
+        note.unlink()
+        return None, ""
+    return run, fingerprint
+
+
+def _salvage_abandoned(home: Home, study: str, notes: Path) -> None:
+    """An interrupted run is never resumed once the branch has moved on, but was paid for."""
+    for note in notes.glob("[!.]*"):
+        run, _ = _unfinished(home, study, note)
+        jobs = jobs_of(run) if run else []
+        if run and jobs and all(status.ended for status in poll(jobs).values()):
+            salvaged = run.folder / f"salvaged-{len(jobs)}"
+            if not salvaged.exists():
+                from scalewatch.workflow.collect import salvage  # Imports pyarrow.
+
+                salvage(run)
+                salvaged.touch()

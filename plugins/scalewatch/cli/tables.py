@@ -161,16 +161,17 @@ def _print_finding(console: Console, run: Run, finding: Finding) -> None:
 
 
 def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str) -> None:
-    by_error: dict[tuple[str, str | None], list[Measurement]] = {}
-    for row in rows:
-        by_error.setdefault((row.status, row.error), []).append(row)
-    for (status, error), (first, *others) in list(by_error.items())[:_MOST_LISTED]:
+    by_error: dict[tuple[str, ...], list[Measurement]] = {}
+    for row in rows:  # Tracebacks of one fault differ in their paths, but end alike.
+        last_line = (row.error or "").strip().splitlines()[-1:]
+        by_error.setdefault((row.status, *last_line), []).append(row)
+    for (status, *_), (first, *others) in list(by_error.items())[:_MOST_LISTED]:
         at = f" at {first.commit[:8]}" if first.commit else ""
         more = f", and {len(others):,} more" if others else ""
         console.print(
             f"{status}: {first.case_label} on {first.placement.label}{at}{more}", style=colour
         )
-        for line in (error or "").strip().splitlines()[-_MOST_LISTED:]:
+        for line in (first.error or "").strip().splitlines()[-_MOST_LISTED:]:
             console.print(f"  {line}")
     if len(by_error) > _MOST_LISTED:
         console.print(f"The report shows {len(by_error) - _MOST_LISTED:,} further errors.")

@@ -103,6 +103,11 @@ class Benchmark(Section):
     def _has_one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
             raise ValueError("give exactly one of python, pytest, perun and command")
+        if self.share_launch and not self.python:
+            raise ValueError("only python benchmarks can share a launch; leave share_launch out")
+        for name, values in (self.params | (self.strong or {}) | (self.weak or {})).items():
+            if len(set(map(repr, values))) < len(values):
+                raise ValueError(f"{name} has a value twice; put quotes round text such as 1.10")
         if twice := self.params.keys() & {*(self.strong or ()), *(self.weak or ())}:
             raise ValueError(f'"{min(twice)}" is both a parameter and a size; keep one')
         return self

@@ -49,6 +49,8 @@ def _check_schedule(study: Study) -> Problems:
 def _check_source(study: Study) -> Problems:
     if study.webhook and not study.source:
         yield ("webhook",), "needs a source section that names the repository"
+    if study.cluster.has_image_per_commit and not study.source:
+        yield ("cluster", "image"), "{commit} needs a source section that names the repository"
     if study.notify:
         try:
             study.notify.check_source(study.source.repository if study.source else None)
@@ -65,7 +67,7 @@ def _check_source(study: Study) -> Problems:
 def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Problems:
     for kind in ("include", "exclude"):
         for index, entry in enumerate(getattr(matrix, kind, None) or ()):
-            for key in entry.model_extra.keys() - params - {"scaling"}:
+            for key in entry.model_extra.keys() - params:
                 hint = suggestion(key, {*params, *type(entry).model_fields})
                 yield (*at, kind, index, key), f"is neither an axis nor a parameter; {hint}"
 

@@ -154,13 +154,14 @@ class _Builder:
     def _mapping(self, location: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for event in self._until(yaml.MappingEndEvent):
+            line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._problem(event, "has a key that is not text; put quotes round the value")
             key = event.value
             if key in own:
                 first = self.lines[(*location, key)]
                 raise self._problem(event, f'"{key}" is given twice, first on line {first}')
-            self.lines[(*location, key)] = event.start_mark.line + 1
+            self.lines[(*location, key)] = line
             own[key] = self._value(next(self.events), (*location, key))
         merged = own.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:

@@ -86,7 +86,8 @@ def _blocks(
     """Axes and parameters whose full product is wanted, with the scaling and whether included."""
     own = benchmark.matrix or Matrix()
     axes = _axes(study.matrix) | _axes(own)
-    entries = own.include or [e for e in study.matrix.include or () if _within(e, _axes(own))]
+    inherited = [entry for entry in study.matrix.include or () if _within(entry, _axes(own))]
+    entries = inherited if own.include is None else own.include
     declared: dict[Scaling | None, Any] = {"strong": benchmark.strong, "weak": benchmark.weak}
     kinds = {kind: sizes for kind, sizes in declared.items() if sizes is not None} or {None: {}}
     for scaling, sizes in kinds.items():
@@ -95,11 +96,10 @@ def _blocks(
             yield axes, values, (scaling, False)
         for entry in entries:
             given = dict(entry.model_extra or {})
-            wanted = given.pop("scaling", None)
-            if wanted is None and scaling == "weak":
+            if entry.scaling is None and scaling == "weak":
                 # A size in an entry is a total, so with both kinds it is the strong one.
                 given = {k: v for k, v in given.items() if k not in (benchmark.strong or {})}
-            if wanted is None or scaling in wanted:
+            if entry.scaling in (None, scaling):
                 total = {"ranks": [entry.ranks]} if entry.ranks else {}
                 changed = {name: given[name] for name in given.keys() & values.keys()}
                 yield axes | _axes(entry) | total, values | changed, (scaling, True)
@@ -139,6 +139,5 @@ def _placement(point: Mapping[str, Any], included_at: Location) -> Placement:
 def _matches(entry: Entry, placement: Placement, case: Case) -> bool:
     actual = {**case.params, **placement.variables, "scaling": case.scaling}
     wanted = _axes(entry) | (entry.model_extra or {})
-    if entry.ranks:
-        wanted["ranks"] = [entry.ranks]
+    wanted |= {name: [value] for name in ("ranks", "scaling") if (value := getattr(entry, name))}
     return all(name in actual and actual[name] in values for name, values in wanted.items())

@@ -10,6 +10,8 @@ from pydantic_core import ErrorDetails
 
 from scalewatch.model.document import Location
 
+_A_SLIP = 0.9
+"""A key this like one of its section's is misspelt rather than misplaced."""
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -73,6 +75,8 @@ def _unknown_key(location: Location, root: type[BaseModel], data: Any) -> str:
             section = next(_models(section.model_fields[str(step)].annotation), section)
     inside = dotted(_as_written(location[:-1], data))
     unknown = f'unknown key "{key}"' + (f" in {inside}" if inside else "")
+    if difflib.get_close_matches(key.lower(), section.model_fields, cutoff=_A_SLIP):
+        return f"{unknown}; {suggestion(key, section.model_fields)}"
     for name, field in root.model_fields.items():
         if any(key in model.model_fields for model in _models(field.annotation)):
             return f'{unknown}; it belongs under "{name}"'

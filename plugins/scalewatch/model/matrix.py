@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from scalewatch.model.fields import Axis, Count, Many, Section, Value
+from scalewatch.model.fields import AnyCase, Axis, Count, Many, Section, Value
 from scalewatch.model.placement import Device
+from scalewatch.model.series import Scaling
 
 Watts = Annotated[float, Field(gt=0)]
 
@@ -37,6 +38,7 @@ class Entry(Axes):
 
     ranks: Count | None = None
     """In total, instead of ranks_per_node."""
+    scaling: Annotated[Scaling, AnyCase] | None = None
 
 
 class Matrix(Axes):

@@ -5,6 +5,7 @@ from typing import Any
 from scalewatch.model.study import Study
 
 _TEXT = {"type": "string"}
+_SECTIONS_AS_TEXT = ("/Cluster", "/Ssh", "/Prometheus", "/Toleration")
 
 
 def study_schema() -> dict[str, Any]:
@@ -21,10 +22,10 @@ def _with_short_forms(node: Any) -> Any:
     kind = node.get("type")
     if kind == "array":  # A scalar stands for a list of one.
         others = [node["items"], _TEXT]
-    elif kind in ("number", "integer") or node.get("$ref", "").endswith(("/Cluster", "/Ssh")):
+    elif kind in ("number", "integer") or node.get("$ref", "").endswith(_SECTIONS_AS_TEXT):
         others = [_TEXT]  # 10m, 5%, 20GB, 1e6, a cluster file or a host
     elif kind == "string" and "enum" not in node:
-        others = [{"type": "number"}]
+        others = [{"type": ["number", "boolean"]}]
     else:
         return node
     notes = {key: node.pop(key) for key in ("title", "description", "default") if key in node}

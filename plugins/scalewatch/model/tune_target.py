@@ -58,7 +58,7 @@ def _check_clocks(tune: Tune) -> Problems:
         ("power_limit", (int, float), "W"),
     ):
         for value in tune.params.get(name, ()):
-            if type(value) not in kinds or float(value) <= 0:
+            if type(value) not in kinds or float(value or 0) <= 0:
                 yield ("tune", "params", name), f"takes {unit} above zero, not {value!r}"
 
 

@@ -10,7 +10,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.model.study import Study
 from scalewatch.model.study_file import StudyFile
 from scalewatch.probe.files import write_atomically
-from scalewatch.workflow.budget import BudgetReachedError
+from scalewatch.workflow.budget import stopping_at_the_budget
 from scalewatch.workflow.coverage import Coverage
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.launches import launch
@@ -19,7 +19,6 @@ from scalewatch.workflow.plan import PlannedLaunch, launches_of, plan_study, wit
 from scalewatch.workflow.run import Run, mirror_of, open_run, run_folder
 
 _PLAN_FILE = "backfill.json"
-_STOP_FILE = "stopped"
 # Their builds must all fit in the cache at once, or their sources in the job's folder.
 MAX_COMMITS_PER_JOB = 10
 
@@ -103,17 +102,10 @@ def open_backfill(
 
 def backfill(run: Run) -> Steps:
     """Since only one of its jobs is queued at a time, a merge waits for no more than that one."""
-    try:
+    with stopping_at_the_budget(run):
         for number, job in enumerate(Backfill.of(run).jobs):
             yield from launch(run, str(number), job.placement, job.launches, "history")
-    except BudgetReachedError as stop:
-        write_atomically(run.folder / _STOP_FILE, str(stop))
     record(run)
-
-
-def why_stopped(run: Run) -> str | None:
-    file = run.folder / _STOP_FILE
-    return file.read_text() if file.exists() else None
 
 
 def _has_room(job: BackfillJob, seconds: float, study: Study) -> bool:

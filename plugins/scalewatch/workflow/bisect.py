@@ -39,6 +39,10 @@ _LOOKS = (4, 8, 12)
 """Pairs in each further job of one step, for as long as the pairs disagree."""
 
 
+class _GoodEndLostError(Exception):
+    """No further step could tell anything."""
+
+
 class Bisection(BaseModel):
     target: VerdictRecord | None = None
     """The regression being followed. At the end, None means that the two ends do not differ."""
@@ -107,7 +111,7 @@ def bisect(run: Run) -> Steps:
             state.steps += 1
         if state.target and span.bad - span.good > 1:
             state.note = "the commits between could not be built or measured"
-    except BudgetReachedError as stop:
+    except (BudgetReachedError, _GoodEndLostError) as stop:
         state.note = str(stop)
     if state.target:
         state.good, state.culprits = commits[span.good], commits[span.good + 1 : span.bad + 1]
@@ -140,6 +144,8 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
         launches = interleave(new, run.base, pairs)
         rows += yield from launch(run, f"{commit}-{look}", job.placement, launches, "bisect")
         values = launches_by_series(rows)[target.series]
+        if all(value is None for value in values.old):
+            raise _GoodEndLostError("the good commit could not be measured on the same testbed")
         is_bad, is_clear = has_the_step(values.old, values.new, target.ratio, step or -1)
         if is_clear:
             break
@@ -148,6 +154,9 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
 
 def _narrow_findings(run: Run, target: VerdictRecord, state: Bisection) -> None:
     store, study = Store(run.home), run.study.name
+
+    account = f"Bisection followed {target.case_label} on {target.placement.label}"
+    account += f"; {state.note}." if state.note else "."
 
     def is_about_it(finding: Finding) -> bool:
         same = (finding.benchmark, finding.metric) == (target.benchmark, target.metric)
@@ -161,7 +170,7 @@ def _narrow_findings(run: Run, target: VerdictRecord, state: Bisection) -> None:
                 each,
                 culprits=tuple(state.culprits),
                 good_commit=state.good,
-                detail=f"{each.detail}\nBisection: {state.note}." if state.note else each.detail,
+                detail=f"{each.detail}\n{account}".strip(),
                 recorded_at=datetime.now(UTC),
             )
             for each in current_findings(store, study)

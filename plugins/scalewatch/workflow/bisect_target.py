@@ -20,13 +20,14 @@ from scalewatch.workflow.run import Run
 
 
 def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
-    """Among equally cheap ones, the clearest. Time comes before the other metrics."""
+    """The case that moved most, at its cheapest placement. Time comes before other metrics."""
 
-    def cost(verdict: VerdictRecord) -> tuple[object, ...]:
-        size = abs(verdict.ratio - 1) if verdict.ratio is not None else 1
-        return verdict.metric != "time", verdict.nodes, verdict.ranks, -size
+    def size(verdict: VerdictRecord) -> tuple[bool, float]:
+        return verdict.metric == "time", 1 if verdict.ratio is None else abs(verdict.ratio - 1)
 
-    return min(verdicts, key=cost, default=None)
+    by_size = sorted(verdicts, key=size, reverse=True)
+    same = [v for v in by_size if (v.case, v.metric) == (by_size[0].case, by_size[0].metric)]
+    return min(same, key=lambda verdict: (verdict.nodes, verdict.ranks), default=None)
 
 
 def likely_jobs(run: Run) -> list[PlannedJob]:

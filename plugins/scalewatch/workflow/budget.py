@@ -1,16 +1,35 @@
 """Caps on node-hours. A capped job is told how long it has, and starts nothing after that."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.job import SUBMISSION_FILE, Job
 from scalewatch.model.records import JobRecord
+from scalewatch.probe.files import write_atomically
 from scalewatch.workflow.orders import Order
 from scalewatch.workflow.run import Run
+
+_STOP_FILE = "stopped"
 
 
 class BudgetReachedError(ScalewatchError):
     """The study's node-hours are spent."""
+
+
+@contextmanager
+def stopping_at_the_budget(run: Run) -> Iterator[None]:
+    """Ends the step quietly, and leaves the reason for `why_stopped`."""
+    try:
+        yield
+    except BudgetReachedError as stop:
+        write_atomically(run.folder / _STOP_FILE, str(stop))
+
+
+def why_stopped(run: Run) -> str | None:
+    file = run.folder / _STOP_FILE
+    return file.read_text() if file.exists() else None
 
 
 def jobs_of(run: Run) -> list[Job]:

@@ -53,12 +53,12 @@ def _check(
             f"it has {', '.join(map(str, known))}"
         )
     for placement in sorted(users):
-        if (not nodes or placement.nodes in nodes) and (cause := refuse(placement)):
+        if (not nodes or placement.nodes in nodes) and (refused := refuse(placement)):
             axis = _axis_at_fault(placement, refuse)
             location = matrix_location(study, users[placement], axis)
             if location not in study_file.document.lines:
                 location = matrix_location(study, users[placement], "include")
-            raise study_file.problem(location, cause)
+            raise study_file.problem(location, refused)
 
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:

@@ -2,9 +2,11 @@
 
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.records import Measurement
+from scalewatch.workflow.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import Results, read_results
 from scalewatch.workflow.measure import measuring_order
+from scalewatch.workflow.orders import generation_of, order_of, read_order
 from scalewatch.workflow.plan import PlannedJob, plan
 from scalewatch.workflow.run import Run
 
@@ -21,9 +23,21 @@ def collect(run: Run) -> None:
 
 def results_of(run: Run, job: PlannedJob) -> Results:
     order = measuring_order(run, job)
-    return read_results(order.latest_generation(run), order)
+    return read_results(order.latest_generation(run), order, why_stopped(run))
 
 
 def measured(run: Run) -> list[Measurement]:
     """The outcome of every planned case."""
     return [row for job in plan(run) for row in results_of(run, job).measurements]
+
+
+def salvage(run: Run) -> None:
+    """Store the launches that an abandoned run finished, and what its jobs cost."""
+    found = []
+    for job in {order_of(job.name): job for job in jobs_of(run) if job.ending()}.values():
+        results = read_results(run.at_generation(generation_of(job.name)), read_order(job.folder))
+        # Should the run be resumed after all, the other launches can still get their rows.
+        finished = {each.launch_id for each in results.launches}
+        results.measurements = [row for row in results.measurements if row.launch_id in finished]
+        found.append(results)
+    record(run, found)

@@ -14,6 +14,7 @@ from scalewatch.store.timeline import commit_order
 from scalewatch.workflow.judging.assessments import Assessment, load_final
 from scalewatch.workflow.judging.baselines import stored_verdicts
 from scalewatch.workflow.judging.findings import Found, find
+from scalewatch.workflow.judging.overlaps import what_is_new
 from scalewatch.workflow.judging.recovery import has_recovered
 from scalewatch.workflow.run import Run
 
@@ -32,13 +33,19 @@ def conclude(run: Run) -> list[str]:
         evidence: Evidence = defaultdict(dict)
         for verdict in stored_verdicts(store, run, "finding"):
             evidence[verdict.finding].setdefault(verdict.series, verdict)
+        accepted = {each.id for each in known if each.state == "accepted"}
+        moves = [
+            each
+            for each in stored_verdicts(store, run, "new_level")
+            if each.run_id != run.id and each.finding not in accepted
+        ]
 
         recovered = [
             _closed(run, each)
             for each in earlier
             if each.state == "open"
             and _is_later(run, each, positions)
-            and has_recovered(each, list(evidence[each.id].values()), assessments)
+            and has_recovered(each, list(evidence[each.id].values()), assessments, moves)
         ]
         verdicts = {each.verdict.series: each.verdict for each in assessments}
         verdicts |= _still_regressed(run, earlier, evidence, verdicts)
@@ -46,12 +53,12 @@ def conclude(run: Run) -> list[str]:
         for found in find(store, run, assessments, on_branch):
             if _is_the_recovery(found, recovered, evidence):
                 continue
-            told = _told_already(found.finding, earlier)
-            new += [] if told else [found.finding]
+            finding = what_is_new(found.finding, earlier)
+            new += [finding] if finding.run_id == run.id else []
             for each in found.assessments:
-                verdicts[each.verdict.series] = replace(
-                    each.verdict, finding=(told or found.finding).id
-                )
+                verdicts[each.verdict.series] = replace(each.verdict, finding=finding.id)
+        if not on_branch:
+            verdicts = {key: replace(each, new_level=False) for key, each in verdicts.items()}
 
         name = _fingerprint(run, assessments)
         store.append(study, name, [*recovered, *_withdrawn(run, known, new), *new])
@@ -98,20 +105,6 @@ def _is_the_recovery(found: Found, recovered: Sequence[Finding], evidence: Evide
     mended = {series for each in recovered for series in evidence[each.id]}
     series = {each.verdict.series for each in found.assessments}
     return found.finding.kind == "improvement" and series <= mended
-
-
-def _told_already(finding: Finding, earlier: Sequence[Finding]) -> Finding | None:
-    """The finding that stands for this one, so that people hear of each matter once."""
-    for other in earlier:
-        if (other.kind, other.benchmark, other.metric) == (
-            finding.kind,
-            finding.benchmark,
-            finding.metric,
-        ):
-            unmended = finding.kind == "build_failure" and other.state == "open"
-            if unmended or set(other.culprits) & set(finding.culprits):
-                return other
-    return None
 
 
 def _withdrawn(run: Run, known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:

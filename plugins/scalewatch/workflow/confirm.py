@@ -1,6 +1,7 @@
 """Measuring the suspects again, interleaved with their last good commit, until decided."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from scalewatch.analysis.paired import LOOKS
@@ -8,6 +9,7 @@ from scalewatch.model.job import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
+from scalewatch.store.store import Store
 from scalewatch.workflow.budget import BudgetReachedError
 from scalewatch.workflow.collect import results_of
 from scalewatch.workflow.judging.assessments import (
@@ -16,7 +18,8 @@ from scalewatch.workflow.judging.assessments import (
     policy_of,
     save_confirmed,
 )
-from scalewatch.workflow.judging.decisions import decide, is_paired, launches_by_series
+from scalewatch.workflow.judging.decisions import decide, launches_by_series
+from scalewatch.workflow.judging.details import environment_differences
 from scalewatch.workflow.launches import launch
 from scalewatch.workflow.orders import Steps
 from scalewatch.workflow.plan import (
@@ -31,9 +34,27 @@ from scalewatch.workflow.run import Run
 
 
 def confirm(run: Run, key: str) -> Steps:
-    job = planned_job(run, key)
+    job, detected = planned_job(run, key), load_detected(run)
     first_look = results_of(run, job).measurements if run.base else []
-    save_confirmed(run, key, (yield from settle(run, job, load_detected(run), first_look)))
+    settled = yield from settle(run, job, detected, first_look)
+    # A slowdown that slipped through once looks just like a change of environment.
+    doubted = {each.verdict.series for each in settled if _is_unexplained(run, each)}
+    again = [
+        replace(each.with_verdict(base=each.older), paired=True)
+        if each.verdict.series in doubted
+        else replace(each, suspect=False)
+        for each in detected
+    ]
+    second_opinions = yield from settle(run, job, again, [])
+    settled += [each for each in second_opinions if each.verdict.outcome == "regressed"]
+    save_confirmed(run, key, settled)
+
+
+def _is_unexplained(run: Run, assessment: Assessment) -> bool:
+    moved = assessment.environment
+    if not (assessment.older and moved and moved.outcome == "regressed"):
+        return False
+    return not environment_differences(Store(run.home), assessment.verdict, assessment.good_run)
 
 
 def settle(
@@ -44,12 +65,13 @@ def settle(
     share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
     purpose = run.purpose if run.base else "confirm"
     pending = _of_suspect_cases(run, job, assessments)
+    subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in pending})
     settled: list[Assessment] = []
     rows = list(first_look)
     for done, pairs in pairwise((0, *LOOKS)):
         if pending and (done or not first_look):
             launches = _further_launches(run, job, pending, pairs - done)
-            name = digest(job.key, [case.to_json() for case in job.cases], pairs)
+            name = digest(job.key, subjects, pairs)
             try:
                 rows += yield from launch(run, name, job.placement, launches, purpose, share=share)
             except BudgetReachedError as stop:
@@ -70,16 +92,16 @@ def _of_suspect_cases(
     """Every series of the cases that have a suspect, each against that suspect's base."""
     here = [a for a in assessments if a.verdict.placement == job.placement and not a.failed]
     suspects = sorted((each for each in here if each.suspect), key=_weight)
-    bases = {_launch_key(run, each.case): each.verdict.base for each in suspects}
+    leading = {_launch_key(run, each.case): each for each in suspects}
     return [
-        each.with_verdict(base=bases[key])
+        replace(each.with_verdict(base=lead.verdict.base), paired=lead.paired)
         for each in here
-        if (key := _launch_key(run, each.case)) in bases
+        if (lead := leading.get(_launch_key(run, each.case)))
     ]
 
 
 def _weight(suspect: Assessment) -> tuple[bool, float]:
-    return is_paired(suspect), abs((suspect.verdict.ratio or 0) - 1)
+    return suspect.paired, abs((suspect.verdict.ratio or 0) - 1)
 
 
 def _launch_key(run: Run, case: Case) -> str:
@@ -91,8 +113,8 @@ def _further_launches(
 ) -> list[PlannedLaunch]:
     launches = []
     suspects = [each for each in pending if each.suspect]
-    for base in dict.fromkeys(each.verdict.base for each in suspects):
+    for base, paired in dict.fromkeys((each.verdict.base, each.paired) for each in suspects):
         cases = [each.case for each in suspects if each.verdict.base == base]
         new = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
-        launches += interleave(new, base, count) if base and base != run.commit else new * count
+        launches += interleave(new, base, count) if base and paired else new * count
     return launches

@@ -93,6 +93,7 @@ def _against_commit(
     return Assessment(
         replace(verdict, base=base, ratio=ratio, note=note),
         suspect=base is not None and policy_of(run.study, verdict).worth_launches,
+        paired=base is not None,
         level=baseline.level,
     )
 
@@ -108,6 +109,8 @@ def _against_history(run: Run, verdict: VerdictRecord, baseline: Baseline) -> As
     return Assessment(
         replace(verdict, base=good.commit, ratio=ratio, outcome=outcome),
         suspect=stands_out and policy.worth_launches,
+        paired=good.commit != run.commit,
+        older=baseline.older_than(good) if stands_out else None,
         history=tuple(history),
         level=level,
         good_run=good.run_id,

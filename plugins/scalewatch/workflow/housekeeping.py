@@ -7,29 +7,23 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name, remove
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.job import SUBMISSION_FILE, Job
-from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.collect import salvage
 from scalewatch.workflow.run import RUN_FILE, Run
 
 log = logging.getLogger(__name__)
 
 
-def cancel_orphans(
-    home: Home, abandoned: Callable[[Job], bool], clusters: Iterable[Cluster] = ()
-) -> list[str]:
-    """Only jobs of this home are touched. Returns their names.
-
-    The clusters of all job folders are searched, and also those given.
-    """
+def cancel_orphans(home: Home, abandoned: Callable[[Job], bool]) -> list[str]:
+    """Only jobs of this home are touched. Returns their names."""
     jobs = _jobs_in(home.jobs.glob("*/*"))
     orphans = [job for job in jobs if not job.ending() and abandoned(job)]
     for job in orphans:
         cancel(job)
     names = [job.name for job in orphans]
-    distinct = {each.model_dump_json(): each for each in (*clusters, *(j.cluster for j in jobs))}
+    distinct = {each.model_dump_json(): each for each in (job.cluster for job in jobs)}
     for cluster in distinct.values():
         try:
             active = active_job_names(home, cluster)
@@ -37,23 +31,23 @@ def cancel_orphans(
             waited_for = {job.name for job in _jobs_in(home.jobs.glob("*/*")) if not job.ending()}
             cancel_by_name(home, cluster, active - waited_for)
             names += sorted(active - waited_for)
-        except (UnreachableError, ClusterError) as error:
+        except ScalewatchError as error:
             log.warning("Cluster %s is left for next time: %s", cluster.name, error)
-    _record_their_cost(orphans)
+    _keep_their_results(orphans)
     return list(dict.fromkeys(names))
 
 
 def prune(home: Home, days: float) -> int:
     """Remove the runs that nothing has touched for this long. Returns how many."""
     pruned = 0
-    for folder in home.jobs.glob("*/*/"):
+    for folder in home.jobs.glob("*/[!.]*/"):
         jobs = _jobs_in([folder])
         touched = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
         if time.time() - touched > days * 86400 and all(job.ending() for job in jobs):
             try:
                 for job in jobs:
                     remove(job)
-            except (UnreachableError, ClusterError) as error:
+            except ScalewatchError as error:
                 log.warning("%s is left for next time: %s", folder, error)
                 continue
             shutil.rmtree(folder)
@@ -66,7 +60,7 @@ def _jobs_in(run_folders: Iterable[Path]) -> list[Job]:
     return [Job.load(file.parent) for file in files]
 
 
-def _record_their_cost(jobs: list[Job]) -> None:
+def _keep_their_results(jobs: list[Job]) -> None:
     for folder in {job.folder.parent for job in jobs}:
         if (folder / RUN_FILE).exists():  # A public operator's job has no run.
-            record(Run.load(folder))
+            salvage(Run.load(folder))

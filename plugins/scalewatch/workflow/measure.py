@@ -1,5 +1,6 @@
 """The measuring step: a run's job at one placement. It stores nothing, and so stays light."""
 
+from scalewatch.workflow.budget import stopping_at_the_budget
 from scalewatch.workflow.build import build_error
 from scalewatch.workflow.jobs.attempts import carry_out
 from scalewatch.workflow.orders import Order, Steps
@@ -12,7 +13,8 @@ def measure(run: Run, key: str) -> Steps:
 
 
 def measure_job(run: Run, job: PlannedJob) -> Steps:
-    return launch_built(run, measuring_order(run, job))
+    with stopping_at_the_budget(run):
+        yield from launch_built(run, measuring_order(run, job))
 
 
 def measuring_order(run: Run, job: PlannedJob) -> Order:
@@ -22,7 +24,11 @@ def measuring_order(run: Run, job: PlannedJob) -> Order:
 
         launches = interleave(launches, run.base, LOOKS[0])
     return Order(
-        name=job.key, purpose=run.purpose, placement=job.placement, launches=tuple(launches)
+        name=job.key,
+        purpose=run.purpose,
+        placement=job.placement,
+        launches=tuple(launches),
+        budget_share=1.0 if run.kind == "backfill" else None,
     )
 
 

@@ -107,17 +107,9 @@ def open_run(
     if (folder / RUN_FILE).exists():
         return Run.load(folder)
     check_placements(study_file, benchmarks, nodes)
-    if study.source or commit or base:
-        mirror = mirror_of(home, study)
-        if fetch:
-            mirror.update()
-        if pull_request is not None:
-            commit = _labelled_commit(mirror, pull_request, commit)
-            base = mirror.merge_base(commit, mirror.head())
-        elif untrusted:
-            _check_on_branch(mirror, commit)
-        commit = mirror.resolve(commit) if commit else mirror.head(as_of)
-        base = mirror.resolve(base) if base else None
+    commit, base = resolve_commits(
+        home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (folder / RUN_FILE).exists():
@@ -126,8 +118,8 @@ def open_run(
                 study=study,
                 id=run_id,
                 kind="pull_request" if pull_request is not None else kind,
-                commit=commit or None,
-                base=base or None,
+                commit=commit,
+                base=base,
                 pull_request=pull_request,
                 occasion=occasion,
                 benchmarks=tuple(benchmarks),
@@ -139,6 +131,32 @@ def open_run(
             )
             write_atomically(folder / RUN_FILE, run.model_dump_json(indent=1))
     return Run.load(folder)
+
+
+def resolve_commits(
+    home: Home,
+    study: Study,
+    commit: str | None,
+    base: str | None,
+    pull_request: int | None = None,
+    as_of: datetime | None = None,
+    *,
+    untrusted: bool = False,
+    fetch: bool = True,
+) -> tuple[str | None, str | None]:
+    """The hashes of the commit to measure, and of the one to judge it against."""
+    if not (study.source or commit or base):
+        return None, None
+    mirror = mirror_of(home, study)
+    if fetch:
+        mirror.update()
+    if pull_request is not None:
+        commit = _labelled_commit(mirror, pull_request, commit)
+        base = mirror.merge_base(commit, mirror.head())
+    elif untrusted:
+        _check_on_branch(mirror, commit)
+    resolved = mirror.resolve(commit) if commit else mirror.head(as_of)
+    return resolved, mirror.resolve(base) if base else None
 
 
 def _full_hash(commit: str | None) -> str:

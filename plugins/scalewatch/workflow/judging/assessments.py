@@ -26,10 +26,14 @@ class Assessment:
     verdict: VerdictRecord
     suspect: bool = False
     """Further launches are to decide."""
+    paired: bool = False
+    """Beside launches of the verdict's base, and not against the history."""
     history: tuple[float, ...] = ()
     level: float | None = None
     good_run: str | None = None
     """The run that measured the verdict's base."""
+    older: str | None = None
+    """A commit before the base, in case the base was not good after all."""
     environment: Comparison | None = None
     """How far an unchanged commit moved, if it did."""
     failed: bool = False

@@ -8,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scalewatch.analysis.verdicts import current_level
+from scalewatch.model.placement import Placement
 from scalewatch.model.records import VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.store.schemas import from_table
@@ -17,7 +19,7 @@ from scalewatch.workflow.run import Run
 
 COMMITS = 50
 """How far back a baseline reaches."""
-_LEVEL_POINTS = 30
+_COMMITS_TO_OLDER = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Baseline:
 
     @property
     def level(self) -> float | None:
-        return statistics.median(self.values[-_LEVEL_POINTS:]) if self.points else None
+        return float(statistics.median(current_level(self.values))) if self.points else None
 
     def last_good(self, value: float, level: float) -> Point:
         """The newest point that is nearer the level than the suspect value is to it."""
@@ -50,12 +52,21 @@ class Baseline:
                 return point
         return self.points[-1]
 
+    def older_than(self, good: Point) -> str | None:
+        """A commit a few points before that one, on the same level."""
+        commits: list[str | None] = []
+        for point in reversed(self.points[: self.points.index(good) + 1]):
+            commits += [] if point.commit in commits else [point.commit]
+            if point.new_level or len(commits) > _COMMITS_TO_OLDER:
+                break
+        return commits[-1] if len(commits) > 1 else None
+
 
 @dataclass(frozen=True)
 class Past:
     baselines: dict[Series, Baseline]
     failing: set[Series]
-    """The cases whose newest launch failed, by `case_key`."""
+    """The cases that failed when their benchmark was last launched, by `case_key`."""
     last_passed: dict[Series, str | None]
 
     def baseline(self, series: Series) -> Baseline:
@@ -65,6 +76,11 @@ class Past:
 def case_key(series: Series) -> Series:
     """A case at its placement, whatever was measured and on what."""
     return replace(series.series, testbed=None, metric="time", components="")
+
+
+def suite_key(series: Series) -> tuple[str, str, Placement]:
+    """A benchmark as the study declares it, at one placement."""
+    return series.benchmark.partition("::")[0], series.cluster, series.placement
 
 
 def read_past(store: Store, run: Run) -> Past:
@@ -79,23 +95,26 @@ def read_past(store: Store, run: Run) -> Past:
     table = pa.Table.from_pandas(medians.sort_values(["position", "measured_at"]))
     moves = {(each.series, each.run_id) for each in stored_verdicts(store, run, "new_level")}
 
-    keys: dict[tuple[Any, ...], tuple[Series, Series]] = {}
-    points, failing, last_passed = defaultdict(list), set(), {}
+    keys: dict[tuple[Any, ...], tuple[Series, Series, object]] = {}
+    points, last_passed = defaultdict(list), {}
+    last_failed, last_launched = {}, {}
     for *key, commit, run_id, value in zip(
         *(table[name].to_pylist() for name in (*SERIES_KEY, "commit", "run_id", "value")),
         strict=True,
     ):
         if (known := keys.get(tuple(key))) is None:
             series = Series(**dict(zip(SERIES_KEY, key, strict=True)))
-            known = keys[tuple(key)] = series, case_key(series)
-        series, case = known
+            known = keys[tuple(key)] = series, case_key(series), suite_key(series)
+        series, case, suite = known
         if value is not None:
             points[series].append(Point(commit, run_id, value, (series, run_id) in moves))
-        if series.metric == "time" and value is not None:
-            failing.discard(case)
-            last_passed[case] = commit
-        elif series.metric == "time" and series.testbed:
-            failing.add(case)
+        if series.testbed:
+            last_launched[suite] = commit, run_id
+            if value is None:
+                last_failed[case] = commit, run_id
+            elif series.metric == "time":
+                last_passed[case] = commit
+    failing = {case for case, at in last_failed.items() if last_launched[suite_key(case)] == at}
     baselines = {series: Baseline(_on_one_level(found)) for series, found in points.items()}
     return Past(baselines, failing, last_passed)
 
@@ -112,7 +131,7 @@ def stored_verdicts(store: Store, run: Run, column: str) -> list[VerdictRecord]:
 def _on_one_level(points: list[Point]) -> tuple[Point, ...]:
     starts = [index for index, point in enumerate(points) if point.new_level and index]
     for start, end in zip(starts, [*starts[1:], len(points)], strict=False):
-        before = statistics.median(point.value for point in points[:start][-_LEVEL_POINTS:])
+        before = Baseline(tuple(points[:start])).level or 0.0
         after = statistics.median(point.value for point in points[start:end][:3])
         scalable = before * after > 0
         points[:start] = [

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from scalewatch.analysis.paired import Comparison, compare
-from scalewatch.analysis.verdicts import noise
+from scalewatch.analysis.verdicts import current_level, noise
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Series
 from scalewatch.model.study import Study
 from scalewatch.workflow.judging.assessments import Assessment, policy_of
 
 ENVIRONMENT_NOTE = "the environment changed: an unchanged commit moved just as much"
-_RECENT_POINTS = 30
 _CHANGED = ("regressed", "improved")
 
 
@@ -35,17 +34,13 @@ def launches_by_series(rows: Iterable[Measurement]) -> dict[Series, Launches]:
     return found
 
 
-def is_paired(assessment: Assessment) -> bool:
-    return assessment.verdict.base not in (None, assessment.verdict.commit)
-
-
 def decide(
     study: Study, assessment: Assessment, launches: Launches, series_count: int
 ) -> Assessment:
     """The result is still a suspect if more launches are worth their cost."""
     verdict = assessment.verdict
     values = [value for value in launches.new if value is not None]
-    paired = is_paired(assessment)
+    paired = assessment.paired
     if not values or (paired and all(value is None for value in launches.old)):
         which = "the old commit" if values else "it"
         note = f"{which} could not be measured for the comparison"
@@ -58,7 +53,7 @@ def decide(
         series_count=series_count,
         noise=noise(assessment.history),
     )
-    against_history = partial(against, assessment.history[-_RECENT_POINTS:], paired=False)
+    against_history = partial(against, current_level(assessment.history), paired=False)
     comparison = against(launches.old, launches.new) if paired else against_history(values)
     decided = assessment.with_verdict(
         **vars(comparison),

@@ -39,15 +39,21 @@ def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> s
 
 
 def environment_detail(store: Store, verdict: VerdictRecord, good_run: str | None) -> str:
+    differences = environment_differences(store, verdict, good_run)
+    return "\n".join(differences) or "The recorded driver, MPI and package versions are the same."
+
+
+def environment_differences(
+    store: Store, verdict: VerdictRecord, good_run: str | None
+) -> list[str]:
     old = _environment(store, verdict, good_run)
     new = _environment(store, verdict, verdict.run_id)
-    differences = [
+    return [
         f"{name}: {old.get(name, 'absent')} -> {new.get(name, 'absent')}"
         for name in sorted(old.keys() | new.keys())
         if old and new and old.get(name) != new.get(name)
         if name.startswith("package ") or not any(word in name for word in _PASSING_FACTS)
     ]
-    return "\n".join(differences) or "The recorded driver, MPI and package versions are the same."
 
 
 def _curve(verdict: VerdictRecord) -> dict[str, object]:

@@ -1,47 +1,63 @@
 """Telling when an open finding no longer holds."""
 
+import math
 from collections.abc import Sequence
 
 from scalewatch.model.records import Finding, VerdictRecord
 from scalewatch.workflow.judging.assessments import Assessment
-from scalewatch.workflow.judging.baselines import case_key
+from scalewatch.workflow.judging.baselines import case_key, suite_key
 
-# The old level is known only roughly, so being nearly back counts.
+# Ratios are known only roughly, so being nearly back counts.
 _LEFT_OF_THE_STEP = 1 / 3
 
 
 def has_recovered(
-    finding: Finding, evidence: Sequence[VerdictRecord], assessments: Sequence[Assessment]
+    finding: Finding,
+    evidence: Sequence[VerdictRecord],
+    assessments: Sequence[Assessment],
+    moves: Sequence[VerdictRecord],
 ) -> bool:
-    """`evidence` is the finding's verdicts, and `assessments` are those of a later commit."""
+    """`evidence` is the finding's verdicts, and `assessments` are those of a later run.
+
+    `moves` are the verdicts that have moved a baseline, without the accepted ones.
+    """
     if finding.kind == "build_failure":
         return any(each.verdict.testbed for each in assessments)
-    check = _passes_again if finding.kind == "failure" else _is_back
-    return bool(evidence) and all(check(verdict, assessments) for verdict in evidence)
+    if finding.kind == "failure":
+        return bool(evidence) and all(_passes_again(each, assessments) for each in evidence)
+    return bool(evidence) and all(_is_back(each, assessments, moves) for each in evidence)
 
 
 def _passes_again(failed: VerdictRecord, assessments: Sequence[Assessment]) -> bool:
-    # A suite that failed as a whole passes under its tests' names.
-    same = [
-        each
-        for each in assessments
-        if case_key(each.verdict) == case_key(failed)
-        or (
-            each.verdict.benchmark.startswith(f"{failed.benchmark}::")
-            and each.verdict.placement == failed.placement
-        )
-    ]
-    return bool(same) and not any(each.failed for each in same)
+    """What failed may have no name now, as when it was a test file that did not import."""
+    suite = suite_key(failed)
+    ran = [each for each in assessments if suite_key(each.verdict) == suite]
+    failing = {case_key(each.verdict) for each in ran if each.failed}
+    passed = {case_key(each.verdict) for each in ran} - failing
+    return case_key(failed) in passed or bool(passed and not failing)
 
 
-def _is_back(regressed: VerdictRecord, assessments: Sequence[Assessment]) -> bool:
-    now = next((each for each in assessments if each.verdict.series == regressed.series), None)
+def _is_back(
+    regressed: VerdictRecord, assessments: Sequence[Assessment], moves: Sequence[VerdictRecord]
+) -> bool:
+    series = regressed.series
+    now = next((each for each in assessments if each.verdict.series == series), None)
     if now is None or now.verdict.value is None or regressed.value is None:
         return False
+    if regressed.commit and now.verdict.commit == regressed.commit:
+        return False
+    since = [
+        each
+        for each in (*moves, now.verdict)
+        if each.series == series and each.new_level and each.recorded_at > regressed.recorded_at
+        if each.finding != regressed.finding
+    ]
+    ratios = [regressed.ratio or 0, *(v.ratio or 0 for v in since if v.outcome != "unchanged")]
+    if since and min(ratios) > 0:
+        # Paired ratios hold whatever the environment did in between.
+        return math.log(math.prod(ratios)) / math.log(ratios[0]) < _LEFT_OF_THE_STEP
+    # A cure that was only backfilled shows in the level, as does one of a figure at or below zero.
+    levels = {"improved": now.verdict.value, "unchanged": now.level}
+    level = levels.get(now.verdict.outcome)
     old = regressed.value / regressed.ratio if regressed.ratio else 0.0
-    levels = [now.level] if now.verdict.outcome == "unchanged" and not now.environment else []
-    if now.verdict.outcome == "improved":
-        # By the ratio as well, which still holds if the environment has changed in between.
-        levels = [now.verdict.value, regressed.value * (now.verdict.ratio or 1)]
-    step = regressed.value - old
-    return any(level is not None and (level - old) / step < _LEFT_OF_THE_STEP for level in levels)
+    return level is not None and (level - old) / (regressed.value - old) < _LEFT_OF_THE_STEP
