@@ -6,7 +6,7 @@ from airflow.sdk import DAG, CronTriggerTimetable, task
 
 from scalewatch.airflow import forms
 from scalewatch.airflow.dag_settings import TASK_DEFAULTS
-from scalewatch.airflow.owners import has_stopped_measuring, is_abandoned
+from scalewatch.airflow.owners import is_abandoned, stopped_tasks
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
 from scalewatch.model.home import Home
 from scalewatch.workflow.run import RUN_FILE, Run
@@ -23,13 +23,12 @@ def cancel_orphans() -> None:
 @task
 def collect_stopped_runs() -> None:
     """Marking a run failed skips its `collect`, which would lose the results that it has."""
-    from scalewatch.workflow.collect import collect
+    from scalewatch.workflow.housekeeping import keep_results
 
     for file in Home.find().jobs.glob(f"*/*/{RUN_FILE}"):
         run = Run.load(file.parent)
-        if not run.finished and has_stopped_measuring(run.folder):
-            collect(run)
-            run.mark_finished()
+        if not run.finished and (tasks := stopped_tasks(run.folder)):
+            keep_results(run, has_plan="measure" in tasks)
 
 
 @task

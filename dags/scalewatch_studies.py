@@ -41,7 +41,7 @@ def measuring_dag(study_file: StudyFile) -> None:
             single_job=True,
             map_index_template=PLACEMENT,
         ).expand(planned=planned)
-        collect = tasks.collect(run, planned)
+        collect = tasks.collect(run)
         suspects: Passed = tasks.detect(run)
         confirm = jobs.partial(
             task_id="confirm",

@@ -40,7 +40,7 @@ def measure(home: Home, commits: int) -> float:
         commit=head,
         started_at=datetime.now(UTC),
     )
-    (table,) = store.path.glob("measurements/*/*.parquet")
+    (table,) = store.path.glob("measurement/*/*.parquet")
     pairs = [
         (seconds(lambda: assess(run, rows)), seconds(lambda: pq.read_table(table)))
         for _ in range(ROUNDS)

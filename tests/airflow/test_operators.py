@@ -19,6 +19,7 @@ from scalewatch.model.placement import Placement
 from support.airflow_server import Driver, wait_for
 
 pytestmark = pytest.mark.slow
+on_each_scheduler = pytest.mark.parametrize("dag_id", ["gated", "gated_on_slurm"], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +31,8 @@ def services(tmp_path_factory):
     embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0, dags=folder / "dags")
     embedded.settings = {
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
+        # A link that only the tests which need Slurm make.
+        "SLURM_CONF": str(folder / "slurm.conf"),
         # How long a killed triggerer keeps its triggers.
         "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "12",
     }
@@ -53,6 +56,16 @@ def commands(airflow, tmp_path_factory):
     airflow.finish("commands", run_id)
     tasks = airflow.tasks("commands", run_id)
     return {task["task_id"]: task | {"log": airflow.log(task), "folder": folder} for task in tasks}
+
+
+@pytest.fixture
+def dag_id(request, services):
+    link = Path(services.settings["SLURM_CONF"])
+    if request.param == "gated_on_slurm":
+        conf = request.getfixturevalue("slurm").conf
+        link.unlink(missing_ok=True)
+        link.symlink_to(conf)
+    return request.param
 
 
 class Gated:
@@ -148,17 +161,33 @@ def test_execution_timeout_cancels_the_job_of_a_deferred_task(airflow):
 
 
 @pytest.mark.parametrize(
-    ("dag_id", "state"), [("gated", "deferred"), ("gated_on_worker", "running")]
+    ("dag_id", "state"),
+    [("gated", "deferred"), ("gated_on_slurm", "deferred"), ("gated_on_worker", "running")],
+    indirect=["dag_id"],
 )
 def test_marking_a_task_failed_cancels_its_job(airflow, tmp_path, dag_id, state):
     run = Gated(airflow, tmp_path, dag_id)
     airflow.mark(run.watched(state), "failed")
     assert [ending_of(job) for job in run.jobs] == ["cancelled"]
-    wait_for(lambda: not jobs.active_job_names(airflow.home, Cluster()), "its processes to go")
+    cluster = run.jobs[0].cluster
+    wait_for(lambda: not jobs.active_job_names(airflow.home, cluster), "its processes to go")
 
 
-def test_clearing_cancels_the_job_and_starts_another(airflow, tmp_path):
-    run = Gated(airflow, tmp_path)
+def test_the_id_of_a_deleted_run_runs_its_command_again(airflow, tmp_path):
+    (tmp_path / "go").touch()
+    run = {"dag_run_id": "twice", "logical_date": None, "conf": {"folder": str(tmp_path)}}
+    for _ in range(2):
+        airflow.call("POST", "dags", "gated", "dagRuns", json=run)
+        airflow.succeed("gated", "twice")
+        airflow.http.delete("/api/v2/dags/gated/dagRuns/twice").raise_for_status()
+        for ending in airflow.home.jobs.glob("gated/twice/*/ending.json"):
+            os.utime(ending, (0, 0))  # Long ago, beyond what clocks may differ by.
+    assert (tmp_path / "starts").read_text() == "\n\n"
+
+
+@on_each_scheduler
+def test_clearing_cancels_the_job_and_starts_another(airflow, tmp_path, dag_id):
+    run = Gated(airflow, tmp_path, dag_id)
     airflow.clear(run.watched())
     wait_for(lambda: run.starts == 2, "the second job")
     run.succeed()
@@ -174,8 +203,9 @@ def test_a_retry_reattaches_after_the_task_is_killed(airflow, tmp_path):
     assert (run.starts, len(run.jobs)) == (1, 1)
 
 
-def test_a_job_outlives_the_scheduler_and_the_triggerer(services, airflow, tmp_path):
-    run = Gated(airflow, tmp_path)
+@on_each_scheduler
+def test_a_job_outlives_the_scheduler_and_the_triggerer(services, airflow, tmp_path, dag_id):
+    run = Gated(airflow, tmp_path, dag_id)
     run.watched()
     with killed(services, "scheduler", "triggerer"):
         assert run.jobs[0].ending() is None

@@ -45,11 +45,11 @@ def push(airflow, commit, secret=SECRET):
     return deliver(airflow, "push", {"ref": "refs/heads/main", "after": commit}, secret)
 
 
-def deliver(airflow, event, payload, secret=SECRET):
+def deliver(airflow, event, payload, secret=SECRET, study="library"):
     body = json.dumps(payload).encode()
     signature = hmac.digest(secret.encode(), body, "sha256").hex()
     headers = {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}
-    url = f"{airflow.url}/scalewatch/hooks/library"
+    url = f"{airflow.url}/scalewatch/hooks/{study}"
     return httpx.post(url, content=body, headers=headers, timeout=120, trust_env=False)
 
 
@@ -73,6 +73,7 @@ def gate(served):
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
+    sides |= {"hooked", "hooked_backfill", "hooked_bisect"}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
     [error] = wait_for(airflow.import_errors, "the broken study to show")
@@ -239,6 +240,24 @@ def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow,
     assert airflow.job_of(task).ending().state == "cancelled"
     [error] = rows(airflow, "gated", run_id).error
     assert "cancelled" in error
+
+
+def test_a_run_whose_build_task_failed_is_no_gap_and_can_be_cleared(served, airflow, merged):
+    with airflow.paused("library"):
+        run_id = airflow.trigger("library", benchmarks=["always"])
+        airflow.mark(airflow.task("library", run_id, "build"), "failed")
+    assert airflow.finish("library", run_id) == "failed"
+    assert list(rows(airflow, "library", run_id).status) == ["failed"]
+    airflow.clear(airflow.task("library", run_id, "build"))
+    airflow.succeed("library", run_id)
+    assert list(rows(airflow, "library", run_id).status) == ["failed", "ok"]
+
+
+def test_a_webhooks_secret_can_be_an_airflow_connection(airflow):
+    connection = {"connection_id": "hook", "conn_type": "generic", "password": "from Airflow"}
+    airflow.call("POST", "connections", json=connection)
+    answers = [deliver(airflow, "ping", {}, secret, "hooked") for secret in ("from Airflow", "no")]
+    assert [answer.status_code for answer in answers] == [200, 401]
 
 
 def test_a_study_fans_out_over_real_slurm_here_and_over_a_connection(served, airflow, slurm, ssh):

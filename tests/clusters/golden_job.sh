@@ -27,12 +27,17 @@ mark started "$SLURM_JOB_ID"
 unset HOOK
 export OMP_PROC_BIND=true
 
-checked() { [ "$1" = 0 ] || { echo "set-up failed with exit code $1: $2" >&2; exit "$1"; }; }
+checked() {
+    # Only the first word: the rest may hold a token, and this output is published.
+    [ "$1" = 0 ] && return
+    echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of cluster.setup" >&2
+    exit "$1"
+}
 type module >/dev/null 2>&1 || . /etc/profile
 module load CUDA
-checked $? 'module load CUDA'
+checked $? 1 'module load CUDA'
 source ~/envs/bench/bin/activate
-checked $? 'source ~/envs/bench/bin/activate'
+checked $? 2 'source ~/envs/bench/bin/activate'
 cd "$job_folder" || exit
 
 export SLURM_EXPORT_ENV=ALL

@@ -14,6 +14,7 @@ from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.local import supervisor
 from scalewatch.model.cluster import Cluster
+from scalewatch.model.job import FINISHED_FILE
 from scalewatch.model.placement import Placement
 from support import needs
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
@@ -51,6 +52,16 @@ def test_a_merge_waits_for_one_backfill_job_at_most(make_job):
         jobs.start(job)
     (backfills[0].folder / "release").touch()
     assert ending_of(merge).state == "completed"
+
+
+@pytest.mark.slow
+def test_no_backfill_job_slips_in_between_the_jobs_of_a_merge(make_job):
+    build, backfill = make_job("true", keeps_turn=True), make_job("true", background=True)
+    run(build)
+    jobs.start(backfill)
+    assert status_of(backfill).state == "held"
+    (build.folder.parent / FINISHED_FILE).touch()
+    assert ending_of(backfill).state == "completed"
 
 
 @pytest.mark.slow
@@ -129,7 +140,10 @@ def test_a_copy_of_the_folder_runs_by_hand_from_anywhere(make_job, tmp_path):
 def test_any_line_of_a_set_up_block_can_fail_the_job(make_job):
     job = make_job("echo measured", {"setup": "echo one\nfalse\necho three"})
     assert run(job).state == "failed"
-    assert output_of(job) == "one\nset-up failed with exit code 1: false\n"
+    assert (
+        output_of(job)
+        == "one\nset-up failed with exit code 1: false, in entry 1 of cluster.setup\n"
+    )
 
 
 @pytest.mark.parametrize("hosts", [[], ["localhost"]])

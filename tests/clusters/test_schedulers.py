@@ -63,7 +63,8 @@ def test_a_failing_set_up_line_fails_the_job(make_job, cluster):
     job = make_job("echo measured", cluster | {"setup": ["ls /no-such-module && true", "true"]})
     assert run(job).state == "failed"
     assert "No such file" in output_of(job)
-    assert "set-up failed with exit code 2: ls /no-such-module && true" in output_of(job)
+    assert "set-up failed with exit code 2: ls, in entry" in output_of(job)
+    assert "&& true" not in output_of(job)
     assert "measured" not in output_of(job)
 
 

@@ -111,10 +111,25 @@ def test_a_dropped_connection_loses_and_doubles_nothing(make_job, node, slurm, h
         jobs.start(late)
         assert "cannot reach login" in status_of(late).reason
         assert status_of(job).state == "running"
+        assert "cannot reach login" in status_of(job).reason
 
     assert [ending_of(each).state for each in (job, late)] == ["completed"] * 2
     assert (output_of(job), output_of(late)) == ("done\n", "late\n")
     assert len(slurm.jobs(home)) == 2
+
+
+def test_results_outlast_a_folder_that_is_away_for_a_while_and_a_cancellation(
+    make_job, node, slurm
+):
+    command = 'mkdir results; echo 1 >results/a; mv "$PWD" ~/away'
+    job = make_job(command, slurm.cluster(ssh=node.settings()))
+    jobs.start(job)
+    wait_until(lambda: "fetching its results" in status_of(job).reason)
+    jobs.cancel(job)
+    assert job.ending() is None
+    (node.home / "away").rename(node.home / "scalewatch-work/jobs" / job.name)
+    assert ending_of(job).state == "completed"
+    assert (job.folder / "results/a").read_text() == "1\n"
 
 
 def test_a_script_that_arrives_cut_short_is_not_run():

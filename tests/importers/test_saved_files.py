@@ -83,7 +83,7 @@ def test_names_that_look_the_same_are_the_same(read):
         ("", ":1: the file is empty"),
         ("Dear all,\nit ran.\n", ":1: in none of the known formats"),
         (b"PK\x03\x04...", ": a workbook or an archive; save it as CSV"),
-        (gzip.compress(b"name,seconds")[:-5], ": Compressed file ended"),
+        (gzip.compress(b"name,seconds", mtime=0)[:-5], ": Compressed file ended"),
         ('{"a": ' * 101 + "1" + "}" * 101, ":1: nested deeper than the limit of 100"),
         ("[" * 100_000, ":1: nested deeper"),
         ('{"a": ' + "9" * 10_000 + "}", ":1: .* thousands of digits"),

@@ -116,13 +116,17 @@ def prometheus(tmp_path_factory):
 def filled(make_job, prometheus):
     """The figures of a case of 2 s per call, after DCGM has been asked."""
 
-    def fill(uuids, *, known=(NO_PERMISSION,), end=END, pod="ours", server=(), **placement):
+    def fill(
+        uuids, *, known=(NO_PERMISSION,), end=END, timed=1, pod="ours", server=(), **placement
+    ):
         settings = {"url": prometheus, **dict(server)}
         cluster = {"scheduler": "kubernetes", "image": "any", "prometheus": settings}
         job = make_job("true", cluster, Placement(**{"device": "cuda"} | placement))
         folder = job.folder / "results/launch"
         figures = [Figure("time", 2, "s", samples=[2, 2]), *known]
-        write_case(folder, 0, CaseResult(0, "ok", figures=figures, window=[START, end]))
+        calls = round(timed * (end - START) / 2) * job.placement.copies
+        case = CaseResult(0, "ok", figures=figures, window=[START, end], calls=calls)
+        write_case(folder, 0, case)
         write_launch(folder, LaunchResult(START, end, None, None, {"gpu_uuids": uuids}))
         remains = Remains(status=JobStatus(state="completed"), namespace="ns", pods=[pod])
         for _ in range(2):  # A fetch may be repeated.
@@ -144,6 +148,11 @@ def test_a_gpu_of_seven_slices_counts_once(filled, uuids):
     figures = filled(uuids, pod="sliced", device="mig-1g.5gb", devices_per_node=1, copies=7)
     assert figures["energy"].value == pytest.approx(280 * 2 / 7)
     assert figures["energy"].shared
+
+
+def test_rounds_with_long_set_ups_between_them_get_no_energy(filled):
+    energy = filled("GPU-1", timed=0.5)["energy"]
+    assert (energy.value, "untimed work" in energy.reason) == (None, True)
 
 
 def test_power_is_used_where_there_is_no_counter(filled):

@@ -171,3 +171,11 @@ def test_a_job_does_not_evict_its_own_builds(tmp_path):
     job.builds.append(Build(second, FILL, 120, 1))
     job.run()
     assert built(tmp_path) == ["c1", "c2"]
+
+
+def test_the_code_in_an_image_wins_over_the_copy_beside_the_benchmarks(tmp_path):
+    (tmp_path / "image").mkdir()
+    (tmp_path / "image/mylib.py").write_text("VERSION = 1")
+    job = ProbeJob(tmp_path / "job", env={"PYTHONPATH": str(tmp_path / "image")})
+    job.write("mylib/__init__.py", "VERSION = 0")
+    assert figures(job.function(WHICH, code=Code("c1")).run()[0])["version"].value == 1

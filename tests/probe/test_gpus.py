@@ -241,6 +241,17 @@ def test_an_mi250_is_read_once_at_its_even_die(tmp_path, sysfs, key, dies):
     assert (energy.source, energy.shared) == ("amdsmi", count == 1)
 
 
+def test_an_mi250_counts_once_where_each_rank_is_shown_one_die(tmp_path, sysfs):
+    for index in range(2):
+        sysfs.amd(index, device_id=0x7408)
+    (tmp_path / "amdsmi.py").write_text(f"KEY = 'energy_accumulator'{AMDSMI}")
+    env = {"PYTHONPATH": str(tmp_path)}
+    job = ProbeJob(tmp_path, env=env, device="rocm", ranks_per_node=2, devices_per_node=2)
+    one_each = ["mpiexec", "-n", "2", "sh", "-c", 'ROCR_VISIBLE_DEVICES=$PMI_RANK exec "$@"', "sh"]
+    (case,) = job.function(SLEEP, rounds=1, launcher=one_each).run()
+    assert watts(case) == pytest.approx(500, rel=0.05)
+
+
 def test_without_amd_smi_hwmons_power_is_integrated(tmp_path, sysfs):
     sysfs.amd(0, watts=300)
     (tmp_path / "amdsmi.py").write_text("raise KeyError('libamd_smi.so')")

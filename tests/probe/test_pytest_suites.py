@@ -190,3 +190,10 @@ def test_namesakes_are_told_apart_by_their_files_also_when_measured_alone(tmp_pa
     a, b = job.add("pytest", "bench", rounds=1).run()
     assert (a.name, b.name) == ("bench/test_a.py::test_sum", "bench/test_b.py::test_sum")
     assert job.add("pytest", "bench", rounds=1, selector=b.selector).run()[-1].name == b.name
+
+
+def test_a_suite_may_lie_outside_the_studys_folder(tmp_path):
+    job = suite_job(tmp_path)
+    job.write("tests/bench/test_fine.py", "def test_fine(benchmark): benchmark(int)")
+    (case,) = job.add("pytest", "../tests/bench", directory="benchmarks/study", rounds=1).run()
+    assert (case.name, case.status) == ("test_fine", "ok"), case.error

@@ -12,12 +12,6 @@ pytestmark = pytest.mark.slow
 EXAMPLE = Path(__file__).parents[2] / "benchmarks/examples/c_mpi"
 
 
-@pytest.fixture
-def two(tmp_path):
-    program("mpiexec")
-    return ProbeJob(tmp_path, ranks_per_node=2)
-
-
 def test_each_monitored_function_is_a_case_timed_by_its_slowest_rank(two):
     two.write(
         "cb/kernels.py",
@@ -84,6 +78,20 @@ def test_a_monitored_function_that_fails_costs_that_case_only(two):
         ("last", "ok"),
     ]
     assert cases[1].error.startswith("ZeroDivisionError: division by zero (on rank 1)")
+
+
+def test_a_function_that_passed_is_not_failed_by_anothers_missing_result(two):
+    two.write(
+        "main.py",
+        """
+        import perun
+        total, make = perun.monitor("total")(sum), perun.monitor("make")(lambda: 1 / 0)
+        total([1])
+        total(make())
+        """,
+    )
+    cases = two.add("perun", "main.py").run()
+    assert [(case.name, case.status) for case in cases] == [("total", "ok"), ("make", "failed")]
 
 
 def test_a_script_that_fails_between_functions_or_monitors_nothing_says_so(two):

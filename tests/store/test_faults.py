@@ -152,13 +152,15 @@ def test_a_damaged_file_is_named_and_kept(store, folder, damage):
     assert contents(folder) == before
 
 
-def test_a_file_that_was_moved_out_counts_again_on_its_return(store, folder, tmp_path):
-    file = sorted(folder.glob("*.parquet"))[1]
+@pytest.mark.parametrize("moved", [0, 1, 2])
+def test_a_file_that_was_moved_out_counts_again_on_its_return(store, folder, tmp_path, moved):
+    file = sorted(folder.glob("*.parquet"))[moved]
     file.rename(tmp_path / "away")
     store.append(STUDY, "job-3", [measurement(value=3)])
     store.compact(everything=True)
-    assert values(store) == [0, 2, 3]
+    assert values(store) == [value for value in range(4) if value != moved]
     (tmp_path / "away").rename(file)
+    store.compact(everything=True)
     assert values(store) == [0, 1, 2, 3]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import contextmanager
 
 import yaml
 
@@ -71,6 +72,12 @@ class Driver(AirflowClient):
 
     def mark(self, task, state):
         self.call("PATCH", *_path(task), str(task["map_index"]), json={"new_state": state})
+
+    @contextmanager
+    def paused(self, dag_id):
+        self.call("PATCH", "dags", dag_id, json={"is_paused": True})
+        yield
+        self.call("PATCH", "dags", dag_id, json={"is_paused": False})
 
     def clear(self, task):
         body = {

@@ -84,6 +84,13 @@ def write_studies(folder):
             tune={"benchmark": "always", "params": {"size": [10, 10**6]}, "repeats": 1},
         ),
         write_study(
+            studies,
+            "hooked",
+            source={"repository": str(repository.path)},
+            webhook={"connection": "hook"},
+            benchmarks=[allreduce],
+        ),
+        write_study(
             studies / "sub-folder",
             "gated",
             cluster={"env": {"GATE": str(folder / "gate")}},

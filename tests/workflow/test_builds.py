@@ -47,3 +47,17 @@ def test_a_backfill_builds_its_commits_in_one_job_and_goes_past_a_broken_one(lib
     assert built(library) == list(zip(commits, ["ok", "failed", "ok"], strict=True))
     assert [row.value for row in library.stored(Measurement, metric="time")] == [1, None, 1]
     assert len(library.stored(JobRecord)) == 2
+
+
+def test_a_build_that_was_evicted_is_not_the_commits_fault(library, home):
+    library.study["source"]["build"] = RECIPE
+    commit = library.commit()
+    evict = f"[ ! -e {library.machine}.evict ] || rm -rf {home.path}/builds"
+    library.study["cluster"] = {"setup": evict}
+    library.machine.with_suffix(".sh.evict").touch()
+    assert library.run().code == 3
+    (row,) = library.stored(Measurement, commit=commit)
+    assert (row.status, row.testbed, "evicted" in row.error) == ("failed", None, True)
+    library.machine.with_suffix(".sh.evict").unlink()
+    assert library.command("backfill", "..HEAD").code == 0
+    assert [row.value for row in library.stored(Measurement, metric="time")] == [None, 1]

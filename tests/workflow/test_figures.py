@@ -14,7 +14,7 @@ ENERGY = Figure("energy", 100.0, "J", components="cpu+gpu", shared=True)
 
 @pytest.fixture
 def rows(tmp_path):
-    def rows(figures, outputs=(), **keys):
+    def rows(figures, outputs=(), copies=1, **keys):
         benchmark = {"name": "b", "command": "x", "weak": {"n": 500}, **keys}
         case = Case("b", {"n": 500}, "weak")
         blank = Measurement(
@@ -26,6 +26,7 @@ def rows(tmp_path):
             unit="s",
             params=params_json(case.params),
             ranks=2,
+            copies=copies,
             commit=None,
             run_id="r",
             launch_id="l",
@@ -34,7 +35,8 @@ def rows(tmp_path):
             case=case.to_json(),
         )
         for number, text in enumerate(outputs):
-            (tmp_path / str(number)).write_text(text)
+            if text is not None:
+                (tmp_path / str(number)).write_text(text)
         result = CaseResult(0, "ok", figures=figures, outputs=list(map(str, range(len(outputs)))))
         return measurements_of(Study(name="s", benchmarks=benchmark), blank, result, tmp_path)
 
@@ -104,3 +106,28 @@ def test_output_that_lacks_what_was_expected_fails_the_case(rows, keys, words):
     (row,) = rows([TIME], ["check FAILED\n"], **keys)
     assert (row.status, row.value) == ("failed", None)
     assert words.lower() in row.error.lower()
+
+
+def test_an_output_that_did_not_come_back_fails_its_case_only(rows):
+    (row,) = rows([TIME], [None], expect="PASSED")
+    assert (row.status, "did not come back" in row.error) == ("failed", True)
+
+
+def test_power_is_that_of_the_whole_process_although_the_command_prints_its_time(rows):
+    found = values(rows([TIME, ENERGY], ["t 0.1"], metrics={"time": {"pattern": r"t (\S+)"}}))
+    assert found == {"time": 0.1, "energy": 100, "power": 200, "energy_delay": 50}
+
+
+@pytest.mark.parametrize(
+    ("declared", "joint"),
+    [
+        ({}, 8),
+        ({"formula": "n / time"}, 8000),
+        ({"formula": "copies * n / time"}, 8000),
+        ({"pattern": r"rate (\S+)"}, 120),
+    ],
+)
+def test_throughput_and_power_are_those_of_all_copies(rows, declared, joint):
+    figures = [TIME, ENERGY, Figure("throughput", 8.0, "1/s", "higher")]
+    found = values(rows(figures, ["rate 30"], copies=4, metrics={"throughput": declared}))
+    assert (found["throughput"], found["power"]) == (joint, 800)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from scalewatch.airflow.owners import Owner
+from scalewatch.airflow.run_ids import predates
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.model.cluster import Cluster
@@ -15,7 +16,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.explanations import explain
 from scalewatch.model.fields import Count, Section
 from scalewatch.model.home import Home
-from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.model.job import ENDING_FILE, SUBMISSION_FILE, Job
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.placement import Device, Placement
 from scalewatch.model.study_file import load_cluster
@@ -41,9 +42,9 @@ class _Arguments(Section):
         return Placement(self.nodes, self.ranks_per_node, self.threads, self.device, devices)
 
 
-def command_job(operator: "JobOperator", ti: Any, *, retry_failed: bool) -> Job:
+def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) -> Job:
     """The task's job so far, or a new one, saved in its folder."""
-    home, owner = Home.find(), Owner.of(ti)
+    home, owner = Home.find(), Owner.of(context["ti"])
     run_folder = home.jobs / file_name(owner.dag_id) / file_name(owner.run_id)
     task = digest(owner.dag_id, owner.run_id, owner.task_id, owner.map_index, length=12)
     stem = f"{home.job_prefix}task-{task}-{owner.generation}-"
@@ -53,7 +54,8 @@ def command_job(operator: "JobOperator", ti: Any, *, retry_failed: bool) -> Job:
     if attempt > 1:
         latest = Job.load(run_folder / f"{stem}{attempt - 1}")
         ending = latest.ending()
-        if ending is None or ending.state == "completed" or not retry_failed:
+        stale = predates(latest.folder / ENDING_FILE, context["dag_run"])
+        if ending is None or not retry_failed or (ending.state == "completed" and not stale):
             return latest
     cluster, placement = _read_cluster(operator), _read_arguments(operator).placement
     if reason := refusal(cluster, placement):

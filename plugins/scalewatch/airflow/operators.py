@@ -69,7 +69,7 @@ class JobOperator(BaseOperator):
     def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
         """Yields each job that must run, and goes on once it has ended."""
         try:
-            job = command_job(self, context["ti"], retry_failed=not resumed)
+            job = command_job(self, context, retry_failed=not resumed)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
         if job.ending() is None:

@@ -31,6 +31,15 @@ def outcome(run: Run) -> str:
     return run_markdown(Store(run.home), run.study, run.id)
 
 
+def problems(run: Run) -> list[str]:
+    """What `scalewatch bisect` exits with 3 for. Other runs tell their failures by their rows."""
+    from scalewatch.workflow.bisect import Bisection
+    from scalewatch.workflow.summary import CASE_FAILED
+
+    found = Bisection.of(run) if run.kind == "bisect" else None
+    return [found.note] if found and found.exit_code == CASE_FAILED else []
+
+
 def _bisection(run: Run) -> str:
     from scalewatch.workflow.bisect import Bisection
 

@@ -75,14 +75,15 @@ def is_abandoned(job: Job) -> bool:
     return bool(owner and owner.airflow == _this_airflow() and not owner.is_in(_LIVE_STATES))
 
 
-def has_stopped_measuring(run_folder: Path) -> bool:
-    """Whether a DAG run of this Airflow started measuring jobs there, and has since ended."""
-    owners = (Owner.read(folder) for folder in run_folder.iterdir() if folder.is_dir())
-    owner = next((each for each in owners if each and each.task_id == "measure"), None)
-    if owner is None or owner.airflow != _this_airflow():
-        return False
-    live = ["queued", "running"]
-    return not RuntimeTaskInstance.get_dr_count(owner.dag_id, run_ids=[owner.run_id], states=live)
+def stopped_tasks(run_folder: Path) -> set[str]:
+    """Those of this Airflow that started jobs there, if their DAG run has since ended."""
+    found = (Owner.read(folder) for folder in run_folder.iterdir() if folder.is_dir())
+    owners = [each for each in found if each and each.airflow == _this_airflow()]
+    if not owners or RuntimeTaskInstance.get_dr_count(
+        owners[0].dag_id, run_ids=[owners[0].run_id], states=["queued", "running"]
+    ):
+        return set()
+    return {each.task_id for each in owners}
 
 
 def _this_airflow() -> str:

@@ -1,16 +1,24 @@
 """Which run of which study a DAG run is."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airflow.sdk import DAG
 
 SIDE_DAGS = ("backfill", "bisect", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
+_CLOCK_SKEW = 2
 
 
 def dag_ids(study: str) -> list[str]:
     return [study, *(f"{study}_{side}" for side in SIDE_DAGS)]
+
+
+def predates(file: Path, dag_run: Any) -> bool:
+    """The id of a deleted DAG run can come again, and find the folders that it left."""
+    began = dag_run.start_date
+    return bool(began) and file.exists() and file.stat().st_mtime < began.timestamp() - _CLOCK_SKEW
 
 
 def study_run(dag: "DAG", dag_run_id: str) -> tuple[str, str]:

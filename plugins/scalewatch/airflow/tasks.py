@@ -9,20 +9,28 @@ from airflow.sdk import TriggerRule, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from scalewatch.airflow import forms, outcomes
-from scalewatch.airflow.run_ids import study_run
+from scalewatch.airflow.run_ids import predates, study_run
 from scalewatch.history.selection import Selection
 from scalewatch.model.benchmark import Occasion
 from scalewatch.model.home import Home
 from scalewatch.model.study_file import StudyFile, load_study
 from scalewatch.workflow import plan as planning
-from scalewatch.workflow.run import Run, open_run
+from scalewatch.workflow.run import RUN_FILE, Run, open_run, run_folder
 
 Planned = list[dict[str, str]]
 
 
 def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
     context = get_current_context()
-    return Home.find(), load_study(study_path), study_run(context["dag"], context["run_id"])[1]
+    home, dag_run = Home.find(), context["dag_run"]
+    study, run_id = study_run(context["dag"], context["run_id"])
+    file = run_folder(home, study, run_id) / RUN_FILE
+    if not dag_run.clear_number and predates(file, dag_run):
+        raise AirflowFailException(
+            f"A DAG run that was deleted had the id {dag_run.run_id} too, and its results are "
+            "stored. Trigger the DAG with another id, or clear this run to show them again"
+        )
+    return home, load_study(study_path), run_id
 
 
 def _identifiers(jobs: list[planning.PlannedJob]) -> Planned:
@@ -100,10 +108,10 @@ def plan(run: str) -> Planned:
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
-def collect(run: str, planned: Planned | None) -> None:
+def collect(run: str | None) -> None:
     """Goes by the plan, so that a case whose task failed gets its row too."""
-    if planned is None:
-        raise AirflowSkipException("Nothing was planned")
+    if run is None:
+        raise AirflowSkipException("No run was opened")
     from scalewatch.workflow.collect import collect
 
     collect(Run.load(run))
@@ -150,10 +158,15 @@ def finish(run: str | None, ti: Any = None) -> None:
     if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
         problems.append(f"{failed} of this run's tasks failed")
     if run is not None:
+        from scalewatch.workflow.collect import salvage
         from scalewatch.workflow.summary import finish
 
-        problems += finish(Run.load(run)).missing
+        opened = Run.load(run)
+        if failed:
+            salvage(opened)
+        problems += finish(opened).missing
         if not failed:
-            print(outcomes.outcome(Run.load(run)))
+            print(outcomes.outcome(opened))
+            problems += outcomes.problems(opened)
     if problems:
         raise AirflowFailException("\n".join(problems))

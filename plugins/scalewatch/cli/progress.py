@@ -38,8 +38,14 @@ def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[s
                 drive(all_steps, watcher(_Bars(bars).show))
         else:
             drive(all_steps, watcher(_Lines().show))
-    except KeyboardInterrupt:
-        print("Interrupted: the jobs are cancelled. The same command resumes.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        fate = "the jobs are cancelled"
+        if interrupt.args:
+            fate = (
+                f"the cluster does not answer, so {', '.join(interrupt.args)} may still run, "
+                "until you cancel them there or the next command reaches it"
+            )
+        print(f"Interrupted: {fate}. The same command resumes.", file=sys.stderr)
         raise
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -41,11 +41,8 @@ class Dispatcher:
         if self._obstacle(job) == status:
             return
         with locked(self._ledger.lock, wait=False) as got:
-            try:
-                if got:
-                    self._submit(job)
-            except ClusterError as error:
-                self._ledger.record(job, JobStatus(state="refused", reason=str(error)))
+            if got:
+                self._submit(job)
 
     def _submit(self, job: Job) -> None:
         if last_status(job).state != "held":
@@ -57,7 +54,11 @@ class Dispatcher:
         self._ledger.record(job, status)
 
     def _obstacle(self, job: Job) -> JobStatus | None:
-        reason = self._outage() or self._ledger.full_queue.reason(self.scheduler.pace.period)
+        if outage := self._outage():
+            return self._wait_or_give_up(job, outage)
+        reason = self._ledger.full_queue.reason(self.scheduler.pace.period)
+        if job.background and not _was_tried(job) and self._ledger.is_turn_kept():
+            reason = "waiting for a run that goes first"
         capacity = self.scheduler.capacity
         # A job that may be in the queue already has its place.
         if not (reason or _was_tried(job) or self._ledger.has_room(job, capacity)):
@@ -159,7 +160,8 @@ class Dispatcher:
     def cancel(self, job: Job) -> bool:
         with locked(self._ledger.lock):
             stopped = last_status(job).ended or self._stop(job)
-        if not self.conclude(job).ended:
+        # One that ended by itself stays open until its results have been fetched.
+        if not self.conclude(job).ended and last_status(job).state == "cancelled":
             _write_ending(job, last_status(job))
         return stopped
 
@@ -192,6 +194,10 @@ class Dispatcher:
     def conclude(self, job: Job) -> JobStatus:
         """A job counts as running until its results are here."""
         status = last_status(job)
+        if job.keeps_turn and self.scheduler.one_at_a_time:
+            self._ledger.keep_turn(job)
+        if status.state in ("pending", "running") and (outage := self._ledger.outage.reason()):
+            return status.model_copy(update={"reason": f"no news: {outage}"})
         if not status.ended:
             return status
         with locked(job.folder / _FETCH_LOCK):

@@ -5,6 +5,8 @@ Without `ssh` or `workdir` a job runs in its own folder. Otherwise it runs in a 
 
 import io
 import os
+import shutil
+import time
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +26,9 @@ _COMPLETE_FILE = ".complete"
 _FETCHED = (RESULTS_FOLDER, OUTPUT_FILE, MARKS_FILE)
 _TRANSFER_SECONDS = 1800
 _TAIL_BYTES = 4096
+_MOST_READ = 8 * 10**6
+_MISSED_FILE = ".missed"
+_REMOUNT_SECONDS = 1800
 
 
 def shell_of(cluster: Cluster) -> Shell:
@@ -40,11 +45,11 @@ def working_folder(job: Job) -> str:
 
 
 def read_from(file: Path, offset: int = 0) -> bytes:
-    """A negative offset counts from the end."""
+    """A negative offset counts from the end. A job may print more than fits in memory."""
     try:
         with file.open("rb") as opened:
             opened.seek(offset if offset >= 0 else max(0, file.stat().st_size + offset))
-            return opened.read()
+            return opened.read(_MOST_READ)
     except FileNotFoundError:
         return b""
 
@@ -92,11 +97,14 @@ class Folders:
 
         # tar also fails for one unreadable or growing file, which must not cost the others.
         reply = self._run(
-            f"cd {quote_path(working_folder(job))} || exit 0\n"
+            f"cd {quote_path(working_folder(job))} || {{ printf {_MISSED_FILE}; exit 0; }}\n"
             f"found=$(ls -d {' '.join(_FETCHED)} 2>/dev/null)\n"
             '[ -z "$found" ] || tar -czf - $found || true',
             f"cannot read the results in {working_folder(job)}",
         )
+        if reply.output == _MISSED_FILE.encode():
+            _wait_for_remount(job)
+            return
         if not reply.output:
             return
         try:
@@ -108,7 +116,8 @@ class Folders:
                     if wanted and (content := tar.extractfile(member)):
                         file = job.folder.joinpath(*parts)
                         file.parent.mkdir(parents=True, exist_ok=True)
-                        file.write_bytes(content.read())
+                        with file.open("wb") as copy:
+                            shutil.copyfileobj(content, copy)
         except (tarfile.TarError, EOFError) as error:
             raise UnreachableError(f"the results of {job.name} arrived damaged: {error}") from None
 
@@ -139,7 +148,8 @@ class Folders:
         if not self._output_pace.due():
             return b""
         self._output_pace.spend()
-        return self._shell.run(f"tail -c +{offset + 1} {quote_path(file)}").output
+        script = f"tail -c +{offset + 1} {quote_path(file)} | head -c {_MOST_READ}"
+        return self._shell.run(script).output
 
     def remove(self, job: Job) -> None:
         if _workdir(job.cluster):
@@ -169,6 +179,15 @@ class Folders:
         if reply.code:
             raise ClusterError(f"{failure}: {reply.complaint}")
         return reply
+
+
+def _wait_for_remount(job: Job) -> None:
+    """Login nodes lose a scratch file system now and then, while the results lie safe on it."""
+    first_missed = job.folder / _MISSED_FILE
+    if not first_missed.exists():
+        first_missed.touch()
+    if time.time() - first_missed.stat().st_mtime < _REMOUNT_SECONDS:
+        raise UnreachableError(f"cannot enter {working_folder(job)}")
 
 
 def _touch_if_complete(prefix: str) -> bool:

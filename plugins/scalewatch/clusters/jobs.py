@@ -56,6 +56,7 @@ def cancel(job: Job) -> bool:
     """End the job and keep what it finished.
 
     False means that the cluster did not answer. The next poll of any job there tries again.
+    A job that had already ended gets its ending only once its results have been fetched.
     """
     if job.ending() or not job.folder.exists():
         return True
@@ -63,7 +64,7 @@ def cancel(job: Job) -> bool:
 
 
 def read_output(job: Job, offset: int) -> bytes:
-    """What the job has printed after that many bytes. It is complete once the job has ended."""
+    """What the job has printed after that many bytes, some megabytes at a time."""
     if job.ending():
         return read_from(job.folder / OUTPUT_FILE, offset)
     if last_status(job).state != "running":

@@ -15,13 +15,14 @@ from pathlib import Path
 
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job, JobStatus
+from scalewatch.model.job import FINISHED_FILE, Job, JobStatus
 from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
 
 STATUS_FILE = ".status.json"
 # A held job that nobody has polled for this long keeps no other job waiting.
 _ABANDONED_SECONDS = 120
+_LONGEST_GAP_SECONDS = 60
 _SAME_SETBACK_SECONDS = 600
 
 
@@ -88,6 +89,7 @@ class Ledger:
         self.full_queue = Setback(folder / "full-queue.json")
         self._queued = folder / "queued"
         self._held = folder / "held"
+        self._turns = folder / "turns"
         self._unwanted = folder / "unwanted"
 
     def record(self, job: Job, status: JobStatus) -> None:
@@ -123,6 +125,23 @@ class Ledger:
         """Keeps background jobs behind this held one for a while. It needs no lock."""
         if not job.background:
             _touch(self._held / job.name)
+
+    def keep_turn(self, job: Job) -> None:
+        """Keeps background jobs out of the gaps between the jobs of this job's run."""
+        entry = self._turns / digest(str(job.folder.parent))
+        try:
+            os.utime(entry)
+        except FileNotFoundError:
+            write_atomically(entry, os.fsencode(job.folder.parent))
+
+    def is_turn_kept(self) -> bool:
+        for entry in (self._turns / name for name in _names(self._turns)):
+            with suppress(FileNotFoundError):
+                finished = Path(os.fsdecode(entry.read_bytes()), FINISHED_FILE).exists()
+                if not finished and time.time() - entry.stat().st_mtime < _LONGEST_GAP_SECONDS:
+                    return True
+                entry.unlink()
+        return False
 
     def has_room(self, job: Job, capacity: int) -> bool:
         free = capacity - len(set(_names(self._queued)) - {job.name})

@@ -63,6 +63,10 @@ class Scheduler(Protocol):
     def capacity(self) -> int:
         """How many jobs may be queued or running at once."""
 
+    @property
+    def one_at_a_time(self) -> bool:
+        """Jobs run one after the other, whatever their size."""
+
     @staticmethod
     def refusal(cluster: Cluster, placement: Placement) -> str | None:
         """Why this scheduler can never run the placement, without asking it."""

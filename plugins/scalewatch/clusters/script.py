@@ -24,7 +24,12 @@ trap 'exit 143' TERM
 mark started "$SLURM_JOB_ID"\
 """
 _CHECK = """\
-checked() { [ "$1" = 0 ] || { echo "set-up failed with exit code $1: $2" >&2; exit "$1"; }; }\
+checked() {
+    # Only the first word: the rest may hold a token, and this output is published.
+    [ "$1" = 0 ] && return
+    echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of cluster.setup" >&2
+    exit "$1"
+}\
 """
 
 
@@ -78,9 +83,9 @@ def _setup(entries: Sequence[str]) -> list[str]:
     if any(re.search(r"\b(module|ml)\s", entry) for entry in entries):
         # Only login shells define `module`, and neither SSH commands nor services get one.
         lines.append("type module >/dev/null 2>&1 || . /etc/profile")
-    for entry in map(str.strip, entries):
-        checked = [entry, f"checked $? {shlex.quote(entry)}"]
+    for number, entry in enumerate(map(str.strip, entries), 1):
+        checked = [entry, f"checked $? {number} {shlex.quote(entry)}"]
         # Not `set -e`: it misses `a && b`, says nothing, and breaks many functions.
-        trap = """trap 'checked $? "$BASH_COMMAND"' ERR"""
+        trap = f"""trap 'checked $? {number} "$BASH_COMMAND"' ERR"""
         lines += [trap, *checked, "trap - ERR"] if "\n" in entry else checked
     return [*lines, 'cd "$job_folder" || exit']

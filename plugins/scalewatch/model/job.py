@@ -15,6 +15,8 @@ SUBMISSION_FILE = "submission.json"
 ENDING_FILE = "ending.json"
 SCRIPT_FILE = "job.sh"
 OUTPUT_FILE = "output.log"
+FINISHED_FILE = "finished"
+"""Beside the jobs of a run that will start no more."""
 
 State = Literal[
     "held",  # by us: not submitted yet
@@ -70,6 +72,8 @@ class Job(BaseModel):
     """The longest that the command can take, if known. It sizes the default time limit."""
     background: bool = False
     """Yields to other jobs when the cluster's cap is reached."""
+    keeps_turn: bool = False
+    """Background jobs also wait for the further jobs of its run."""
     commit: str | None = None
     secret_names: tuple[str, ...] = ()
     """Environment variables that the study names as secrets, which the job must not see."""

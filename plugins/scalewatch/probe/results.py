@@ -11,6 +11,8 @@ from scalewatch.probe.files import write_atomically
 
 RESULTS_FOLDER = "results"
 LOG_FILE = "output.log"
+BUILD_MISSING = "the build is missing"
+"""How a case's error starts when nothing could be launched for it."""
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 
@@ -57,6 +59,9 @@ class CaseResult:
     """The timed calls within the window, of all copies."""
     needs_stretching: bool = False
     """It lacks energy only until a further start has repeated its calls."""
+    cpu: str | None = None
+    gpu: str | None = None
+    """As in `LaunchResult`, which a launch that is cut off never writes."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 TASK_FILE = "task.json"
+RENDEZVOUS = "SCALEWATCH_RENDEZVOUS"
+"""The variable that tells ranks in pods where to meet."""
 STARTED = "started"
 """Rank 0's note that all ranks have met: the hardware, and the environment so far."""
 FINISHED = "finished"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from scalewatch.store.files import TableFile, sync_folder
 
+_LAST_FILE = ".last"
+
 
 @dataclass(frozen=True)
 class TableFolder:
@@ -16,6 +18,18 @@ class TableFolder:
     @property
     def _readers(self) -> Path:
         return self.path / ".readers"
+
+    def next_number(self, files: list[TableFile]) -> int:
+        """Never that of a file which was moved out, and may return."""
+        try:
+            noted = int((self.path / _LAST_FILE).read_bytes())
+        except (FileNotFoundError, ValueError):
+            noted = 0
+        return max(noted, files[-1].last if files else 0) + 1
+
+    def note_number(self, number: int) -> None:
+        with suppress(OSError):  # The rows are stored, so a full disk must not fail the append.
+            (self.path / _LAST_FILE).write_text(str(number))
 
     def create(self) -> None:
         if not self._readers.exists():

@@ -61,8 +61,9 @@ class Store:
             with folder.reading() as files:
                 if _holds(files, key):
                     return False
-            number = files[-1].last + 1 if files else 1
+            number = folder.next_number(files)
             TableFile.named(folder.path, number, number, key).write(kind, study, [key], [rows])
+            folder.note_number(number)
         return True
 
     def has(self, kind: type, study: str, name: str) -> bool:

@@ -24,7 +24,7 @@ BUILD_FAILED = "the build failed"
 def build(run: Run) -> Steps:
     """The run's commit, and the one that it is compared with."""
     commits = [commit for commit in (run.base, run.commit) if commit]
-    return build_commits(run, commits, retry_failed=True)
+    return build_commits(run, commits, afresh=True)
 
 
 def build_commits(
@@ -32,23 +32,25 @@ def build_commits(
     commits: Sequence[str],
     *,
     budget_share: float | None = None,
-    retry_failed: bool = False,
+    afresh: bool = False,
 ) -> Steps:
     """Afterwards `build_error` says how each of them fared."""
     source = run.study.source
     if not source or not source.build:
         return
-    wanted = [
-        commit
-        for commit in dict.fromkeys(commits)
-        if not _outcome_file(run, commit).exists() or (retry_failed and build_error(run, commit))
-    ]
     order = Order(
         name=digest(sorted(set(commits))),
         purpose="build",
         placement=Placement(threads=source.build_cores),
         budget_share=budget_share,
     )
+    wanted = [
+        commit
+        for commit in dict.fromkeys(commits)
+        if not _outcome_file(run, commit).exists()
+        # A cleared task has no attempt yet, and its build may have been evicted since.
+        or (afresh and (build_error(run, commit) or not order.attempts(run)))
+    ]
     if wanted and not order.attempts(run):
         prefixes = {build_prefix(run, commit): commit for commit in wanted}
         for prefix in existing_builds(run.home, run.study.cluster, list(prefixes)):

@@ -1,6 +1,7 @@
 """Storing a run's results against its plan, so that no planned case goes missing."""
 
 from scalewatch.clusters.jobs import cancel
+from scalewatch.model.errors import UnreachableError
 from scalewatch.model.records import Measurement
 from scalewatch.workflow.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.recording import record
@@ -13,12 +14,21 @@ from scalewatch.workflow.run import Run
 
 def collect(run: Run) -> None:
     planned = plan(run)
-    for job in planned:
-        order = measuring_order(run, job)
-        for attempt in order.attempts(order.latest_generation(run)):
-            if attempt.ending() is None:  # Its task failed, and nobody waits for it any more.
-                cancel(attempt)
-    record(run, [results_of(run, job) for job in planned])
+    ended = [job for job in planned if _end(run, job)]
+    record(run, [results_of(run, job) for job in ended])
+    if len(ended) < len(planned):
+        raise UnreachableError(
+            f"cluster {run.study.cluster.name} has results that cannot be fetched"
+        )
+
+
+def _end(run: Run, job: PlannedJob) -> bool:
+    """Whether all that its attempts measured is here."""
+    order = measuring_order(run, job)
+    attempts = order.attempts(order.latest_generation(run))
+    for attempt in attempts:
+        cancel(attempt)  # If it is still active, its task failed and nobody waits for it.
+    return all(attempt.ending() for attempt in attempts)
 
 
 def results_of(run: Run, job: PlannedJob) -> Results:

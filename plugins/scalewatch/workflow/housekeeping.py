@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name, remove
-from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.errors import ScalewatchError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.job import SUBMISSION_FILE, Job
-from scalewatch.workflow.collect import salvage
+from scalewatch.workflow.collect import collect, salvage
 from scalewatch.workflow.run import RUN_FILE, Run
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,18 @@ def cancel_orphans(home: Home, abandoned: Callable[[Job], bool]) -> list[str]:
             log.warning("Cluster %s is left for next time: %s", cluster.name, error)
     _keep_their_results(orphans)
     return list(dict.fromkeys(names))
+
+
+def keep_results(run: Run, *, has_plan: bool) -> None:
+    """Of a run that was stopped. Where it has a plan, each case that is left gets its row too."""
+    try:
+        if has_plan:
+            collect(run)
+        salvage(run)
+    except UnreachableError as error:
+        log.warning("%s is left for next time: %s", run.folder, error)
+    else:
+        run.mark_finished()
 
 
 def prune(home: Home, days: float) -> int:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 
 from scalewatch.clusters.jobs import cancel, poll, start
 from scalewatch.model.errors import ScalewatchError
@@ -16,7 +15,10 @@ Watcher = Callable[[list[Job], Mapping[str, JobStatus]], None]
 
 
 def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
-    """Run the steps side by side. Ctrl-C cancels their jobs; after a kill, they reattach."""
+    """Run the steps side by side. After a kill, they reattach.
+
+    Ctrl-C cancels their jobs, and its exception names those that could not be reached.
+    """
     waiting: dict[Steps, Job] = {}
 
     def advance(steps: Steps) -> None:
@@ -38,8 +40,12 @@ def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
             if not ended:
                 time.sleep(_PAUSE_SECONDS)
     except KeyboardInterrupt:
-        for job in waiting.values():
-            mark_interrupted(job)
-            with suppress(ScalewatchError):  # Housekeeping finds it when the cluster is back.
-                cancel(job)
-        raise
+        raise KeyboardInterrupt(*(job.name for job in waiting.values() if not _stop(job))) from None
+
+
+def _stop(job: Job) -> bool:
+    mark_interrupted(job)
+    try:
+        return cancel(job)
+    except ScalewatchError:
+        return False

@@ -12,6 +12,7 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.benchmark import Occasion
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.job import FINISHED_FILE
 from scalewatch.model.names import file_name
 from scalewatch.model.records import Purpose, RunKind
 from scalewatch.model.study import Study
@@ -21,7 +22,6 @@ from scalewatch.workflow.checks import check_placements
 from scalewatch.workflow.jobs import benchmark_files
 
 RUN_FILE = "run.json"
-_FINISHED_FILE = "finished"
 
 
 class Run(BaseModel):
@@ -63,10 +63,10 @@ class Run(BaseModel):
 
     @property
     def finished(self) -> bool:
-        return (self.folder / _FINISHED_FILE).exists()
+        return (self.folder / FINISHED_FILE).exists()
 
     def mark_finished(self) -> None:
-        (self.folder / _FINISHED_FILE).touch()
+        (self.folder / FINISHED_FILE).touch()
 
     def at_generation(self, generation: int) -> "Run":
         return self.model_copy(update={"generation": generation})

@@ -48,6 +48,9 @@ with DAG("gated_on_worker"):
         task_id="job", command=["sh", "-c", GATED, FOLDER], deferrable=False, **QUICK_RETRIES
     )
 
+with DAG("gated_on_slurm"):
+    SlurmOperator(task_id="job", command=["sh", "-c", GATED, FOLDER], **QUICK_RETRIES)
+
 with DAG("slurm"):
     SlurmOperator.partial(
         task_id="hello",

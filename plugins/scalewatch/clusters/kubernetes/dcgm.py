@@ -32,6 +32,7 @@ from scalewatch.probe.results import (
 COUNTER = "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION"  # mJ
 POWER = "DCGM_FI_DEV_POWER_USAGE"  # W
 INTERVALS_NEEDED = 5
+_TIMED_SHARE = 0.9
 
 Samples = list[tuple[float, float]]
 """Times and values."""
@@ -59,13 +60,14 @@ def _fill_in_launch(job: Job, server: "_Server", remains: Remains, folder: Path)
         figures = {figure.metric: figure for figure in case.figures}
         if not case.window or "energy" not in figures or figures["energy"].value is not None:
             continue
+        seconds = fmean(figures["time"].samples)
         try:
-            watts = _watts(job, server, case, uuids, remains)
+            watts = _watts(job, server, case, seconds, uuids, remains)
         except NotMeasuredError as error:
             own = (figures["energy"].reason or "").partition("; DCGM: ")[0]
             figures["energy"] = replace(figures["energy"], reason=f"{own}; DCGM: {error}")
         else:
-            joules = watts * fmean(figures["time"].samples) / job.placement.copies
+            joules = watts * seconds / job.placement.copies
             figures |= _energy_figures(figures, joules, shared=is_slice(job.placement.device))
         write_case(folder, number, replace(case, figures=[*figures.values()]))
 
@@ -77,15 +79,22 @@ def _energy_figures(known: dict[str, Figure], joules: float, *, shared: bool) ->
 
 
 def _watts(
-    job: Job, server: "_Server", case: CaseResult, uuids: Sequence[str], remains: Remains
+    job: Job,
+    server: "_Server",
+    case: CaseResult,
+    seconds: float,
+    uuids: Sequence[str],
+    remains: Remains,
 ) -> float:
-    """The mean power of all the job's GPUs together, during the timed rounds."""
+    """The mean power of all the job's GPUs together, during calls of `seconds` each."""
     start, end = case.window
     if end - start < INTERVALS_NEEDED * server.interval:
         raise NotMeasuredError(
             f"the timed rounds took {end - start:.3g} s, and readings every {server.interval:g} s "
-            f"need {INTERVALS_NEEDED * server.interval:g} s; raise `rounds` or `max_time`"
+            f"need {INTERVALS_NEEDED * server.interval:g} s; raise `rounds`"
         )
+    if seconds * case.calls / job.placement.copies < _TIMED_SHARE * (end - start):
+        raise NotMeasuredError("its readings cannot leave out the untimed work between the rounds")
     # A reading in the first interval may have been collected before the rounds began.
     start += server.interval
     selectors, expected = _selectors(job, uuids, remains)

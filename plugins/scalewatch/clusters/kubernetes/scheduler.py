@@ -40,6 +40,7 @@ class KubernetesScheduler:
         self.pace = Pace(self.folder / "pace.json", period=12)
         self.glance_pace = None
         self.capacity = cluster.max_queued_jobs
+        self.one_at_a_time = False
         self._just_cancelled: dict[str, JobStatus] = {}
 
     @staticmethod

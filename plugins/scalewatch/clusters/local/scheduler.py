@@ -24,6 +24,8 @@ _LOST = "its processes are gone and left no exit code; the machine may have been
 
 
 class Local:
+    one_at_a_time = True
+
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self._home, self._cluster = home, cluster
         self.folder = state_folder(home, "local", cluster.ssh)

@@ -1,5 +1,6 @@
 """Jobs as Slurm batch jobs, found again by name."""
 
+import os
 import re
 import shlex
 import time
@@ -42,6 +43,7 @@ class Slurm:
         self.glance_pace = self.files.glance_pace
         self.pace = Pace(self.folder / "pace.json")
         self.capacity = cluster.max_queued_jobs
+        self.one_at_a_time = False
 
     @staticmethod
     def refusal(cluster: Cluster, placement: Placement) -> str | None:
@@ -79,6 +81,8 @@ class Slurm:
     def partition(self) -> Partition | None:
         """The study's. None where sinfo does not show it."""
         wanted = batch.own_option(self._cluster, "--partition", "-p") or self._cluster.partition
+        if not (wanted or self._cluster.ssh):
+            wanted = os.environ.get("SBATCH_PARTITION")
         return choose(self.partitions(), wanted)
 
     def script(self, job: Job) -> str:

@@ -56,6 +56,11 @@ def share_of(
     return of_copy[start:end] if len(of_copy) == devices else of_copy
 
 
+def hide_gpus() -> None:
+    """Or code that takes a GPU wherever it finds one would be stored as running on the CPU."""
+    os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+
+
 def bind(device: str, gpus: Sequence[Gpu]) -> None:
     """Hide all other GPUs from this process and its children."""
     selectors = ",".join(gpu.selector for gpu in gpus)

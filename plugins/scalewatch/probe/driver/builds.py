@@ -21,7 +21,7 @@ from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import ProbeError, describe_exit
 from scalewatch.probe.files import write_atomically
-from scalewatch.probe.results import BuildResult, build_folder, write_build
+from scalewatch.probe.results import BUILD_MISSING, BuildResult, build_folder, write_build
 
 COMPLETE_FILE = ".complete"
 """Holds the build's size in bytes. Its modification time is the build's last use."""
@@ -49,7 +49,7 @@ def perform_build(build: Build, job_folder: Path) -> None:
 def in_use(code: Code) -> Iterator[Path]:
     prefix = _prefix(code)
     missing = ProbeError(
-        f"the build of commit {code.commit[:12]} is not in {prefix}: it failed, or was evicted "
+        f"{BUILD_MISSING} from {prefix}: it failed, or was evicted "
         "while this job waited. Run again to build it, or raise cluster.max_builds_size"
     )
     if not (prefix / COMPLETE_FILE).exists():

@@ -74,8 +74,10 @@ def measure_script(starter: Starter, task: Task) -> None:
                 after = f"\nThe script went on without {', '.join(failed)}." if failed else ""
                 _fail(task, call[0], replace(stop, error=stop.error + after))
                 break
+            failed.append(name)
+            if name in finished and name not in names:
+                continue  # It passed before, when it still had the failed functions' results.
             # A function can fail on a later call, when its earlier ones have been reported.
             place = names.index(name) if name in names else len(added)
             case = CaseResult(call[0], stop.status, stop.error, name=name)
             write_case(Path(task.results), first + place, case)
-            failed.append(name)

@@ -36,6 +36,8 @@ class Installations:
                     from scalewatch.probe.driver.builds import in_use
 
                     installation = _of_prefix(stack.enter_context(in_use(code)))
+                elif not code.archive:
+                    installation = Installation()  # It is in the pod's image.
                 else:
                     checkout = self._job_folder / "checkouts" / code.commit
                     stack.callback(remove_tree, checkout)

@@ -56,7 +56,7 @@ def _component(name: str, by_node: Mapping[str, Sequence[Reading]], window: Wind
     def missing(reason: str) -> Figure:
         return Figure(f"energy_{name}", None, "J", reason=reason)
 
-    readings = []
+    readings: list[Reading] = []
     for node, of_node in by_node.items():
         own = [reading for reading in of_node if reading.component == name]
         if not own:
@@ -64,7 +64,8 @@ def _component(name: str, by_node: Mapping[str, Sequence[Reading]], window: Wind
         for reading in own:
             if reading.problem:
                 return missing(reading.problem)
-        readings += own
+        # Ranks that each see one die of an MI250 both read the same counter.
+        readings += {reading.sensor: reading for reading in own}.values()
     needed = window.needed(max(reading.tick for reading in readings))
     if window.seconds < needed:
         return missing(

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from scalewatch.probe.pods import wire
+from scalewatch.probe.task import RENDEZVOUS
 
-RENDEZVOUS = "SCALEWATCH_RENDEZVOUS"
 _PATIENCE_SECONDS = 10
 
 

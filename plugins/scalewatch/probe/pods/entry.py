@@ -64,9 +64,7 @@ def _prepare(given: Path, work: Path, stage: int, settings: dict[str, Any]) -> P
         archive.extractall(folder)
     if launches := settings["stages"][stage]:
         description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
-        # Their code is in the image.
-        own = description["launches"][slice(*launches)]
-        description["launches"] = [{**launch, "code": None} for launch in own]
+        description["launches"] = description["launches"][slice(*launches)]
         write_atomically(folder / DESCRIPTION_FILE, json.dumps(description))
 
     # OpenShift picks a user that the image has never heard of.

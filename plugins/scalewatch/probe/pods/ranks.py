@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from scalewatch.probe.pods.comm import RENDEZVOUS
 from scalewatch.probe.pods.pod import Pod
+from scalewatch.probe.task import RENDEZVOUS
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,14 @@ from functools import partial
 from typing import Any
 
 from scalewatch.probe.devices.gpu import Gpu
-from scalewatch.probe.devices.platforms import bind, find_platform, matching, platform_of, share_of
+from scalewatch.probe.devices.platforms import (
+    bind,
+    find_platform,
+    hide_gpus,
+    matching,
+    platform_of,
+    share_of,
+)
 from scalewatch.probe.energy.host import cray_accelerator_sensors, host_sensors
 from scalewatch.probe.energy.sensor import Sensor
 from scalewatch.probe.host import node_name
@@ -41,6 +48,7 @@ class Equipment:
 
 def claim_devices(task: Task, copy: int) -> Claim:
     if task.device == "cpu":
+        hide_gpus()
         return Claim()
     platform = find_platform(platform_of(task.device))
     visible = matching(platform.gpus, task.device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -73,8 +74,9 @@ def prepare_imports(task: Task, seed: int) -> None:
     archive, *others = sys.path
     beside = [str(target.parent)] if task.kind != "pytest" else []
     sys.path[:] = dict.fromkeys([*beside, task.directory, *others, archive])
-    if task.code_paths:
-        finder = _CodeUnderTest(task.code_paths, target.stem if target.is_file() else "")
+    # A commit without paths of its own is installed in the pod's image.
+    if paths := task.code_paths or (others if "SCALEWATCH_COMMIT" in os.environ else []):
+        finder = _CodeUnderTest(paths, target.stem if target.is_file() else "")
         sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     sys.meta_path.insert(0, _Seeder(seed))
     reseed(seed)

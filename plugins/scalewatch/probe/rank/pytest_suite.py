@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -31,12 +32,15 @@ def measure(session: Session) -> None:
     task = session.task
     ((call, parameters),) = task.calls
     plugin = _Runner(session, call) if task.selector else _Collector(session, call)
+    suite = Path(os.path.normpath(Path(task.directory, task.target[0])))
+    root = Path(os.path.commonpath([task.directory, suite]))
     # A node id starts with its file, relative to the root folder.
-    path = task.selector.partition("::")[0] if task.selector else task.target[0]
-    if not Path(path).exists():
-        raise ProbeError(f"{path} is not among the job's files; see `files` in the study file")
+    path = root / task.selector.partition("::")[0] if task.selector else suite
+    if not path.exists():
+        name = path.relative_to(root)
+        raise ProbeError(f"{name} is not among the job's files; see `files` in the study file")
     code = pytest.main(
-        arguments_for(Path(path).absolute(), Path(task.directory)),
+        arguments_for(path, root),
         plugins=[BenchmarkSettings(), _fixtures_of(parameters), plugin],
     )
     plugin.finish(code)

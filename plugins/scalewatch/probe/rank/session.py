@@ -32,6 +32,7 @@ class Session:
     def report(self, place: int, case: CaseResult) -> None:
         """Collective. `place` counts the cases of this start."""
         if self.world.rank == 0:
+            case = replace(case, cpu=self.environment.get("cpu"), gpu=self.environment.get("gpu"))
             write_case(Path(self.task.results), self.task.first_number + place, case)
         # Or a rank that fails early in the next case would have this one blamed.
         self.world.barrier()

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import node_name
-from scalewatch.probe.task import read_note, write_note
+from scalewatch.probe.task import RENDEZVOUS, read_note, write_note
 
 # Innermost first: an mpiexec within a Slurm job leaves Slurm's variables as they were.
 # torch's come last, since set-up lines often export them once for all ranks.
@@ -123,7 +123,7 @@ def _first_of(names: tuple[str, ...]) -> int | None:
 
 
 def in_pods() -> bool:
-    return "SCALEWATCH_RENDEZVOUS" in os.environ
+    return RENDEZVOUS in os.environ
 
 
 def communicator() -> Any:

@@ -18,13 +18,15 @@ from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.workflow.jobs.outputs import OutputError, figures_in_outputs
 
 DERIVED = {
-    "power": Metric(formula="energy / time", unit="W"),
+    "power": Metric(formula="energy * copies / time", unit="W"),
     "energy_delay": Metric(formula="energy * time", unit="J s"),
     "gflops": Metric(formula="operations / time / 1e9", unit="GFLOP/s", better="higher"),
     "gflops_per_watt": Metric(
         formula="operations / energy / 1e9", unit="GFLOPS/W", better="higher"
     ),
 }
+_OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
+_THROUGHPUT = "throughput"
 
 
 def measurements_of(
@@ -48,14 +50,33 @@ def measurements_of(
     units = {row.metric: row.unit for row in rows}
     printed = (each.figure for each in found if not each.name)
     own = [_measurement(blank, replace(f, unit=f.unit or units.get(f.metric, ""))) for f in printed]
+    variables = _variables(benchmark, case, blank, result)
+    if "energy" not in {row.metric for row in own}:
+        # Our energy is that of the whole process, and goes with our time only.
+        of_process = _derive(rows, settings, variables)
+        rows += [row for row in of_process if row.source in _OF_ENERGY_AND_TIME]
+    declared = settings.get(_THROUGHPUT, Metric())
+    rows = [row for row in rows if not (row.metric == _THROUGHPUT and declared.formula)]
     rows = list({row.metric: row for row in rows + own}.values())
-    rows += _derive(rows, settings, _variables(benchmark, case, blank, result))
+    rows += _derive(rows, settings, variables)
+    rows = [_of_all_copies(row, declared) if row.metric == _THROUGHPUT else row for row in rows]
     rows += [
         _measurement(_within(blank, each.name, each.params or {}), each.figure)
         for each in found
         if each.name
     ]
     return [_as_declared(row, settings.get(row.metric, Metric())) for row in rows]
+
+
+def _of_all_copies(row: Measurement, declared: Metric) -> Measurement:
+    """The study's formula or pattern gives one copy's. The probe adds up its own figure."""
+    of_one = (
+        "copies" not in Formula(declared.formula).names if declared.formula else declared.pattern
+    )
+    if not of_one or row.value is None:
+        return row
+    samples = tuple(sample * row.copies for sample in row.samples)
+    return replace(row, value=row.value * row.copies, samples=samples)
 
 
 def _within(blank: Measurement, name: str, params: dict[str, Any]) -> Measurement:

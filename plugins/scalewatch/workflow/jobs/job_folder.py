@@ -16,13 +16,12 @@ from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.probe.description import DESCRIPTION_FILE, Build, Code, JobDescription, Launch
 from scalewatch.probe.files import write_atomically
-from scalewatch.probe.zipapp import probe_archive
+from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 from scalewatch.workflow.jobs import benchmark_files
 from scalewatch.workflow.orders import ORDER_FILE, Order
 from scalewatch.workflow.plan import PlannedLaunch
 from scalewatch.workflow.run import Run
 
-PROBE_FILE = "probe.pyz"
 _START_UP_SECONDS = 60
 
 
@@ -40,7 +39,8 @@ def describe(
     description = JobDescription(
         name=name,
         **vars(order.placement),
-        exclusive=cluster.exclusive,
+        # Kubernetes keeps only our own pods off the node.
+        exclusive=cluster.exclusive and cluster.scheduler != "kubernetes",
         stop_after=stop_after,
         builds=[_build(run, commit) for commit in builds],
         launches=[
@@ -54,9 +54,10 @@ def describe(
         folder=run.folder / name,
         cluster=cluster,
         placement=order.placement,
-        command=(python_of(cluster), PROBE_FILE, "job"),
+        command=(python_of(cluster), ARCHIVE_FILE, "job"),
         expected_seconds=_longest_time(description),
         background=run.kind == "backfill",
+        keeps_turn=run.kind in ("history", "pull_request", "compare"),
         commit=next((each.code.commit for each in description.launches if each.code), None),
         secret_names=run.study.secret_names,
     )
@@ -65,14 +66,14 @@ def describe(
 
 def write_folder(run: Run, order: Order, job: Job, description: JobDescription) -> None:
     """The folder appears whole or not at all, and the first of two writers wins."""
-    if not (run.folder / PROBE_FILE).exists():
-        write_atomically(run.folder / PROBE_FILE, probe_archive())
+    if not (run.folder / ARCHIVE_FILE).exists():
+        write_atomically(run.folder / ARCHIVE_FILE, probe_archive())
     with tempfile.TemporaryDirectory(prefix=".", dir=run.folder) as scratch:
         draft = Path(scratch, "job")
         write_atomically(draft / DESCRIPTION_FILE, description.to_json())
         write_atomically(draft / ORDER_FILE, order.model_dump_json())
         write_atomically(draft / SUBMISSION_FILE, job.model_dump_json(indent=1))
-        _link(run.folder / PROBE_FILE, draft / PROBE_FILE)
+        _link(run.folder / ARCHIVE_FILE, draft / ARCHIVE_FILE)
         if description.launches:
             # Copied, since a benchmark may write to its files.
             shutil.copytree(run.folder / benchmark_files.FOLDER, draft / benchmark_files.FOLDER)
@@ -157,8 +158,8 @@ def _fill(argument: str, values: dict[str, object]) -> str:
 
 def _longest_time(description: JobDescription) -> float | None:
     launches = description.launches
-    if any(launch.kind == "pytest" and not launch.selector for launch in launches):
-        return None  # Its tests are not known yet.
+    if any(launch.kind in ("pytest", "perun") and not launch.selector for launch in launches):
+        return None  # Its cases are not known yet.
     times = [launch.timeout * len(launch.calls) for launch in launches]
     times += [build.timeout for build in description.builds]
     capped = (description.stop_after or sum(times)) + max(times, default=0)

@@ -10,6 +10,7 @@ from scalewatch.model.job import Job
 from scalewatch.model.records import LaunchRecord, Measurement, Purpose, Status
 from scalewatch.model.series import Case, params_json
 from scalewatch.probe.results import (
+    BUILD_MISSING,
     LOG_FILE,
     CaseResult,
     LaunchResult,
@@ -44,6 +45,9 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
         job = finished_in.get(index) or next(reversed(jobs), None)
         status, error = _why_undone(run, job, planned.commit, stopped)
         undone = [replace(blank, status=status, error=error) for blank in blanks]
+        if job is None:
+            # A task that never ran keeps its generation when cleared, and will need these ids.
+            undone = [replace(row, launch_id=f"{row.launch_id}-unmade") for row in undone]
         try:
             rows = _read_launch(run, job, blanks, results, index in finished_in) if job else {}
         except ValueError as damage:
@@ -94,7 +98,7 @@ def _why_undone(
     if stopped:
         return "skipped", NOT_LAUNCHED + stopped
     if job is None:
-        return "failed", NOT_LAUNCHED + "its job was never made; see the measuring task's log"
+        return "failed", NOT_LAUNCHED + "its job was never made; see the failed task's log"
     ending = job.ending()
     statuses: dict[str, Status] = {"timeout": "timeout", "no_device": "skipped"}
     return statuses.get(ending.state if ending else "", "failed"), describe_ending(job)
@@ -113,18 +117,18 @@ def _read_launch(
     rows: dict[int, list[Measurement]] = {}
     for case in cases:
         blank = blanks[case.call]
-        if hardware:
-            blank = replace(
-                blank,
-                testbed=_testbed(run, hardware) if _was_launched(case) else None,
-                measured_at=datetime.fromtimestamp(hardware.ended_at, UTC),
-            )
+        if (hardware or case.cpu) and _was_launched(case):
+            blank = replace(blank, testbed=_testbed(run, hardware or case))
+        if ended_at := launch.ended_at if launch else max(case.window, default=None):
+            blank = replace(blank, measured_at=datetime.fromtimestamp(ended_at, UTC))
         rows.setdefault(case.call, []).extend(measurements_of(run.study, blank, case, folder))
     return rows
 
 
 def _was_launched(case: CaseResult) -> bool:
     """A skip of the whole call means that its device is missing."""
+    if (case.error or "").startswith(BUILD_MISSING):
+        return False
     return case.status != "skipped" or case.name is not None
 
 
@@ -133,8 +137,8 @@ def _any_launch(job: Job) -> LaunchResult | None:
     return next(filter(None, map(read_launch, folders)), None)
 
 
-def _testbed(run: Run, launch: LaunchResult) -> str:
-    models = ", ".join(model for model in (launch.cpu, launch.gpu) if model)
+def _testbed(run: Run, result: LaunchResult | CaseResult) -> str:
+    models = ", ".join(model for model in (result.cpu, result.gpu) if model)
     return f"{run.study.cluster.name}: {models}" if models else run.study.cluster.name
 
 
