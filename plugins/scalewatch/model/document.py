@@ -21,6 +21,8 @@ Location = tuple[str | int, ...]
 _TEXT_KEYS = {"name", "version", "branch", "build", "command", "cluster", "renamed_from", "label"}
 _DATA_KEYS = {"params", "strong", "weak", "earlier_params", "include", "exclude"}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_PASTED = "holds a no-break space, as text pasted from a web page does; retype the spaces"
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,17 @@ def _read_text(path: Path) -> str:
 
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
     number = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.splitlines()[number : number + 1])
+    lines = [*text.splitlines(), ""]
+    # After `key:` and a no-break space, the parser stumbles only on the next line.
+    if 0 < number < len(lines) and f":{_NO_BREAK}" in lines[number - 1]:
+        number -= 1
+    line = "".join(lines[number : number + 1])
     if re.match(r" *\t", line):
         cause = "is indented with a tab; YAML needs spaces"
-    elif "\N{NO-BREAK SPACE}" in line:
-        cause = "holds a no-break space, as text pasted from a web page does; retype the spaces"
+    elif _NO_BREAK in line:
+        cause = _PASTED
+    elif line.startswith("```"):
+        cause = "is a Markdown fence; remove it, and the one at the end"
     else:
         mark = error.context_mark
         opened = f" {error.context} from line {mark.line + 1}" if mark else ""
@@ -158,6 +166,8 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._problem(event, "has a key that is not text; put quotes round the value")
             key = event.value
+            if key.startswith((_NO_BREAK, f"-{_NO_BREAK}")):
+                raise self._problem(event, _PASTED)
             if key in own:
                 first = self.lines[(*location, key)]
                 raise self._problem(event, f'"{key}" is given twice, first on line {first}')

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.store.ancestry import Ancestry, Commit
@@ -80,10 +81,7 @@ class Timeline:
             Measurement, self.study, columns=[*names, *_PLACING], filter=filter
         )
         table = self.renames.apply(table)
-        is_history = pc.or_(
-            pc.equal(table["purpose"], "history"),
-            pc.and_not(pc.equal(table["purpose"], "confirm"), table["reference"]),
-        )
+        is_history = ds.dataset(table).to_table(columns={"is": OF_HISTORY})["is"]
         positions = pc.if_else(is_history, self._positions(table), None)
         return table.select(names).append_column("position", positions)
 
