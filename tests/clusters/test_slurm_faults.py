@@ -246,7 +246,9 @@ def test_the_sites_own_limit_on_queued_jobs_only_delays_a_job(make_job, slurm, w
     assert ending_of(job).state == "completed"
 
 
-def test_a_folder_that_the_nodes_lack_is_named_as_the_cause(make_job, slurm, tmp_path):
+def test_a_folder_that_the_nodes_lack_is_named_as_the_cause(make_job, slurm, tmp_path, monkeypatch):
+    # Here the login node lacks it too, and would wait for it to come back.
+    monkeypatch.setattr("scalewatch.clusters.folders._REMOUNT_SECONDS", 0)
     job = make_job("true", slurm.cluster(workdir=str(tmp_path / "w"), sbatch_options="--hold"))
     jobs.start(job)
     shutil.rmtree(tmp_path / "w")

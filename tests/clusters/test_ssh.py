@@ -119,8 +119,9 @@ def test_a_dropped_connection_loses_and_doubles_nothing(make_job, node, slurm, h
 
 
 def test_results_outlast_a_folder_that_is_away_for_a_while_and_a_cancellation(
-    make_job, node, slurm
+    make_job, node, slurm, monkeypatch
 ):
+    monkeypatch.setattr("scalewatch.clusters.slurm.scheduler._SETTLING_SECONDS", 0)
     command = 'mkdir results; echo 1 >results/a; mv "$PWD" ~/away'
     job = make_job(command, slurm.cluster(ssh=node.settings()))
     jobs.start(job)

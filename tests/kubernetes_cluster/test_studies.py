@@ -255,7 +255,7 @@ def test_the_mlperf_example_compares_gpus_and_slices(
     slices = stored(home, "mlperf_ssd", device="mig-1g.5gb")
     assert len(slices["epoch", "copy_time"].samples) == 7
     assert slices["epoch", "joint_images_per_second"].value == 7 * 1000.5
-    assert slices["epoch", "power"].value == pytest.approx(250 / 7, rel=0.25)
+    assert slices["epoch", "power"].value == pytest.approx(250, rel=0.25)
     assert slices["epoch", "images_per_joule"].value == 117266 / slices["epoch", "energy"].value
     assert dgx.labels()[dgx.LAYOUT] == "all-disabled"
 

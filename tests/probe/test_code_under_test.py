@@ -126,7 +126,7 @@ def test_a_failed_build_keeps_its_log_and_leaves_nothing_cached(tmp_path, recipe
     assert words in log
     assert not (tmp_path / "all builds/c1").exists()
     assert case.status == "failed"
-    assert "the build of commit c1 is not in" in case.error
+    assert f"the build is missing from {tmp_path}/all builds/c1" in case.error
 
 
 def test_what_a_killed_build_left_is_built_afresh(tmp_path):

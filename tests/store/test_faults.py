@@ -96,7 +96,8 @@ def test_a_kill_during_compaction_neither_loses_nor_doubles_rows(store, folder, 
     store.append(STUDY, "job-3", [measurement(value=3)])
     store.compact(everything=True)
     assert values(store) == [0, 1, 2, 3]
-    assert {path.name for path in folder.iterdir()} == {".readers", "00000001-00000004.parquet"}
+    left = {path.name for path in folder.iterdir()}
+    assert left == {".last", ".readers", "00000001-00000004.parquet"}
 
 
 @pytest.mark.slow
