@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from scalewatch.analysis.relative import (
     Floats,
@@ -85,7 +84,7 @@ def _edges(values: Floats) -> list[int]:
 
 
 def _table_index(residuals: Floats) -> np.ndarray:
-    return np.clip(residuals, -_REACH, _REACH).astype(np.intp) + _REACH
+    return np.minimum(np.maximum(residuals, -_REACH), _REACH).astype(np.intp) + _REACH
 
 
 def _learned_loss(points: Floats, edges: list[int]) -> Floats:
@@ -99,7 +98,7 @@ def _learned_loss(points: Floats, edges: list[int]) -> Floats:
 
 def _partition(points: Floats, loss: Floats) -> list[int]:
     """The edges with the least loss plus penalty, over levels taken from the running median."""
-    medians = np.sort(sliding_window_view(points, 5), axis=1)[:, 2]
+    medians = np.sort([points[n : len(points) - 4 + n] for n in range(5)], axis=0)[2]
     levels = np.unique(medians // 2) * 2
     count, penalty = len(points), _PENALTY * math.log(len(points))
     totals = np.zeros((len(levels), count + 1), np.float32)
@@ -124,6 +123,8 @@ def _partition(points: Floats, loss: Floats) -> list[int]:
 
 def _drop_weak(scaled: Floats, sigma: float, edges: list[int]) -> list[int]:
     """Merges levels, the closest first, until each step is lasting, significant and large."""
+    if len(edges) == 2:
+        return edges
     levels = [centre(scaled[start:stop], sigma) for start, stop in pairwise(edges)]
     while len(levels) > 1:
         steps, lengths = np.abs(np.diff(levels)), np.diff(edges)

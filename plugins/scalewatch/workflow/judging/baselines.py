@@ -2,8 +2,9 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,8 +23,7 @@ COMMITS = 50
 _COMMITS_TO_OLDER = 5
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """The median of one run's launches at one commit. A nightly run adds a point each night."""
 
     commit: str | None
@@ -85,6 +85,36 @@ def suite_key(series: Series) -> tuple[str, str, Placement]:
 
 def read_past(store: Store, run: Run) -> Past:
     """The history up to the run's commit, without the run itself."""
+    table = _medians(store, run)
+    commits, run_ids, values = (table[name].to_pylist() for name in ("commit", "run_id", "value"))
+    moves = defaultdict(set)
+    for each in stored_verdicts(store, run, "new_level"):
+        moves[each.series].add(each.run_id)
+
+    baselines = {}
+    launched, failed, passed = defaultdict(list), defaultdict(list), defaultdict(list)
+    for series, rows in _rows_by_series(table):
+        good, moved = [row for row in rows if values[row] is not None], moves[series]
+        points = [Point(commits[n], run_ids[n], values[n], run_ids[n] in moved) for n in good]
+        baselines[series] = Baseline(_on_one_level(points))
+        if series.testbed:
+            case = case_key(series)
+            launched[suite_key(series)] += rows
+            failed[case] += [row for row in rows if values[row] is None]
+            passed[case] += good if series.metric == "time" else []
+
+    def latest(rows: list[int]) -> tuple[str | None, str] | None:
+        return (commits[max(rows)], run_ids[max(rows)]) if rows else None
+
+    failing = {
+        case for case, rows in failed.items() if latest(rows) == latest(launched[suite_key(case)])
+    }
+    last_passed = {case: commits[max(rows)] for case, rows in passed.items() if rows}
+    return Past(baselines, failing, last_passed)
+
+
+def _medians(store: Store, run: Run) -> pa.Table:
+    """A row for each series, commit and run, oldest first. A failure has no value."""
     origin = ["position", "run_id", "commit"]
     columns = [*SERIES_KEY, "run_id", "commit", "value", "status", "measured_at"]
     frame = history(store, run.study.name, columns=columns, until=run.commit, last=COMMITS)
@@ -92,31 +122,14 @@ def read_past(store: Store, run: Run) -> Past:
     medians = frame.groupby([*SERIES_KEY, *origin], dropna=False, sort=False, as_index=False).agg(
         value=("value", "median"), measured_at=("measured_at", "min")
     )
-    table = pa.Table.from_pandas(medians.sort_values(["position", "measured_at"]))
-    moves = {(each.series, each.run_id) for each in stored_verdicts(store, run, "new_level")}
+    return pa.Table.from_pandas(medians.sort_values(["position", "measured_at"]))
 
-    keys: dict[tuple[Any, ...], tuple[Series, Series, object]] = {}
-    points, last_passed = defaultdict(list), {}
-    last_failed, last_launched = {}, {}
-    for *key, commit, run_id, value in zip(
-        *(table[name].to_pylist() for name in (*SERIES_KEY, "commit", "run_id", "value")),
-        strict=True,
-    ):
-        if (known := keys.get(tuple(key))) is None:
-            series = Series(**dict(zip(SERIES_KEY, key, strict=True)))
-            known = keys[tuple(key)] = series, case_key(series), suite_key(series)
-        series, case, suite = known
-        if value is not None:
-            points[series].append(Point(commit, run_id, value, (series, run_id) in moves))
-        if series.testbed:
-            last_launched[suite] = commit, run_id
-            if value is None:
-                last_failed[case] = commit, run_id
-            elif series.metric == "time":
-                last_passed[case] = commit
-    failing = {case for case, at in last_failed.items() if last_launched[suite_key(case)] == at}
-    baselines = {series: Baseline(_on_one_level(found)) for series, found in points.items()}
-    return Past(baselines, failing, last_passed)
+
+def _rows_by_series(table: pa.Table) -> Iterator[tuple[Series, list[int]]]:
+    numbered = table.append_column("row", pa.array(range(table.num_rows), pa.int64()))
+    for key in numbered.group_by(SERIES_KEY).aggregate([("row", "list")]).to_pylist():
+        rows = sorted(key.pop("row_list"))
+        yield Series(**key), rows
 
 
 def stored_verdicts(store: Store, run: Run, column: str) -> list[VerdictRecord]:
@@ -135,7 +148,7 @@ def _on_one_level(points: list[Point]) -> tuple[Point, ...]:
         after = statistics.median(point.value for point in points[start:end][:3])
         scalable = before * after > 0
         points[:start] = [
-            replace(p, value=p.value * after / before if scalable else p.value + after - before)
+            p._replace(value=p.value * after / before if scalable else p.value + after - before)
             for p in points[:start]
         ]
     return tuple(points)
