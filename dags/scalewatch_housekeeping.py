@@ -1,5 +1,6 @@
 """The Airflow DAG that tidies up after all studies."""
 
+import logging
 from typing import Any
 
 from airflow.sdk import DAG, CronTriggerTimetable, task
@@ -11,13 +12,15 @@ from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
 from scalewatch.model.home import Home
 from scalewatch.workflow.run import RUN_FILE, Run
 
+log = logging.getLogger(__name__)
+
 
 @task
 def cancel_orphans() -> None:
     """Marking a task cancels its job, but not while the triggerer is down."""
     from scalewatch.workflow.housekeeping import cancel_orphans
 
-    print("Cancelled:", cancel_orphans(Home.find(), is_abandoned) or "nothing")
+    log.info("Cancelled: %s", cancel_orphans(Home.find(), is_abandoned) or "nothing")
 
 
 @task
@@ -35,7 +38,7 @@ def collect_stopped_runs() -> None:
 def prune(params: Any = None) -> None:
     from scalewatch.workflow.housekeeping import prune
 
-    print("Runs removed:", prune(Home.find(), params["days"]))
+    log.info("Runs removed: %s", prune(Home.find(), params["days"]))
 
 
 @task

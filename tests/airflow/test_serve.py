@@ -164,6 +164,9 @@ def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(air
         page.get_by_role("link", name="Report").click()
         page.frame_locator("iframe").get_by_text("Download the tables").wait_for()
 
+        page.goto(f"{airflow.url}/dags/library/runs/{run_id}/tasks/finish")
+        page.get_by_text(f"scalewatch run `{run_id}`").wait_for()  # The result's last line.
+
         page.goto(f"{airflow.url}/dags/library_backfill")
         page.get_by_role("button", name="Trigger").first.click()
         page.fill("#element_since", "2024-03-02")

@@ -3,6 +3,7 @@
 They import their steps late, since every task's start imports this file.
 """
 
+import logging
 from typing import Any
 
 from airflow.sdk import TriggerRule, get_current_context, task
@@ -18,6 +19,9 @@ from scalewatch.workflow import plan as planning
 from scalewatch.workflow.run import RUN_FILE, Run, open_run, run_folder
 
 Planned = list[dict[str, str]]
+
+# Not print: its lines are stamped late, and the UI then hides them in the group "Post Execute".
+log = logging.getLogger(__name__)
 
 
 def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
@@ -59,7 +63,7 @@ def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
         as_of=dag_run.run_after if by_date else None,
         untrusted=from_webhook,
     )
-    print(f"Run {run.id} measures {run.commit or 'what is installed'}")
+    log.info("Run %s measures %s", run.id, run.commit or "what is installed")
     return str(run.folder)
 
 
@@ -75,7 +79,7 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
         forms.names(params, "benchmarks"),
         retry_failed=params["retry_failed"],
     )
-    print(outcomes.backfill_plan(run))
+    log.info("%s", outcomes.backfill_plan(run))
     if params["dry_run"]:
         raise AirflowSkipException("This was a dry run")
     return str(run.folder)
@@ -166,7 +170,7 @@ def finish(run: str | None, ti: Any = None) -> None:
             salvage(opened)
         problems += finish(opened).missing
         if not failed:
-            print(outcomes.outcome(opened))
+            log.info("%s", outcomes.outcome(opened))
             problems += outcomes.problems(opened)
     if problems:
         raise AirflowFailException("\n".join(problems))

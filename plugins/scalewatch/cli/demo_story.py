@@ -31,7 +31,7 @@ console = Console(highlight=False, markup=False, soft_wrap=True)
 def tell_the_story(home: Home) -> None:
     programs = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if not (find_spec("mpi4py") and shutil.which("mpiexec", path=programs)):
-        raise InputError('the demo needs MPI; install the extra `local`: pip install ".[local]"')
+        raise InputError("the demo needs MPI, which `pip install 'scalewatch[local]'` brings")
     library = _new_library(home)
     release = library.create()
     console.print(f"The code under test is the new repository {library.repository}")
