@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
+from threadpoolctl import threadpool_limits
 
 from scalewatch.analysis.relative import Floats
 from scalewatch.analysis.tuning.space import Space, is_numeric
@@ -85,7 +86,9 @@ class BayesianSearch:
             ranked, quarter = sorted(kept, key=lambda point: -merit[point]), self.capacity // 4
             kept = ranked[:quarter] + ranked[quarter :: math.ceil(len(ranked) / quarter)]
         if refit:
-            self._fit_weights(kept, np.array([merit[point] for point in kept]))
+            # On matrices this small, further threads only spin.
+            with threadpool_limits(1):
+                self._fit_weights(kept, np.array([merit[point] for point in kept]))
             self.next_fit = math.ceil(len(merit) * _FIT_GROWTH)
         self.points.clear()
         self.variance[:] = 1
