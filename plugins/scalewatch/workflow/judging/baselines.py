@@ -92,7 +92,9 @@ def read_past(store: Store, run: Run) -> Past:
         moves[each.series].add(each.run_id)
 
     baselines = {}
-    launched, failed, passed = defaultdict(list), defaultdict(list), defaultdict(list)
+    launched: dict[object, list[int]] = defaultdict(list)
+    failed: dict[Series, list[int]] = defaultdict(list)
+    passed: dict[Series, list[int]] = defaultdict(list)
     for series, rows in _rows_by_series(table):
         good, moved = [row for row in rows if values[row] is not None], moves[series]
         points = [Point(commits[n], run_ids[n], values[n], run_ids[n] in moved) for n in good]
