@@ -50,7 +50,14 @@ def test_a_merge_waits_for_one_backfill_job_at_most(make_job):
     merge = make_job("true")
     for job in (*backfills, merge):
         jobs.start(job)
-    (backfills[0].folder / "release").touch()
+    # The worst case: the merge is not ready to take the machine at the moment it comes free.
+    supervisor = int(status_of(merge).scheduler_id)
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        (backfills[0].folder / "release").touch()
+        ending_of(backfills[0])
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
     assert ending_of(merge).state == "completed"
 
 

@@ -63,10 +63,7 @@ def supervise(spool: Path, entry: int, announce: int, limit: float, background: 
     try:
         signal.signal(signal.SIGTERM, interrupt)
         signal.signal(signal.SIGALRM, interrupt)
-        os.write(announce, b".")
-        # Only one background job competes for the machine, so others wait for one at most.
-        turns = [".background", ".machine"] if background else [".machine"]
-        for lock in [entry, *(wait_for(spool / turn) for turn in turns)]:
+        for lock in [entry, *wait_for_turn(spool, announce, background)]:
             os.set_inheritable(lock, True)  # The job keeps its turn even if we are killed.
         adopt_orphans()
         signal.setitimer(signal.ITIMER_REAL, limit)
@@ -95,9 +92,23 @@ def ignore_interruptions() -> None:
     signal.signal(signal.SIGALRM, signal.SIG_IGN)
 
 
-def wait_for(file: Path) -> int:
-    lock = os.open(file, os.O_WRONLY | os.O_CREAT, 0o666)
-    fcntl.flock(lock, fcntl.LOCK_EX)
+def wait_for_turn(spool: Path, announce: int, background: bool) -> list[int]:
+    """Locks are not granted in order, so a background job first waits until no other job does."""
+    if not background:
+        waiting = wait_for(spool / ".foreground", fcntl.LOCK_SH)
+        os.write(announce, b".")
+        return [waiting, wait_for(spool / ".machine")]
+    os.write(announce, b".")
+    first = wait_for(spool / ".background")
+    nobody_else = wait_for(spool / ".foreground")
+    machine = wait_for(spool / ".machine")
+    os.close(nobody_else)
+    return [first, machine]
+
+
+def wait_for(file: Path, kind: int = fcntl.LOCK_EX) -> int:
+    lock = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
+    fcntl.flock(lock, kind)
     return lock
 
 
