@@ -119,6 +119,11 @@ def test_every_ranks_output_reaches_the_task_log(commands):
     assert "rank 1 of 2" in commands["hello"]["log"]
 
 
+def test_a_burst_of_output_reaches_the_task_log_to_its_last_line(commands):
+    assert "\n3000 " in commands["talkative"]["log"]
+    assert "ended: completed" in commands["talkative"]["log"]
+
+
 def test_a_string_is_split_but_meets_no_shell(commands):
     assert "\ntwo  words $HOME 100%s" in commands["string"]["log"]
 

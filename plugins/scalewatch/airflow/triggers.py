@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from airflow.triggers.base import BaseTrigger, TaskFailedEvent, TaskSuccessEvent, TriggerEvent
 
+from scalewatch.airflow import log_channel
 from scalewatch.airflow.job_log import JobLog
 from scalewatch.clusters import jobs
 from scalewatch.model.job import PASSING_FAULTS, Job, JobStatus
@@ -104,9 +105,11 @@ class JobTrigger(BaseTrigger):
             if self.deadline is not None and time.time() > self.deadline:
                 self.log.error("The task's execution_timeout has passed: cancelling the job")
                 await asyncio.to_thread(jobs.cancel, job)
+                await log_channel.drain()
                 yield TaskFailedEvent()
                 return
         await asyncio.to_thread(job_log.close, status)
+        await log_channel.drain()
         yield self._event(status)
 
     def _event(self, status: JobStatus) -> TriggerEvent:

@@ -23,6 +23,7 @@ def note_success(context):
 with DAG("commands"):
     MpirunOperator(task_id="hello", command=[sys.executable, "-c", HELLO], ranks_per_node="{{ 2 }}")
     MpirunOperator(task_id="string", command="echo 'two  words' $HOME 100%s")
+    MpirunOperator(task_id="talkative", command="seq 3000")
     MpirunOperator(task_id="fails", command=["sh", "-c", "echo sorry >&2; exit 7"])
     MpirunOperator(task_id="fails_once", command=["sh", "-c", FAILS_ONCE, FOLDER], **QUICK_RETRIES)
     MpirunOperator(task_id="typo", command="true", cluster={"partiton": "a"}, **QUICK_RETRIES)
