@@ -124,3 +124,4 @@ class JobTrigger(BaseTrigger):
         job = await asyncio.to_thread(Job.load, Path(self.folder))
         await asyncio.to_thread(jobs.cancel, job)
         self.log.info("Cancelled job %s", job.name)
+        await log_channel.drain()
