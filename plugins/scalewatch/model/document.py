@@ -74,9 +74,9 @@ def _read_text(path: Path) -> str:
 
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
     number = error.problem_mark.line if error.problem_mark else 0
-    lines = [*text.splitlines(), ""]
+    lines = text.splitlines()
     # After `key:` and a no-break space, the parser stumbles only on the next line.
-    if 0 < number < len(lines) and f":{_NO_BREAK}" in lines[number - 1]:
+    if 0 < number <= len(lines) and f":{_NO_BREAK}" in lines[number - 1]:
         number -= 1
     line = "".join(lines[number : number + 1])
     if re.match(r" *\t", line):

@@ -1,19 +1,17 @@
 """Measuring on demand, for steps that decide what to launch next from what they have seen."""
 
 from collections.abc import Generator, Sequence
-from itertools import groupby
 
 from scalewatch.model.job import Job
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, Purpose
-from scalewatch.model.series import Case
 from scalewatch.workflow.budget import BudgetReachedError
 from scalewatch.workflow.build import build_commits
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import read_results
 from scalewatch.workflow.measure import launch_built
 from scalewatch.workflow.orders import Order
-from scalewatch.workflow.plan import PlannedLaunch, launches_of
+from scalewatch.workflow.plan import PlannedLaunch
 from scalewatch.workflow.run import Run
 
 Measuring = Generator[Job, None, list[Measurement]]
@@ -54,19 +52,3 @@ def launch(
         recorded.parent.mkdir(exist_ok=True)
         recorded.touch()
     return results.measurements
-
-
-def launch_cases(
-    run: Run,
-    name: str,
-    placement: Placement,
-    cases: Sequence[tuple[str | None, Case]],
-    purpose: Purpose,
-) -> Measuring:
-    """`launch`, for cases with their commits."""
-    launches = [
-        planned
-        for commit, group in groupby(cases, key=lambda pair: pair[0])
-        for planned in launches_of(run.study, commit, [case for _, case in group])
-    ]
-    return launch(run, name, placement, launches, purpose)
