@@ -10,7 +10,7 @@ from scalewatch.airflow.dag_settings import TASK_DEFAULTS
 from scalewatch.airflow.owners import is_abandoned, stopped_tasks
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
 from scalewatch.model.home import Home
-from scalewatch.workflow.run import RUN_FILE, Run
+from scalewatch.workflow.runs.run import RUN_FILE, Run
 
 log = logging.getLogger(__name__)
 

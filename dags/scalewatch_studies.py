@@ -13,7 +13,7 @@ from scalewatch.airflow.dag_settings import study_dag
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.step_operators import step_operator
 from scalewatch.airflow.studies import read_studies
-from scalewatch.model.study_file import StudyFile
+from scalewatch.study.file import StudyFile
 
 Passed = Any
 """What a task returns: an XComArg here, and its value inside the tasks that take it."""
@@ -32,11 +32,11 @@ def measuring_dag(study_file: StudyFile) -> None:
         max_active_runs=4,
     ):
         run: Passed = tasks.resolve(str(study_file.path))
-        build = jobs(task_id="build", step="scalewatch.workflow.build.build", run=run)
+        build = jobs(task_id="build", step="scalewatch.workflow.jobs.build.build", run=run)
         planned: Passed = tasks.plan(run)
         measure = jobs.partial(
             task_id="measure",
-            step="scalewatch.workflow.measure.measure",
+            step="scalewatch.workflow.measure.steps.measure",
             run=run,
             single_job=True,
             map_index_template=PLACEMENT,
@@ -45,7 +45,7 @@ def measuring_dag(study_file: StudyFile) -> None:
         suspects: Passed = tasks.detect(run)
         confirm = jobs.partial(
             task_id="confirm",
-            step="scalewatch.workflow.confirm.confirm",
+            step="scalewatch.workflow.judge.confirm.confirm",
             run=run,
             map_index_template=PLACEMENT,
         ).expand(planned=suspects)
@@ -75,7 +75,7 @@ def backfill_dag(study_file: StudyFile) -> None:
     ):
         run: Passed = tasks.resolve_backfill(str(study_file.path))
         backfill = step_operator(study_file.study)(
-            task_id="backfill", step="scalewatch.workflow.backfill.backfill", run=run
+            task_id="backfill", step="scalewatch.workflow.backfill.steps.backfill", run=run
         )
         tell_and_finish(run, after=backfill, notify=False)
 
@@ -90,7 +90,7 @@ def bisect_dag(study_file: StudyFile) -> None:
     ):
         run: Passed = tasks.resolve_bisection(str(study_file.path))
         bisect = step_operator(study_file.study)(
-            task_id="bisect", step="scalewatch.workflow.bisect.bisect", run=run
+            task_id="bisect", step="scalewatch.workflow.bisect.steps.bisect", run=run
         )
         tell_and_finish(run, after=bisect)
 
@@ -105,7 +105,7 @@ def tune_dag(study_file: StudyFile) -> None:
     ):
         run: Passed = tasks.resolve_tuning(str(study_file.path))
         tune = step_operator(study_file.study)(
-            task_id="tune", step="scalewatch.workflow.tune.tune", run=run
+            task_id="tune", step="scalewatch.workflow.tune.steps.tune", run=run
         )
         tell_and_finish(run, after=tune, notify=False)
 

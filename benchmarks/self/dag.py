@@ -16,9 +16,9 @@ from datetime import datetime
 from pathlib import Path
 
 import scalewatch
-from scalewatch.cli.embedded import EmbeddedAirflow
-from scalewatch.cli.embedded_client import ENDED, AirflowClient
-from scalewatch.cli.embedded_settings import dags_folder
+from scalewatch.airflow.embedded.client import ENDED, AirflowClient
+from scalewatch.airflow.embedded.server import EmbeddedAirflow
+from scalewatch.airflow.embedded.settings import dags_folder
 from scalewatch.model.home import Home
 
 EMPTY_DAGS = """\

@@ -14,9 +14,9 @@ from synthetic import STUDY, commit_hash, fill
 
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
-from scalewatch.store.timeline import definition
-from scalewatch.workflow.detect import assess
-from scalewatch.workflow.run import Run
+from scalewatch.results.timeline import definition
+from scalewatch.workflow.judge.detect import assess
+from scalewatch.workflow.runs.run import Run
 
 SERIES = 500
 ROUNDS = 5

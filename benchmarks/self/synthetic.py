@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 from scalewatch.model.home import Home
 from scalewatch.model.records import CommitRecord, HeadRecord, Measurement, RunRecord
 from scalewatch.model.series import Case, params_json
-from scalewatch.model.study import Study
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
 
 STUDY = "synthetic"
 START = datetime(2022, 1, 1, tzinfo=UTC)

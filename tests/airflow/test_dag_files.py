@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import scalewatch
-from scalewatch.cli.embedded_settings import dags_folder
+from scalewatch.airflow.embedded.settings import dags_folder
 from support.airflow_studies import write_studies
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,7 @@ def parsed(evaluate):
         from airflow.sdk.module_loading import import_string
         from airflow.serialization.encoders import coerce_to_core_timetable
         from airflow.timetables.base import TimeRestriction
-        import pendulum, scalewatch.workflow.measure, unittest.mock
+        import pendulum, scalewatch.workflow.measure.steps, unittest.mock
 
         answer = {"plugins": [each["name"] for each in plugins_manager.get_plugin_info()]}
         answer["plugin_errors"] = plugins_manager.get_import_errors()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import scalewatch
-from scalewatch.cli.demo_library import SLOW_SUBJECT, DemoLibrary
+from scalewatch.cli.demo.library import SLOW_SUBJECT, DemoLibrary
 
 
 @pytest.mark.slow

@@ -9,12 +9,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scalewatch.cli.embedded import EmbeddedAirflow
-from scalewatch.cli.embedded_settings import dags_folder
+from scalewatch.airflow.embedded.server import EmbeddedAirflow
+from scalewatch.airflow.embedded.settings import dags_folder
 from scalewatch.clusters import jobs
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job
 from scalewatch.model.placement import Placement
 from support.airflow_server import Driver, wait_for
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from scalewatch.clusters import jobs
-from scalewatch.model.job import ENDING_FILE
+from scalewatch.clusters.submission import ENDING_FILE
 
 pytestmark = pytest.mark.slow
 

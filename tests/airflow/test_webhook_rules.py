@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scalewatch.airflow.webhook_events import Ignored, parse_github, parse_gitlab
 from scalewatch.airflow.webhook_rules import WantedRun, decide
 from scalewatch.model.errors import InputError
-from scalewatch.model.study import Source, Webhook
+from scalewatch.study.study import Source, Webhook
 
 HEAD, MERGE, SQUASH = "1a" * 20, "2b" * 20, "3c" * 20
 LABEL = [{"title": "benchmark"}]

@@ -10,7 +10,7 @@ from scalewatch import ScalewatchError
 from scalewatch.analysis.tuning.space import build_space
 from scalewatch.analysis.tuning.trials import pareto_front, trials_table
 from scalewatch.analysis.tuning.tuner import Tuner
-from scalewatch.model.tune import Search
+from scalewatch.study.tune import Search
 
 SPACE = build_space({"x": range(12), "y": range(8), "gpu_clock": [600, 800, 1000, 1200, 1400]})
 SMALL = build_space({"x": range(6)})

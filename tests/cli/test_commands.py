@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import scalewatch as package
-from scalewatch.cli import studies
+from scalewatch.cli import init
 
 
 def test_plan_lists_jobs_cases_and_scripts_and_runs_nothing(scalewatch, tmp_path, home):
@@ -44,7 +44,7 @@ def test_bad_input_exits_with_2_and_no_traceback(scalewatch, tmp_path, change, a
 
 
 def test_an_internal_error_exits_with_4(scalewatch, tmp_path, monkeypatch):
-    monkeypatch.setattr(studies, "_STARTER", None)
+    monkeypatch.setattr(init, "_STARTER", None)
     done = scalewatch("init", tmp_path)
     assert (done.code, "Traceback" in done.err) == (4, True)
 
@@ -55,7 +55,7 @@ def test_an_internal_error_exits_with_4(scalewatch, tmp_path, monkeypatch):
     [
         ("scalewatch.cli.main", {"pydantic", "numpy", "airflow"}),
         ("scalewatch.probe.main", {"pydantic", "numpy", "torch"}),
-        ("scalewatch.workflow.measure", {"numpy", "pandas", "pyarrow", "torch"}),
+        ("scalewatch.workflow.measure.steps", {"numpy", "pandas", "pyarrow", "torch"}),
     ],
 )
 def test_what_must_start_quickly_imports_nothing_heavy(module, unwanted):

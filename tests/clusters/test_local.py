@@ -13,8 +13,8 @@ from scalewatch.clusters import jobs, site
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.local import supervisor
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.job import FINISHED_FILE
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import FINISHED_FILE
 from scalewatch.model.placement import Placement
 from support import needs
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until

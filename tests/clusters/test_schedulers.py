@@ -7,8 +7,8 @@ import pytest
 from scalewatch.clusters import jobs, site
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.ledger import STATUS_FILE
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.job import Job
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
 

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from scalewatch.clusters.environment import job_environment
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 
 SLURM = {"scheduler": "slurm"}
 

@@ -11,7 +11,7 @@ import pytest
 from scalewatch.clusters import jobs
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import live_refusal
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.placement import Placement
 from support import needs

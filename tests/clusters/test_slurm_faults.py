@@ -10,7 +10,7 @@ import pytest
 
 from scalewatch.clusters import dispatcher, jobs
 from scalewatch.clusters.ledger import STATUS_FILE
-from scalewatch.model.job import PASSING_FAULTS
+from scalewatch.clusters.submission import PASSING_FAULTS
 from scalewatch.model.placement import Placement
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
 from support.slurm import sandbox

@@ -11,7 +11,7 @@ from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.slurm.batch import batch_script
 from scalewatch.clusters.slurm.partitions import choose, parse_partitions
 from scalewatch.clusters.slurm.states import explained, parse_job_id, parse_sacct, parse_squeue
-from scalewatch.model.job import JobStatus
+from scalewatch.clusters.submission import JobStatus
 from scalewatch.model.placement import Placement
 
 SINFO = """\

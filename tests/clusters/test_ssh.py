@@ -9,8 +9,8 @@ import pytest
 
 from scalewatch.clusters import jobs, site
 from scalewatch.clusters import ssh as transport
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import BASH
-from scalewatch.model.cluster import Cluster
 from scalewatch.model.connections import Connection
 from scalewatch.model.errors import ClusterError
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until

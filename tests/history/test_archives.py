@@ -8,7 +8,7 @@ from scalewatch.history.clone import Clone
 from scalewatch.history.mirror import Mirror
 from scalewatch.history.submodules import absolute_url, submodules
 from scalewatch.model.errors import InputError
-from scalewatch.model.study import Source
+from scalewatch.study.study import Source
 from support.repository import Repository
 
 pytestmark = pytest.mark.slow

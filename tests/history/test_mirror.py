@@ -7,7 +7,7 @@ import pytest
 
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
-from scalewatch.model.study import Source
+from scalewatch.study.study import Source
 from support.repository import Repository
 
 pytestmark = pytest.mark.slow

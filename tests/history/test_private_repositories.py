@@ -11,7 +11,7 @@ import pytest
 from scalewatch.history.git import GitError, git
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError, UnreachableError
-from scalewatch.model.study import Source
+from scalewatch.study.study import Source
 from support.needs import free_port
 from support.repository import Repository
 

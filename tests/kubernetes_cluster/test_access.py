@@ -9,7 +9,7 @@ import pytest
 from scalewatch.clusters import jobs
 from scalewatch.clusters.kubernetes import api
 from scalewatch.clusters.kubernetes.api import Api
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import ClusterError
 from support.jobs import output_of, run, status_of, wait_until
 from support.kube import CORE, JOBS, NAMESPACE

@@ -12,7 +12,7 @@ import yaml
 
 from scalewatch.clusters.kubernetes.dcgm import COUNTER, POWER, fill_in_energy
 from scalewatch.clusters.kubernetes.files import Remains
-from scalewatch.model.job import JobStatus
+from scalewatch.clusters.submission import JobStatus
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement
 from scalewatch.probe.results import (

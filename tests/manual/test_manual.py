@@ -9,10 +9,10 @@ import pytest
 import typer.main
 
 from scalewatch.cli.main import app
-from scalewatch.model.benchmark import Benchmark, Metric
-from scalewatch.model.document import read_document
-from scalewatch.model.matrix import Matrix
-from scalewatch.model.study import Source, Study
+from scalewatch.study.benchmark import Benchmark, Metric
+from scalewatch.study.document import read_document
+from scalewatch.study.matrix import Matrix
+from scalewatch.study.study import Source, Study
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", ROOT / "benchmarks/README.md", *ROOT.glob("docs/*.md")])

@@ -2,12 +2,16 @@
 
 import pytest
 
-from scalewatch.model.study_file import load_study
 from scalewatch.notify.delivery import deliver
 from scalewatch.store.store import Store
-from scalewatch.workflow import build, collect, conclude, confirm, detect, measure, plan
-from scalewatch.workflow.loop import drive
-from scalewatch.workflow.run import open_run
+from scalewatch.study.file import load_study
+from scalewatch.workflow.jobs import build
+from scalewatch.workflow.jobs.loop import drive
+from scalewatch.workflow.judge import conclude, confirm, detect
+from scalewatch.workflow.measure import collect
+from scalewatch.workflow.measure import steps as measure
+from scalewatch.workflow.runs import plan
+from scalewatch.workflow.runs.run import open_run
 from support.services import TOKEN, Answer, GitHub, Slack
 
 pytestmark = pytest.mark.slow

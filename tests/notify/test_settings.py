@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from scalewatch.model.notify import GitHub, GitLab, Notify, Project
+from scalewatch.study.notify import GitHub, GitLab, Notify, Project
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from scalewatch.model.links import benchmark_page, commit_url
-from scalewatch.model.publish import Publish
-from scalewatch.model.study import Study
+from scalewatch.study.links import benchmark_page, commit_url
+from scalewatch.study.publish import Publish
+from scalewatch.study.study import Study
 
 
 def study(**sections):

@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import pytest
 
 from scalewatch.model.home import Home
-from scalewatch.model.links import INDEX, benchmark_page, fragment, run_page
 from scalewatch.report.site import write_site
 from scalewatch.store.store import Store
+from scalewatch.study.links import INDEX, benchmark_page, fragment, run_page
 from support import report_studies as studies
 from support.browser import Reader, chromium
 from support.report_studies import COMMITS, CULPRIT, MARKED_UP_BENCHMARK, MARKUP, NEWEST, save

@@ -8,12 +8,12 @@ import pytest
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
-from scalewatch.model.publish import GitTarget
-from scalewatch.model.study import Study
 from scalewatch.report.branch import push_to_branch
 from scalewatch.report.folder import SiteFolder
 from scalewatch.report.publishing import publish
 from scalewatch.store.store import Store
+from scalewatch.study.publish import GitTarget
+from scalewatch.study.study import Study
 from support.report_studies import imported_study, save
 from support.repository import Repository
 from support.rows import day, measurement

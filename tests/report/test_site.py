@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.links import fragment
 from scalewatch.report import site
 from scalewatch.report.folder import MANIFEST, SiteFolder
 from scalewatch.report.site import write_site
 from scalewatch.store.store import Store
+from scalewatch.study.links import fragment
 from support.report_studies import (
     COMMITS,
     CULPRIT,

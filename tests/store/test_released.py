@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import scalewatch
-from scalewatch.store.findings import current_findings
+from scalewatch.results.findings import current_findings
+from scalewatch.results.timeline import definition
 from scalewatch.store.schemas import RECORD_TYPES, table_name
 from scalewatch.store.store import FORMAT, Store
-from scalewatch.store.timeline import definition
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 

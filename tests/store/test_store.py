@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from scalewatch.model.records import Finding, HeadRecord, Measurement
+from scalewatch.results.findings import current_findings
 from scalewatch.store import compaction, files
-from scalewatch.store.findings import current_findings
 from scalewatch.store.schemas import RECORD_TYPES, schema_of, table_name
 from scalewatch.store.store import Store
 from support.rows import STUDY, day, measurement

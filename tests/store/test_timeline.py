@@ -1,8 +1,8 @@
 import pytest
 
 from scalewatch.model.records import ImportedCommit
+from scalewatch.results.timeline import commit_order, definition, history
 from scalewatch.store.store import Store
-from scalewatch.store.timeline import commit_order, definition, history
 from support.rows import STUDY, day, measurement, record_branch, record_definition
 
 

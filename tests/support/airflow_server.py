@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import yaml
 
-from scalewatch.cli.embedded_client import ENDED, AirflowClient
-from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.airflow.embedded.client import ENDED, AirflowClient
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
 
 DEADLINE = 600
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.clusters import jobs
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
 from scalewatch.model.home import Home
-from scalewatch.model.job import SUBMISSION_FILE, Job
 from support.airflow_server import Driver, wait_for, write_study
 from support.repository import Repository
 from support.slurm import ENVIRONMENT

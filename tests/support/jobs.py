@@ -7,8 +7,8 @@ import pytest
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.pace import Pace
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.job import Job
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
 
 DEADLINE = 120

@@ -14,7 +14,7 @@ import yaml
 
 from scalewatch.cli.main import main
 from scalewatch.model.records import Finding
-from scalewatch.store.findings import current_findings
+from scalewatch.results.findings import current_findings
 from scalewatch.store.store import Store
 from support.repository import Repository
 

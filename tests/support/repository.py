@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from scalewatch.model.study import Source
+from scalewatch.study.study import Source
 
 _IDENTITY = {
     "GIT_CONFIG_GLOBAL": os.devnull,

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from scalewatch.model.records import CommitRecord, Finding, RunRecord, VerdictRecord
-from scalewatch.model.study import Study
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
 from support.rows import STUDY, day, measurement, record_branch
 
 COMMITS = [hashlib.sha1(bytes([number])).hexdigest() for number in range(8)]

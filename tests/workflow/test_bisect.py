@@ -5,9 +5,9 @@ import pytest
 
 from scalewatch.analysis.bisection import Range, has_the_step
 from scalewatch.model.records import Measurement
-from scalewatch.model.study_file import load_study
-from scalewatch.workflow.bisect import Bisection, bisect, open_bisection
-from scalewatch.workflow.loop import drive
+from scalewatch.study.file import load_study
+from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
+from scalewatch.workflow.jobs.loop import drive
 
 slow = pytest.mark.slow
 

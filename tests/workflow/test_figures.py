@@ -4,8 +4,8 @@ import pytest
 
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, params_json
-from scalewatch.model.study import Study
 from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.figures import measurements_of
 
 TIME = Figure("time", 0.5, "s")

@@ -3,11 +3,11 @@ import pytest
 import scalewatch
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import JobRecord, Measurement
-from scalewatch.model.study_file import load_study
-from scalewatch.workflow.collect import collect
-from scalewatch.workflow.measure import measure
-from scalewatch.workflow.plan import plan
-from scalewatch.workflow.run import open_run
+from scalewatch.study.file import load_study
+from scalewatch.workflow.measure.collect import collect
+from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.runs.plan import plan
+from scalewatch.workflow.runs.run import open_run
 
 pytestmark = pytest.mark.slow
 

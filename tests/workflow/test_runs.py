@@ -8,18 +8,18 @@ from pathlib import Path
 import pytest
 
 import scalewatch
-from scalewatch.model.job import Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.records import JobRecord, LaunchRecord, Measurement
-from scalewatch.model.study_file import load_study
 from scalewatch.probe.results import RESULTS_FOLDER
 from scalewatch.store.store import Store
-from scalewatch.workflow.budget import jobs_of
-from scalewatch.workflow.collect import collect
+from scalewatch.study.file import load_study
 from scalewatch.workflow.housekeeping import cancel_orphans, prune
-from scalewatch.workflow.loop import drive
-from scalewatch.workflow.measure import measure
-from scalewatch.workflow.plan import plan
-from scalewatch.workflow.run import open_run
+from scalewatch.workflow.jobs.budget import jobs_of
+from scalewatch.workflow.jobs.loop import drive
+from scalewatch.workflow.measure.collect import collect
+from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.runs.plan import plan
+from scalewatch.workflow.runs.run import open_run
 from support.jobs import wait_until
 
 pytestmark = pytest.mark.slow

@@ -7,10 +7,10 @@ import yaml
 
 from scalewatch.clusters.jobs import cancel, start
 from scalewatch.model.records import JobRecord, Measurement, TuneAnswer
-from scalewatch.model.study_file import load_study
 from scalewatch.store.store import Store
-from scalewatch.workflow.loop import drive
-from scalewatch.workflow.tune import NothingRanError, open_tuning, tune
+from scalewatch.study.file import load_study
+from scalewatch.workflow.jobs.loop import drive
+from scalewatch.workflow.tune.steps import NothingRanError, open_tuning, tune
 
 # Prints exact figures: the fastest block is 4, and 7 fails.
 PROGRAM = """\

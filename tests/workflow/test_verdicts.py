@@ -1,15 +1,15 @@
 import pytest
 
 from scalewatch.model.records import JobRecord, Measurement
-from scalewatch.model.study_file import load_study
-from scalewatch.workflow.collect import collect
-from scalewatch.workflow.conclude import conclude
-from scalewatch.workflow.confirm import confirm
-from scalewatch.workflow.detect import detect
-from scalewatch.workflow.loop import drive
-from scalewatch.workflow.measure import measure
-from scalewatch.workflow.plan import plan
-from scalewatch.workflow.run import open_run
+from scalewatch.study.file import load_study
+from scalewatch.workflow.jobs.loop import drive
+from scalewatch.workflow.judge.conclude import conclude
+from scalewatch.workflow.judge.confirm import confirm
+from scalewatch.workflow.judge.detect import detect
+from scalewatch.workflow.measure.collect import collect
+from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.runs.plan import plan
+from scalewatch.workflow.runs.run import open_run
 
 pytestmark = pytest.mark.slow
 

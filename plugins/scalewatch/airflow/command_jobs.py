@@ -11,15 +11,15 @@ from scalewatch.airflow.owners import Owner
 from scalewatch.airflow.run_ids import predates
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import ENDING_FILE, SUBMISSION_FILE, Job
 from scalewatch.model.errors import InputError
-from scalewatch.model.explanations import explain
 from scalewatch.model.fields import Count, Section
 from scalewatch.model.home import Home
-from scalewatch.model.job import ENDING_FILE, SUBMISSION_FILE, Job
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.placement import Device, Placement
-from scalewatch.model.study_file import load_cluster
+from scalewatch.study.complaints import explain
+from scalewatch.study.file import load_cluster
 
 if TYPE_CHECKING:
     from scalewatch.airflow.operators import JobOperator

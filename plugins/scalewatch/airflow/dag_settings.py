@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import DAG, ExceptionRetryPolicy, RetryAction, RetryRule
 
 from scalewatch.model.errors import ScalewatchError, StoreError, UnreachableError
-from scalewatch.model.study_file import StudyFile
+from scalewatch.study.file import StudyFile
 
 # Every step can be repeated. Retries cover a killed worker, a host that did not answer, and the
 # scheduler's race with a task that resumes at once.

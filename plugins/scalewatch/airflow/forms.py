@@ -6,9 +6,9 @@ from typing import Any
 from airflow.sdk import Param
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.expansion import expand_study
 from scalewatch.model.fields import as_list
-from scalewatch.model.study import Study
+from scalewatch.study.expansion import expand_study
+from scalewatch.study.study import Study
 
 
 def run_form(study: Study) -> dict[str, Param]:

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from scalewatch.clusters import jobs
-from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
+from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
 
 MAX_BYTES = 5 * 10**6
 # Over SSH each read is a call to the login node, so reads grow rarer as the job goes on.

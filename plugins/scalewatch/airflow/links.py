@@ -7,7 +7,7 @@ from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.configuration import conf
 
 from scalewatch.airflow.run_ids import study_run
-from scalewatch.model.links import run_page
+from scalewatch.study.links import run_page
 
 URL_PREFIX = "/scalewatch"
 

@@ -14,9 +14,9 @@ from scalewatch.airflow.job_log import JobLog, describe
 from scalewatch.airflow.owners import Owner
 from scalewatch.airflow.triggers import JobTrigger, Then
 from scalewatch.clusters import jobs
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
-from scalewatch.model.job import Job
 
 # A task that must resume anyway waits this long for its job, as deferring would take longer.
 PATIENCE_SECONDS = 10.0

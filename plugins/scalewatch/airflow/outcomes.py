@@ -1,11 +1,11 @@
 """What a run's task logs say about its plan and its result."""
 
 from scalewatch.model.placement import counted
-from scalewatch.workflow.run import Run
+from scalewatch.workflow.runs.run import Run
 
 
 def backfill_plan(run: Run) -> str:
-    from scalewatch.workflow.backfill import Backfill
+    from scalewatch.workflow.backfill.steps import Backfill
 
     planned = Backfill.of(run)
     lines = [
@@ -20,7 +20,7 @@ def backfill_plan(run: Run) -> str:
 def outcome(run: Run) -> str:
     from scalewatch.notify.message import run_markdown
     from scalewatch.store.store import Store
-    from scalewatch.workflow.budget import why_stopped
+    from scalewatch.workflow.jobs.budget import why_stopped
 
     if run.kind == "bisect":
         return _bisection(run)
@@ -33,15 +33,15 @@ def outcome(run: Run) -> str:
 
 def problems(run: Run) -> list[str]:
     """What `scalewatch bisect` exits with 3 for. Other runs tell their failures by their rows."""
-    from scalewatch.workflow.bisect import Bisection
-    from scalewatch.workflow.summary import CASE_FAILED
+    from scalewatch.model.exit_codes import CASE_FAILED
+    from scalewatch.workflow.bisect.steps import Bisection
 
     found = Bisection.of(run) if run.kind == "bisect" else None
     return [found.note] if found and found.exit_code == CASE_FAILED else []
 
 
 def _bisection(run: Run) -> str:
-    from scalewatch.workflow.bisect import Bisection
+    from scalewatch.workflow.bisect.steps import Bisection
 
     found = Bisection.of(run)
     if found.target is None:

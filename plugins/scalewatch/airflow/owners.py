@@ -9,7 +9,7 @@ from typing import Any
 from airflow.sdk import TaskInstanceState
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
-from scalewatch.model.job import Job
+from scalewatch.clusters.submission import Job
 from scalewatch.probe.files import write_atomically
 
 OWNER_FILE = "task.json"

@@ -11,9 +11,9 @@ from airflow.__main__ import main
 
 from scalewatch import workflow
 from scalewatch.airflow.studies import read_studies
-from scalewatch.model.job import Job, JobStatus
-from scalewatch.workflow.orders import Order
-from scalewatch.workflow.run import Run
+from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.runs.run import Run
 
 _MODULES = (
     "airflow.dag_processing.dagbag",

@@ -10,9 +10,9 @@ from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.operators import JobOperator, MpirunOperator, SlurmOperator
 from scalewatch.airflow.owners import generation_of
 from scalewatch.airflow.triggers import Then
-from scalewatch.model.job import Job
-from scalewatch.model.study import Study
-from scalewatch.workflow.run import Run
+from scalewatch.clusters.submission import Job
+from scalewatch.study.study import Study
+from scalewatch.workflow.runs.run import Run
 
 
 class StepOperator(JobOperator):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG, dag_ids
-from scalewatch.model.document import MAX_BYTES, read_document
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
-from scalewatch.model.study_file import DEFAULT_NAME, StudyFile, load_study
+from scalewatch.study.document import MAX_BYTES, read_document
+from scalewatch.study.file import DEFAULT_NAME, StudyFile, load_study
 
 MAX_DEPTH = 4
 

@@ -12,11 +12,11 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from scalewatch.airflow import forms, outcomes
 from scalewatch.airflow.run_ids import predates, study_run
 from scalewatch.history.selection import Selection
-from scalewatch.model.benchmark import Occasion
 from scalewatch.model.home import Home
-from scalewatch.model.study_file import StudyFile, load_study
-from scalewatch.workflow import plan as planning
-from scalewatch.workflow.run import RUN_FILE, Run, open_run, run_folder
+from scalewatch.study.benchmark import Occasion
+from scalewatch.study.file import StudyFile, load_study
+from scalewatch.workflow.runs import plan as planning
+from scalewatch.workflow.runs.run import RUN_FILE, Run, open_run, run_folder
 
 Planned = list[dict[str, str]]
 
@@ -69,7 +69,7 @@ def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
 
 @task(task_id="resolve")
 def resolve_backfill(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.backfill import open_backfill
+    from scalewatch.workflow.backfill.steps import open_backfill
 
     bounds = {name: forms.text(params, name) for name in ("range", "since", "until")}
     selection = Selection(**bounds, every=params["every"], tags=params["tags"])
@@ -87,7 +87,7 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
 
 @task(task_id="resolve")
 def resolve_bisection(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.bisect import open_bisection
+    from scalewatch.workflow.bisect.steps import open_bisection
 
     run = open_bisection(
         *_this_run(study_path),
@@ -101,7 +101,7 @@ def resolve_bisection(study_path: str, params: Any = None) -> str:
 
 @task(task_id="resolve")
 def resolve_tuning(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.tune import open_tuning
+    from scalewatch.workflow.tune.steps import open_tuning
 
     return str(open_tuning(*_this_run(study_path), commit=forms.text(params, "commit")).folder)
 
@@ -116,14 +116,14 @@ def collect(run: str | None) -> None:
     """Goes by the plan, so that a case whose task failed gets its row too."""
     if run is None:
         raise AirflowSkipException("No run was opened")
-    from scalewatch.workflow.collect import collect
+    from scalewatch.workflow.measure.collect import collect
 
     collect(Run.load(run))
 
 
 @task
 def detect(run: str) -> Planned:
-    from scalewatch.workflow.detect import detect
+    from scalewatch.workflow.judge.detect import detect
 
     return _identifiers(detect(Run.load(run)))
 
@@ -133,7 +133,7 @@ def conclude(run: str, suspects: Planned | None) -> list[dict[str, Any]]:
     """Returns what the bisecting DAG is to be triggered with, for each finding that needs it."""
     if suspects is None:
         raise AirflowSkipException("Nothing was judged")
-    from scalewatch.workflow.conclude import conclude
+    from scalewatch.workflow.judge.conclude import conclude
 
     return [
         {"trigger_run_id": f"finding-{finding}", "conf": {"finding": finding}}
@@ -162,7 +162,7 @@ def finish(run: str | None, ti: Any = None) -> None:
     if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
         problems.append(f"{failed} of this run's tasks failed")
     if run is not None:
-        from scalewatch.workflow.collect import salvage
+        from scalewatch.workflow.measure.collect import salvage
         from scalewatch.workflow.summary import finish
 
         opened = Run.load(run)

@@ -12,7 +12,7 @@ from airflow.triggers.base import BaseTrigger, TaskFailedEvent, TaskSuccessEvent
 from scalewatch.airflow import log_channel
 from scalewatch.airflow.job_log import JobLog
 from scalewatch.clusters import jobs
-from scalewatch.model.job import PASSING_FAULTS, Job, JobStatus
+from scalewatch.clusters.submission import PASSING_FAULTS, Job, JobStatus
 
 Then = Literal["resume", "succeed", "judge"]
 """Once the job has ended: resume the task; let it succeed, unless a passing fault needs another

@@ -15,7 +15,7 @@ from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, Stre
 from scalewatch.airflow import webhook
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
-from scalewatch.model.links import INDEX
+from scalewatch.study.links import INDEX
 
 Names = Annotated[list[str] | None, Query()]
 

@@ -16,7 +16,7 @@ from scalewatch.airflow.webhook_events import Ignored, parse_github, parse_gitla
 from scalewatch.airflow.webhook_rules import decide
 from scalewatch.model.connections import find_secret
 from scalewatch.model.errors import InputError, ScalewatchError
-from scalewatch.model.study import Source, Webhook
+from scalewatch.study.study import Source, Webhook
 
 MAX_BODY_BYTES = 25_000_000
 GITHUB_SIGNATURE = "x-hub-signature-256"

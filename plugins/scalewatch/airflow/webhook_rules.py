@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scalewatch.airflow.webhook_events import Event, Ignored, Labelled, Pushed
-from scalewatch.model.study import Source, Webhook
+from scalewatch.study.study import Source, Webhook
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from scalewatch.cli.arguments import StudyPath
 from scalewatch.model.errors import InputError, ScalewatchError
 
 if TYPE_CHECKING:
-    from scalewatch.model.job import Job, JobStatus
-    from scalewatch.workflow.doctor import Check
+    from scalewatch.clusters.submission import Job, JobStatus
+    from scalewatch.workflow.doctor.checks import Check
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _INDENT = " " * 21
@@ -26,8 +26,8 @@ def doctor(
     from scalewatch.model.fields import parse_duration
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
-    from scalewatch.model.study_file import load_study
-    from scalewatch.workflow.doctor import examine
+    from scalewatch.study.file import load_study
+    from scalewatch.workflow.doctor.checks import examine
 
     try:
         patience = parse_duration(wait)

@@ -7,22 +7,25 @@ import traceback
 import typer
 
 from scalewatch.cli import (
-    commits,
-    data,
-    demo,
+    accept,
+    backfill,
+    bisect,
     devices,
     doctor,
-    measuring,
+    export,
+    import_,
+    init,
     message,
+    plan,
     report,
+    run_compare,
+    schema,
     serve,
-    studies,
     tune,
 )
+from scalewatch.cli.demo.command import demo
 from scalewatch.model.errors import ScalewatchError
-
-BAD_INPUT = 2
-INTERNAL_ERROR = 4
+from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
 
 app = typer.Typer(
     help="Scaling studies: does it still scale, what does it cost, which commit made it worse?",
@@ -33,23 +36,23 @@ app = typer.Typer(
 )
 
 for command in (
-    demo.demo,
-    studies.init,
-    studies.plan,
+    demo,
+    init.init,
+    plan.plan,
     doctor.doctor,
-    measuring.run,
-    measuring.compare,
-    commits.backfill,
-    commits.bisect,
-    commits.accept,
+    run_compare.run,
+    run_compare.compare,
+    backfill.backfill,
+    bisect.bisect,
+    accept.accept,
     tune.tune,
     devices.devices,
     serve.serve,
     report.report,
-    data.export,
-    data.import_,
+    export.export,
+    import_.import_,
     message.message,
-    studies.schema,
+    schema.schema,
     serve.secrets,
 ):
     app.command(command.__name__.removesuffix("_"))(command)

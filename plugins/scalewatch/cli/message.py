@@ -20,11 +20,11 @@ def message(
 ) -> None:
     """Print a run's findings as Markdown, the same that people are sent."""
     from scalewatch.model.home import Home
-    from scalewatch.model.study_file import load_study
     from scalewatch.notify.delivery import deliver, try_channels
     from scalewatch.notify.evidence import Evidence
     from scalewatch.notify.message import run_message
     from scalewatch.store.store import Store
+    from scalewatch.study.file import load_study
 
     definition, store = load_study(study).study, Store(Home.find())
     if test:

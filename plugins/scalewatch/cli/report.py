@@ -18,8 +18,8 @@ def report(
 ) -> None:
     """Write the static site, and print the path of its first page."""
     from scalewatch.model.home import Home
-    from scalewatch.model.study_file import load_study
     from scalewatch.report import publishing, site
+    from scalewatch.study.file import load_study
 
     home = Home.find()
     index = None

@@ -19,8 +19,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N")] = 8080,
 ) -> None:
     """Run the studies of a folder on an embedded Airflow, with its UI on loopback."""
-    from scalewatch.cli.embedded import EmbeddedAirflow
-    from scalewatch.cli.embedded_settings import PASSWORDS_FILE, USER
+    from scalewatch.airflow.embedded.server import EmbeddedAirflow
+    from scalewatch.airflow.embedded.settings import PASSWORDS_FILE, USER
     from scalewatch.model.home import Home
 
     if not studies.is_dir():
@@ -66,7 +66,7 @@ def secrets(
     """Generate the passwords and keys that docker-compose.yaml needs."""
     from secrets import token_hex
 
-    from scalewatch.cli.embedded_settings import PASSWORD, USER, new_secrets, write_secrets
+    from scalewatch.airflow.embedded.settings import PASSWORD, USER, new_secrets, write_secrets
 
     if out.exists():
         raise InputError(f"{out} exists, and new keys would lock you out of your database")

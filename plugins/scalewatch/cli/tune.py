@@ -11,7 +11,7 @@ from scalewatch.model.errors import InputError
 
 if TYPE_CHECKING:
     from scalewatch.model.records import TuneAnswer
-    from scalewatch.model.tune import Search
+    from scalewatch.study.tune import Search
 
 Settings = TypeVar("Settings", bound="Search")
 
@@ -76,13 +76,13 @@ def _tune_study(
 ) -> int:
     from dataclasses import replace
 
-    from scalewatch.cli.progress import drive_with_progress
-    from scalewatch.cli.runs import open_or_resume
-    from scalewatch.cli.telling import tell
+    from scalewatch.cli.terminal.progress import drive_with_progress
+    from scalewatch.cli.terminal.telling import tell
     from scalewatch.model.records import TuneAnswer
-    from scalewatch.model.study_file import load_study
     from scalewatch.store.store import Store
-    from scalewatch.workflow import tune as steps
+    from scalewatch.study.file import load_study
+    from scalewatch.workflow.resuming import open_or_resume
+    from scalewatch.workflow.tune import steps
 
     study_file = load_study(path)
     section = _overridden(steps.tune_section(study_file.study), options)
@@ -105,8 +105,8 @@ def _tune_study(
 
 def _replay(path: Path, options: dict[str, Any], *, report: bool, as_json: bool) -> int:
     from scalewatch.model.home import Home
-    from scalewatch.model.tune import Search
-    from scalewatch.workflow.tune_replay import Replay
+    from scalewatch.study.tune import Search
+    from scalewatch.workflow.tune.replay import Replay
 
     replay = Replay(path, _overridden(Search(), options))
     trials, answers = replay.tuner.trials, replay.answers()

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from scalewatch.clusters.scheduler import Scheduler
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.home import Home
 
 # Imported on first use, as some need a large or optional client library.

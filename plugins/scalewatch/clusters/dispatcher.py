@@ -8,10 +8,10 @@ from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.ledger import Ledger, last_status, locked
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Scheduler, Submitted
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import ENDING_FILE, SUBMISSION_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
-from scalewatch.model.job import ENDING_FILE, SUBMISSION_FILE, Job, JobStatus
 from scalewatch.probe.files import write_atomically
 
 # How long a job waits to be submitted to a cluster that does not answer.

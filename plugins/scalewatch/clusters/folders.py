@@ -12,11 +12,11 @@ from pathlib import Path, PurePosixPath
 
 from scalewatch.clusters.marks import MARKS_FILE, Marks
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import LocalShell, Reply, Shell, quote_path
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.submission import OUTPUT_FILE, SCRIPT_FILE, Job
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
-from scalewatch.model.job import OUTPUT_FILE, SCRIPT_FILE, Job
 from scalewatch.model.names import file_name
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import RESULTS_FOLDER

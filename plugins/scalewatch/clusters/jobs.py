@@ -9,10 +9,10 @@ from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.ledger import last_status
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import OUTPUT_FILE, SUBMISSION_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
-from scalewatch.model.job import OUTPUT_FILE, SUBMISSION_FILE, Job, JobStatus
 
 
 def batch_script(job: Job) -> str:

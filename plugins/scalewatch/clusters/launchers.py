@@ -3,7 +3,7 @@
 import shlex
 from pathlib import PurePosixPath
 
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.placement import Placement
 
 

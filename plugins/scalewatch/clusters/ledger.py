@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.clusters.scheduler import Submitted
+from scalewatch.clusters.submission import FINISHED_FILE, Job, JobStatus
 from scalewatch.model.home import Home
-from scalewatch.model.job import FINISHED_FILE, Job, JobStatus
 from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
 

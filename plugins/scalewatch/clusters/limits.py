@@ -1,7 +1,7 @@
 """Why a cluster cannot run a placement. Each answer starts with "asks for"."""
 
 from scalewatch.clusters.backends import backend_of, scheduler_of
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from scalewatch.model.job import JobStatus, State
+from scalewatch.clusters.submission import JobStatus, State
 
 MARKS_FILE = "marks.log"
 # Bash writes its clock with the locale's decimal sign.

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from scalewatch.clusters.pace import Pace
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job, JobStatus
 from scalewatch.model.placement import Placement
 
 

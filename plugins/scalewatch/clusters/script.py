@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scalewatch.clusters.marks import MARKS_FILE
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
 
 # For set-up lines, imports and a slow shared file system, on top of what the command may take.
 _MARGIN_SECONDS = 120

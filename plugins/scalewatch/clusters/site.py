@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.script import uses_own_python
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.home import Home
 
 

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from scalewatch.clusters.environment import without_our_secrets
+from scalewatch.clusters.settings import Ssh
 from scalewatch.clusters.shell import BASH, TIMEOUT_SECONDS, Reply, exchange
-from scalewatch.model.cluster import Ssh
 from scalewatch.model.connections import Connection, find_connection
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.names import digest

@@ -11,7 +11,7 @@ from scalewatch.history.commits import LOG_FORMAT, Commit, arrival_dates, parse_
 from scalewatch.history.git import GitError
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
-from scalewatch.model.study import Source
+from scalewatch.study.study import Source
 
 
 class Mirror:

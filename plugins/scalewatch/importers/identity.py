@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from scalewatch.analysis.points import group_numbers
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import with_column
-from scalewatch.store.timeline import Timeline
 
 _MADE_UP = "import-"
 _NUMBERED = f"{_MADE_UP}run-"

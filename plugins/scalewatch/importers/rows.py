@@ -15,7 +15,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import params_json
-from scalewatch.store.renames import map_distinct
+from scalewatch.results.renames import map_distinct
 from scalewatch.store.schemas import TIMESTAMP, arrow_array, schema_of
 
 CLUSTER = "imported"

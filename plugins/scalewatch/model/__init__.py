@@ -1,1 +1,1 @@
-"""The study file, the project's words as types, and errors."""
+"""The glossary's words as types, the home's folders, and errors."""

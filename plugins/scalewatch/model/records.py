@@ -8,6 +8,7 @@ from scalewatch.model.series import Better, Series
 
 Purpose = Literal["history", "confirm", "compare", "bisect", "pull_request", "tune"]
 Status = Literal["ok", "failed", "timeout", "skipped"]
+Cause = Literal["benchmark", "build", "cluster", "cancelled", "budget", "no_device", "no_sensor"]
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive"]
 RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune"]
 FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
@@ -28,7 +29,9 @@ class Measurement(Series):
     better: Better = "lower"
     status: Status = "ok"
     error: str | None = None
-    """Why there is no value. A missing sensor is `skipped`."""
+    """Why there is no value, in words. A missing sensor is `skipped`."""
+    cause: Cause | None = None
+    """What kept it from having a value. Only `benchmark` and `build` can be a commit's doing."""
     samples: tuple[float, ...] = ()
     rank_values: tuple[float, ...] = ()
     """Each rank's median."""

@@ -25,6 +25,11 @@ def case_label(benchmark: str, params: Mapping[str, Any], scaling: str | None) -
     return f"{benchmark} ({', '.join(details)})" if details else benchmark
 
 
+def declared_name(benchmark: str) -> str:
+    """Returns the name in the study file, of which a stored name may be `SUITE::NAME`."""
+    return benchmark.partition("::")[0]
+
+
 @dataclass(frozen=True)
 class Case:
     benchmark: str

@@ -12,9 +12,7 @@ import httpx
 from scalewatch.model.connections import find_secret
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
-from scalewatch.model.notify import Email, Forge, Slack
 from scalewatch.model.records import Finding
-from scalewatch.model.study import Study
 from scalewatch.notify import mail, slack
 from scalewatch.notify.evidence import Evidence
 from scalewatch.notify.faults import with_retries
@@ -24,6 +22,8 @@ from scalewatch.notify.forges import ForgeApi, GitHubApi, GitLabApi
 from scalewatch.notify.ledger import Ledger, finding_entry
 from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, worst_first
+from scalewatch.study.notify import Email, Forge, Slack
+from scalewatch.study.study import Study
 
 
 class Channel(Protocol):

@@ -4,11 +4,11 @@ from filelock import FileLock
 
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import file_name
-from scalewatch.model.study import Study
 from scalewatch.notify.channels import channels_of
 from scalewatch.notify.evidence import Evidence
 from scalewatch.notify.ledger import Ledger
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
 
 
 def deliver(store: Store, study: Study, run_id: str) -> None:

@@ -19,10 +19,10 @@ from scalewatch.model.records import (
     VerdictRecord,
 )
 from scalewatch.model.series import SERIES_KEY, Series
-from scalewatch.model.study import Study
-from scalewatch.store.findings import current_findings
+from scalewatch.results.findings import current_findings
+from scalewatch.results.timeline import commit_order, history
 from scalewatch.store.store import Store
-from scalewatch.store.timeline import commit_order, history
+from scalewatch.study.study import Study
 
 RECENT_POINTS = 10
 ALERTS = ("regression", "failure", "build_failure")

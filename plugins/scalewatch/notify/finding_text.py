@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scalewatch.model.links import benchmark_page, commit_url, run_page
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
 from scalewatch.notify import figures
 from scalewatch.notify.evidence import ALERTS, Evidence
 from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
+from scalewatch.study.links import benchmark_page, commit_url, run_page
 
 MAX_SERIES = 6
 MAX_SUSPECTS = 5

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 import httpx
 
-from scalewatch.model.notify import Project
 from scalewatch.notify.faults import RefusedError, UndeliverableError
 from scalewatch.notify.markup import one_line
 from scalewatch.notify.status import CommitStatus
 from scalewatch.notify.web import request
+from scalewatch.study.notify import Project
 
 PAGE_SIZE = 100
 MAX_PAGES = 100

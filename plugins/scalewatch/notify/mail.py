@@ -11,10 +11,10 @@ from email.utils import formatdate, parseaddr
 from markdown_it import MarkdownIt
 
 from scalewatch.model.connections import find_secret
-from scalewatch.model.notify import Email
 from scalewatch.notify import faults
 from scalewatch.notify.faults import PassingFaultError, RefusedError
 from scalewatch.notify.markup import one_line
+from scalewatch.study.notify import Email
 
 _PORTS = {"none": 25, "starttls": 587, "tls": 465}
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from scalewatch.model.links import run_page
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
-from scalewatch.model.study import Study
 from scalewatch.notify.evidence import ALERTS, JUDGED, OFF_THE_BRANCH, Evidence, RunResults
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.store.store import Store
+from scalewatch.study.links import run_page
+from scalewatch.study.study import Study
 
 MARKDOWN_LIMIT = 60_000
 """Characters. GitHub refuses a comment of more than 65,536."""

@@ -3,9 +3,9 @@
 import httpx
 
 from scalewatch.model.connections import find_secret
-from scalewatch.model.notify import Slack
 from scalewatch.notify.faults import RefusedError
 from scalewatch.notify.web import request
+from scalewatch.study.notify import Slack
 
 LIMIT = 3900
 """Characters. Slack splits a text of more than 4,000, even inside a block of code."""

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from scalewatch.history.git import GitError, git
 from scalewatch.model.errors import InputError, UnreachableError
-from scalewatch.model.publish import GitTarget
+from scalewatch.study.publish import GitTarget
 
 _MESSAGE = "Publish the scalewatch report\n\nThe next report may replace this commit."
 _ATTEMPTS = 12

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.errors import InputError
-from scalewatch.store.ancestry import Ancestry
-from scalewatch.store.renames import of_benchmark
-from scalewatch.store.timeline import Timeline
+from scalewatch.results.ancestry import Ancestry
+from scalewatch.results.renames import of_benchmark
+from scalewatch.results.timeline import Timeline
 
 Names = str | Sequence[str] | None
 Moment = str | date | datetime | None

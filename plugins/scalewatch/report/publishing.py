@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from scalewatch.model.home import Home
-from scalewatch.model.publish import Publish
-from scalewatch.model.study import Study
 from scalewatch.report.branch import push_to_branch
 from scalewatch.report.folder import SiteFolder
 from scalewatch.report.site import copy_study, write_site
+from scalewatch.study.publish import Publish
+from scalewatch.study.study import Study
 
 
 def publish(home: Home, study: Study) -> Path:

@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from scalewatch.model.links import fragment
+from scalewatch.study.links import fragment
 
 
 @cache

@@ -7,13 +7,13 @@ from typing import get_args
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
-from scalewatch.model.links import INDEX
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import Health, SiteFolder, StudyPart
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.store.store import Store
+from scalewatch.study.links import INDEX
 
 _SIGNATURE = b'data-generator="scalewatch"'
 

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
-from scalewatch.model.links import commit_url
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import Finding, JobRecord
 from scalewatch.report import explorer
@@ -20,10 +19,11 @@ from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
 from scalewatch.report.pages.run import Row, read_runs, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
 from scalewatch.report.rendering import render
-from scalewatch.store import timeline
-from scalewatch.store.findings import current_findings
+from scalewatch.results import timeline
+from scalewatch.results.findings import current_findings
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
+from scalewatch.study.links import commit_url
 
 _OFF_THE_BRANCH = ("compare", "pull_request")
 

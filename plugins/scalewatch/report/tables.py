@@ -19,10 +19,10 @@ from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
-from scalewatch.store.ancestry import Ancestry
+from scalewatch.results.ancestry import Ancestry
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import TIMESTAMP, schema_of, with_column
 from scalewatch.store.store import Store
-from scalewatch.store.timeline import Timeline
 
 _POINT = [*SERIES_KEY, "commit", "position", "run_id", "measured_at"]
 _ORIGIN = [*SERIES_KEY, "commit", "position", "run_id", "launch_id", "purpose", "measured_at"]

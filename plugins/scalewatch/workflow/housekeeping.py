@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name, remove
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
 from scalewatch.model.errors import ScalewatchError, UnreachableError
 from scalewatch.model.home import Home
-from scalewatch.model.job import SUBMISSION_FILE, Job
-from scalewatch.workflow.collect import collect, salvage
-from scalewatch.workflow.run import RUN_FILE, Run
+from scalewatch.workflow.measure.collect import collect, salvage
+from scalewatch.workflow.runs.run import RUN_FILE, Run
 
 log = logging.getLogger(__name__)
 

@@ -21,11 +21,11 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import ImportedCommit, Measurement
-from scalewatch.model.study import Study
-from scalewatch.store.ancestry import Ancestry
+from scalewatch.results.ancestry import Ancestry
+from scalewatch.results.timeline import OF_HISTORY, Timeline
 from scalewatch.store.schemas import with_column
 from scalewatch.store.store import Store
-from scalewatch.store.timeline import OF_HISTORY, Timeline
+from scalewatch.study.study import Study
 
 _FILES_PER_CHUNK = 100
 

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
+from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
-from scalewatch.store.findings import current_findings
+from scalewatch.results.findings import current_findings
 from scalewatch.store.store import Store
-from scalewatch.workflow.budget import spent_by
-from scalewatch.workflow.collect import measured
+from scalewatch.workflow.jobs.budget import spent_by
 from scalewatch.workflow.jobs.results import NOT_LAUNCHED
-from scalewatch.workflow.run import Run
-
-REGRESSION = 1
-CASE_FAILED = 3
+from scalewatch.workflow.measure.collect import measured
+from scalewatch.workflow.runs.run import Run
 
 
 @dataclass(frozen=True)

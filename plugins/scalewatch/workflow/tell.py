@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scalewatch.store.store import Store
-from scalewatch.workflow.run import Run
+from scalewatch.workflow.runs.run import Run
 
 
 def notify(run: Run) -> None:

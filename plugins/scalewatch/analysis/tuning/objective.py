@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.formula import Formula
 from scalewatch.model.series import Better
+from scalewatch.study.formula import Formula
 
 
 @dataclass(frozen=True)

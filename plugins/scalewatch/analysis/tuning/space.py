@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.formula import Formula
+from scalewatch.study.formula import Formula
 
 MAX_CONFIGURATIONS = 500_000
 MAX_EXAMINED = 30_000_000

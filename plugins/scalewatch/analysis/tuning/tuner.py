@@ -13,7 +13,7 @@ from scalewatch.analysis.tuning.space import Configuration, Space
 from scalewatch.analysis.tuning.strategies import chooser_for
 from scalewatch.model.errors import InputError
 from scalewatch.model.series import CLOCK_PARAMS
-from scalewatch.model.tune import DEFAULT_BUDGET, Search
+from scalewatch.study.tune import DEFAULT_BUDGET, Search
 
 FINALISTS = 3
 _FINAL_ROUNDS = 4

@@ -7,9 +7,9 @@ from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.layouts import Layouts
 from scalewatch.clusters.kubernetes.objects import KubeJob, KubePod, list_pods
 from scalewatch.clusters.kubernetes.states import Reading
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job
 
 _STOPPING_SECONDS = 60
 

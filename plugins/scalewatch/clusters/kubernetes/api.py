@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.connections import find_connection
 from scalewatch.model.errors import ClusterError, UnreachableError
 

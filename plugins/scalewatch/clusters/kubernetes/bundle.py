@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from scalewatch.clusters.script import job_script, time_limit
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
-from scalewatch.model.job import Job
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription
 from scalewatch.probe.pods.pod import PART_PREFIX, SETTINGS_FILE, SETUP_SCRIPT
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive

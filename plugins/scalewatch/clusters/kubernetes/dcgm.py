@@ -15,10 +15,10 @@ import httpx
 
 from scalewatch.clusters.kubernetes.devices import devices_in_pod, is_slice
 from scalewatch.clusters.kubernetes.files import Remains
+from scalewatch.clusters.kubernetes.settings import Prometheus
+from scalewatch.clusters.submission import Job
 from scalewatch.model.connections import find_secret
 from scalewatch.model.errors import ScalewatchError
-from scalewatch.model.job import Job
-from scalewatch.model.kubernetes import Prometheus
 from scalewatch.probe.energy.totals import total_of
 from scalewatch.probe.results import (
     RESULTS_FOLDER,

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.placement import Placement
 
 LAYOUT_LABEL = "nvidia.com/mig.config"

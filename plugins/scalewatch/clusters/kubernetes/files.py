@@ -10,8 +10,8 @@ from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.objects import list_jobs
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError
-from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
 from scalewatch.probe.files import write_atomically
 
 _REMAINS_FILE = ".kubernetes.json"

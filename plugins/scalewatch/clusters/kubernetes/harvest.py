@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.objects import KubeJob
-from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import OUTPUT_FILE, Job
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog, unpack
 

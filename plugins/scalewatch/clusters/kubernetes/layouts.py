@@ -8,8 +8,8 @@ from pathlib import Path
 
 from scalewatch.clusters.kubernetes.api import Api, RefusedError, Resource
 from scalewatch.clusters.kubernetes.devices import LAYOUT_LABEL
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
-from scalewatch.model.job import Job
 from scalewatch.model.placement import counted
 from scalewatch.probe.files import write_atomically
 

@@ -7,8 +7,8 @@ from scalewatch.clusters.kubernetes import devices
 from scalewatch.clusters.kubernetes.api import Resource
 from scalewatch.clusters.kubernetes.bundle import Stage
 from scalewatch.clusters.script import time_limit
+from scalewatch.clusters.submission import Job
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job
 from scalewatch.probe.zipapp import ARCHIVE_FILE
 
 JOB_LABEL = "scalewatch/job"

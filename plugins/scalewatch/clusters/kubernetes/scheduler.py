@@ -16,10 +16,10 @@ from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, un
 from scalewatch.clusters.ledger import Ledger, state_folder
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import SCRIPT_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
-from scalewatch.model.job import SCRIPT_FILE, Job, JobStatus
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog

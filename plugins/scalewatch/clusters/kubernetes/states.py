@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scalewatch.clusters.kubernetes.api import Resource
 from scalewatch.clusters.kubernetes.devices import resource_name
 from scalewatch.clusters.kubernetes.objects import KubeJob, KubePod, condition, moment
-from scalewatch.model.job import Job, State
+from scalewatch.clusters.submission import Job, State
 from scalewatch.probe.pods.log import PodLog
 
 _WAITS_NORMALLY = ("ContainerCreating", "PodInitializing")

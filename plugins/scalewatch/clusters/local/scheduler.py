@@ -11,11 +11,11 @@ from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.script import job_script, time_limit
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.home import Home
-from scalewatch.model.job import Job, JobStatus
 from scalewatch.model.placement import Placement, counted
 
 # Each waiting job is a process.

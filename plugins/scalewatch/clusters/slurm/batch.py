@@ -6,11 +6,11 @@ import shlex
 
 from scalewatch.clusters.launchers import uses_srun
 from scalewatch.clusters.script import job_script, time_limit
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
 from scalewatch.clusters.slurm.partitions import Partition
-from scalewatch.model.cluster import Cluster
-from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import OUTPUT_FILE, Job
 from scalewatch.model.placement import Placement
 
 _BACKGROUND_NICENESS = 100

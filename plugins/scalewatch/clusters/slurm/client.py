@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from scalewatch.clusters.folders import shell_of
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import Reply, quote_path
 from scalewatch.clusters.slurm import states
 from scalewatch.clusters.slurm.batch import own_option
 from scalewatch.clusters.slurm.partitions import SINFO_FORMAT
 from scalewatch.clusters.slurm.states import SlurmJob
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.submission import OUTPUT_FILE, SCRIPT_FILE
 from scalewatch.model.errors import ClusterError, UnreachableError
-from scalewatch.model.job import OUTPUT_FILE, SCRIPT_FILE
 
 _PRELUDE = """\
 command -v sbatch >/dev/null || . /etc/profile >/dev/null 2>&1 </dev/null

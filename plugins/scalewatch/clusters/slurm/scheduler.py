@@ -15,13 +15,13 @@ from scalewatch.clusters.ledger import state_folder
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
 from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
 from scalewatch.clusters.slurm.states import SlurmJob, explained
-from scalewatch.model.cluster import Cluster
+from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.home import Home
-from scalewatch.model.job import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import RESULTS_FOLDER, read_cases

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from scalewatch.clusters.marks import Marks
-from scalewatch.model.job import JobStatus, State
+from scalewatch.clusters.submission import JobStatus, State
 
 # The name comes last, as other jobs' names can hold anything. Times are seconds since 1970.
 SQUEUE_FORMAT = "%i|%T|%e|%r|%j"

@@ -20,7 +20,7 @@ from scalewatch.analysis.verdicts import noise
 from scalewatch.model.records import BuildRecord, VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.report.pages.values import case_details, moment, size_of, text_or_none
-from scalewatch.store import timeline
+from scalewatch.results import timeline
 from scalewatch.store.store import Store
 
 FAILURES = ("failed", "timeout")

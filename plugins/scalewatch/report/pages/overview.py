@@ -5,10 +5,8 @@ from itertools import chain
 
 import pandas as pd
 
-from scalewatch.model.benchmark import Metric
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
-from scalewatch.model.study import Study
 from scalewatch.report.folder import Health
 from scalewatch.report.pages.history import History
 from scalewatch.report.pages.notices import (
@@ -19,6 +17,8 @@ from scalewatch.report.pages.notices import (
     finding_notice,
 )
 from scalewatch.report.pages.shifts import SAME_CHANGE, Shift, shift_notice, shifts_of
+from scalewatch.study.benchmark import Metric
+from scalewatch.study.study import Study
 
 
 @dataclass(frozen=True)

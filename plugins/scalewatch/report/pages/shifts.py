@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from scalewatch.analysis.changes import Change
 from scalewatch.analysis.relative import worse_sign
-from scalewatch.model.benchmark import Metric
 from scalewatch.report.pages.history import History, Line
 from scalewatch.report.pages.notices import (
     Notice,
@@ -16,6 +15,7 @@ from scalewatch.report.pages.notices import (
     statement_of,
 )
 from scalewatch.report.pages.values import size_of
+from scalewatch.study.benchmark import Metric
 
 SAME_CHANGE = 3
 """A change within this many steps of a finding about its benchmark is that finding."""

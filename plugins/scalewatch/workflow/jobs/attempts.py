@@ -3,11 +3,11 @@
 import math
 from collections.abc import Container
 
-from scalewatch.model.job import PASSING_FAULTS, Job
-from scalewatch.workflow.budget import seconds_left
+from scalewatch.clusters.submission import PASSING_FAULTS, Job
+from scalewatch.workflow.jobs.budget import seconds_left
 from scalewatch.workflow.jobs.job_folder import describe, write_folder
-from scalewatch.workflow.orders import Order, Steps
-from scalewatch.workflow.run import Run
+from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.runs.run import Run
 
 MAX_FAULTS = 3
 _INTERRUPTED_FILE = "interrupted"

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from scalewatch.model.benchmark import Benchmark, Metric
 from scalewatch.model.errors import InputError
-from scalewatch.model.expansion import arguments_of
-from scalewatch.model.formula import Formula
 from scalewatch.model.records import Measurement, Status
 from scalewatch.model.series import Better, Case, params_json
-from scalewatch.model.study import Study
 from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.study.benchmark import Benchmark, Metric
+from scalewatch.study.expansion import arguments_of
+from scalewatch.study.formula import Formula
+from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.outputs import OutputError, figures_in_outputs
 
 DERIVED = {

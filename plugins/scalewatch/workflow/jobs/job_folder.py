@@ -9,18 +9,18 @@ from pathlib import Path
 
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.site import builds_folder, python_of
-from scalewatch.model.benchmark import PLACEHOLDER
-from scalewatch.model.expansion import arguments_of
-from scalewatch.model.job import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.probe.description import DESCRIPTION_FILE, Build, Code, JobDescription, Launch
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
-from scalewatch.workflow.jobs import benchmark_files
-from scalewatch.workflow.orders import ORDER_FILE, Order
-from scalewatch.workflow.plan import PlannedLaunch
-from scalewatch.workflow.run import Run
+from scalewatch.study.benchmark import PLACEHOLDER
+from scalewatch.study.expansion import arguments_of
+from scalewatch.workflow.jobs.orders import ORDER_FILE, Order
+from scalewatch.workflow.runs import shipped_files
+from scalewatch.workflow.runs.plan import PlannedLaunch
+from scalewatch.workflow.runs.run import Run
 
 _START_UP_SECONDS = 60
 
@@ -76,7 +76,7 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
         _link(run.folder / ARCHIVE_FILE, draft / ARCHIVE_FILE)
         if description.launches:
             # Copied, since a benchmark may write to its files.
-            shutil.copytree(run.folder / benchmark_files.FOLDER, draft / benchmark_files.FOLDER)
+            shutil.copytree(run.folder / shipped_files.FOLDER, draft / shipped_files.FOLDER)
         work: list[Build | Launch] = [*description.builds, *description.launches]
         for code in {each.code for each in work}:
             if code and code.archive:
@@ -135,7 +135,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         launcher=launcher_arguments(run.study.cluster, placement, gpu_clock=gpu_clock),
         kind=benchmark.kind,
         target=target,
-        directory=str(Path(benchmark_files.FOLDER, run.directory)),
+        directory=str(Path(shipped_files.FOLDER, run.directory)),
         calls=calls,
         timeout=benchmark.timeout,
         max_time=benchmark.max_time,

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import OUTPUT_FILE, Job
 
 STORED_BYTES = 32_000
 _QUOTED_LINES = 12

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from scalewatch.model.benchmark import Benchmark, Metric
 from scalewatch.model.errors import InputError
 from scalewatch.model.series import params_json
 from scalewatch.probe.results import Figure
+from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.workflow.jobs.logs import last_lines
 
 MAX_BYTES = 100_000_000

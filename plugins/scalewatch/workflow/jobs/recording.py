@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pyarrow.compute as pc
 
-from scalewatch.model.job import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import OUTPUT_FILE, Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import (
     CommitRecord,
@@ -17,11 +17,11 @@ from scalewatch.model.records import (
     RunRecord,
 )
 from scalewatch.store.store import Store
-from scalewatch.workflow.budget import jobs_of, node_hours
+from scalewatch.workflow.jobs.budget import jobs_of, node_hours
 from scalewatch.workflow.jobs.logs import log_tail
+from scalewatch.workflow.jobs.orders import read_order
 from scalewatch.workflow.jobs.results import Results
-from scalewatch.workflow.orders import read_order
-from scalewatch.workflow.run import Run
+from scalewatch.workflow.runs.run import Run
 
 
 def record(run: Run, results: Sequence[Results] = ()) -> None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from scalewatch.model.job import Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.records import LaunchRecord, Measurement, Purpose, Status
 from scalewatch.model.series import Case, params_json
 from scalewatch.probe.results import (
@@ -18,11 +18,11 @@ from scalewatch.probe.results import (
     read_cases,
     read_launch,
 )
-from scalewatch.workflow.build import build_error
+from scalewatch.workflow.jobs.build import build_error
 from scalewatch.workflow.jobs.figures import measurements_of
 from scalewatch.workflow.jobs.logs import describe_ending, log_tail
-from scalewatch.workflow.orders import Order
-from scalewatch.workflow.run import Run
+from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.runs.run import Run
 
 NOT_LAUNCHED = "not launched: "
 _LAUNCH_LOG_BYTES = 8000

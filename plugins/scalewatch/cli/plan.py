@@ -1,0 +1,41 @@
+"""`scalewatch plan`."""
+
+from typing import Annotated
+
+import typer
+
+from scalewatch.cli.arguments import Benchmarks, Nodes, StudyPath
+
+
+def plan(
+    study: StudyPath,
+    benchmarks: Benchmarks = None,
+    nodes: Nodes = None,
+    scripts: Annotated[bool, typer.Option("--scripts", help="Show the batch scripts.")] = False,
+) -> None:
+    """List the jobs and cases without running them."""
+    from scalewatch.model.home import Home
+    from scalewatch.model.placement import counted
+    from scalewatch.study.file import load_study
+    from scalewatch.workflow.measure.preview import script_of
+    from scalewatch.workflow.runs.checks import check_placements_live
+    from scalewatch.workflow.runs.plan import plan_study
+    from scalewatch.workflow.runs.shipped_files import find_files
+
+    home, study_file = Home.find(), load_study(study)
+    check_placements_live(home, study_file, benchmarks or (), nodes or ())
+    find_files(study_file, home)
+    jobs = plan_study(study_file.study, benchmarks or (), nodes or ())
+    lines = []
+    for job in jobs:
+        lines += [job.label, *(f"  {case.label}" for case in job.cases), ""]
+        lines += [script_of(home, study_file.study, job)] if scripts else []
+    cases = sum(len(job.cases) for job in jobs)
+    where = f"on cluster {study_file.study.cluster.name}"
+    lines.append(f"{counted(len(jobs), 'job')} with {counted(cases, 'case')} {where}")
+    if tune := study_file.study.tune:
+        from scalewatch.workflow.tune.steps import check_tuning
+
+        space = counted(len(check_tuning(study_file)), "configuration")
+        lines.append(f"`scalewatch tune` searches {space} of {tune.benchmark}")
+    typer.echo("\n".join(lines))

@@ -1,0 +1,45 @@
+"""What `run` and `compare` do once their jobs have ended."""
+
+import json
+import shlex
+
+import typer
+
+from scalewatch.cli.terminal.progress import drive_with_progress
+from scalewatch.cli.terminal.tables import print_scaling, print_summary
+from scalewatch.cli.terminal.telling import tell
+from scalewatch.study.file import StudyFile
+from scalewatch.workflow.judge.conclude import conclude
+from scalewatch.workflow.judge.confirm import confirm
+from scalewatch.workflow.judge.detect import detect
+from scalewatch.workflow.measure.collect import collect
+from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.summary import finish
+
+_JSON_FIELDS = ("outcome", "ratio", "low", "high", "value", "unit", "commit", "base", "note")
+
+
+def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bool) -> int:
+    """Returns the exit code."""
+    collect(run)
+    drive_with_progress([confirm(run, job.key) for job in detect(run)])
+    to_bisect = conclude(run)
+    summary = finish(run)
+    if as_json:
+        rows = [
+            each.key() | {name: getattr(each, name) for name in _JSON_FIELDS}
+            for each in summary.verdicts
+        ]
+        typer.echo(json.dumps(rows, indent=1))
+    elif run.kind == "history":
+        print_scaling(run.home, run.study.name, run.id)
+    print_summary(run, summary, to_stderr=as_json)
+    path = shlex.quote(str(study_file.document.path))
+    for each in summary.findings:
+        if each.id in to_bisect:
+            ends = f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
+            name = shlex.quote((each.benchmark or "").partition("::")[0])
+            command = f"scalewatch bisect {path} {ends} --benchmark {name}"
+            typer.echo(f"To name the commit: {command}", err=as_json)
+    troubled = tell(run, report=report, to_stderr=as_json)
+    return summary.exit_code or troubled

@@ -1,0 +1,221 @@
+"""What the measuring commands print. Users' text is never read as markup."""
+
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow.compute as pc
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from scalewatch.analysis.points import points
+from scalewatch.analysis.scaling import scaling_table
+from scalewatch.model.home import Home
+from scalewatch.model.placement import counted
+from scalewatch.model.records import Finding, Measurement
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.notify import figures
+from scalewatch.notify.finding_text import headline
+from scalewatch.results.timeline import history
+from scalewatch.store.store import Store
+from scalewatch.study.study import Study
+from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.summary import Summary
+
+if TYPE_CHECKING:
+    from scalewatch.workflow.backfill.steps import Backfill
+    from scalewatch.workflow.bisect.steps import Bisection
+
+_MOST_LISTED = 10
+_COLOURS = {"regression": "red", "failure": "red", "build_failure": "red", "improvement": "green"}
+
+
+def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
+    """Of one run, or else of the study's newest commit."""
+    store = Store(home)
+    if run_id:
+        own = (pc.field("run_id") == run_id) & ~pc.field("reference")
+        rows = store.frame(Measurement, study, filter=own).assign(position=0)
+    else:
+        rows = history(store, study, last=1)
+        rows = rows[rows["position"] == rows["position"].max()]
+    lines: list[tuple[Any, ...]] = []
+    for row in scaling_table(points(rows)).to_dict("records"):
+        series = Series(**{name: _or_none(row[name]) for name in SERIES_KEY})
+        measured = _or_none(row["value"]) is not None
+        cells = [
+            figures.value(row["value"], "s") if measured else row["status"],
+            *(
+                f"{row[name]:.2f}" if _or_none(row[name]) else ""
+                for name in ("speedup", "efficiency")
+            ),
+        ]
+        order = series.benchmark, series.scaling or "", _natural(series.params), series.placement
+        lines.append((order, series.case_label, series.placement.label, *cells))
+    header = ["Case", "Placement", "Time", "Speed-up", "Efficiency"]
+    _print_table(_console(), header, (line[1:] for line in sorted(lines)))
+
+
+def print_summary(run: Run, summary: Summary, *, to_stderr: bool = False) -> None:
+    console = _console(to_stderr)
+    shown = [
+        each
+        for each in summary.verdicts
+        if each.outcome in ("regressed", "improved") or (run.base and each.metric == "time")
+    ]
+    _print_table(
+        console,
+        ["Case", "Placement", "Metric", "Change (95% interval)", "Verdict"],
+        (
+            (
+                v.case_label,
+                v.placement.label,
+                v.metric,
+                figures.size(v.ratio, v.low, v.high),
+                v.outcome,
+            )
+            for v in shown
+        ),
+    )
+    _print_unmeasured(console, summary.skipped, "yellow")
+    _print_unmeasured(console, summary.failures, "red")
+    for finding in summary.findings:
+        _print_finding(console, run, finding)
+    judged = [each for each in summary.verdicts if each.value is not None]
+    for note, count in Counter(v.note for v in judged if v.outcome == "inconclusive").items():
+        if note:
+            console.print(f"{count:,} series inconclusive: {note}")
+    if summary.still_open and run.kind == "history":
+        titles = "; ".join(headline(each) for each in summary.still_open[:_MOST_LISTED])
+        console.print(f"Still open from earlier runs: {titles}", style="yellow")
+    counts = Counter(each.outcome for each in judged)
+    parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
+    sentences = [f"{len(judged):,} series: {', '.join(parts)}."] if parts else []
+    sentences += [f"{counted(len(summary.failures), 'case')} failed."] if summary.failures else []
+    console.print(*sentences, f"Spent {summary.node_hours:.2g} node-hours.", style="bold")
+    if summary.failures:
+        console.print(f"Job folders and logs: {run.folder}")
+
+
+def print_backfill(planned: "Backfill", study: Study, *, each_job: bool) -> None:
+    console = _console()
+    if each_job:
+        _print_table(
+            console,
+            ["Commits", "Placement", "Launches", "Minutes"],
+            (
+                (
+                    f"{job.commits[0][:8]} to {job.commits[-1][:8]} ({len(job.commits)})",
+                    job.placement.label,
+                    str(len(job.launches)),
+                    f"{job.seconds / 60:.1f}",
+                )
+                for job in planned.jobs
+            ),
+        )
+    left = {commit for job in planned.jobs for commit in job.commits}
+    done = len(planned.commits) - len(left)
+    console.print(f"{counted(len(planned.commits), 'commit')}, of which {done:,} measured already.")
+    if left:
+        builds = ", besides the builds" if study.source and study.source.build else ""
+        guess = " That is a guess: some cases have never been launched." if planned.guessed else ""
+        jobs = counted(len(planned.jobs), "job")
+        console.print(f"{jobs} and about {planned.node_hours:.2g} node-hours{builds}.{guess}")
+
+
+def print_bisection(run: Run, found: "Bisection", *, to_stderr: bool) -> None:
+    console, target = _console(to_stderr), found.target
+    if target is None:
+        console.print(f"No regression was confirmed between the two commits. {found.note}".strip())
+        return
+    size = figures.size(target.ratio, target.low, target.high)
+    console.print(f"{target.case_label} on {target.placement.label}: {target.metric} {size}")
+    if len(found.culprits) == 1:
+        console.print(f"Culprit: {_commit(run, found.culprits[0])}", style="bold red")
+    else:
+        console.print(f"The culprit is one of these; {found.note}:", style="bold red")
+        for commit in found.culprits:
+            console.print(f"  {_commit(run, commit)}")
+    console.print(f"Last good commit: {_commit(run, found.good)}")
+    console.print(f"It took {counted(found.steps, 'step')}.")
+
+
+def _print_finding(console: Console, run: Run, finding: Finding) -> None:
+    colour = "green" if finding.state == "recovered" else _COLOURS.get(finding.kind, "yellow")
+    console.print(f"{headline(finding)} [{finding.id}]", style=f"bold {colour}")
+    if finding.state == "recovered":
+        return
+    if len(finding.culprits) == 1:
+        console.print(f"  at {_commit(run, finding.culprits[0])}")
+    elif finding.culprits:
+        console.print(
+            f"  at one of {len(finding.culprits)} commits after {_commit(run, finding.good_commit)}"
+        )
+    if "failure" not in finding.kind:  # A failure's error is listed above.
+        for line in finding.detail.splitlines():
+            console.print(f"  {line}")
+
+
+def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str) -> None:
+    by_error: dict[tuple[str, ...], list[Measurement]] = {}
+    for row in rows:  # Tracebacks of one fault differ in their paths, but end alike.
+        last_line = (row.error or "").strip().splitlines()[-1:]
+        by_error.setdefault((row.status, *last_line), []).append(row)
+    for (status, *_), (first, *others) in list(by_error.items())[:_MOST_LISTED]:
+        at = f" at {first.commit[:8]}" if first.commit else ""
+        more = f", and {len(others):,} more" if others else ""
+        console.print(
+            f"{status}: {first.case_label} on {first.placement.label}{at}{more}", style=colour
+        )
+        for line in (first.error or "").strip().splitlines()[-_MOST_LISTED:]:
+            console.print(f"  {line}")
+    if len(by_error) > _MOST_LISTED:
+        console.print(f"The report shows {len(by_error) - _MOST_LISTED:,} further errors.")
+
+
+def _commit(run: Run, commit: str | None) -> str:
+    if commit is None:
+        return "none"
+    return (
+        f"{commit[:10]} {run.mirror.first_parents(commit, run.mirror.parent(commit))[-1].subject}"
+    )
+
+
+def _console(to_stderr: bool = False) -> Console:
+    is_terminal = (sys.stderr if to_stderr else sys.stdout).isatty()
+    return Console(
+        stderr=to_stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        soft_wrap=True,
+        width=None if is_terminal else 1000,  # A log is read by scrolling, or by grep.
+    )
+
+
+def _print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first two columns are text. A case is named only on its first row."""
+    table, previous = Table(box=box.SIMPLE_HEAD, pad_edge=False), None
+    for number, title in enumerate(header):
+        table.add_column(title, justify="left" if number < 2 else "right", overflow="fold")
+    for first, *rest in rows:
+        table.add_row("" if first == previous else first, *rest)
+        previous = first
+    if table.row_count:
+        console.print(table, soft_wrap=False)
+
+
+def _or_none(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _natural(params: str) -> list[tuple[str, float, str]]:
+    """Sorts 512 before 1024."""
+    return [
+        (name, value, "") if isinstance(value, int | float) else (name, 0, str(value))
+        for name, value in json.loads(params).items()
+    ]

@@ -1,0 +1,33 @@
+"""Notifying and publishing from a command. Their failure never hides a result."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.exit_codes import BAD_INPUT
+from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.tell import notify, publish
+
+
+def tell(run: Run, *, report: bool, to_stderr: bool = False) -> int:
+    """Returns an exit code, for when the run itself has none."""
+    code = 0
+    with warning_if_undelivered():
+        notify(run)
+    if report:
+        try:
+            typer.echo(f"Report: {publish(run)}", err=to_stderr)
+        except ScalewatchError as error:
+            typer.echo(f"error: {error}\nThe results are stored.", err=True)
+            code = BAD_INPUT
+    return code
+
+
+@contextmanager
+def warning_if_undelivered() -> Iterator[None]:
+    try:
+        yield
+    except ScalewatchError as error:
+        typer.echo(f"warning: {error}", err=True)

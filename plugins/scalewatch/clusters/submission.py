@@ -1,0 +1,91 @@
+"""One allocation from a scheduler. Its folder holds all that is known about it."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from scalewatch.clusters.settings import Cluster
+from scalewatch.model.home import Home
+from scalewatch.model.placement import Placement
+from scalewatch.probe.files import write_atomically
+
+SUBMISSION_FILE = "submission.json"
+ENDING_FILE = "ending.json"
+SCRIPT_FILE = "job.sh"
+OUTPUT_FILE = "output.log"
+FINISHED_FILE = "finished"
+"""Beside the jobs of a run that will start no more."""
+
+State = Literal[
+    "held",  # by us: not submitted yet
+    "pending",
+    "running",
+    "completed",
+    "failed",
+    "cancelled",
+    "timeout",
+    "out_of_memory",
+    "refused",  # it could never start
+    "no_device",  # the cluster has no such device
+    "node_failure",
+    "preempted",
+    "lost",  # the scheduler has forgotten it, and it left no exit code
+]
+ACTIVE_STATES = frozenset({"held", "pending", "running"})
+PASSING_FAULTS = frozenset({"node_failure", "preempted", "lost"})
+
+
+class JobStatus(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    state: State
+    reason: str = ""
+    """In the scheduler's own words."""
+    scheduler_id: str | None = None
+    exit_code: int | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    """Both are taken inside the job where it ran, since accounting counts outages too."""
+    energy: float | None = None
+    """Joules of the whole job, by the scheduler's accounting."""
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ACTIVE_STATES
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str
+    """Starts with the home's job prefix. At most 52 characters of a-z, 0-9 and hyphens."""
+    home: Home
+    folder: Path
+    """Here, under the home. A cluster without this file system works on a copy."""
+    cluster: Cluster
+    placement: Placement
+    command: tuple[str, ...]
+    """Run once, in the job's folder, after the cluster's set-up lines."""
+    expected_seconds: float | None = None
+    """The longest that the command can take, if known. It sizes the default time limit."""
+    background: bool = False
+    """Yields to other jobs when the cluster's cap is reached."""
+    keeps_turn: bool = False
+    """Background jobs also wait for the further jobs of its run."""
+    commit: str | None = None
+    secret_names: tuple[str, ...] = ()
+    """Environment variables that the study names as secrets, which the job must not see."""
+
+    def save(self) -> None:
+        write_atomically(self.folder / SUBMISSION_FILE, self.model_dump_json(indent=1))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Job":
+        return cls.model_validate_json((folder / SUBMISSION_FILE).read_bytes())
+
+    def ending(self) -> JobStatus | None:
+        """How the job ended, once its results are in the folder."""
+        file = self.folder / ENDING_FILE
+        return JobStatus.model_validate_json(file.read_bytes()) if file.exists() else None

@@ -1,0 +1,1 @@
+"""What stored rows mean. Every layer above reads the store through it."""

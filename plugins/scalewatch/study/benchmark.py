@@ -1,0 +1,135 @@
+"""One entry of the study file's `benchmarks`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from scalewatch.model.fields import AnyCase, Count, Duration, Fraction, Many, Section, Value
+from scalewatch.model.series import Better
+from scalewatch.study.formula import FormulaText
+from scalewatch.study.matrix import Matrix
+
+KINDS = ("python", "pytest", "perun", "command")
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)\}")
+"""`{NAME}` in a command. `{{NAME}}` gives the braces themselves, and `${NAME}` is left alone."""
+Occasion = Literal["merge", "schedule"]
+Values = Annotated[Many[Value], Field(min_length=1)]
+Sizes = Annotated[Many[int | float], Field(min_length=1)]
+
+
+class Metric(Section):
+    """How a figure is obtained and judged."""
+
+    better: Annotated[Better, AnyCase] | None = None
+    tolerance: Fraction | None = None
+    """Smaller changes are never reported."""
+    alert: bool | None = None
+    """False shows the figure without ever failing on it."""
+    unit: str | None = None
+    formula: FormulaText | None = None
+    """Derives the figure from other metrics, the parameters, `nodes` and `ranks`."""
+    pattern: str | None = None
+    """Finds the figure in a command's output: a regular expression with one group."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        if pattern is not None and _compile(pattern).groups < 1:
+            raise ValueError("the pattern needs a group around the number, such as (\\S+)")
+        return pattern
+
+
+class Benchmark(Section):
+    name: Annotated[str, Field(min_length=1, max_length=200)]
+    version: str = "1"
+    """Change it when the benchmark's work changes: a new series starts and no commit is blamed."""
+    python: str | None = None
+    """FILE.py:FUNCTION"""
+    pytest: str | None = None
+    """A file or folder of pytest-benchmark tests."""
+    perun: str | None = None
+    """A script whose functions carry perun's @monitor()."""
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """A program and its arguments. `{NAME}` stands for a parameter; no shell is involved."""
+    params: dict[str, Values] = {}
+    strong: dict[str, Sizes] | None = None
+    """Sizes that stay the same at every placement."""
+    weak: dict[str, Sizes] | None = None
+    """Sizes per rank."""
+    rounds: Count | None = None
+    """Default: sample until the median is steady, within `max_time`."""
+    warmup: Annotated[int, Field(ge=0)] | None = None
+    """Calls before the timed ones."""
+    max_time: Duration = 5
+    timeout: Duration = 600
+    """For one case, set-up included."""
+    when: Many[Annotated[Occasion, AnyCase]] = ("merge", "schedule")
+    matrix: Matrix | None = None
+    """Overrides the study's axes."""
+    share_launch: bool = False
+    """Measure all its cases in the same processes, to save import time."""
+    operations: FormulaText | None = None
+    """Floating-point operations per call, as a formula of the parameters."""
+    metrics: dict[str, Metric] = {}
+    expect: Many[str] = ()
+    """Regular expressions that a command's output must match."""
+    format: str | None = None
+    """Read further figures from a command's output in one of the formats of `import`."""
+    renamed_from: Many[str] = ()
+    earlier_params: dict[str, Value] = {}
+    """The value that a newly added parameter had before it was declared."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        return shlex.split(command) if isinstance(command, str) else command
+
+    @field_validator("python")
+    @classmethod
+    def _names_a_function(cls, target: str | None) -> str | None:
+        if target is not None and not re.fullmatch(r".+\.py:\w+", target):
+            raise ValueError(f'"{target}" is not of the form suite.py:function')
+        return target
+
+    @field_validator("expect")
+    @classmethod
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(_compile(pattern).pattern for pattern in patterns)
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
+            raise ValueError("give exactly one of python, pytest, perun and command")
+        if self.share_launch and not self.python:
+            raise ValueError("only python benchmarks can share a launch; leave share_launch out")
+        for name, values in (self.params | (self.strong or {}) | (self.weak or {})).items():
+            if len(set(map(repr, values))) < len(values):
+                raise ValueError(f"{name} has a value twice; put quotes round text such as 1.10")
+        if twice := self.params.keys() & {*(self.strong or ()), *(self.weak or ())}:
+            raise ValueError(f'"{min(twice)}" is both a parameter and a size; keep one')
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def param_names(self) -> set[str]:
+        """Of its parameters and sizes."""
+        return {*self.params, *(self.strong or ()), *(self.weak or ())}
+
+    @property
+    def file(self) -> Path | None:
+        """Its code, relative to the study's folder."""
+        target = self.python.rpartition(":")[0] if self.python else self.pytest or self.perun
+        return Path(target) if target else None
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None

@@ -1,0 +1,119 @@
+"""Checks on a study that reach across its sections or into its files."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from scalewatch.model.placement import Placement
+from scalewatch.study.benchmark import PLACEHOLDER, Benchmark
+from scalewatch.study.complaints import suggestion
+from scalewatch.study.document import Location
+from scalewatch.study.expansion import ImpossibleMatrixError, expand_study
+from scalewatch.study.formula import Formula
+from scalewatch.study.matrix import Matrix
+from scalewatch.study.study import Study
+from scalewatch.study.tune_target import tune_problems
+
+Problems = Iterator[tuple[Location, str]]
+
+
+def inconsistencies(study: Study, folder: Path) -> Problems:
+    yield from _check_schedule(study)
+    yield from _check_source(study)
+    declared = {name for benchmark in study.benchmarks for name in benchmark.param_names}
+    yield from _check_entries(study.matrix, declared, ("matrix",))
+    seen = set()
+    for index, benchmark in enumerate(study.benchmarks):
+        at = ("benchmarks", index)
+        if benchmark.name in seen:
+            yield (*at, "name"), f'"{benchmark.name}" is used twice; give each its own name'
+        seen.add(benchmark.name)
+        yield from _check_file(benchmark, folder, (*at, benchmark.kind))
+        yield from _check_names(study, benchmark, at)
+        yield from _check_entries(benchmark.matrix, benchmark.param_names, (*at, "matrix"))
+    try:
+        expand_study(study)
+    except ImpossibleMatrixError as error:
+        yield error.location, str(error)
+    yield from tune_problems(study)
+
+
+def _check_schedule(study: Study) -> Problems:
+    if study.schedule:
+        from croniter import croniter
+
+        if not croniter.is_valid(study.schedule):
+            yield ("schedule",), f'"{study.schedule}" is not a cron expression like "0 2 * * *"'
+
+
+def _check_source(study: Study) -> Problems:
+    if study.webhook and not study.source:
+        yield ("webhook",), "needs a source section that names the repository"
+    if study.cluster.has_image_per_commit and not study.source:
+        yield ("cluster", "image"), "{commit} needs a source section that names the repository"
+    if study.notify:
+        try:
+            study.notify.check_source(study.source.repository if study.source else None)
+        except ValueError as error:
+            yield ("notify",), str(error)
+    if study.source and study.source.build and study.cluster.scheduler == "kubernetes":
+        yield (
+            ("source", "build"),
+            "pods share no folder for builds; build an image per commit and put {commit} "
+            "in cluster.image",
+        )
+
+
+def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Problems:
+    for kind in ("include", "exclude"):
+        for index, entry in enumerate(getattr(matrix, kind, None) or ()):
+            for key in entry.model_extra.keys() - params:
+                hint = suggestion(key, {*params, *type(entry).model_fields})
+                yield (*at, kind, index, key), f"is neither an axis nor a parameter; {hint}"
+
+
+def _check_file(benchmark: Benchmark, folder: Path, at: Location) -> Problems:
+    if benchmark.file is None:
+        return
+    path = folder / benchmark.file
+    if not path.exists():
+        neighbours = [file.name for file in path.parent.glob("*.py")]
+        hint = suggestion(path.name, neighbours) if neighbours else "paths start at the study file"
+        yield at, f"{path} does not exist; {hint}"
+    elif benchmark.python:
+        function = benchmark.python.rpartition(":")[2]
+        names = _names_in(path)
+        if names is not None and function not in names:
+            yield at, f'{path.name} has no function "{function}"; {suggestion(function, names)}'
+
+
+def _names_in(path: Path) -> set[str] | None:
+    """What a file may define, or None where only running it can tell."""
+    try:
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    except (SyntaxError, ValueError):
+        return None  # The cluster's Python may be newer. If not, the launch shows the error.
+    names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    names |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    names |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    dynamic = any(isinstance(node, ast.Name) and node.id == "globals" for node in nodes)
+    return None if dynamic or names & {"*", "__getattr__"} else names
+
+
+def _check_names(study: Study, benchmark: Benchmark, at: Location) -> Problems:
+    tuned = study.tuned_params(benchmark)
+    known = {*benchmark.param_names, *tuned, *Placement().variables}
+    for argument in benchmark.command or ():
+        for name in PLACEHOLDER.findall(argument):
+            if name not in known and not name.startswith("{"):
+                yield (*at, "command"), f"{{{name}}} is no parameter; {suggestion(name, known)}"
+    for name in Formula(benchmark.operations or "0").names - known:
+        yield (*at, "operations"), f'"{name}" is no parameter; {suggestion(name, known)}'
+    for name in benchmark.earlier_params.keys() - benchmark.param_names:
+        hint = suggestion(name, benchmark.param_names)
+        yield (*at, "earlier_params", name), f"is no parameter; {hint}"
+    patterns = any(metric.pattern for metric in benchmark.metrics.values())
+    readers = {"expect": benchmark.expect, "format": benchmark.format, "metrics": patterns}
+    for key, used in readers.items():
+        if used and not benchmark.command:
+            yield (*at, key), "reads a command's output, but this benchmark has no command"

@@ -1,0 +1,116 @@
+"""A study: the code under test, a cluster, a matrix and benchmarks."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from scalewatch.clusters.settings import Cluster
+from scalewatch.model.errors import InputError
+from scalewatch.model.fields import Count, Duration, Many, Section
+from scalewatch.model.placement import Device
+from scalewatch.study.benchmark import Benchmark, Metric
+from scalewatch.study.matrix import Matrix
+from scalewatch.study.notify import Notify
+from scalewatch.study.publish import Publish
+from scalewatch.study.repository import Repository
+from scalewatch.study.tune import Tune
+
+NodeHours = Annotated[float, Field(gt=0)]
+
+
+class Source(Section):
+    """The code under test."""
+
+    repository: Repository
+    """A URL or a path."""
+    branch: str | None = None
+    """Default: the repository's default branch."""
+    build: str | None = None
+    """Shell lines that install into $SCALEWATCH_PREFIX. Default: the checkout on PYTHONPATH."""
+    build_timeout: Duration = 1800
+    build_cores: Count = 1
+
+
+class Webhook(Section):
+    secret_env: str | None = None
+    """The environment variable that holds the secret."""
+    connection: str | None = None
+    """An Airflow connection whose password is the secret."""
+    label: str = "benchmark"
+    """A pull request is measured when a maintainer adds this label."""
+    maintainers: Many[str] = ()
+    """The accounts whose label counts. Default: every person who may add labels."""
+
+    @model_validator(mode="after")
+    def _has_one_secret(self) -> Self:
+        if (self.secret_env is None) == (self.connection is None):
+            raise ValueError("give either secret_env or connection")
+        return self
+
+
+class Budget(Section):
+    """Caps on node-hours. Confirmation, bisection and backfills stop at them."""
+
+    per_run: NodeHours | None = None
+    per_week: NodeHours | None = None
+
+
+class Study(Section):
+    name: str
+    source: Source | None = None
+    """Leave it out to measure what is installed."""
+    schedule: str | None = None
+    """A cron expression, in UTC."""
+    webhook: Webhook | None = None
+    cluster: Cluster = Field(default_factory=Cluster)
+    """Or the path of a YAML file that holds this section."""
+    matrix: Matrix = Field(default_factory=Matrix)
+    required_devices: Many[Device] = ()
+    """Devices whose absence fails the run. Other missing devices are skipped."""
+    benchmarks: Annotated[Many[Benchmark], Field(min_length=1)]
+    files: Many[str] | None = None
+    """What jobs need besides the benchmarks' own files, as globs. Default: the study's folder."""
+    metrics: dict[str, Metric] = {}
+    """Defaults for every benchmark's `metrics`."""
+    budget: Budget = Field(default_factory=Budget)
+    backfill_job_time: Duration = 1800
+    """How long one job of a backfill may take."""
+    notify: Notify | None = None
+    publish: Publish | None = None
+    tune: Tune | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_dag_id(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name) or ".." in name:
+            raise ValueError(
+                f'"{name}" cannot name a DAG; use up to 100 letters, digits, "_", "." and "-"'
+            )
+        return name
+
+    def benchmark(self, name: str) -> Benchmark:
+        for benchmark in self.benchmarks:
+            if benchmark.name == name:
+                return benchmark
+        known = ", ".join(benchmark.name for benchmark in self.benchmarks)
+        raise InputError(f'study {self.name} has no benchmark "{name}"; it has {known}')
+
+    @property
+    def secret_names(self) -> tuple[str, ...]:
+        """The environment variables that hold its secrets."""
+        hook = self.webhook and self.webhook.secret_env
+        return (*([hook] if hook else []), *(self.notify.secret_names if self.notify else []))
+
+    def tuned_params(self, benchmark: Benchmark) -> set[str]:
+        tuned = self.tune and self.tune.benchmark == benchmark.name
+        return set(self.tune.params) if self.tune and tuned else set()
+
+    def metrics_of(self, benchmark: Benchmark) -> dict[str, Metric]:
+        """The study's settings, overridden key by key by the benchmark's."""
+        merged = dict(self.metrics)
+        for name, own in benchmark.metrics.items():
+            merged[name] = merged.get(name, own).model_copy(
+                update=own.model_dump(exclude_none=True)
+            )
+        return merged

@@ -1,0 +1,1 @@
+"""Measures old commits."""

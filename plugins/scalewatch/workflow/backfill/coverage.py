@@ -1,0 +1,80 @@
+"""What the store already holds of a study, and how long its launches took."""
+
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow.compute as pc
+
+from scalewatch.model.home import Home
+from scalewatch.model.placement import Placement
+from scalewatch.model.records import LaunchRecord, Measurement
+from scalewatch.model.series import Case, params_json
+from scalewatch.store.store import Store
+from scalewatch.study.study import Study
+from scalewatch.workflow.jobs.build import BUILD_FAILED
+
+_START_UP_SECONDS = 5
+_PLACEMENT = ("nodes", "ranks", "threads", "device", "devices_per_node", "copies")
+
+_Key = tuple[Placement, str, str, str | None]
+
+
+class Coverage:
+    """A commit's own failure counts as measured, unless it is to be tried again."""
+
+    def __init__(self, home: Home, study: Study, *, retry_failed: bool = False) -> None:
+        self.study = study
+        self.guessed = False
+        self._measured: set[tuple[str, _Key]] = set()
+        self._seconds: dict[_Key, list[float]] = defaultdict(list)
+        store = Store(home)
+        launches = store.table(LaunchRecord, study.name, columns=["launch_id", "seconds"])
+        seconds = dict(zip(*launches.to_pydict().values(), strict=True))
+        columns = ["benchmark", "version", "params", "scaling", "case", "commit", "launch_id"]
+        rows = store.table(
+            Measurement,
+            study.name,
+            columns=[*columns, *_PLACEMENT, "status", "error", "testbed"],
+            filter=(pc.field("metric") == "time")
+            & (pc.field("cluster") == study.cluster.name)
+            & (pc.field("purpose") == "history"),
+        )
+        for batch in rows.to_batches(10_000):
+            for row in batch.to_pylist():
+                if key := self._key_of(row):
+                    own_fault = row["testbed"] or (row["error"] or "").startswith(BUILD_FAILED)
+                    if row["status"] == "ok" or (own_fault and not retry_failed):
+                        self._measured.add((row["commit"], key))
+                    if row["status"] == "ok" and row["launch_id"] in seconds:
+                        self._seconds[key].append(seconds[row["launch_id"]])
+
+    def has(self, commit: str, placement: Placement, case: Case) -> bool:
+        return (commit, _key(placement, case)) in self._measured
+
+    def seconds(self, placement: Placement, cases: Sequence[Case]) -> float:
+        """Of one launch of these cases."""
+        if known := self._seconds.get(_key(placement, cases[0])):
+            return statistics.median(known[-10:])
+        self.guessed = True
+        return _START_UP_SECONDS + len(cases) * self.study.benchmark(cases[0].benchmark).max_time
+
+    def _key_of(self, row: dict[str, Any]) -> _Key | None:
+        """Of the planned case that the row belongs to, if it is still part of the study."""
+        name = row["benchmark"].partition("::")[0]
+        benchmark = next(
+            (each for each in self.study.benchmarks if name in (each.name, *each.renamed_from)),
+            None,
+        )
+        if not benchmark or benchmark.version != row["version"]:
+            return None
+        declared = json.loads(row["case"])["params"] if row["case"] else json.loads(row["params"])
+        nodes, ranks, *rest = (row[column] for column in _PLACEMENT)
+        case = Case(benchmark.name, benchmark.earlier_params | declared, row["scaling"])
+        return _key(Placement(nodes, ranks // nodes, *rest), case)
+
+
+def _key(placement: Placement, case: Case) -> _Key:
+    return placement, case.benchmark, params_json(case.params), case.scaling

@@ -1,0 +1,1 @@
+"""Names the commit behind a regression."""

@@ -1,0 +1,79 @@
+"""What a bisection follows: one regressed series, at the cheapest placement that shows it."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+
+from scalewatch.analysis.paired import LOOKS
+from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
+from scalewatch.clusters.submission import Job
+from scalewatch.model.records import Measurement, VerdictRecord
+from scalewatch.model.series import Case, Series
+from scalewatch.store.store import Store
+from scalewatch.workflow.jobs.launches import launch
+from scalewatch.workflow.judge.assessments import policy_of
+from scalewatch.workflow.judge.confirm import settle
+from scalewatch.workflow.judge.detect import assess
+from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, plan, with_companions
+from scalewatch.workflow.runs.run import Run
+
+
+def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
+    """The case that moved most, at its cheapest placement. Time comes before other metrics."""
+
+    def size(verdict: VerdictRecord) -> tuple[bool, float]:
+        return verdict.metric == "time", 1 if verdict.ratio is None else abs(verdict.ratio - 1)
+
+    by_size = sorted(verdicts, key=size, reverse=True)
+    same = [v for v in by_size if (v.case, v.metric) == (by_size[0].case, by_size[0].metric)]
+    return min(same, key=lambda verdict: (verdict.nodes, verdict.ranks), default=None)
+
+
+def likely_jobs(run: Run) -> list[PlannedJob]:
+    """The plan, after the cases that the store already shows to be worse."""
+    store, study = Store(run.home), run.study.name
+    ends: dict[Series, tuple[list[Measurement], list[Measurement]]] = defaultdict(lambda: ([], []))
+    for side, commit in enumerate((run.base, run.commit)):
+        for row in store.records(Measurement, study, commit=commit, metric="time", status="ok"):
+            if row.case and row.run_id != run.id:
+                ends[row.series][side].append(row)
+    rises = {
+        (series.placement, new[0].case or ""): _median(new) / _median(old) - 1
+        for series, (old, new) in ends.items()
+        if old and new and _median(old) > 0
+    }
+    least = max(DEFAULT_TOLERANCE, max(rises.values(), default=0) / 2)
+    jobs = []
+    for job in plan(run):
+        worse = [
+            Case.from_json(case)
+            for (placement, case), rise in rises.items()
+            if placement == job.placement and rise > least
+        ]
+        planned = [case for case in worse if replace(case, selector=None) in job.cases]
+        if planned:
+            jobs.append(PlannedJob(job.placement, tuple(with_companions(run.study, job, planned))))
+    return jobs + [job for job in plan(run) if job not in jobs]
+
+
+def find_regression(
+    run: Run, jobs: Iterable[PlannedJob]
+) -> Generator[Job, None, list[VerdictRecord]]:
+    """Compare the two ends, job by job, until one shows a regression. Returns the verdicts."""
+    assert run.base
+    verdicts = []
+    for number, job in enumerate(jobs):
+        launches = interleave(launches_of(run.study, run.commit, job.cases), run.base, LOOKS[0])
+        rows = yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
+        assessments = assess(run, rows)
+        settled = yield from settle(run, job, assessments, rows)
+        verdicts += [each.verdict for each in assessments if each.failed]
+        verdicts += [each.verdict for each in settled if policy_of(run.study, each.verdict).alert]
+        if any(each.outcome == "regressed" for each in verdicts):
+            break
+    return verdicts
+
+
+def _median(rows: list[Measurement]) -> float:
+    return statistics.median(row.value or 0 for row in rows)

@@ -1,0 +1,77 @@
+"""Caps on node-hours. A capped job is told how long it has, and starts nothing after that."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.records import JobRecord
+from scalewatch.probe.files import write_atomically
+from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.runs.run import Run
+
+_STOP_FILE = "stopped"
+
+
+class BudgetReachedError(ScalewatchError):
+    """The study's node-hours are spent."""
+
+
+@contextmanager
+def stopping_at_the_budget(run: Run) -> Iterator[None]:
+    """Ends the step quietly, and leaves the reason for `why_stopped`."""
+    try:
+        yield
+    except BudgetReachedError as stop:
+        write_atomically(run.folder / _STOP_FILE, str(stop))
+
+
+def why_stopped(run: Run) -> str | None:
+    file = run.folder / _STOP_FILE
+    return file.read_text() if file.exists() else None
+
+
+def jobs_of(run: Run) -> list[Job]:
+    files = sorted(run.folder.glob(f"{run.home.job_prefix}*/{SUBMISSION_FILE}"))
+    return [Job.load(file.parent) for file in files]
+
+
+def node_hours(job: Job) -> float:
+    ending = job.ending()
+    if not ending or not ending.started_at or not ending.ended_at:
+        return 0.0
+    return job.placement.nodes * (ending.ended_at - ending.started_at) / timedelta(hours=1)
+
+
+def spent_by(run: Run) -> float:
+    return sum(map(node_hours, jobs_of(run)))
+
+
+def seconds_left(run: Run, order: Order) -> float | None:
+    """How long the order's next job may take. None without a cap."""
+    budget = run.study.budget
+    if order.budget_share is None or not (budget.per_run or budget.per_week):
+        return None
+    own = spent_by(run)
+    left = []
+    for period, cap in (("run", budget.per_run), ("week", budget.per_week)):
+        if cap is not None:
+            spent = own + (_spent_this_week_by_others(run) if period == "week" else 0)
+            if spent >= cap:
+                raise BudgetReachedError(
+                    f"stopped at the budget of {cap:g} node-hours per {period}: "
+                    f"{spent:.3g} are spent"
+                )
+            left.append(cap - spent)
+    return min(left) * order.budget_share * 3600 / order.placement.nodes
+
+
+def _spent_this_week_by_others(run: Run) -> float:
+    from scalewatch.store.store import Store  # Studies without this cap submit sooner.
+
+    jobs = Store(run.home).frame(
+        JobRecord, run.study.name, columns=["run_id", "ended_at", "node_hours"]
+    )
+    recent = jobs["ended_at"] > datetime.now(UTC) - timedelta(days=7)
+    return float(jobs["node_hours"][recent & (jobs["run_id"] != run.id)].sum())

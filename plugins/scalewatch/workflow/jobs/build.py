@@ -1,0 +1,110 @@
+"""Building commits on the cluster, in a job of their own."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from scalewatch.clusters.site import existing_builds
+from scalewatch.model.names import digest
+from scalewatch.model.placement import Placement
+from scalewatch.model.records import BuildRecord, Status
+from scalewatch.probe.files import write_atomically
+from scalewatch.probe.results import LOG_FILE, build_folder, read_build
+from scalewatch.workflow.jobs.attempts import carry_out
+from scalewatch.workflow.jobs.job_folder import build_prefix
+from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
+from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.runs.run import Run
+
+BUILD_FAILED = "the build failed"
+"""How the error starts when the commit is at fault, and not the cluster."""
+
+
+def build(run: Run) -> Steps:
+    """The run's commit, and the one that it is compared with."""
+    commits = [commit for commit in (run.base, run.commit) if commit]
+    return build_commits(run, commits, afresh=True)
+
+
+def build_commits(
+    run: Run,
+    commits: Sequence[str],
+    *,
+    budget_share: float | None = None,
+    afresh: bool = False,
+) -> Steps:
+    """Afterwards `build_error` says how each of them fared."""
+    source = run.study.source
+    if not source or not source.build:
+        return
+    order = Order(
+        name=digest(sorted(set(commits))),
+        purpose="build",
+        placement=Placement(threads=source.build_cores),
+        budget_share=budget_share,
+    )
+    wanted = [
+        commit
+        for commit in dict.fromkeys(commits)
+        if not _outcome_file(run, commit).exists()
+        # A cleared task has no attempt yet, and its build may have been evicted since.
+        or (afresh and (build_error(run, commit) or not order.attempts(run)))
+    ]
+    if wanted and not order.attempts(run):
+        prefixes = {build_prefix(run, commit): commit for commit in wanted}
+        for prefix in existing_builds(run.home, run.study.cluster, list(prefixes)):
+            write_atomically(_outcome_file(run, prefixes[prefix]), "")
+            wanted.remove(prefixes[prefix])
+    if wanted:
+        order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
+        yield from carry_out(run, order)
+        _keep_outcomes(run, order)
+
+
+def launch_built(run: Run, order: Order) -> Steps:
+    """Carry out the launches whose commits were built."""
+    commits = {launch.commit for launch in order.launches}
+    unbuilt = {commit for commit in commits if build_error(run, commit)}
+    return carry_out(run, order, without=unbuilt)
+
+
+def build_error(run: Run, commit: str | None) -> str | None:
+    """Why the commit cannot be launched in this run."""
+    file = _outcome_file(run, commit) if commit else None
+    return (file.read_text() or None) if file and file.exists() else None
+
+
+def _outcome_file(run: Run, commit: str) -> Path:
+    return run.folder / "builds" / commit
+
+
+def _keep_outcomes(run: Run, order: Order) -> None:
+    from scalewatch.store.store import Store  # A cached build is spared the import.
+
+    jobs = order.attempts(run)
+    records, errors = [], {}
+    for commit in order.builds:
+        job = next((job for job in jobs if commit in order.finished_builds(job)), jobs[-1])
+        folder = build_folder(job.folder, commit)
+        result, log = read_build(folder), log_tail(folder / LOG_FILE)
+        if result is None:
+            errors[commit] = log = f"the build did not finish: {describe_ending(job)}"
+        elif result.status != "ok":
+            late = " to finish within build_timeout" if result.status == "timeout" else ""
+            errors[commit] = f"{BUILD_FAILED}{late}:\n{last_lines(log)}"
+        records.append(
+            BuildRecord(
+                study=run.study.name,
+                run_id=run.id,
+                job=job.name,
+                commit=commit,
+                status=cast(Status, result.status) if result else "failed",
+                seconds=result.seconds if result else None,
+                log=log,
+                recorded_at=datetime.now(UTC),
+            )
+        )
+    Store(run.home).append(run.study.name, jobs[-1].name, records)
+    for commit in order.builds:
+        write_atomically(_outcome_file(run, commit), errors.get(commit, ""))

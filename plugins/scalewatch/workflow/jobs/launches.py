@@ -1,0 +1,53 @@
+"""Measuring on demand, for steps that decide what to launch next from what they have seen."""
+
+from collections.abc import Generator, Sequence
+
+from scalewatch.clusters.submission import Job
+from scalewatch.model.placement import Placement
+from scalewatch.model.records import Measurement, Purpose
+from scalewatch.workflow.jobs.budget import BudgetReachedError
+from scalewatch.workflow.jobs.build import build_commits, launch_built
+from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.jobs.results import read_results
+from scalewatch.workflow.runs.plan import PlannedLaunch
+from scalewatch.workflow.runs.run import Run
+
+Measuring = Generator[Job, None, list[Measurement]]
+
+
+def launch(
+    run: Run,
+    name: str,
+    placement: Placement,
+    launches: Sequence[PlannedLaunch],
+    purpose: Purpose,
+    *,
+    share: float = 1.0,
+) -> Measuring:
+    """Build what is needed, run the launches in one job, then store and return their rows.
+
+    `name` must be the same when the step is restarted. The job may spend `share` of what is
+    left of the budget. Raises BudgetReachedError at the cap.
+    """
+    order = Order(
+        name=name,
+        purpose=purpose,
+        placement=placement,
+        launches=tuple(launches),
+        budget_share=share,
+    ).as_first_made(run)
+    recorded = run.folder / "recorded" / order.job_name(run, 1)
+    commits = [each.commit for each in order.launches if each.commit]
+    try:
+        yield from build_commits(run, commits, budget_share=share)
+        yield from launch_built(run, order)
+    except BudgetReachedError as stop:
+        record(run, [read_results(run, order, str(stop))] if order.attempts(run) else [])
+        raise
+    results = read_results(run, order)
+    if not recorded.exists():  # A restarted step passes here once for each earlier job.
+        record(run, [results])
+        recorded.parent.mkdir(exist_ok=True)
+        recorded.touch()
+    return results.measurements

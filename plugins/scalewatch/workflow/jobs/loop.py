@@ -1,0 +1,51 @@
+"""The commands' stand-in for Airflow: start what the steps yield, and wait."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+from scalewatch.clusters.jobs import cancel, poll, start
+from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.model.errors import ScalewatchError
+from scalewatch.workflow.jobs.attempts import mark_interrupted
+from scalewatch.workflow.jobs.orders import Steps
+
+_PAUSE_SECONDS = 0.05
+
+Watcher = Callable[[list[Job], Mapping[str, JobStatus]], None]
+
+
+def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
+    """Run the steps side by side. After a kill, they reattach.
+
+    Ctrl-C cancels their jobs, and its exception names those that could not be reached.
+    """
+    waiting: dict[Steps, Job] = {}
+
+    def advance(steps: Steps) -> None:
+        waiting.pop(steps, None)
+        if job := next(steps, None):
+            waiting[steps] = job
+            start(job)
+
+    try:
+        for steps in all_steps:
+            advance(steps)
+        while jobs := list({job.name: job for job in waiting.values()}.values()):
+            statuses = poll(jobs)
+            if watch:
+                watch(jobs, statuses)
+            ended = [steps for steps, job in waiting.items() if statuses[job.name].ended]
+            for steps in ended:
+                advance(steps)
+            if not ended:
+                time.sleep(_PAUSE_SECONDS)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(*(job.name for job in waiting.values() if not _stop(job))) from None
+
+
+def _stop(job: Job) -> bool:
+    mark_interrupted(job)
+    try:
+        return cancel(job)
+    except ScalewatchError:
+        return False

@@ -1,0 +1,117 @@
+"""An order is what the workflow wants from one allocation. Each attempt at it is a job."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from scalewatch.clusters.submission import PASSING_FAULTS, Job
+from scalewatch.model.names import digest
+from scalewatch.model.placement import Placement
+from scalewatch.probe.results import (
+    build_folder,
+    launch_folder,
+    read_build,
+    read_cases,
+    read_launch,
+)
+from scalewatch.workflow.runs.plan import PlannedLaunch
+from scalewatch.workflow.runs.run import Run
+
+ORDER_FILE = "order.json"
+
+Steps = Iterator[Job]
+"""Yields each job that must run, and goes on once it has ended.
+
+It can be restarted from the top at any time: jobs that have ended are passed over.
+"""
+
+
+class Order(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    name: str
+    """Unique within its run and purpose."""
+    purpose: str
+    placement: Placement
+    launches: tuple[PlannedLaunch, ...] = ()
+    builds: tuple[str, ...] = ()
+    budget_share: float | None = None
+    """The part of the remaining budget that it may spend. None is exempt."""
+
+    def job_name(self, run: Run, attempt: int) -> str:
+        return f"{self._stem(run)}{run.generation}-{attempt}"
+
+    def launch_id(self, run: Run, index: int) -> str:
+        """The same in every attempt, since only one attempt finishes a launch."""
+        return f"{self._fingerprint(run)}-{run.generation}-{index:04}"
+
+    def attempts(self, run: Run) -> list[Job]:
+        """The jobs made for it so far."""
+        jobs: list[Job] = []
+        while (folder := run.folder / self.job_name(run, len(jobs) + 1)).exists():
+            jobs.append(Job.load(folder))
+        return jobs
+
+    def as_first_made(self, run: Run) -> "Order":
+        """What was asked of the first job still holds, whatever a restarted step would ask."""
+        folder = run.folder / self.job_name(run, 1)
+        return read_order(folder) if folder.exists() else self
+
+    def latest_generation(self, run: Run) -> Run:
+        names = (folder.name for folder in run.folder.glob(f"{self._stem(run)}*"))
+        return run.at_generation(max(map(generation_of, names), default=run.generation))
+
+    def finished_launches(self, run: Run, job: Job) -> set[int]:
+        folders = (launch_folder(job.folder, self.launch_id(run, at)) for at in self.indexes)
+        ended = [(index, folder) for index, folder in enumerate(folders) if _has_ended(folder)]
+        # A scheduler that ends a job kills the ranks first, which looks like their own failure.
+        while was_cut_off(job) and ended and _has_failed(ended[-1][1]):
+            ended.pop()
+        return {index for index, _ in ended}
+
+    def finished_builds(self, job: Job) -> set[str]:
+        return {commit for commit in self.builds if read_build(build_folder(job.folder, commit))}
+
+    @property
+    def indexes(self) -> range:
+        return range(len(self.launches))
+
+    def _fingerprint(self, run: Run) -> str:
+        return digest(run.home.id, run.study.name, run.id, self.purpose, self.name, length=12)
+
+    def _stem(self, run: Run) -> str:
+        return f"{run.home.job_prefix}{self.purpose.replace('_', '-')}-{self._fingerprint(run)}-"
+
+
+def read_order(job_folder: Path) -> Order:
+    return Order.model_validate_json((job_folder / ORDER_FILE).read_bytes())
+
+
+def was_cut_off(job: Job) -> bool:
+    ending = job.ending()
+    return ending is None or ending.state in {*PASSING_FAULTS, "cancelled", "timeout"}
+
+
+def generation_of(job_name: str) -> int:
+    return int(job_name.split("-")[-2])
+
+
+def order_of(job_name: str) -> str:
+    """What the names of all an order's jobs have in common."""
+    return re.sub(r"-\d+-\d+$", "", job_name)
+
+
+def _has_ended(folder: Path) -> bool:
+    try:
+        return read_launch(folder) is not None
+    except ValueError:
+        return True  # Collecting it reports the damage.
+
+
+def _has_failed(folder: Path) -> bool:
+    try:
+        return any(case.status == "failed" for case in read_cases(folder))
+    except ValueError:
+        return True

@@ -1,0 +1,97 @@
+"""A series' verdict while the run is still making up its mind. It is kept in the run's folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from scalewatch.analysis.paired import Comparison
+from scalewatch.model.records import VerdictRecord
+from scalewatch.model.series import Case
+from scalewatch.probe.files import write_atomically
+from scalewatch.study.benchmark import Metric
+from scalewatch.study.study import Study
+from scalewatch.workflow.jobs.figures import DERIVED
+from scalewatch.workflow.runs.run import Run
+
+_DETECTED_FILE = "detected.json"
+# Peak memory moves by whole allocator arenas when unrelated code changes.
+_TOLERANCES = {"memory": 0.1, "device_memory": 0.05}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    verdict: VerdictRecord
+    suspect: bool = False
+    """Further launches are to decide."""
+    paired: bool = False
+    """Beside launches of the verdict's base, and not against the history."""
+    history: tuple[float, ...] = ()
+    level: float | None = None
+    good_run: str | None = None
+    """The run that measured the verdict's base."""
+    older: str | None = None
+    """A commit before the base, in case the base was not good after all."""
+    environment: Comparison | None = None
+    """How far an unchanged commit moved, if it did."""
+    failed: bool = False
+    newly_failed: bool = False
+
+    @property
+    def case(self) -> Case:
+        return Case.from_json(self.verdict.case or "")
+
+    def with_verdict(self, **changes: Any) -> "Assessment":
+        return replace(self, verdict=replace(self.verdict, **changes))
+
+
+@dataclass(frozen=True)
+class Policy:
+    tolerance: float | None
+    worth_launches: bool
+    alert: bool
+
+
+def policy_of(study: Study, verdict: VerdictRecord) -> Policy:
+    """Figures that follow from time and energy are judged, but one slowdown is one alert."""
+    benchmark = study.benchmark(Case.from_json(verdict.case or "").benchmark)
+    name = verdict.metric
+    metric = study.metrics_of(benchmark).get(name, Metric())
+    follows = not metric.formula and (
+        name in (*DERIVED, "throughput", "copy_time")
+        or bool(verdict.components and name != "energy")
+        # A test's extra_info may be anything, and does not say which way is better.
+        or (verdict.source == "extra_info" and not metric.better)
+    )
+    alert = not follows if metric.alert is None else metric.alert
+    tolerance = _TOLERANCES.get(name) if metric.tolerance is None else metric.tolerance
+    return Policy(tolerance, worth_launches=alert or not follows, alert=alert)
+
+
+_ADAPTER = TypeAdapter(list[Assessment])
+
+
+def save_detected(run: Run, assessments: Sequence[Assessment]) -> None:
+    for outdated in run.folder.glob("confirmed-*.json"):
+        outdated.unlink()
+    write_atomically(run.folder / _DETECTED_FILE, _ADAPTER.dump_json(list(assessments)))
+
+
+def save_confirmed(run: Run, key: str, assessments: Sequence[Assessment]) -> None:
+    write_atomically(run.folder / f"confirmed-{key}.json", _ADAPTER.dump_json(list(assessments)))
+
+
+def load_detected(run: Run) -> list[Assessment]:
+    return _load(run.folder / _DETECTED_FILE)
+
+
+def load_final(run: Run) -> list[Assessment]:
+    """What confirmation decided, over what detection thought."""
+    files = [run.folder / _DETECTED_FILE, *sorted(run.folder.glob("confirmed-*.json"))]
+    return list({each.verdict.series: each for file in files for each in _load(file)}.values())
+
+
+def _load(file: Path) -> list[Assessment]:
+    return _ADAPTER.validate_json(file.read_bytes())

@@ -1,1 +1,0 @@
-"""The reasoning behind detect, confirm and conclude."""

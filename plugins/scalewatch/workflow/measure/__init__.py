@@ -1,0 +1,1 @@
+"""Measures a run's plan, and stores the results."""

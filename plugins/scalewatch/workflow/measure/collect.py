@@ -1,0 +1,53 @@
+"""Storing a run's results against its plan, so that no planned case goes missing."""
+
+from scalewatch.clusters.jobs import cancel
+from scalewatch.model.errors import UnreachableError
+from scalewatch.model.records import Measurement
+from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
+from scalewatch.workflow.jobs.orders import generation_of, order_of, read_order
+from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.jobs.results import Results, read_results
+from scalewatch.workflow.measure.steps import measuring_order
+from scalewatch.workflow.runs.plan import PlannedJob, plan
+from scalewatch.workflow.runs.run import Run
+
+
+def collect(run: Run) -> None:
+    planned = plan(run)
+    ended = [job for job in planned if _end(run, job)]
+    record(run, [results_of(run, job) for job in ended])
+    if len(ended) < len(planned):
+        raise UnreachableError(
+            f"cluster {run.study.cluster.name} has results that cannot be fetched"
+        )
+
+
+def _end(run: Run, job: PlannedJob) -> bool:
+    """Whether all that its attempts measured is here."""
+    order = measuring_order(run, job)
+    attempts = order.attempts(order.latest_generation(run))
+    for attempt in attempts:
+        cancel(attempt)  # If it is still active, its task failed and nobody waits for it.
+    return all(attempt.ending() for attempt in attempts)
+
+
+def results_of(run: Run, job: PlannedJob) -> Results:
+    order = measuring_order(run, job)
+    return read_results(order.latest_generation(run), order, why_stopped(run))
+
+
+def measured(run: Run) -> list[Measurement]:
+    """The outcome of every planned case."""
+    return [row for job in plan(run) for row in results_of(run, job).measurements]
+
+
+def salvage(run: Run) -> None:
+    """Store the launches that an abandoned run finished, and what its jobs cost."""
+    found = []
+    for job in {order_of(job.name): job for job in jobs_of(run) if job.ending()}.values():
+        results = read_results(run.at_generation(generation_of(job.name)), read_order(job.folder))
+        # Should the run be resumed after all, the other launches can still get their rows.
+        finished = {each.launch_id for each in results.launches}
+        results.measurements = [row for row in results.measurements if row.launch_id in finished]
+        found.append(results)
+    record(run, found)

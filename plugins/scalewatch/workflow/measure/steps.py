@@ -1,0 +1,31 @@
+"""The measuring step: a run's job at one placement. It stores nothing, and so stays light."""
+
+from scalewatch.workflow.jobs.budget import stopping_at_the_budget
+from scalewatch.workflow.jobs.build import launch_built
+from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, planned_job
+from scalewatch.workflow.runs.run import Run
+
+
+def measure(run: Run, key: str) -> Steps:
+    return measure_job(run, planned_job(run, key))
+
+
+def measure_job(run: Run, job: PlannedJob) -> Steps:
+    with stopping_at_the_budget(run):
+        yield from launch_built(run, measuring_order(run, job))
+
+
+def measuring_order(run: Run, job: PlannedJob) -> Order:
+    launches = launches_of(run.study, run.commit, job.cases)
+    if run.base:
+        from scalewatch.analysis.paired import LOOKS  # Only comparisons pay for numpy.
+
+        launches = interleave(launches, run.base, LOOKS[0])
+    return Order(
+        name=job.key,
+        purpose=run.purpose,
+        placement=job.placement,
+        launches=tuple(launches),
+        budget_share=1.0 if run.kind == "backfill" else None,
+    )

@@ -1,0 +1,1 @@
+"""Opens a run, and plans its jobs."""

@@ -1,0 +1,71 @@
+"""Refusing placements that the cluster cannot give, before any job is submitted."""
+
+from collections.abc import Callable, Sequence
+
+from scalewatch.clusters.limits import live_refusal, refusal
+from scalewatch.importers.formats import NAMES as FORMATS
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.model.placement import Placement
+from scalewatch.study.complaints import suggestion
+from scalewatch.study.expansion import expand, matrix_location
+from scalewatch.study.file import StudyFile
+
+_AXES = ("nodes", "device", "copies", "devices_per_node", "ranks_per_node", "threads")
+
+Refusal = Callable[[Placement], str | None]
+
+
+def check_placements(
+    study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
+) -> None:
+    """Without asking the cluster."""
+    _check(study_file, benchmarks, nodes, lambda at: refusal(study_file.study.cluster, at))
+
+
+def check_placements_live(
+    home: Home, study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
+) -> None:
+    """Also against the scheduler's own limits, where it answers."""
+    cluster = study_file.study.cluster
+    _check(
+        study_file,
+        benchmarks,
+        nodes,
+        lambda at: refusal(cluster, at) or live_refusal(home, cluster, at),
+    )
+
+
+def _check(
+    study_file: StudyFile, names: Sequence[str], nodes: Sequence[int], refuse: Refusal
+) -> None:
+    study = study_file.study
+    for index, benchmark in enumerate(study.benchmarks):
+        if benchmark.format and benchmark.format not in FORMATS:
+            cause = f'"{benchmark.format}" is no format; {suggestion(benchmark.format, FORMATS)}'
+            raise study_file.problem(("benchmarks", index, "format"), cause)
+    chosen = [study.benchmark(name) for name in names] or study.benchmarks
+    users = {placement: each for each in chosen for placement, _ in expand(study, each)}
+    known = sorted({placement.nodes for placement in users})
+    if unknown := set(nodes).difference(known):
+        raise InputError(
+            f"study {study.name} has no placement on {min(unknown)} nodes; "
+            f"it has {', '.join(map(str, known))}"
+        )
+    for placement in sorted(users):
+        if (not nodes or placement.nodes in nodes) and (refused := refuse(placement)):
+            axis = _axis_at_fault(placement, refuse)
+            location = matrix_location(study, users[placement], axis)
+            if location not in study_file.document.lines:
+                location = matrix_location(study, users[placement], "include")
+            raise study_file.problem(location, refused)
+
+
+def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
+    """The first axis whose default, together with those before it, would be accepted."""
+    values = dict(vars(placement))
+    for axis in _AXES:
+        values[axis] = getattr(Placement(), axis)
+        if not refuse(Placement(**values)):
+            return axis
+    return _AXES[0]

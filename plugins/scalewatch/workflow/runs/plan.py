@@ -1,0 +1,95 @@
+"""Which jobs a run needs, and which launches each of them holds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from scalewatch.model.names import digest
+from scalewatch.model.placement import Placement
+from scalewatch.model.series import CLOCK_PARAMS, Case
+from scalewatch.study.benchmark import Occasion
+from scalewatch.study.expansion import expand
+from scalewatch.study.study import Study
+from scalewatch.workflow.runs.run import Run
+
+
+@dataclass(frozen=True)
+class PlannedLaunch:
+    commit: str | None
+    cases: tuple[Case, ...]
+    reference: bool = False
+    """It measures the old commit of a pair."""
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    placement: Placement
+    cases: tuple[Case, ...]
+
+    @property
+    def key(self) -> str:
+        return placement_key(self.placement)
+
+    @property
+    def label(self) -> str:
+        return self.placement.label
+
+
+def placement_key(placement: Placement) -> str:
+    return digest(vars(placement))
+
+
+def plan(run: Run) -> list[PlannedJob]:
+    return plan_study(run.study, run.benchmarks, run.nodes, run.occasion)
+
+
+def planned_job(run: Run, key: str) -> PlannedJob:
+    return next(job for job in plan(run) if job.key == key)
+
+
+def plan_study(
+    study: Study,
+    benchmarks: Sequence[str] = (),
+    nodes: Sequence[int] = (),
+    occasion: Occasion | None = None,
+) -> list[PlannedJob]:
+    """One job for each placement, the smallest first."""
+    cases = defaultdict(list)
+    for benchmark in study.benchmarks:
+        due = occasion is None or occasion in benchmark.when
+        if due and (not benchmarks or benchmark.name in benchmarks):
+            for placement, case in expand(study, benchmark):
+                if not nodes or placement.nodes in nodes:
+                    cases[placement].append(case)
+    return [PlannedJob(placement, tuple(cases[placement])) for placement in sorted(cases)]
+
+
+def launches_of(study: Study, commit: str | None, cases: Iterable[Case]) -> list[PlannedLaunch]:
+    """A launch for each case, except where a benchmark lets its cases share one."""
+    groups = defaultdict(list)
+    for index, case in enumerate(cases):
+        clocks = tuple(case.params.get(name) for name in CLOCK_PARAMS)
+        shared = study.benchmark(case.benchmark).share_launch
+        groups[(case.benchmark, case.selector, clocks) if shared else index].append(case)
+    return [PlannedLaunch(commit, tuple(group)) for group in groups.values()]
+
+
+def with_companions(study: Study, job: PlannedJob, cases: Iterable[Case]) -> list[Case]:
+    """The cases once each, and all that shared a launch with one of them."""
+    found: dict[str, Case] = {}
+    for case in cases:
+        together = [case]
+        if study.benchmark(case.benchmark).share_launch:
+            together = [other for other in job.cases if other.benchmark == case.benchmark]
+        found |= {other.to_json(): other for other in together}
+    return list(found.values())
+
+
+def interleave(new: Sequence[PlannedLaunch], old: str, pairs: int) -> list[PlannedLaunch]:
+    """Each launch beside its twin at the old commit, in the order ABBA, which cancels drift."""
+    launches = []
+    for pair in range(pairs):
+        for launch in new:
+            twins = [replace(launch, commit=old, reference=True), launch]
+            launches += twins[::-1] if pair % 2 else twins
+    return launches

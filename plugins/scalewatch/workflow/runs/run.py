@@ -1,0 +1,178 @@
+"""A run: one pass of a study at one commit. Its folder keeps what every later step needs."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict
+
+from scalewatch.clusters.submission import FINISHED_FILE
+from scalewatch.history.mirror import Mirror
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.model.names import file_name
+from scalewatch.model.records import Purpose, RunKind
+from scalewatch.probe.files import write_atomically
+from scalewatch.study.benchmark import Occasion
+from scalewatch.study.file import StudyFile
+from scalewatch.study.study import Study
+from scalewatch.workflow.runs import shipped_files
+from scalewatch.workflow.runs.checks import check_placements
+
+RUN_FILE = "run.json"
+
+
+class Run(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    home: Home
+    study: Study
+    """As it stood when the run began, so that editing the file disturbs no running study."""
+    id: str
+    kind: RunKind
+    commit: str | None
+    base: str | None = None
+    pull_request: int | None = None
+    occasion: Occasion | None = None
+    benchmarks: tuple[str, ...] = ()
+    nodes: tuple[int, ...] = ()
+    """Both narrow the plan. Empty means all."""
+    started_at: datetime
+    directory: str = "."
+    """The study's folder within the copy of the benchmark files."""
+    generation: int = 0
+    """Part of each job's name. Raising it measures afresh."""
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Run":
+        return cls.model_validate_json((Path(folder) / RUN_FILE).read_bytes())
+
+    @property
+    def folder(self) -> Path:
+        return run_folder(self.home, self.study.name, self.id)
+
+    @property
+    def purpose(self) -> Purpose:
+        return "history" if self.kind == "backfill" else self.kind
+
+    @property
+    def mirror(self) -> Mirror:
+        return mirror_of(self.home, self.study)
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / FINISHED_FILE).exists()
+
+    def mark_finished(self) -> None:
+        (self.folder / FINISHED_FILE).touch()
+
+    def at_generation(self, generation: int) -> "Run":
+        return self.model_copy(update={"generation": generation})
+
+
+def run_folder(home: Home, study: str, run_id: str) -> Path:
+    return home.jobs / file_name(study) / file_name(run_id)
+
+
+def mirror_of(home: Home, study: Study) -> Mirror:
+    if study.source is None:
+        raise InputError(
+            f"study {study.name} has no commits, since it measures what is installed; "
+            "add `source: {repository: ...}` to its file"
+        )
+    return Mirror(home, study.source)
+
+
+def open_run(
+    home: Home,
+    study_file: StudyFile,
+    run_id: str,
+    *,
+    kind: RunKind = "history",
+    commit: str | None = None,
+    base: str | None = None,
+    occasion: Occasion | None = None,
+    benchmarks: Sequence[str] = (),
+    nodes: Sequence[int] = (),
+    pull_request: int | None = None,
+    as_of: datetime | None = None,
+    untrusted: bool = False,
+    fetch: bool = True,
+) -> Run:
+    """Resolve the commit once and keep the study as it is now. A second call finds the run."""
+    study = study_file.study
+    folder = run_folder(home, study.name, run_id)
+    if (folder / RUN_FILE).exists():
+        return Run.load(folder)
+    check_placements(study_file, benchmarks, nodes)
+    commit, base = resolve_commits(
+        home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if not (folder / RUN_FILE).exists():
+            run = Run(
+                home=home,
+                study=study,
+                id=run_id,
+                kind="pull_request" if pull_request is not None else kind,
+                commit=commit,
+                base=base,
+                pull_request=pull_request,
+                occasion=occasion,
+                benchmarks=tuple(benchmarks),
+                nodes=tuple(nodes),
+                started_at=datetime.now(UTC),
+                directory=shipped_files.copy_files(study_file, home, folder / shipped_files.FOLDER),
+            )
+            write_atomically(folder / RUN_FILE, run.model_dump_json(indent=1))
+    return Run.load(folder)
+
+
+def resolve_commits(
+    home: Home,
+    study: Study,
+    commit: str | None,
+    base: str | None,
+    pull_request: int | None = None,
+    as_of: datetime | None = None,
+    *,
+    untrusted: bool = False,
+    fetch: bool = True,
+) -> tuple[str | None, str | None]:
+    """The hashes of the commit to measure, and of the one to judge it against."""
+    if not (study.source or commit or base):
+        return None, None
+    mirror = mirror_of(home, study)
+    if fetch:
+        mirror.update()
+    if pull_request is not None:
+        commit = _labelled_commit(mirror, pull_request, commit)
+        base = mirror.merge_base(commit, mirror.head())
+    elif untrusted:
+        _check_on_branch(mirror, commit)
+    resolved = mirror.resolve(commit) if commit else mirror.head(as_of)
+    return resolved, mirror.resolve(base) if base else None
+
+
+def _full_hash(commit: str | None) -> str:
+    if not commit or not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        raise InputError(f"a webhook must name its commit by the full hash, not {commit!r}")
+    return commit
+
+
+def _check_on_branch(mirror: Mirror, commit: str | None) -> None:
+    if not mirror.on_branch(_full_hash(commit)):
+        raise InputError(f"{commit} is not reachable from branch {mirror.branch}; nothing was run")
+
+
+def _labelled_commit(mirror: Mirror, number: int, commit: str | None) -> str:
+    head = mirror.fetch_pull_request(number)
+    if head != _full_hash(commit):
+        raise InputError(
+            f"pull request {number} was labelled at {commit}, but its head is now {head}; "
+            "nothing was run. Review the new commits, then add the label again"
+        )
+    return head

@@ -1,0 +1,84 @@
+"""The files that travel with each job. They belong to the study, not to the commit."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from scalewatch.model.home import Home
+from scalewatch.study.file import StudyFile
+
+FOLDER = "benchmarks"
+MAX_FILES = 5000
+MAX_BYTES = 100_000_000
+
+_NEVER_NEEDED = {"__pycache__", "node_modules"}
+# A folder with one of these is an environment or another repository.
+_FOREIGN_MARKS = ("pyvenv.cfg", "conda-meta", ".git")
+
+
+def find_files(study_file: StudyFile, home: Home) -> list[Path]:
+    found: set[Path] = set()
+    size = 0
+    for start in _starts(study_file):
+        for file in _walk(start, home):
+            size += 0 if file in found else file.stat().st_size
+            found.add(file)
+            if len(found) > MAX_FILES or size > MAX_BYTES:
+                raise study_file.problem(
+                    ("files",),
+                    f"{start} holds more than the {MAX_FILES:,} files or {MAX_BYTES // 10**6} MB "
+                    "that go with a job; list what the benchmarks need, as in `files: ['*.py']`, "
+                    "and keep data sets on the cluster",
+                )
+    return sorted(found)
+
+
+def copy_files(study_file: StudyFile, home: Home, target: Path) -> str:
+    """Copy them into `target`, and say where the study's folder is within it."""
+    files = find_files(study_file, home)
+    root = Path(os.path.commonpath([study_file.folder, *(file.parent for file in files)]))
+    for file in files:
+        copy = target / file.relative_to(root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    directory = study_file.folder.relative_to(root)
+    (target / directory).mkdir(parents=True, exist_ok=True)
+    return directory.as_posix()
+
+
+def _starts(study_file: StudyFile) -> Iterator[Path]:
+    study, folder = study_file.study, study_file.folder
+    own = [_normal(folder / benchmark.file) for benchmark in study.benchmarks if benchmark.file]
+    yield from own
+    if study.files is None:
+        yield from {folder, *(path.parent for path in own if path.is_file())}
+    for index, pattern in enumerate(study.files or ()):
+        matches = [] if Path(pattern).is_absolute() else list(folder.glob(pattern))
+        if not matches:
+            raise study_file.problem(
+                ("files", index), f'"{pattern}" matches nothing; paths start at the study file'
+            )
+        yield from map(_normal, matches)
+
+
+def _normal(path: Path) -> Path:
+    """Without `..`, but with its links: a linked file must keep its name."""
+    return Path(os.path.normpath(path))
+
+
+def _walk(start: Path, home: Home) -> Iterator[Path]:
+    if start.is_file():
+        yield start
+    for parent, folders, files in os.walk(start):
+        folders[:] = [name for name in folders if _belongs(Path(parent, name), home)]
+        paths = (Path(parent, name) for name in files if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() and os.access(path, os.R_OK))
+
+
+def _belongs(folder: Path, home: Home) -> bool:
+    if folder.name.startswith(".") or folder.name in _NEVER_NEEDED:
+        return False
+    if folder == home.path or folder.parent == home.path or not os.access(folder, os.X_OK):
+        return False
+    return not any((folder / mark).exists() for mark in _FOREIGN_MARKS)

@@ -1,0 +1,1 @@
+"""Searches a benchmark's parameters."""
