@@ -88,6 +88,8 @@ class BuildRecord:
     job: str
     commit: str
     status: Status
+    cause: Cause | None = None
+    """What kept it from succeeding. Only `build` is the commit's doing."""
     seconds: float | None
     log: str
     recorded_at: datetime
