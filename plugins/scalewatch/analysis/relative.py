@@ -61,6 +61,11 @@ def ratio_of(new: float, old: float) -> float | None:
     return new / old if old and math.isfinite(new / old) else None
 
 
+def size_of(ratio: float | None) -> float:
+    """Returns the size of a change in either direction. One from zero is the largest."""
+    return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf
+
+
 class Scale:
     """Logarithmic for positive figures. Otherwise linear, in units of the typical size."""
 

@@ -167,6 +167,8 @@ class VerdictRecord(Series):
     note: str = ""
     finding: str | None = None
     case: str | None = None
+    conclusion: str = ""
+    """Shared by the verdicts that a run gave together. Only its last such set counts."""
     recorded_at: datetime
 
 
@@ -202,6 +204,8 @@ class Finding:
     """Why it was accepted."""
     closed_by: str | None = None
     """The commit at which it recovered."""
+    closed_in: str | None = None
+    """The run that saw it recover."""
     recorded_at: datetime
 
 

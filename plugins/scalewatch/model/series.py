@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from scalewatch.model.placement import Placement
@@ -23,6 +23,11 @@ def case_label(benchmark: str, params: Mapping[str, Any], scaling: str | None) -
     details = [f"{name}={value}" for name, value in sorted(params.items())]
     details += [scaling] if scaling else []
     return f"{benchmark} ({', '.join(details)})" if details else benchmark
+
+
+def case_details(params: str, scaling: str | None = None) -> str:
+    """Describes a case without its benchmark's name: `clusters=4, rows=200000, strong`."""
+    return case_label("", json.loads(params), scaling).removeprefix(" (").removesuffix(")")
 
 
 def declared_name(benchmark: str) -> str:
@@ -75,6 +80,21 @@ class Series:
     def series(self) -> "Series":
         """The key alone, of a record that extends it."""
         return Series(**self.key())
+
+    @property
+    def anywhere(self) -> "Series":
+        """The key without its testbed."""
+        return replace(self.series, testbed=None)
+
+    @property
+    def case_key(self) -> "Series":
+        """The case at its placement, whatever was measured and on what."""
+        return replace(self.series, testbed=None, metric="time", components="")
+
+    @property
+    def suite_key(self) -> tuple[str, str, Placement]:
+        """The benchmark as the study declares it, at its placement."""
+        return declared_name(self.benchmark), self.cluster, self.placement
 
     def key(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SERIES_KEY}
