@@ -12,6 +12,7 @@ pytest_plugins = [
     "support.jobs",
     "support.kube",
     "support.library",
+    "support.simulated",
     "support.slurm",
     "support.ssh",
 ]
