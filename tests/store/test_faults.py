@@ -30,8 +30,13 @@ def die(*arguments, **more):
 
 
 @pytest.fixture
-def store(home):
-    store = Store(home)
+def gaps():
+    return []
+
+
+@pytest.fixture
+def store(home, gaps):
+    store = Store(home, on_gap=gaps.append)
     for number in range(3):
         store.append(STUDY, f"job-{number}", [measurement(value=number)])
     return store
@@ -79,18 +84,19 @@ def test_a_disk_that_fills_during_compaction_loses_nothing(store, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("moment", ["os.fsync", "Path.replace", "Path.unlink"])
-def test_a_kill_during_an_append_leaves_all_of_it_or_none(store, moment):
+def test_a_kill_during_an_append_leaves_all_of_it_or_none(store, gaps, moment):
     killed = start(f"{moment} = die; store.append(STUDY, 'job-3', [measurement(value=3)] * 2)")
     assert killed.wait(120) == -signal.SIGKILL
     was_stored = moment == "Path.unlink"
     assert values(store) == [0, 1, 2] + [3, 3] * was_stored
     assert store.append(STUDY, "job-3", [measurement(value=3)] * 2) != was_stored
     assert values(store) == [0, 1, 2, 3, 3]
+    assert not gaps
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("moment", ["Path.replace", "Path.unlink"])
-def test_a_kill_during_compaction_neither_loses_nor_doubles_rows(store, folder, moment):
+def test_a_kill_during_compaction_neither_loses_nor_doubles_rows(store, folder, gaps, moment):
     assert start(f"{moment} = die; store.compact(everything=True)").wait(120) == -signal.SIGKILL
     assert values(store) == [0, 1, 2]
     store.append(STUDY, "job-3", [measurement(value=3)])
@@ -98,10 +104,11 @@ def test_a_kill_during_compaction_neither_loses_nor_doubles_rows(store, folder, 
     assert values(store) == [0, 1, 2, 3]
     left = {path.name for path in folder.iterdir()}
     assert left == {".last", ".readers", "00000001-00000004.parquet"}
+    assert not gaps
 
 
 @pytest.mark.slow
-def test_eight_writers_that_compact_beside_a_reader_store_each_row_once(home):
+def test_eight_writers_that_compact_beside_a_reader_store_each_row_once(home, gaps):
     code = """
 compaction.MAX_FILES = 3
 for number in range(12):
@@ -109,7 +116,7 @@ for number in range(12):
     store.append(STUDY, f"{0}-{{number}}", [measurement(value={0} * 100 + number)])
     store.compact()
 """
-    store, seen = Store(home), []
+    store, seen = Store(home, on_gap=gaps.append), []
     writers = [start(code.format(writer)) for writer in range(1, 9)]
     try:
         while any(writer.poll() is None for writer in writers):
@@ -120,6 +127,7 @@ for number in range(12):
     finally:
         codes = [writer.wait(300) for writer in writers]
     assert codes == [0] * 8
+    assert not gaps
     assert sorted(values(store)) == [100 * each + n for each in range(9) for n in range(12)]
     assert any(
         file.key is None for file in TableFolder(store.path / "measurement" / STUDY).listing()[0]

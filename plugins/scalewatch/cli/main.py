@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import traceback
 
 import typer
@@ -63,6 +64,8 @@ def main() -> None:
     # at exit, costs a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if logging.lastResort:  # It follows sys.stderr, which progress bars redirect.
+        logging.lastResort.setFormatter(logging.Formatter("warning: %(message)s"))
     try:
         app()
     except (ScalewatchError, OSError) as error:

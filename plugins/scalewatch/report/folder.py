@@ -40,6 +40,8 @@ class StudyPart(BaseModel):
     explorer: dict[str, SitePath]
     """Its data for the Ginkgo Performance Explorer, by title."""
     files: list[SitePath]
+    gaps: list[str] = []
+    """A warning for each gap in its stored rows."""
 
 
 class Manifest(BaseModel):

@@ -1,5 +1,6 @@
 """The static site: one part per study, under one index.html."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import Health, SiteFolder, StudyPart
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
+from scalewatch.store.gaps import Gap
 from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX
 
@@ -35,7 +37,9 @@ def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
             if folder.holds(part)
         }
         parts = [kept.get(study) or write_study(store, study, folder) for study in store.studies()]
-        _assemble(folder, parts)
+        for part in parts:
+            part.gaps = _warnings(store.gaps(part.study))
+        _assemble(folder, parts, _warnings(store.gaps_outside(part.study for part in parts)))
     return out / INDEX
 
 
@@ -60,7 +64,11 @@ def _refuse_to_overwrite(folder: SiteFolder) -> None:
             )
 
 
-def _assemble(folder: SiteFolder, parts: list[StudyPart]) -> None:
+def _warnings(gaps: list[Gap]) -> list[str]:
+    return [gap.warning(private=False) for gap in gaps]
+
+
+def _assemble(folder: SiteFolder, parts: list[StudyPart], other_gaps: Sequence[str] = ()) -> None:
     parts = sorted(parts, key=lambda part: (get_args(Health).index(part.health), part.study))
     assets = {
         "script": folder.put_fingerprinted("assets/report", ".js", _joined("scripts")),
@@ -69,7 +77,8 @@ def _assemble(folder: SiteFolder, parts: list[StudyPart]) -> None:
     }
     plots = explorer.write_lists(folder, parts)
     folder.put(BADGE, badge(parts[0].health if parts else "no history"))
-    folder.put(INDEX, render("index.html", parts=parts, **assets))
+    gaps = [*other_gaps, *(gap for part in parts for gap in part.gaps)]
+    folder.put(INDEX, render("index.html", parts=parts, gaps=gaps, **assets))
     folder.record(parts, {*assets.values(), *plots}.union(*(part.files for part in parts)))
 
 

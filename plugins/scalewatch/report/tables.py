@@ -21,6 +21,7 @@ from scalewatch.model.series import SERIES_KEY
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.timeline import Timeline
+from scalewatch.store.gaps import Gap
 from scalewatch.store.schemas import TIMESTAMP, schema_of, with_column
 from scalewatch.store.store import Store
 
@@ -45,11 +46,16 @@ def read(
     `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
     """
-    store = Store(Home.find(home))
+    gaps: set[Gap] = set()
+    store = Store(Home.find(home), on_gap=gaps.add)
     if problem := unknown_study(store, study):
         warnings.warn(problem, stacklevel=2)
     rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
-    arrow = build_table(store, table, rows)
+    try:
+        arrow = build_table(store, table, rows)
+    finally:  # A gap may be why a commit is unknown.
+        for gap in sorted(gaps):
+            warnings.warn(gap.warning(), stacklevel=2)
     frame = arrow.to_pandas()
     # pandas would turn whole numbers with nulls among them into floats.
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.store.files import TableFile, sync_folder
+from scalewatch.store.gaps import Gap, find_gaps
 
 _LAST_FILE = ".last"
 
@@ -20,12 +21,21 @@ class TableFolder:
         return self.path / ".readers"
 
     def next_number(self, files: list[TableFile]) -> int:
-        """Never that of a file which was moved out, and may return."""
+        """Numbers the next append, past any file that was moved out and may return."""
         try:
             noted = int((self.path / _LAST_FILE).read_bytes())
         except (FileNotFoundError, ValueError):
             noted = 0
         return max(noted, files[-1].last if files else 0) + 1
+
+    def gaps(self, files: list[TableFile]) -> list[Gap]:
+        """Finds the appends whose files are gone, given an earlier listing."""
+        newest = self.next_number(files) - 1
+        if sum(file.last - file.first + 1 for file in files) == newest:
+            return []
+        # A listing can miss what is appended meanwhile. All up to `newest` precede this one.
+        with self.reading() as files:
+            return list(find_gaps(self.path, ((file.first, file.last) for file in files), newest))
 
     def note_number(self, number: int) -> None:
         with suppress(OSError):  # The rows are stored, so a full disk must not fail the append.

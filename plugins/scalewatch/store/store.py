@@ -2,7 +2,7 @@
 
 import errno
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.store import compaction
 from scalewatch.store.files import DRAFT_SUFFIX, TableFile
 from scalewatch.store.folders import TableFolder
+from scalewatch.store.gaps import Gap, log_once
 from scalewatch.store.schemas import (
     RECORD_TYPES,
     Record,
@@ -36,10 +37,14 @@ FORMAT = 1
 
 
 class Store:
-    """Rows are read in the order in which they were appended. Reading creates nothing."""
+    """Appends to a home's tables, and reads their rows in the order of appending.
 
-    def __init__(self, home: Home) -> None:
+    Reading creates nothing, and calls `on_gap` whenever it passes over a file that is gone.
+    """
+
+    def __init__(self, home: Home, on_gap: Callable[[Gap], object] = log_once) -> None:
         self.home = home
+        self._on_gap = on_gap
         self.path = home.store
         self._check_format()
 
@@ -106,11 +111,24 @@ class Store:
         for folder in self._folders(kind) if study is None else [self._folder(kind, study)]:
             with folder.reading() as files:
                 tables += [file.read(kind, names, filter) for file in files]
+            for gap in folder.gaps(files):
+                self._on_gap(gap)
         return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
 
     def studies(self) -> list[str]:
         folders = (folder for kind in RECORD_TYPES for folder in self._folders(kind))
-        return sorted({study for folder in folders if (study := _study_of(folder))})
+        studies = sorted({study for folder in folders if (study := _study_of(folder))})
+        for gap in self.gaps_outside(studies):  # Nobody will read a study that lost every file.
+            self._on_gap(gap)
+        return studies
+
+    def gaps(self, study: str) -> list[Gap]:
+        return _gaps_in(self._folder(kind, study) for kind in RECORD_TYPES)
+
+    def gaps_outside(self, studies: Iterable[str]) -> list[Gap]:
+        names = {file_name(study) for study in studies}
+        folders = (folder for kind in RECORD_TYPES for folder in self._folders(kind))
+        return _gaps_in(folder for folder in folders if folder.path.name not in names)
 
     @contextmanager
     def lock(self, study: str) -> Iterator[None]:
@@ -194,6 +212,10 @@ def _key(name: str) -> str:
 
 def _holds(files: list[TableFile], key: str) -> bool:
     return any(key in file.append_keys() for file in reversed(files))
+
+
+def _gaps_in(folders: Iterable[TableFolder]) -> list[Gap]:
+    return [gap for folder in folders for gap in folder.gaps(folder.listing()[0])]
 
 
 def _study_of(folder: TableFolder) -> str:
