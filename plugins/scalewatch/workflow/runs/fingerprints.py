@@ -1,0 +1,36 @@
+"""Fingerprints of what shapes a run's figures but must stay out of the store."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from scalewatch.model.names import digest
+from scalewatch.workflow.runs import shipped_files
+from scalewatch.workflow.runs.run import Run
+
+# Enough to notice an edit, and too short to single out a guessed secret.
+_LENGTH = 5
+
+
+def fingerprints_of(run: Run) -> dict[str, str]:
+    cluster = run.study.cluster
+    parts = {
+        "cluster.setup": cluster.setup,
+        "cluster.env": cluster.env,
+        "benchmark files": _contents(run.folder / shipped_files.FOLDER),
+    }
+    return {name: digest(run.study.name, part, length=_LENGTH) for name, part in parts.items()}
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    files = {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    return {
+        file.relative_to(folder).as_posix(): hashlib.sha256(content).hexdigest()
+        for file, content in files.items()
+        if not _is_study_file(file, content)
+    }
+
+
+def _is_study_file(file: Path, content: bytes) -> bool:
+    """Its keys are stored and compared one by one, so a new tolerance is no changed file."""
+    return file.suffix in (".yaml", ".yml") and bool(re.search(rb"^benchmarks:", content, re.M))
