@@ -57,7 +57,7 @@ def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: boo
 
     drive_with_progress([build(run)])
     # Jobs elsewhere leave this machine idle, so it loads what judging needs while it waits.
-    elsewhere = run.study.cluster.scheduler != "local" or run.study.cluster.ssh
+    elsewhere = not run.study.cluster.is_this_machine
     early = ["scalewatch.cli.terminal.judging"] if elsewhere else []
     drive_with_progress([measure_job(run, job) for job in plan(run)], import_meanwhile=early)
 

@@ -1,24 +1,47 @@
 """The schedulers that a study can name."""
 
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
 
-from scalewatch.clusters.scheduler import Scheduler
-from scalewatch.clusters.settings import Cluster
 from scalewatch.model.home import Home
 
-# Imported on first use, as some need a large or optional client library.
+if TYPE_CHECKING:
+    from scalewatch.clusters.scheduler import Scheduler
+    from scalewatch.clusters.settings import Cluster
+
+
+class Backend(NamedTuple):
+    """Two classes by import path. Each is imported on first use, as some need a large library."""
+
+    settings: str
+    scheduler: str
+
+
 BACKENDS = {
-    "local": "scalewatch.clusters.local.scheduler:Local",
-    "slurm": "scalewatch.clusters.slurm.scheduler:Slurm",
-    "kubernetes": "scalewatch.clusters.kubernetes.scheduler:KubernetesScheduler",
+    "local": Backend(
+        "scalewatch.clusters.local.settings:LocalCluster",
+        "scalewatch.clusters.local.scheduler:Local",
+    ),
+    "slurm": Backend(
+        "scalewatch.clusters.slurm.settings:SlurmCluster",
+        "scalewatch.clusters.slurm.scheduler:Slurm",
+    ),
+    "kubernetes": Backend(
+        "scalewatch.clusters.kubernetes.settings:KubernetesCluster",
+        "scalewatch.clusters.kubernetes.scheduler:KubernetesScheduler",
+    ),
 }
 
 
-def backend_of(cluster: Cluster) -> type[Scheduler]:
-    module, name = BACKENDS[cluster.scheduler].split(":")
-    backend: type[Scheduler] = getattr(import_module(module), name)
-    return backend
+def settings_class(scheduler: str) -> "type[Cluster]":
+    found: type[Cluster] = resolve_name(BACKENDS[scheduler].settings)
+    return found
 
 
-def scheduler_of(home: Home, cluster: Cluster) -> Scheduler:
+def backend_of(cluster: "Cluster") -> "type[Scheduler]":
+    found: type[Scheduler] = resolve_name(BACKENDS[cluster.scheduler].scheduler)
+    return found
+
+
+def scheduler_of(home: Home, cluster: "Cluster") -> "Scheduler":
     return backend_of(cluster)(home, cluster)

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from scalewatch.clusters.pace import Pace
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
@@ -39,10 +38,11 @@ class Scheduler(Protocol):
     """Made afresh for each call, so making one must be cheap and must not touch the cluster.
 
     Any method may raise UnreachableError (try again later) or ClusterError (the set-up is wrong).
-    `submit`, `ask` and `cancel` are called by one process at a time.
+    `submit`, `ask` and `cancel` are called by one process at a time. `cluster` is of the back end's
+    own settings class.
     """
 
-    def __init__(self, home: Home, cluster: Cluster) -> None: ...
+    def __init__(self, home: Home, cluster: Any) -> None: ...
 
     @property
     def folder(self) -> Path:
@@ -68,11 +68,14 @@ class Scheduler(Protocol):
         """Jobs run one after the other, whatever their size."""
 
     @staticmethod
-    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+    def refusal(cluster: Any, placement: Placement) -> str | None:
         """Why this scheduler can never run the placement, without asking it."""
 
     def live_refusal(self, placement: Placement) -> str | None:
         """Why this cluster cannot run the placement."""
+
+    def trial_refusal(self, placement: Placement) -> str | None:
+        """Why a trial submission is refused. It may be costly, so only `doctor` asks."""
 
     def script(self, job: Job) -> str:
         """The text of job.sh, as far as it is known without asking the cluster."""

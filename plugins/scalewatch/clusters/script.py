@@ -40,10 +40,6 @@ def time_limit(job: Job) -> float | None:
     return job.expected_seconds + _MARGIN_SECONDS
 
 
-def uses_own_python(cluster: Cluster) -> bool:
-    return not (cluster.python or cluster.ssh or cluster.scheduler == "kubernetes")
-
-
 def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Sequence[str] = ()) -> str:
     program, *arguments = job.command
     parts = [
@@ -59,13 +55,12 @@ def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Sequence[st
 
 def _own_environment(cluster: Cluster) -> list[str]:
     """Puts the programs that were installed with scalewatch, such as mpiexec, within reach."""
-    if not uses_own_python(cluster):
+    if not cluster.uses_own_python:
         return []
     folder = shlex.quote(str(Path(sys.executable).parent))
     # On a cluster the site's MPI comes first. On a single machine, the mpiexec of this
     # environment does, because its mpi4py loads that MPI and no other mpiexec can start it.
-    single = cluster.scheduler == "local" and not cluster.hosts
-    path = f"{folder}:$PATH" if single else f"$PATH:{folder}"
+    path = f"{folder}:$PATH" if cluster.is_one_machine else f"$PATH:{folder}"
     return [f"case :$PATH: in *:{folder}:*) ;; *) PATH={path} ;; esac", "export PATH"]
 
 

@@ -1,29 +1,19 @@
-"""The study file's `cluster` section."""
+"""The keys of the study file's `cluster` section that all schedulers share."""
 
 import re
 import shlex
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import create_model, field_validator, model_validator
+from pydantic_core import core_schema
 
-from scalewatch.clusters.kubernetes.settings import Kubernetes
-from scalewatch.model.fields import (
-    AnyCase,
-    Count,
-    Duration,
-    Many,
-    Section,
-    Size,
-    StudyPath,
-    as_list,
-)
+from scalewatch.clusters.backends import BACKENDS, settings_class
+from scalewatch.model.fields import AnyCase, Count, Duration, Many, Section, Size, StudyPath
 
-_SLURM_KEYS = ("partition", "account", "qos", "constraint", "sbatch_options")
-# What finding a job and its output relies on, and what the matrix decides.
-_OUR_SBATCH_OPTIONS = re.compile(
-    r"--(job-name|output|error|chdir|array|wrap|wait|test-only|nodes|ntasks|ntasks-per-node)(=|$)"
-    r"|-[JoeDaWNn]"
-)
+_DEFAULT_SCHEDULER = "local"
 
 
 class Ssh(Section):
@@ -53,12 +43,24 @@ class Ssh(Section):
         return self
 
 
-class Cluster(Kubernetes):
-    """Where jobs run."""
+class Cluster(Section):
+    """Where jobs run. Each back end has a subclass, with its own keys and traits.
 
-    name: str = "local"
+    `Cluster(...)`, `Cluster.model_validate` and a field of this type all give the subclass that
+    `scheduler` names.
+    """
+
+    title: ClassVar[str]
+    """What messages call the scheduler."""
+    default_launcher: ClassVar[str] = "mpiexec"
+    other_launchers: ClassVar[tuple[str, ...]] = ()
+    """What `doctor` tries where the study's launcher fails."""
+    build_refusal: ClassVar[str | None] = None
+    """Why `source.build` cannot be used."""
+
+    name: str = _DEFAULT_SCHEDULER
     """Part of the testbed, so changing it starts new series. Default: the scheduler's name."""
-    scheduler: Annotated[Literal["local", "slurm", "kubernetes"], AnyCase] = "local"
+    scheduler: Annotated[str, AnyCase] = _DEFAULT_SCHEDULER
     ssh: Ssh | None = None
     workdir: str | None = None
     """For job folders and builds, where all nodes see it. Default over SSH: ~/scalewatch-work."""
@@ -66,34 +68,47 @@ class Cluster(Kubernetes):
     """Default: scalewatch's own interpreter, and python3 over SSH or in a pod."""
     launcher: str | None = None
     """Default: mpiexec, srun for Slurm, and podrun in pods. Rank and node flags are added."""
-    hosts: Many[str] = ()
-    """The machines that mpiexec spreads over, for several nodes without Slurm."""
     setup: Many[str] = ()
     """Shell lines run before each build and job."""
     env: dict[str, str] = {}
     """Set before the set-up lines. Values are taken as they are, without expansion."""
     pass_env: Many[str] = ()
     """Further variables of scalewatch's own environment that jobs get, as names or globs."""
-    partition: str | None = None
-    account: str | None = None
-    qos: str | None = None
-    constraint: str | None = None
     time_limit: Duration | None = None
     """Of each job. Default: what its launches may take, within the partition's limit."""
     exclusive: bool = False
     """Ask for whole nodes."""
-    sbatch_options: Many[str] = ()
-    """Such as --mem=64G. They override the options that scalewatch chooses."""
     max_queued_jobs: Count = 200
     """Across all studies that name this cluster."""
     max_builds_size: Size = 20 * 10**9
     """Past this, the builds used longest ago are evicted."""
 
+    def __new__(cls, /, **keys: Any) -> "Cluster":
+        return super().__new__(_class_for(keys) or cls if cls is Cluster else cls)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        if cls.__base__ is not Section:
+            return handler(source)
+        return core_schema.with_info_plain_validator_function(
+            lambda keys, info: _read(keys, info.context),
+            ref="Cluster",  # Its name in the JSON Schema.
+            # Otherwise a dump would hold only the shared keys.
+            serialization=core_schema.simple_ser_schema("any"),
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
+        if cls is not Cluster:
+            return handler(schema)
+        merged = handler.generate_json_schema.generate_inner(every_key().__pydantic_core_schema__)
+        return handler.resolve_ref_schema(merged) | {"title": "Cluster"}
+
     @model_validator(mode="before")
     @classmethod
     def _named_after_scheduler(cls, value: Any) -> Any:
         if isinstance(value, dict) and "name" not in value:
-            return {"name": str(value.get("scheduler", "local")).lower(), **value}
+            return {"name": _scheduler_in(value), **value}
         return value
 
     @field_validator("env", mode="before")
@@ -110,46 +125,108 @@ class Cluster(Kubernetes):
     @field_validator("launcher")
     @classmethod
     def _is_a_command(cls, launcher: str | None) -> str | None:
-        if launcher is not None and not _words(launcher):
+        if launcher is not None and not shell_words(launcher):
             raise ValueError("the launcher is empty; leave the key out for the default")
         return launcher
 
-    @field_validator(*_SLURM_KEYS)
-    @classmethod
-    def _fits_one_line(cls, value: Any) -> Any:
-        if any("\n" in text.strip() for text in as_list(value or ())):
-            raise ValueError("a Slurm option cannot span lines; write several as a list")
-        return value
+    def overridden(self, keys: Mapping[str, Any], folder: Path = Path()) -> "Cluster":
+        """Returns this cluster with these keys replaced, checked like a study file's.
 
-    @field_validator("sbatch_options")
-    @classmethod
-    def _leave_our_options_alone(cls, options: tuple[str, ...]) -> tuple[str, ...]:
-        for option in options:
-            if not option.lstrip().startswith("-"):
-                raise ValueError(f'"{option}" is not an option; write it like --mem=64G')
-            for word in _words(option):
-                if _OUR_SBATCH_OPTIONS.match(word):
-                    raise ValueError(f"{word} is set by scalewatch or the matrix; leave it out")
-        return options
+        Paths in `keys` start at `folder`. Another scheduler leaves this one's own keys behind, and
+        its name too if that is the default. Raises pydantic's ValidationError.
+        """
+        kept = dict(self)
+        if self.name == self.scheduler:
+            del kept["name"]
+        if wanted := _class_for(kept | dict(keys)):
+            kept = {key: value for key, value in kept.items() if key in wanted.model_fields}
+        return Cluster.model_validate(kept | dict(keys), context={"folder": folder})
 
-    @model_validator(mode="after")
-    def _suits_the_scheduler(self) -> Self:
-        # Otherwise a forgotten `scheduler:` would run the benchmarks on the login node.
-        for key in _SLURM_KEYS:
-            if getattr(self, key) and self.scheduler != "slurm":
-                raise ValueError(f"{key} is for Slurm; add `scheduler: slurm` or leave it out")
-        if self.hosts and self.scheduler != "local":
-            raise ValueError(f"{self.scheduler} chooses the nodes itself; leave hosts out")
-        self.check_kubernetes_keys(self.scheduler, ssh=bool(self.ssh))
-        return self
+    @classmethod
+    def complaint_about(cls, key: str, scheduler: str) -> str:
+        """Says what is wrong with giving one of this class's own keys to another scheduler."""
+        own = next(name for name in BACKENDS if settings_class(name) is cls)
+        return f"{key} is for {cls.title}; add `scheduler: {own}` or leave it out"
+
+    @property
+    def named_hosts(self) -> tuple[str, ...]:
+        """The machines that the launcher must be told of, where no allocation tells it."""
+        return ()
+
+    @property
+    def is_this_machine(self) -> bool:
+        """Whether jobs start on the machine that scalewatch runs on."""
+        return False
+
+    @property
+    def is_one_machine(self) -> bool:
+        return False
+
+    @property
+    def uses_own_python(self) -> bool:
+        """Whether jobs run the interpreter that runs scalewatch."""
+        return not (self.python or self.ssh)
+
+    @property
+    def has_whole_nodes(self) -> bool:
+        """Whether nobody else's work can share a job's nodes."""
+        return self.exclusive
 
     @property
     def has_image_per_commit(self) -> bool:
-        return "{commit}" in (self.image or "")
+        return False
 
 
-def _words(text: str) -> list[str]:
+@cache
+def every_key() -> type[Section]:
+    """Returns a model with the keys of all schedulers, for the JSON Schema and for suggestions."""
+    fields: dict[str, Any] = {
+        key: (field.annotation, field)
+        for scheduler in BACKENDS
+        for key, field in settings_class(scheduler).model_fields.items()
+    }
+    names: Any = Literal[tuple(BACKENDS)]
+    fields["scheduler"] = (Annotated[names, AnyCase], _DEFAULT_SCHEDULER)
+    return create_model("EveryKey", __base__=Section, __doc__="Where jobs run.", **fields)
+
+
+def shell_words(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError:
         raise ValueError(f"a quote is not closed in: {text}") from None
+
+
+def _scheduler_in(keys: Mapping[str, Any]) -> str:
+    return str(keys.get("scheduler", _DEFAULT_SCHEDULER)).strip().lower()
+
+
+def _class_for(keys: Any) -> type[Cluster] | None:
+    known = isinstance(keys, dict) and _scheduler_in(keys) in BACKENDS
+    return settings_class(_scheduler_in(keys)) if known else None
+
+
+def _read(keys: Any, context: Any) -> Section:
+    """Validates a `cluster` section with its scheduler's class."""
+    if isinstance(keys, Cluster):
+        return keys
+    if (wanted := _class_for(keys)) is None:
+        return every_key().model_validate(keys, context=context)  # Fails, and lists the choices.
+    owners = {
+        key: other
+        for key in keys
+        if key not in wanted.model_fields
+        for other in map(settings_class, BACKENDS)
+        if key in other.model_fields
+    }
+    own = {key: value for key, value in keys.items() if key not in owners}
+    cluster = wanted.model_validate(own, context=context)
+    for key, owner in owners.items():
+        # A forgotten `scheduler:` would run the benchmarks on the login node. Defaults pass, since
+        # the first release stored the keys of all schedulers.
+        default = owner.model_fields[key].default
+        if keys[key] and keys[key] != default:
+            given = every_key().model_validate({key: keys[key]}, context=context)
+            if getattr(given, key) != default:  # 10m is 600
+                raise ValueError(owner.complaint_about(key, cluster.scheduler))
+    return cluster

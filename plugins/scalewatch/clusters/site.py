@@ -4,13 +4,12 @@ import sys
 from collections.abc import Collection
 
 from scalewatch.clusters.backends import scheduler_of
-from scalewatch.clusters.script import uses_own_python
 from scalewatch.clusters.settings import Cluster
 from scalewatch.model.home import Home
 
 
 def python_of(cluster: Cluster) -> str:
-    return sys.executable if uses_own_python(cluster) else cluster.python or "python3"
+    return sys.executable if cluster.uses_own_python else cluster.python or "python3"
 
 
 def builds_folder(home: Home, cluster: Cluster) -> str:

@@ -8,6 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
+from scalewatch.clusters.settings import Cluster, every_key
 from scalewatch.study.document import Location
 
 _A_SLIP = 0.9
@@ -69,6 +70,7 @@ def _as_written(location: Location, data: Any) -> Location:
 
 
 def _unknown_key(location: Location, root: type[BaseModel], data: Any) -> str:
+    root = next(_models(root))
     key, section = str(location[-1]), root
     for step in location[:-1]:
         if step in section.model_fields:
@@ -87,6 +89,6 @@ def _unknown_key(location: Location, root: type[BaseModel], data: Any) -> str:
 
 def _models(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
+        yield every_key() if annotation is Cluster else annotation
     for argument in get_args(annotation):
         yield from _models(argument)

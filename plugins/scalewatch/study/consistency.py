@@ -56,12 +56,8 @@ def _check_source(study: Study) -> Problems:
             study.notify.check_source(study.source.repository if study.source else None)
         except ValueError as error:
             yield ("notify",), str(error)
-    if study.source and study.source.build and study.cluster.scheduler == "kubernetes":
-        yield (
-            ("source", "build"),
-            "pods share no folder for builds; build an image per commit and put {commit} "
-            "in cluster.image",
-        )
+    if study.source and study.source.build and study.cluster.build_refusal:
+        yield ("source", "build"), study.cluster.build_refusal
 
 
 def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Problems:

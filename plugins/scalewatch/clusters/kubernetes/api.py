@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.kubernetes.settings import KubernetesCluster
 from scalewatch.model.connections import find_connection
 from scalewatch.model.errors import ClusterError, UnreachableError
 
@@ -29,7 +29,7 @@ class RefusedError(ClusterError):
 class Api:
     """`kind` is a plural, such as `jobs`. All but `nodes` are in the cluster's namespace."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: KubernetesCluster) -> None:
         self._cluster = cluster
 
     @property
@@ -143,7 +143,7 @@ def default_kubeconfig() -> str:
     return os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
 
 
-def _load_credentials(cluster: Cluster, configuration: Any) -> str | None:
+def _load_credentials(cluster: KubernetesCluster, configuration: Any) -> str | None:
     import yaml
     from kubernetes.config import kube_config, load_incluster_config
 

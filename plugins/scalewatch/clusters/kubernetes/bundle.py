@@ -8,6 +8,7 @@ import tarfile
 from dataclasses import dataclass
 from itertools import groupby
 
+from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.script import job_script, time_limit
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
@@ -36,7 +37,7 @@ def script_of(job: Job) -> str:
 
 def stages_of(job: Job) -> list[Stage]:
     """Several where the launches interleave commits that each have an image."""
-    template = job.cluster.image or ""
+    template = settings_of(job).image or ""
     if "{commit}" not in template:
         return [Stage(template)]
     commits = []

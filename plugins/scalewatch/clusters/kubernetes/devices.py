@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.kubernetes.settings import KubernetesCluster
 from scalewatch.model.placement import Placement
 
 LAYOUT_LABEL = "nvidia.com/mig.config"
@@ -36,7 +36,7 @@ def devices_in_pod(placement: Placement) -> int:
     return placement.devices_per_node * placement.copies
 
 
-def resource_name(cluster: Cluster, device: str) -> str:
+def resource_name(cluster: KubernetesCluster, device: str) -> str:
     if device == "rocm":
         return "amd.com/gpu"
     if is_slice(device) and cluster.mig_strategy == "mixed":
@@ -51,7 +51,7 @@ def layout_of(device: str) -> str | None:
     return WHOLE_GPUS if device == "cuda" else None
 
 
-def refusal(cluster: Cluster, placement: Placement) -> str | None:
+def refusal(cluster: KubernetesCluster, placement: Placement) -> str | None:
     if is_slice(placement.device) and (cause := _unknown_profile(cluster, placement.device)):
         return cause
     if placement.nodes == 1:
@@ -69,7 +69,7 @@ def refusal(cluster: Cluster, placement: Placement) -> str | None:
     return None
 
 
-def _unknown_profile(cluster: Cluster, device: str) -> str | None:
+def _unknown_profile(cluster: KubernetesCluster, device: str) -> str | None:
     known = {f"mig-{profile}" for listed in _MIG_PROFILES.values() for profile in listed.split()}
     known |= {f"mig-{profile.lower().removeprefix('mig-')}" for profile in cluster.mig_profiles}
     if device in known:

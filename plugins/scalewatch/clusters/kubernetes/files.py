@@ -9,6 +9,7 @@ from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.objects import list_jobs
+from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError
@@ -40,10 +41,10 @@ class PodFiles:
 
     def fetch(self, job: Job) -> None:
         """The results came with the log. What is left to fetch is their energy."""
-        if job.cluster.prometheus and (remains := Remains.load(job)):
+        if (prometheus := settings_of(job).prometheus) and (remains := Remains.load(job)):
             from scalewatch.clusters.kubernetes.dcgm import fill_in_energy
 
-            fill_in_energy(job, job.cluster.prometheus, remains)
+            fill_in_energy(job, prometheus, remains)
 
     def read_output(self, job: Job, offset: int) -> bytes:
         if self._output_pace.due():

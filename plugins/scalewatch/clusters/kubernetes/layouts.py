@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scalewatch.clusters.kubernetes.api import Api, RefusedError, Resource
 from scalewatch.clusters.kubernetes.devices import LAYOUT_LABEL
+from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.placement import counted
@@ -46,7 +47,7 @@ class Layouts:
         self._note.unlink(missing_ok=True)
 
     def _choose(self, job: Job, layout: str) -> list[Resource]:
-        selected = self._api.list("nodes", job.cluster.node_selector)
+        selected = self._api.list("nodes", settings_of(job).node_selector)
         managed = [node for node in selected if LAYOUT_LABEL in _labels(node)]
         if len(managed) < job.placement.nodes:
             raise ClusterError(
@@ -81,7 +82,7 @@ class Layouts:
                 f"node {name} failed to apply the MIG layout {layout}; "
                 "its MIG manager's log says why"
             )
-        if time.time() - float(notes[_CHANGED_ANNOTATION]) > job.cluster.start_timeout:
+        if time.time() - float(notes[_CHANGED_ANNOTATION]) > settings_of(job).start_timeout:
             raise ClusterError(
                 f"node {name} did not apply the MIG layout {layout} within cluster.start_timeout"
             )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from scalewatch.clusters.kubernetes import devices
 from scalewatch.clusters.kubernetes.api import Resource
 from scalewatch.clusters.kubernetes.bundle import Stage
+from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.script import time_limit
 from scalewatch.clusters.submission import Job
 from scalewatch.model.home import Home
@@ -29,7 +30,7 @@ def labels_of(home: Home) -> dict[str, str]:
 
 def job_manifest(job: Job, stages: Sequence[Stage], parts: int) -> Resource:
     """It starts suspended, since the Secrets can be made only once their owner exists."""
-    layout = devices.layout_of(job.placement.device) if job.cluster.mig_reconfigure else None
+    layout = devices.layout_of(job.placement.device) if settings_of(job).mig_reconfigure else None
     labels = {**labels_of(job.home), JOB_LABEL: job.name}
     disrupted = {"type": "DisruptionTarget", "status": "True"}
     return {
@@ -91,7 +92,7 @@ def _owned_by(owner: Resource, name: str) -> Resource:
 
 
 def _pod(job: Job, stages: Sequence[Stage], parts: int) -> Resource:
-    cluster = job.cluster
+    cluster = settings_of(job)
     containers = [_container(job, number, stage) for number, stage in enumerate(stages)]
     secrets = [{"secret": {"name": f"{job.name}-{number}"}} for number in range(parts)]
     claims = dict.fromkeys(volume.claim for volume in cluster.volumes)
@@ -133,12 +134,12 @@ def _last_resort_seconds(job: Job) -> int | None:
     """The pod keeps the time limit itself, which leaves it time to send its results."""
     if (limit := time_limit(job)) is None:
         return None
-    for_the_others = job.cluster.queue_timeout if job.placement.nodes > 1 else 0
+    for_the_others = settings_of(job).queue_timeout if job.placement.nodes > 1 else 0
     return round(limit + _PULL_SECONDS + for_the_others)
 
 
 def _container(job: Job, number: int, stage: Stage) -> Resource:
-    cluster = job.cluster
+    cluster = settings_of(job)
     claims = [*dict.fromkeys(volume.claim for volume in cluster.volumes)]
     peers = [f"{job.name}-{index}.{job.name}" for index in range(1, job.placement.nodes)]
     fields = {"SCALEWATCH_NODE": "spec.nodeName", "SCALEWATCH_POD_IP": "status.podIP"}
@@ -172,9 +173,9 @@ def _container(job: Job, number: int, stage: Stage) -> Resource:
 
 def _resources(job: Job) -> Resource:
     placement = job.placement
-    limits = dict(job.cluster.resources)
+    limits = dict(settings_of(job).resources)
     if count := devices.devices_in_pod(placement):
-        limits[devices.resource_name(job.cluster, placement.device)] = str(count)
+        limits[devices.resource_name(settings_of(job), placement.device)] = str(count)
     # Cores are reserved but not capped, because throttling would show in the timings.
     cores = placement.ranks_per_node * placement.threads * placement.copies
     return {"requests": {"cpu": str(cores), **limits}, "limits": limits}
@@ -182,7 +183,7 @@ def _resources(job: Job) -> Resource:
 
 def _tolerations(job: Job) -> list[Resource]:
     """With the usual taint of GPU nodes: forgetting it would look like a missing device."""
-    given = [each.model_dump(exclude_none=True) for each in job.cluster.tolerations]
+    given = [each.model_dump(exclude_none=True) for each in settings_of(job).tolerations]
     if job.placement.device == "cpu":
         return given
     key = "amd.com/gpu" if job.placement.device == "rocm" else "nvidia.com/gpu"
@@ -192,7 +193,9 @@ def _tolerations(job: Job) -> list[Resource]:
 def _node_affinity(job: Job) -> Resource:
     """Under the single strategy every device is `nvidia.com/gpu`, so the layout says which."""
     layout = devices.layout_of(job.placement.device)
-    if not layout or not (job.cluster.mig_strategy == "single" or job.cluster.mig_reconfigure):
+    if not layout or not (
+        settings_of(job).mig_strategy == "single" or settings_of(job).mig_reconfigure
+    ):
         return {}
     choices: list[Resource] = [{"key": devices.LAYOUT_LABEL, "operator": "In", "values": [layout]}]
     if layout == devices.WHOLE_GPUS:

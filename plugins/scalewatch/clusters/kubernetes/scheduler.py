@@ -12,11 +12,11 @@ from scalewatch.clusters.kubernetes.files import PodFiles, Remains
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.layouts import Layouts
 from scalewatch.clusters.kubernetes.objects import KubeJob, list_jobs, moment
+from scalewatch.clusters.kubernetes.settings import KubernetesCluster, settings_of
 from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, unless_overdue
 from scalewatch.clusters.ledger import Ledger, state_folder
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import SCRIPT_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
@@ -28,7 +28,7 @@ _BUSY_FILE = ".nodes-busy"
 
 
 class KubernetesScheduler:
-    def __init__(self, home: Home, cluster: Cluster) -> None:
+    def __init__(self, home: Home, cluster: KubernetesCluster) -> None:
         self._home, self._cluster = home, cluster
         self._api = Api(cluster)
         credentials = cluster.connection or cluster.kubeconfig or default_kubeconfig()
@@ -44,12 +44,14 @@ class KubernetesScheduler:
         self._just_cancelled: dict[str, JobStatus] = {}
 
     @staticmethod
-    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+    def refusal(cluster: KubernetesCluster, placement: Placement) -> str | None:
         return devices.refusal(cluster, placement)
 
     def live_refusal(self, placement: Placement) -> str | None:
         """Nothing is known in advance: an autoscaler may add the nodes that a pod asks for."""
         return None
+
+    trial_refusal = live_refusal
 
     def script(self, job: Job) -> str:
         return bundle.script_of(job)
@@ -138,7 +140,7 @@ class KubernetesScheduler:
         reading = self._read(job, found, PodLog())
         if found.leader and found.leader.exit and reading.state in ("completed", "failed"):
             waited = time.time() - moment(found.leader.exit["finishedAt"])
-            late = waited > job.cluster.start_timeout
+            late = waited > settings_of(job).start_timeout
             reason = f"the log that holds its results cannot be read: {cause}"
             reading = Reading("lost" if late else "running", reason)
         return self._note(job, known, reading, found, [])

@@ -1,10 +1,12 @@
-"""The keys of the `cluster` section that only Kubernetes uses."""
+"""The `cluster` section of Kubernetes."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.submission import Job
 from scalewatch.model.fields import AnyCase, Duration, Many, Section, StudyPath
 
 
@@ -64,7 +66,14 @@ class Prometheus(Section):
         return url.rstrip("/")
 
 
-class Kubernetes(Section):
+class KubernetesCluster(Cluster):
+    title = "Kubernetes"
+    default_launcher = "podrun"
+    build_refusal = (
+        "pods share no folder for builds; build an image per commit and put {commit} "
+        "in cluster.image"
+    )
+
     image: str | None = None
     """The pods' image. `{commit}` stands for the commit, where an image is built for each."""
     kubeconfig: StudyPath | None = None
@@ -102,7 +111,7 @@ class Kubernetes(Section):
     @field_validator("node_selector", mode="before")
     @classmethod
     def _labels_are_text(cls, labels: Any) -> Any:
-        """YAML reads the value of `nvidia.com/gpu.present: true` as a boolean."""
+        # YAML reads the value of `nvidia.com/gpu.present: true` as a boolean.
         if not isinstance(labels, dict):
             return labels
         return {
@@ -118,21 +127,30 @@ class Kubernetes(Section):
         return image
 
     @model_validator(mode="after")
-    def _is_unambiguous(self) -> Self:
+    def _keys_agree(self) -> Self:
         if self.connection and self.kubeconfig:
             raise ValueError("give either kubeconfig or connection")
         if self.mig_reconfigure and not self.node_selector:
             raise ValueError("mig_reconfigure needs a node_selector for the nodes it may change")
+        if not self.image:
+            raise ValueError("`scheduler: kubernetes` needs an `image` that has Python and bash")
+        if self.ssh:
+            raise ValueError("Kubernetes is reached through its API, not SSH; leave ssh out")
         return self
 
-    def check_kubernetes_keys(self, scheduler: str, *, ssh: bool) -> None:
-        if scheduler != "kubernetes":
-            for key, field in Kubernetes.model_fields.items():
-                if getattr(self, key) != field.default:
-                    raise ValueError(
-                        f"{key} is for Kubernetes; add `scheduler: kubernetes` or leave it out"
-                    )
-        elif not self.image:
-            raise ValueError("`scheduler: kubernetes` needs an `image` that has Python and bash")
-        elif ssh:
-            raise ValueError("Kubernetes is reached through its API, not SSH; leave ssh out")
+    @property
+    def uses_own_python(self) -> bool:
+        return False
+
+    @property
+    def has_whole_nodes(self) -> bool:
+        return False  # `exclusive` keeps only our own pods off the node.
+
+    @property
+    def has_image_per_commit(self) -> bool:
+        return "{commit}" in (self.image or "")
+
+
+def settings_of(job: Job) -> KubernetesCluster:
+    assert isinstance(job.cluster, KubernetesCluster)
+    return job.cluster

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from scalewatch.clusters.kubernetes.api import Resource
 from scalewatch.clusters.kubernetes.devices import resource_name
 from scalewatch.clusters.kubernetes.objects import KubeJob, KubePod, condition, moment
+from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.submission import Job, State
 from scalewatch.probe.pods.log import PodLog
 
@@ -100,7 +101,7 @@ class Evidence:
         reason = f"{verdict.get('reason')}: {message}"
         if self._is_busy(message):
             return Reading("pending", reason)
-        device = resource_name(self.job.cluster, self.job.placement.device)
+        device = resource_name(settings_of(self.job), self.job.placement.device)
         lacking = set(re.findall(r"Insufficient ([\w./-]*\w)", message)) == {device}
         absent = lacking and not _suitable_nodes(message)
         since = max(moment(verdict["lastTransitionTime"]), self.last_busy)
@@ -118,7 +119,7 @@ class Evidence:
         cause = waiting.get("reason", _WAITS_NORMALLY[0])
         if cause in _WAITS_NORMALLY:
             # A large image takes long without any fault, and a failed mount shows only in events.
-            late = self.now - since > self.job.cluster.start_timeout
+            late = self.now - since > settings_of(self.job).start_timeout
             warning = late and self.warning(pod.name)
             return Reading("refused", warning) if warning else Reading("pending", cause)
         reason = f"{cause}: {waiting.get('message', '')}"
@@ -141,11 +142,14 @@ class Evidence:
         return self._after_a_while(since, ending) or Reading("pending", ending.reason)
 
     def _after_a_while(self, since: float, ending: Reading) -> Reading | None:
-        return ending if self.now - since > self.job.cluster.start_timeout else None
+        return ending if self.now - since > settings_of(self.job).start_timeout else None
 
 
 def unless_overdue(reading: Reading, job: Job, found: KubeJob) -> Reading:
-    if reading.state == "pending" and time.time() - found.created_at > job.cluster.queue_timeout:
+    if (
+        reading.state == "pending"
+        and time.time() - found.created_at > settings_of(job).queue_timeout
+    ):
         return Reading("refused", f"it waited past cluster.queue_timeout: {reading.reason}")
     return reading
 

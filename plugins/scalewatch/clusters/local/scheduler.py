@@ -7,11 +7,11 @@ from pathlib import Path
 
 from scalewatch.clusters.folders import Folders, shell_of, working_folder
 from scalewatch.clusters.ledger import state_folder
+from scalewatch.clusters.local.settings import LocalCluster
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.script import job_script, time_limit
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError
@@ -26,7 +26,7 @@ _LOST = "its processes are gone and left no exit code; the machine may have been
 class Local:
     one_at_a_time = True
 
-    def __init__(self, home: Home, cluster: Cluster) -> None:
+    def __init__(self, home: Home, cluster: LocalCluster) -> None:
         self._home, self._cluster = home, cluster
         self.folder = state_folder(home, "local", cluster.ssh)
         self.files = Folders(home, cluster, self.folder)
@@ -36,7 +36,7 @@ class Local:
         self.capacity = min(cluster.max_queued_jobs, _MOST_QUEUED)
 
     @staticmethod
-    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+    def refusal(cluster: LocalCluster, placement: Placement) -> str | None:
         if placement.nodes <= max(1, len(cluster.hosts)):
             return None
         if cluster.hosts:
@@ -49,6 +49,8 @@ class Local:
 
     def live_refusal(self, placement: Placement) -> str | None:
         return None
+
+    trial_refusal = live_refusal
 
     def script(self, job: Job) -> str:
         return job_script(job, after_setup=_mpi_defaults(job.placement))

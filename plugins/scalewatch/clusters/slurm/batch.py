@@ -10,6 +10,7 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
 from scalewatch.clusters.slurm.partitions import Partition
+from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.submission import OUTPUT_FILE, Job
 from scalewatch.model.placement import Placement
 
@@ -21,7 +22,7 @@ def batch_script(job: Job, partition: Partition | None) -> str:
     # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
     after_setup = ["export SLURM_EXPORT_ENV=ALL"]
     if job.cluster.launcher is None:
-        after_setup += _default_mpi(job.cluster)
+        after_setup += _default_mpi(settings_of(job))
     if job.placement.copies > 1 and not uses_srun(job.cluster):
         # An mpiexec reaches the nodes by a step that would keep the other copies waiting.
         after_setup.append("export SLURM_OVERLAP=1")
@@ -41,11 +42,11 @@ def job_options(job: Job, partition: Partition | None) -> list[list[str]]:
         ours.append(f"--time={minutes}")
     if job.background:
         ours.append(f"--nice={_BACKGROUND_NICENESS}")
-    return [*([option] for option in ours), *allocation(job.cluster, job.placement, partition)]
+    return [*([option] for option in ours), *allocation(settings_of(job), job.placement, partition)]
 
 
 def allocation(
-    cluster: Cluster, placement: Placement, partition: Partition | None
+    cluster: SlurmCluster, placement: Placement, partition: Partition | None
 ) -> list[list[str]]:
     options = [
         f"--nodes={placement.nodes}",
@@ -64,7 +65,7 @@ def allocation(
     return [*([option] for option in options), *map(shlex.split, cluster.sbatch_options)]
 
 
-def wants_gres(cluster: Cluster, placement: Placement) -> bool:
+def wants_gres(cluster: SlurmCluster, placement: Placement) -> bool:
     """Not where the study asks for its GPUs in the site's own way."""
     own = re.search(r"(^| )(--gpus|-G|--gres[= ]\S*(gpu|none))", " ".join(_option_words(cluster)))
     return placement.device != "cpu" and not own
@@ -72,6 +73,7 @@ def wants_gres(cluster: Cluster, placement: Placement) -> bool:
 
 def own_option(cluster: Cluster, long: str, short: str | None = None) -> str | None:
     """The value of an option among the study's sbatch_options."""
+    assert isinstance(cluster, SlurmCluster)
     words, found = _option_words(cluster), None
     for word, following in zip(words, [*words[1:], None], strict=False):
         if word in (long, short):
@@ -93,7 +95,7 @@ def _quoted(word: str) -> str:
     return name + equals + (shlex.quote(value) if re.search(r"""[\s#'"\\]""", value) else value)
 
 
-def _option_words(cluster: Cluster) -> list[str]:
+def _option_words(cluster: SlurmCluster) -> list[str]:
     return [word for option in cluster.sbatch_options for word in shlex.split(option)]
 
 
@@ -112,7 +114,7 @@ def _gres(placement: Placement, partition: Partition | None) -> str:
     return f"gpu:{kind}:{count}" if kind else f"gpu:{count}"
 
 
-def _default_mpi(cluster: Cluster) -> list[str]:
+def _default_mpi(cluster: SlurmCluster) -> list[str]:
     return [
         "# The site's default for srun suits the site's MPI, not one installed beside Python.",
         f'beside_python=$(dirname "$(command -v {quote_path(python_of(cluster))})")',

@@ -15,10 +15,10 @@ from scalewatch.clusters.ledger import state_folder
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Submitted
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
 from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
+from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.slurm.states import SlurmJob, explained
 from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
 from scalewatch.model.home import Home
@@ -35,7 +35,7 @@ _LOST = "Slurm has forgotten it, and it left no exit code"
 
 
 class Slurm:
-    def __init__(self, home: Home, cluster: Cluster) -> None:
+    def __init__(self, home: Home, cluster: SlurmCluster) -> None:
         self._home, self._cluster = home, cluster
         self._client = Client(cluster)
         self.folder = state_folder(home, "slurm", cluster.ssh, self._client.federated)
@@ -46,7 +46,7 @@ class Slurm:
         self.one_at_a_time = False
 
     @staticmethod
-    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+    def refusal(cluster: SlurmCluster, placement: Placement) -> str | None:
         return None
 
     def live_refusal(self, placement: Placement) -> str | None:
@@ -174,7 +174,7 @@ class Slurm:
 
     def _with_limit(self, job: Job, status: JobStatus) -> JobStatus:
         """Slurm names the kind of limit, but not the figures."""
-        cause = Slurm(self._home, job.cluster).live_refusal(job.placement)
+        cause = Slurm(self._home, settings_of(job)).live_refusal(job.placement)
         reason = f"{status.reason}; it {cause}" if cause else status.reason
         return status.model_copy(update={"reason": reason})
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from scalewatch.clusters import jobs
+from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.folders import shell_of
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.slurm.scheduler import Slurm
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import ScalewatchError
@@ -105,9 +105,7 @@ def _access(home: Home, cluster: Cluster) -> Iterator[Check]:
 
 def _limit(home: Home, cluster: Cluster, placement: Placement) -> str | None:
     cause = refusal(cluster, placement) or live_refusal(home, cluster, placement)
-    if cause is None and cluster.scheduler == "slurm":
-        return Slurm(home, cluster).trial_refusal(placement)
-    return cause
+    return cause or scheduler_of(home, cluster).trial_refusal(placement)
 
 
 def _small(placements: Sequence[Placement]) -> list[Placement]:

@@ -24,10 +24,6 @@ from scalewatch.study.study import Study
 
 LAUNCH_SECONDS = 60
 _SCRIPT_FILE = "trial.sh"
-_OTHER_LAUNCHERS = {
-    "slurm": ("srun --mpi=pmi2", "srun --mpi=pmix", "srun --mpi=cray_shasta", "mpiexec"),
-    "local": ("mpiexec", "mpiexec.hydra", "mpiexec.mpich", "mpiexec.openmpi"),
-}
 _SCRIPT = """\
 mkdir -p {results}
 {python} -c 'import sys; print(sys.version.split()[0], sys.executable)' >{results}/python 2>&1 ||
@@ -71,7 +67,7 @@ def make_trial(home: Home, study: Study, placement: Placement, commit: str | Non
     cluster, token = study.cluster, os.urandom(4).hex()
     name = f"{home.job_prefix}doctor-{token}"
     commands = [
-        launcher_arguments(cluster.model_copy(update={"launcher": launcher}), placement)
+        launcher_arguments(cluster.overridden({"launcher": launcher}), placement)
         for launcher in _launchers(cluster)
     ]
     job = Job(
@@ -126,7 +122,7 @@ def read_attempts(job: Job) -> list[Attempt]:
 
 
 def _launchers(cluster: Cluster) -> list[str | None]:
-    return list(dict.fromkeys([cluster.launcher, *_OTHER_LAUNCHERS.get(cluster.scheduler, ())]))
+    return list(dict.fromkeys([cluster.launcher, *cluster.other_launchers]))
 
 
 def _text(file: Path) -> str:
