@@ -9,8 +9,9 @@ from scalewatch.airflow import forms
 from scalewatch.airflow.dag_settings import TASK_DEFAULTS
 from scalewatch.airflow.owners import is_abandoned, stopped_tasks
 from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.workflow.runs.run import RUN_FILE, Run
+from scalewatch.workflow.runs.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +29,10 @@ def collect_stopped_runs() -> None:
     """Marking a run failed skips its `collect`, which would lose the results that it has."""
     from scalewatch.workflow.housekeeping import keep_results
 
-    for file in Home.find().jobs.glob(f"*/*/{RUN_FILE}"):
-        run = Run.load(file.parent)
-        if not run.finished and (tasks := stopped_tasks(run.folder)):
-            keep_results(run, has_plan="measure" in tasks)
+    for folder in RunFolder.all_in(Home.find()):
+        unfinished = folder.run.exists() and not folder.finished.exists()
+        if unfinished and (tasks := stopped_tasks(folder)):
+            keep_results(Run.load(folder.path), has_plan="measure" in tasks)
 
 
 @task

@@ -6,7 +6,6 @@ import threading
 import pytest
 
 from scalewatch.clusters import jobs
-from scalewatch.clusters.submission import ENDING_FILE
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +15,7 @@ def trigger_of(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
     from scalewatch.airflow.triggers import JobTrigger
 
-    return lambda job, then="judge": JobTrigger(folder=str(job.folder), then=then)
+    return lambda job, then="judge": JobTrigger(folder=job.files.reference, then=then)
 
 
 def events(triggers):
@@ -29,7 +28,7 @@ def events(triggers):
 def ended(make_job, ending):
     job = make_job(["true"])
     job.save()
-    (job.folder / ENDING_FILE).write_text(ending)
+    job.files.ending.write_text(ending)
     return job
 
 
@@ -50,7 +49,7 @@ def test_a_damaged_job_folder_fails_only_its_own_task(trigger_of, make_job):
     endings = ['{"state": "completed"}', '{"sta', '{"state": "timeout"}']
     made = [ended(make_job, each) for each in endings]
     good, damaged, late = events(map(trigger_of, made))
-    (made[1].folder / ENDING_FILE).unlink()
+    made[1].files.ending.unlink()
     assert (good.payload, late.payload) == ("success", "failed")
     assert isinstance(damaged, ValueError)
 

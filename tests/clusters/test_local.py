@@ -14,7 +14,6 @@ from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.local import supervisor
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.submission import FINISHED_FILE
 from scalewatch.model.placement import Placement
 from support import needs
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
@@ -67,7 +66,7 @@ def test_no_backfill_job_slips_in_between_the_jobs_of_a_merge(make_job):
     run(build)
     jobs.start(backfill)
     assert status_of(backfill).state == "held"
-    (build.folder.parent / FINISHED_FILE).touch()
+    build.files.run.finished.touch()
     assert ending_of(backfill).state == "completed"
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from scalewatch.clusters import jobs, site
 from scalewatch.clusters.launchers import launcher_arguments
-from scalewatch.clusters.ledger import STATUS_FILE
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
@@ -101,7 +100,7 @@ def test_a_retry_reattaches_even_if_the_id_was_never_noted(make_job, cluster):
     jobs.start(Job.load(job.folder))
     assert status_of(job).scheduler_id == first
 
-    (job.folder / STATUS_FILE).unlink()
+    job.files.status.unlink()
     jobs.start(Job.load(job.folder))
     assert status_of(job).scheduler_id == first
     assert wait_until(lambda: status_of(job) and output_of(job)) == "begun\n"

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from scalewatch.clusters import dispatcher, jobs
-from scalewatch.clusters.ledger import STATUS_FILE
 from scalewatch.clusters.submission import PASSING_FAULTS
 from scalewatch.model.placement import Placement
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
@@ -158,7 +157,7 @@ def test_a_job_that_only_accounting_thinks_active_is_lost(make_job, slurm):
 
 def test_a_purged_job_whose_id_was_never_noted_is_found_in_accounting(make_job, slurm, home):
     job, number = cancelled_in_the_queue(make_job, slurm)
-    (job.folder / STATUS_FILE).unlink()
+    job.files.status.unlink()
     (job.folder / ".slurm-id").unlink()
 
     assert run(job).scheduler_id == number

@@ -6,7 +6,6 @@ import pytest
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.kubernetes.api import Api
-from scalewatch.clusters.ledger import STATUS_FILE
 from scalewatch.model.errors import UnreachableError
 from scalewatch.model.placement import Placement
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
@@ -208,7 +207,7 @@ def test_a_crash_after_the_job_was_deleted_does_not_run_it_again(kubernetes, mak
     job = make_job("echo $SCALEWATCH_POD_IP", kubernetes.cluster())
     ending, output = run(job), output_of(job)
     (job.folder / "ending.json").unlink()
-    (job.folder / STATUS_FILE).unlink()
+    job.files.status.unlink()
     assert (run(job), output_of(job)) == (ending, output)
 
 

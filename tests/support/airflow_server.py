@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import yaml
 
 from scalewatch.airflow.embedded.client import ENDED, AirflowClient
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder
 
 DEADLINE = 600
 
@@ -91,7 +92,7 @@ class Driver(AirflowClient):
 
     def jobs(self, name):
         """Of a study or of a DAG, oldest first."""
-        files = (self.home.jobs / name).glob(f"*/sw-*/{SUBMISSION_FILE}")
+        files = (self.home.jobs / name).glob(f"*/sw-*/{JobFolder.submission}")
         return [Job.load(file.parent) for file in sorted(files, key=lambda f: f.stat().st_mtime)]
 
     def job_of(self, task):

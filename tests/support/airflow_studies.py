@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.clusters import jobs
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from support.airflow_server import Driver, wait_for, write_study
 from support.repository import Repository
@@ -152,5 +153,5 @@ def serving(folder):
     finally:
         process.send_signal(signal.SIGINT)
         process.wait()
-        for file in home.jobs.glob(f"gated/*/sw-*/{SUBMISSION_FILE}"):
+        for file in home.jobs.glob(f"gated/*/sw-*/{JobFolder.submission}"):
             jobs.cancel(Job.load(file.parent))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from scalewatch.clusters.submission import ENDING_FILE, JobStatus
+from scalewatch.clusters.submission import JobStatus
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.placement import Placement
 from scalewatch.probe import results
 from scalewatch.probe.description import JobDescription
@@ -114,7 +115,7 @@ class SimulatedCluster:
             started_at=now - timedelta(seconds=seconds),
             ended_at=now,
         )
-        (folder / ENDING_FILE).write_text(ending.model_dump_json())
+        JobFolder(folder).ending.write_text(ending.model_dump_json())
 
     def _work(self, job, placement, folder, limit):
         names = _value(self.nodes, job) or [f"n{each + 1}" for each in range(job.nodes)]

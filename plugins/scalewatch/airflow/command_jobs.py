@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +13,13 @@ from scalewatch.airflow.run_ids import predates
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.submission import ENDING_FILE, SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
 from scalewatch.model.fields import Count, Section
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.model.names import digest, file_name
+from scalewatch.model.identities import JobName
+from scalewatch.model.names import digest
 from scalewatch.model.placement import Device, Placement
 from scalewatch.study.complaints import explain
 from scalewatch.study.file import load_cluster
@@ -45,25 +48,24 @@ class _Arguments(Section):
 def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) -> Job:
     """The task's job so far, or a new one, saved in its folder."""
     home, owner = Home.find(), Owner.of(context["ti"])
-    run_folder = home.jobs / file_name(owner.dag_id) / file_name(owner.run_id)
+    run_folder = RunFolder.of(home, owner.dag_id, owner.run_id)
     task = digest(owner.dag_id, owner.run_id, owner.task_id, owner.map_index, length=12)
-    stem = f"{home.job_prefix}task-{task}-{owner.generation}-"
-    attempt = 1
-    while (run_folder / f"{stem}{attempt}" / SUBMISSION_FILE).exists():
-        attempt += 1
-    if attempt > 1:
-        latest = Job.load(run_folder / f"{stem}{attempt - 1}")
+    name, latest = JobName(home.id, "task", task, owner.generation, attempt=1), None
+    while run_folder.job(name).submission.exists():
+        latest = Job.load(run_folder.job(name).path)
+        name = replace(name, attempt=name.attempt + 1)
+    if latest:
         ending = latest.ending()
-        stale = predates(latest.folder / ENDING_FILE, context["dag_run"])
+        stale = predates(latest.files.ending, context["dag_run"])
         if ending is None or not retry_failed or (ending.state == "completed" and not stale):
             return latest
     cluster, placement = _read_cluster(operator), _read_arguments(operator).placement
     if reason := refusal(cluster, placement):
         raise InputError(f"The task {reason}")
     job = Job(
-        name=f"{stem}{attempt}",
+        name=str(name),
         home=home,
-        folder=run_folder / f"{stem}{attempt}",
+        folder=run_folder.job(name).path,
         cluster=cluster,
         placement=placement,
         command=(*launcher_arguments(cluster, placement), *split_command(operator.command)),

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from scalewatch.clusters import jobs
-from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
 
 MAX_BYTES = 5 * 10**6
 # Over SSH each read is a call to the login node, so reads grow rarer as the job goes on.
@@ -72,4 +72,4 @@ class JobLog:
         for line in output.decode(errors="replace").splitlines():
             self._log.info("%s", line)
         if full:
-            self._log.warning("The output goes on in %s", self._job.folder / OUTPUT_FILE)
+            self._log.warning("The output goes on in %s", self._job.files.output)

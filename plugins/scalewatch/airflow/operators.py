@@ -98,7 +98,7 @@ class JobOperator(BaseOperator):
         for job in self.steps(context, resumed=resumed):
             owner.claim(job)
             # A Clear cancels nothing while the triggerer is down.
-            for earlier in owner.cleared_jobs(job.folder.parent):
+            for earlier in owner.cleared_jobs(job.files.run):
                 jobs.cancel(earlier)
             try:
                 jobs.start(job)
@@ -114,7 +114,7 @@ class JobOperator(BaseOperator):
             if not self.deferrable:
                 raise AirflowException(f"The worker is stopping; a retry finds job {job.name}")
             trigger = JobTrigger(
-                folder=str(job.folder), then=self.after_job(), deadline=self._deadline(context)
+                folder=job.files.reference, then=self.after_job(), deadline=self._deadline(context)
             )
             self.defer(trigger=trigger, method_name="resume")
 

@@ -3,16 +3,15 @@
 import json
 import os
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from airflow.sdk import TaskInstanceState
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
 from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder, RunFolder
+from scalewatch.model.home import Home
 from scalewatch.probe.files import write_atomically
-
-OWNER_FILE = "task.json"
 
 _ENDED_STATES = {"success", "failed", "skipped", "upstream_failed", "removed"}
 _LIVE_STATES = ["null", *(each.value for each in TaskInstanceState if each not in _ENDED_STATES)]
@@ -39,20 +38,22 @@ class Owner:
         return cls(_this_airflow(), ti.dag_id, ti.run_id, ti.task_id, map_index, generation_of(ti))
 
     @classmethod
-    def read(cls, job_folder: Path) -> "Owner | None":
-        file = job_folder / OWNER_FILE
-        return cls(**json.loads(file.read_bytes())) if file.exists() else None
+    def read(cls, folder: JobFolder) -> "Owner | None":
+        if not folder.owner.exists():
+            return None
+        stored = cls(**json.loads(folder.owner.read_bytes()))
+        return replace(stored, airflow=_within(folder.run.home, stored.airflow))
 
     def claim(self, job: Job) -> None:
-        write_atomically(job.folder / OWNER_FILE, json.dumps(asdict(self)))
+        write_atomically(job.files.owner, json.dumps(asdict(self)))
 
-    def cleared_jobs(self, run_folder: Path) -> list[Job]:
+    def cleared_jobs(self, run_folder: RunFolder) -> list[Job]:
         """Those that this task started before it was last cleared."""
         if self.generation == 0:
             return []
-        owners = {folder: Owner.read(folder) for folder in run_folder.iterdir() if folder.is_dir()}
+        owners = {folder: Owner.read(folder) for folder in run_folder.jobs()}
         return [
-            Job.load(folder)
+            Job.load(folder.path)
             for folder, other in owners.items()
             if other and other != self and replace(other, generation=self.generation) == self
         ]
@@ -71,13 +72,13 @@ class Owner:
 
 def is_abandoned(job: Job) -> bool:
     """Whether a task of this Airflow started the job, and has since ended or been deleted."""
-    owner = Owner.read(job.folder)
+    owner = Owner.read(job.files)
     return bool(owner and owner.airflow == _this_airflow() and not owner.is_in(_LIVE_STATES))
 
 
-def stopped_tasks(run_folder: Path) -> set[str]:
+def stopped_tasks(run_folder: RunFolder) -> set[str]:
     """Those of this Airflow that started jobs there, if their DAG run has since ended."""
-    found = (Owner.read(folder) for folder in run_folder.iterdir() if folder.is_dir())
+    found = (Owner.read(folder) for folder in run_folder.jobs())
     owners = [each for each in found if each and each.airflow == _this_airflow()]
     if not owners or RuntimeTaskInstance.get_dr_count(
         owners[0].dag_id, run_ids=[owners[0].run_id], states=["queued", "running"]
@@ -87,4 +88,9 @@ def stopped_tasks(run_folder: Path) -> set[str]:
 
 
 def _this_airflow() -> str:
-    return os.environ.get("AIRFLOW_HOME", "")
+    return _within(Home.find(), os.environ.get("AIRFLOW_HOME", ""))
+
+
+def _within(home: Home, airflow: str) -> str:
+    """Shortens the path of the embedded Airflow, which moves with the home."""
+    return airflow.removeprefix(f"{home.path}/")

@@ -22,7 +22,7 @@ class StepOperator(JobOperator):
     ended. A job that fails does not fail the task: the step stores that as a result.
 
     :param step: The import path of a generator of jobs. Some take a second to import.
-    :param run: The run's folder.
+    :param run: The run's folder, as STUDY/RUN within the home's `jobs`.
     :param planned: The `key` and `label` of a planned job.
     :param single_job: The step has nothing left to do once its job has ended.
     """
@@ -48,11 +48,11 @@ class StepOperator(JobOperator):
     def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
         step: Callable[..., Iterator[Job]] = import_string(self.step)
         keys = [self.planned["key"]] if self.planned else []
-        return step(Run.load(self.run).at_generation(generation_of(context["ti"])), *keys)
+        return step(Run.find(self.run).at_generation(generation_of(context["ti"])), *keys)
 
     def after_job(self) -> Then:
         # A backfill's jobs stop at a time limit, and further ones do the rest.
-        return "succeed" if self.single_job and Run.load(self.run).kind != "backfill" else "resume"
+        return "succeed" if self.single_job and Run.find(self.run).kind != "backfill" else "resume"
 
 
 class MpirunStepOperator(StepOperator, MpirunOperator):

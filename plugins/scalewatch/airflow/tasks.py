@@ -12,11 +12,12 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from scalewatch.airflow import forms, outcomes
 from scalewatch.airflow.run_ids import predates, study_run
 from scalewatch.history.selection import Selection
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile, load_study
 from scalewatch.workflow.runs import plan as planning
-from scalewatch.workflow.runs.run import RUN_FILE, Run, open_run, run_folder
+from scalewatch.workflow.runs.run import Run, open_run
 
 Planned = list[dict[str, str]]
 
@@ -28,7 +29,7 @@ def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
     context = get_current_context()
     home, dag_run = Home.find(), context["dag_run"]
     study, run_id = study_run(context["dag"], context["run_id"])
-    file = run_folder(home, study, run_id) / RUN_FILE
+    file = RunFolder.of(home, study, run_id).run
     if not dag_run.clear_number and predates(file, dag_run):
         raise AirflowFailException(
             f"A DAG run that was deleted had the id {dag_run.run_id} too, and its results are "
@@ -64,7 +65,7 @@ def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
         untrusted=from_webhook,
     )
     log.info("Run %s measures %s", run.id, run.commit or "what is installed")
-    return str(run.folder)
+    return run.files.reference
 
 
 @task(task_id="resolve")
@@ -82,7 +83,7 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
     log.info("%s", outcomes.backfill_plan(run))
     if params["dry_run"]:
         raise AirflowSkipException("This was a dry run")
-    return str(run.folder)
+    return run.files.reference
 
 
 @task(task_id="resolve")
@@ -96,19 +97,19 @@ def resolve_bisection(study_path: str, params: Any = None) -> str:
         bad=forms.text(params, "bad"),
         benchmarks=forms.names(params, "benchmarks"),
     )
-    return str(run.folder)
+    return run.files.reference
 
 
 @task(task_id="resolve")
 def resolve_tuning(study_path: str, params: Any = None) -> str:
     from scalewatch.workflow.tune.steps import open_tuning
 
-    return str(open_tuning(*_this_run(study_path), commit=forms.text(params, "commit")).folder)
+    return open_tuning(*_this_run(study_path), commit=forms.text(params, "commit")).files.reference
 
 
 @task
 def plan(run: str) -> Planned:
-    return _identifiers(planning.plan(Run.load(run)))
+    return _identifiers(planning.plan(Run.find(run)))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
@@ -118,14 +119,14 @@ def collect(run: str | None) -> None:
         raise AirflowSkipException("No run was opened")
     from scalewatch.workflow.measure.collect import collect
 
-    collect(Run.load(run))
+    collect(Run.find(run))
 
 
 @task
 def detect(run: str) -> Planned:
     from scalewatch.workflow.judge.detect import detect
 
-    return _identifiers(detect(Run.load(run)))
+    return _identifiers(detect(Run.find(run)))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
@@ -137,7 +138,7 @@ def conclude(run: str, suspects: Planned | None) -> list[dict[str, Any]]:
 
     return [
         {"trigger_run_id": f"finding-{finding}", "conf": {"finding": finding}}
-        for finding in conclude(Run.load(run))
+        for finding in conclude(Run.find(run))
     ]
 
 
@@ -145,14 +146,14 @@ def conclude(run: str, suspects: Planned | None) -> list[dict[str, Any]]:
 def notify(run: str) -> None:
     from scalewatch.workflow.tell import notify
 
-    notify(Run.load(run))
+    notify(Run.find(run))
 
 
 @task
 def publish(run: str) -> None:
     from scalewatch.workflow.tell import publish
 
-    publish(Run.load(run))
+    publish(Run.find(run))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
@@ -165,7 +166,7 @@ def finish(run: str | None, ti: Any = None) -> None:
         from scalewatch.workflow.measure.collect import salvage
         from scalewatch.workflow.summary import finish
 
-        opened = Run.load(run)
+        opened = Run.find(run)
         if failed:
             salvage(opened)
         problems += finish(opened).missing

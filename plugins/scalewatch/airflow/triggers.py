@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -13,6 +12,8 @@ from scalewatch.airflow import log_channel
 from scalewatch.airflow.job_log import JobLog
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import PASSING_FAULTS, Job, JobStatus
+from scalewatch.model.folders import JobFolder
+from scalewatch.model.home import Home
 
 Then = Literal["resume", "succeed", "judge"]
 """Once the job has ended: resume the task; let it succeed, unless a passing fault needs another
@@ -83,6 +84,7 @@ class JobTrigger(BaseTrigger):
     Where it can, it ends the task itself: that saves a worker's start, and a task resumed at
     once can race the scheduler. The triggerer must see the same SCALEWATCH_HOME as the workers.
 
+    :param folder: The job's folder, as STUDY/RUN/JOB within the home's `jobs`.
     :param deadline: Epoch seconds. Airflow ignores `execution_timeout` while a task is deferred.
     """
 
@@ -97,7 +99,7 @@ class JobTrigger(BaseTrigger):
         return "scalewatch.airflow.triggers.JobTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        job = await asyncio.to_thread(Job.load, Path(self.folder))
+        job = await asyncio.to_thread(self._load)
         job_log = JobLog(job, self.log)
         while not (status := await _shared_poll(job).status(job)).ended:
             if job_log.has_news(status):
@@ -112,6 +114,9 @@ class JobTrigger(BaseTrigger):
         await log_channel.drain()
         yield self._event(status)
 
+    def _load(self) -> Job:
+        return Job.load(JobFolder.at(Home.find(), self.folder).path)
+
     def _event(self, status: JobStatus) -> TriggerEvent:
         if self.then == "judge":
             return TaskSuccessEvent() if status.state == "completed" else TaskFailedEvent()
@@ -121,7 +126,7 @@ class JobTrigger(BaseTrigger):
 
     async def on_kill(self) -> None:
         """The task was cleared or marked. `cleanup` also runs on restarts, so it cannot cancel."""
-        job = await asyncio.to_thread(Job.load, Path(self.folder))
+        job = await asyncio.to_thread(self._load)
         await asyncio.to_thread(jobs.cancel, job)
         self.log.info("Cancelled job %s", job.name)
         await log_channel.drain()

@@ -5,20 +5,19 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from scalewatch.clusters.backends import scheduler_of
+from scalewatch.clusters.folders import needs_the_homes_path, read_from
 from scalewatch.clusters.ledger import Ledger, last_status, locked
+from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.scheduler import Scheduler, Submitted
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.submission import ENDING_FILE, SUBMISSION_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.probe.files import write_atomically
 
 # How long a job waits to be submitted to a cluster that does not answer.
 PATIENCE_SECONDS = 1800
-# Present from just before a submission that may get through.
-_TRIED_FILE = ".tried"
-_FETCH_LOCK = ".fetch.lock"
 
 
 class Dispatcher:
@@ -27,6 +26,27 @@ class Dispatcher:
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self.scheduler: Scheduler = scheduler_of(home, cluster)
         self._ledger = Ledger(self.scheduler.folder)
+
+    def write_off_if_stranded(self, job: Job) -> None:
+        """Ends a job that a move or a copy of the home has cut off, and keeps what it finished."""
+        status = last_status(job)
+        if not job.is_ours:
+            reason = "it belongs to the home that this one was copied from"
+        elif job.home_moves != job.home.moves and needs_the_homes_path(job):
+            reason = "the home was moved"
+            with locked(self._ledger.lock):
+                if not status.ended:
+                    self._stop(job)
+        else:
+            return
+        marks = Marks.parse(read_from(job.files.marks).decode(errors="replace"))
+        # Any other exit may be the doing of the move.
+        ending = marks.status(status, "lost", reason)
+        if marks.exit_code == 0:
+            ending = marks.status(status, "completed")
+        with locked(job.files.fetch_lock):
+            if not job.ending():
+                _write_ending(job, ending)
 
     def submit(self, job: Job) -> None:
         with locked(self._ledger.lock):
@@ -87,7 +107,7 @@ class Dispatcher:
         return status
 
     def _hand_over(self, job: Job) -> JobStatus:
-        tried, again = job.folder / _TRIED_FILE, _was_tried(job)
+        tried, again = job.files.tried, _was_tried(job)
         if not again:
             write_atomically(tried, "")
         try:
@@ -101,7 +121,7 @@ class Dispatcher:
         return status
 
     def _wait_or_give_up(self, job: Job, reason: str) -> JobStatus:
-        age = time.time() - (job.folder / SUBMISSION_FILE).stat().st_mtime
+        age = time.time() - job.files.submission.stat().st_mtime
         if min(age, self._ledger.outage.lasted()) < PATIENCE_SECONDS:
             return JobStatus(state="held", reason=reason)
         if _was_tried(job):
@@ -200,7 +220,7 @@ class Dispatcher:
             return status.model_copy(update={"reason": f"no news: {outage}"})
         if not status.ended:
             return status
-        with locked(job.folder / _FETCH_LOCK):
+        with locked(job.files.fetch_lock):
             if not job.ending() and self._fetch(job, status):
                 _write_ending(job, status)
         return job.ending() or status.model_copy(
@@ -221,8 +241,8 @@ class Dispatcher:
 
 
 def _was_tried(job: Job) -> bool:
-    return (job.folder / _TRIED_FILE).exists()
+    return job.files.tried.exists()
 
 
 def _write_ending(job: Job, status: JobStatus) -> None:
-    write_atomically(job.folder / ENDING_FILE, status.model_dump_json(indent=1))
+    write_atomically(job.files.ending, status.model_dump_json(indent=1))

@@ -10,12 +10,13 @@ import time
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from scalewatch.clusters.marks import MARKS_FILE, Marks
+from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import LocalShell, Reply, Shell, quote_path
-from scalewatch.clusters.submission import OUTPUT_FILE, SCRIPT_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import file_name
 from scalewatch.probe.files import write_atomically
@@ -23,11 +24,11 @@ from scalewatch.probe.results import RESULTS_FOLDER
 
 DEFAULT_WORKDIR = "~/scalewatch-work"
 _COMPLETE_FILE = ".complete"
-_FETCHED = (RESULTS_FOLDER, OUTPUT_FILE, MARKS_FILE)
+_FETCHED = (RESULTS_FOLDER, JobFolder.output, JobFolder.marks)
 _TRANSFER_SECONDS = 1800
 _TAIL_BYTES = 4096
 _MOST_READ = 8 * 10**6
-_MISSED_FILE = ".missed"
+_MISSED = "missed"
 _REMOUNT_SECONDS = 1800
 
 
@@ -42,6 +43,11 @@ def shell_of(cluster: Cluster) -> Shell:
 def working_folder(job: Job) -> str:
     workdir = _workdir(job.cluster)
     return f"{workdir}/jobs/{job.name}" if workdir else str(job.folder)
+
+
+def needs_the_homes_path(job: Job) -> bool:
+    """Says whether the job runs in the home itself, where its builds are too."""
+    return job.cluster.scheduler != "kubernetes" and not _workdir(job.cluster)
 
 
 def read_from(file: Path, offset: int = 0) -> bytes:
@@ -73,7 +79,7 @@ class Folders:
         )
 
     def send(self, job: Job, script: str) -> None:
-        write_atomically(job.folder / SCRIPT_FILE, script, mode=0o777)
+        write_atomically(job.files.script, script, mode=0o777)
         if not _workdir(job.cluster):
             return
         import tarfile
@@ -97,12 +103,12 @@ class Folders:
 
         # tar also fails for one unreadable or growing file, which must not cost the others.
         reply = self._run(
-            f"cd {quote_path(working_folder(job))} || {{ printf {_MISSED_FILE}; exit 0; }}\n"
+            f"cd {quote_path(working_folder(job))} || {{ printf {_MISSED}; exit 0; }}\n"
             f"found=$(ls -d {' '.join(_FETCHED)} 2>/dev/null)\n"
             '[ -z "$found" ] || tar -czf - $found || true',
             f"cannot read the results in {working_folder(job)}",
         )
-        if reply.output == _MISSED_FILE.encode():
+        if reply.output == _MISSED.encode():
             _wait_for_remount(job)
             return
         if not reply.output:
@@ -122,7 +128,7 @@ class Folders:
             raise UnreachableError(f"the results of {job.name} arrived damaged: {error}") from None
 
     def read_marks(self, jobs: Sequence[Job]) -> dict[str, Marks]:
-        return {name: Marks.parse(text) for name, text in self.tails(jobs, MARKS_FILE).items()}
+        return {name: Marks.parse(text) for name, text in self.tails(jobs, JobFolder.marks).items()}
 
     def tails(self, jobs: Sequence[Job], name: str) -> dict[str, str]:
         """The end of one file of each job, by the job's name. It is empty for a missing file."""
@@ -142,7 +148,7 @@ class Folders:
         }
 
     def read_output(self, job: Job, offset: int) -> bytes:
-        file = f"{working_folder(job)}/{OUTPUT_FILE}"
+        file = f"{working_folder(job)}/{JobFolder.output}"
         if not self._cluster.ssh:
             return read_from(Path(file).expanduser(), offset)
         if not self._output_pace.due():
@@ -183,7 +189,7 @@ class Folders:
 
 def _wait_for_remount(job: Job) -> None:
     """Login nodes lose a scratch file system now and then, while the results lie safe on it."""
-    first_missed = job.folder / _MISSED_FILE
+    first_missed = job.files.missed
     if not first_missed.exists():
         first_missed.touch()
     if time.time() - first_missed.stat().st_mtime < _REMOUNT_SECONDS:

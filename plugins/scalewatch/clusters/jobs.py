@@ -10,7 +10,7 @@ from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.ledger import last_status
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.submission import OUTPUT_FILE, SUBMISSION_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
 
@@ -25,9 +25,9 @@ def start(job: Job) -> None:
     A scheduler's refusal becomes the job's ending. ClusterError means that the set-up is wrong,
     such as a login that is denied; then nothing is recorded, and the job can be started again.
     """
-    if job.ending():
+    if _ending(job):
         return
-    if not (job.folder / SUBMISSION_FILE).exists():
+    if not job.files.submission.exists():
         job.save()
     dispatcher = Dispatcher(job.home, job.cluster)
     dispatcher.submit(job)
@@ -39,7 +39,7 @@ def poll(jobs: Iterable[Job]) -> dict[str, JobStatus]:
     statuses = {}
     waiting: dict[Path, list[tuple[Dispatcher, Job]]] = defaultdict(list)
     for job in jobs:
-        if ending := job.ending():
+        if ending := _ending(job):
             statuses[job.name] = ending
         else:
             dispatcher = Dispatcher(job.home, job.cluster)
@@ -58,7 +58,7 @@ def cancel(job: Job) -> bool:
     False means that the cluster did not answer. The next poll of any job there tries again.
     A job that had already ended gets its ending only once its results have been fetched.
     """
-    if job.ending() or not job.folder.exists():
+    if not job.folder.exists() or _ending(job):
         return True
     return Dispatcher(job.home, job.cluster).cancel(job)
 
@@ -66,7 +66,7 @@ def cancel(job: Job) -> bool:
 def read_output(job: Job, offset: int) -> bytes:
     """What the job has printed after that many bytes, some megabytes at a time."""
     if job.ending():
-        return read_from(job.folder / OUTPUT_FILE, offset)
+        return read_from(job.files.output, offset)
     if last_status(job).state != "running":
         return b""
     try:
@@ -89,6 +89,12 @@ def cancel_by_name(home: Home, cluster: Cluster, names: Collection[str]) -> None
 def remove(job: Job) -> None:
     """Delete the job's folder, on the cluster first. Raises UnreachableError."""
     cancel(job)
-    if job.folder.exists():
+    if job.is_ours and job.folder.exists():
         scheduler_of(job.home, job.cluster).files.remove(job)
     shutil.rmtree(job.folder, ignore_errors=True)
+
+
+def _ending(job: Job) -> JobStatus | None:
+    if (job.home.moves or not job.is_ours) and not job.ending():
+        Dispatcher(job.home, job.cluster).write_off_if_stranded(job)
+    return job.ending()

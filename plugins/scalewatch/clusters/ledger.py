@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scalewatch.clusters.scheduler import Submitted
-from scalewatch.clusters.submission import FINISHED_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.model.folders import JobFolder, RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
 
-STATUS_FILE = ".status.json"
 # A held job that nobody has polled for this long keeps no other job waiting.
 _ABANDONED_SECONDS = 120
 _LONGEST_GAP_SECONDS = 60
@@ -28,7 +28,8 @@ _SAME_SETBACK_SECONDS = 600
 
 def state_folder(home: Home, scheduler: str, *address: object) -> Path:
     """`address` is whatever decides which scheduler a call reaches."""
-    return home.clusters / f"{scheduler}-{digest(*address)}"
+    # A copy of a home starts afresh: the queue and the processes noted there are the original's.
+    return home.clusters / f"{scheduler}-{digest(*address, *home.ids[1:])}"
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def locked(file: Path, *, wait: bool = True) -> Iterator[bool]:
 
 def last_status(job: Job) -> JobStatus:
     try:
-        return JobStatus.model_validate_json((job.folder / STATUS_FILE).read_bytes())
+        return JobStatus.model_validate_json(job.files.status.read_bytes())
     except (FileNotFoundError, ValueError):
         return JobStatus(state="held")
 
@@ -84,6 +85,7 @@ class Ledger:
     """Hold `lock` to change anything."""
 
     def __init__(self, folder: Path) -> None:
+        self._home = Home(folder.parents[1])
         self.lock = folder / "lock"
         self.outage = Setback(folder / "outage.json")
         self.full_queue = Setback(folder / "full-queue.json")
@@ -95,9 +97,9 @@ class Ledger:
     def record(self, job: Job, status: JobStatus) -> None:
         queued = status.state in ("pending", "running")
         if queued and not (self._queued / job.name).exists():
-            write_atomically(self._queued / job.name, os.fsencode(job.folder))
+            write_atomically(self._queued / job.name, job.files.reference)
         if status != last_status(job):
-            write_atomically(job.folder / STATUS_FILE, status.model_dump_json())
+            write_atomically(job.files.status, status.model_dump_json())
         if status.state == "held":
             self.claim_turn(job)
         else:
@@ -110,7 +112,7 @@ class Ledger:
         for name in _names(self._queued):
             entry = self._queued / name
             try:
-                job = Job.load(Path(os.fsdecode(entry.read_bytes())))
+                job = Job.load(JobFolder.at(self._home, entry.read_text()).path)
             except (FileNotFoundError, ValueError):
                 entry.unlink()
                 continue
@@ -128,16 +130,16 @@ class Ledger:
 
     def keep_turn(self, job: Job) -> None:
         """Keeps background jobs out of the gaps between the jobs of this job's run."""
-        entry = self._turns / digest(str(job.folder.parent))
+        entry = self._turns / digest(job.files.run.reference)
         try:
             os.utime(entry)
         except FileNotFoundError:
-            write_atomically(entry, os.fsencode(job.folder.parent))
+            write_atomically(entry, job.files.run.reference)
 
     def is_turn_kept(self) -> bool:
         for entry in (self._turns / name for name in _names(self._turns)):
             with suppress(FileNotFoundError):
-                finished = Path(os.fsdecode(entry.read_bytes()), FINISHED_FILE).exists()
+                finished = RunFolder.at(self._home, entry.read_text()).finished.exists()
                 if not finished and time.time() - entry.stat().st_mtime < _LONGEST_GAP_SECONDS:
                     return True
                 entry.unlink()

@@ -1,22 +1,21 @@
 """One allocation from a scheduler. Its folder holds all that is known about it."""
 
+import json
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from scalewatch.clusters.settings import Cluster
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 
-SUBMISSION_FILE = "submission.json"
-ENDING_FILE = "ending.json"
-SCRIPT_FILE = "job.sh"
-OUTPUT_FILE = "output.log"
-FINISHED_FILE = "finished"
-"""Beside the jobs of a run that will start no more."""
+SUBMISSION_FILE = JobFolder.submission
+SCRIPT_FILE = JobFolder.script
+OUTPUT_FILE = JobFolder.output
 
 State = Literal[
     "held",  # by us: not submitted yet
@@ -61,8 +60,8 @@ class Job(BaseModel):
 
     name: str
     """Starts with the home's job prefix. At most 52 characters of a-z, 0-9 and hyphens."""
-    home: Home
-    folder: Path
+    home: Home = Field(exclude=True)
+    folder: Path = Field(exclude=True)
     """Here, under the home. A cluster without this file system works on a copy."""
     cluster: Cluster
     placement: Placement
@@ -77,15 +76,30 @@ class Job(BaseModel):
     commit: str | None = None
     secret_names: tuple[str, ...] = ()
     """Environment variables that the study names as secrets, which the job must not see."""
+    home_moves: int = Field(default_factory=lambda data: data["home"].moves)
+    """How often the home had moved when the job was made."""
+
+    @property
+    def files(self) -> JobFolder:
+        return JobFolder(self.folder)
+
+    @property
+    def is_ours(self) -> bool:
+        """Says whether this home made the job, and not one that it was copied from."""
+        return self.name.startswith(self.home.job_prefix)
 
     def save(self) -> None:
-        write_atomically(self.folder / SUBMISSION_FILE, self.model_dump_json(indent=1))
+        write_atomically(self.files.submission, self.model_dump_json(indent=1))
 
     @classmethod
     def load(cls, folder: Path) -> "Job":
-        return cls.model_validate_json((folder / SUBMISSION_FILE).read_bytes())
+        """Reads the job in a folder, which also decides its home."""
+        files = JobFolder(folder.absolute())
+        stored = {"home_moves": 0} | json.loads(files.submission.read_bytes())
+        place = {"home": {"path": str(files.run.home.path)}, "folder": str(files.path)}
+        return cls.model_validate_json(json.dumps(stored | place))
 
     def ending(self) -> JobStatus | None:
         """How the job ended, once its results are in the folder."""
-        file = self.folder / ENDING_FILE
+        file = self.files.ending
         return JobStatus.model_validate_json(file.read_bytes()) if file.exists() else None

@@ -1,11 +1,24 @@
 """The folder that holds everything scalewatch keeps."""
 
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from scalewatch.model.errors import InputError
+from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
+
+
+@dataclass(frozen=True)
+class _Whereabouts:
+    """Where a home was last used, which tells a copy from the original."""
+
+    ids: list[str]
+    place: str
+    inode: int
+    moves: int = 0
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,44 @@ class Home:
     @property
     def id(self) -> str:
         """Tells this home's jobs from those of others on the same cluster account."""
+        return self.ids[-1]
+
+    @property
+    def ids(self) -> list[str]:
+        """Lists the ids of the homes that this one was copied from, and then its own."""
+        return self._whereabouts.ids
+
+    @property
+    def moves(self) -> int:
+        """Counts how often it was moved or copied to another path."""
+        return self._whereabouts.moves
+
+    @cached_property
+    def _whereabouts(self) -> _Whereabouts:
+        first, file = self._first_id(), self.path / "whereabouts.json"
+        here = _Whereabouts([first], digest(str(self.path.resolve())), self.path.stat().st_ino)
+        stored = _Whereabouts(**json.loads(file.read_bytes())) if file.exists() else None
+        last = stored if stored and stored.ids[0] == first else self._in_release_1(here)
+        now = replace(here, ids=last.ids, moves=last.moves + (last.place != here.place))
+        # A move keeps the inode, and a restored backup the path. A copy keeps neither.
+        if last.place != here.place and last.inode != here.inode:
+            # Not random, so that processes which notice it at once agree.
+            now = replace(now, ids=[*last.ids, digest(last.ids, here.place, here.inode, length=6)])
+        if now != stored:
+            write_atomically(file, json.dumps(asdict(now)))
+        return now
+
+    def _in_release_1(self, here: _Whereabouts) -> _Whereabouts:
+        """Finds where the home was before it kept its whereabouts: each run named the path."""
+        runs = sorted(self.jobs.glob("*/*/run.json"), key=lambda file: file.stat().st_mtime)
+        named = json.loads(runs[-1].read_bytes()).get("home") if runs else None
+        if not named:
+            return here
+        then = Path(named["path"])
+        inode = then.stat().st_ino if os.path.exists(then / "id") else here.inode  # noqa: PTH110
+        return replace(here, place=digest(str(then)), inode=inode)
+
+    def _first_id(self) -> str:
         file = self.path / "id"
         if not file.exists():
             draft = self.path / f".id.{os.urandom(4).hex()}"

@@ -4,31 +4,31 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name, remove
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError, UnreachableError
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.workflow.measure.collect import collect, salvage
-from scalewatch.workflow.runs.run import RUN_FILE, Run
+from scalewatch.workflow.runs.run import Run
 
 log = logging.getLogger(__name__)
 
 
 def cancel_orphans(home: Home, abandoned: Callable[[Job], bool]) -> list[str]:
     """Only jobs of this home are touched. Returns their names."""
-    jobs = _jobs_in(home.jobs.glob("*/*"))
-    orphans = [job for job in jobs if not job.ending() and abandoned(job)]
+    jobs = _jobs_in(RunFolder.all_in(home))
+    orphans = [job for job in jobs if not job.ending() and (not job.is_ours or abandoned(job))]
     for job in orphans:
         cancel(job)
-    names = [job.name for job in orphans]
+    names = [job.name for job in orphans if job.is_ours]
     distinct = {each.model_dump_json(): each for each in (job.cluster for job in jobs)}
     for cluster in distinct.values():
         try:
             active = active_job_names(home, cluster)
             # Listed after asking, so that a job made in between is not taken for a stray.
-            waited_for = {job.name for job in _jobs_in(home.jobs.glob("*/*")) if not job.ending()}
+            waited_for = {job.name for job in _jobs_in(RunFolder.all_in(home)) if not job.ending()}
             cancel_by_name(home, cluster, active - waited_for)
             names += sorted(active - waited_for)
         except ScalewatchError as error:
@@ -52,27 +52,26 @@ def keep_results(run: Run, *, has_plan: bool) -> None:
 def prune(home: Home, days: float) -> int:
     """Remove the runs that nothing has touched for this long. Returns how many."""
     pruned = 0
-    for folder in home.jobs.glob("*/[!.]*/"):
+    for folder in RunFolder.all_in(home):
         jobs = _jobs_in([folder])
-        touched = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
+        touched = max(path.stat().st_mtime for path in (folder.path, *folder.path.iterdir()))
         if time.time() - touched > days * 86400 and all(job.ending() for job in jobs):
             try:
                 for job in jobs:
                     remove(job)
             except ScalewatchError as error:
-                log.warning("%s is left for next time: %s", folder, error)
+                log.warning("%s is left for next time: %s", folder.path, error)
                 continue
-            shutil.rmtree(folder)
+            shutil.rmtree(folder.path)
             pruned += 1
     return pruned
 
 
-def _jobs_in(run_folders: Iterable[Path]) -> list[Job]:
-    files = (file for folder in run_folders for file in folder.glob(f"*/{SUBMISSION_FILE}"))
-    return [Job.load(file.parent) for file in files]
+def _jobs_in(runs: Iterable[RunFolder]) -> list[Job]:
+    return [Job.load(folder.path) for run in runs for folder in run.jobs()]
 
 
 def _keep_their_results(jobs: list[Job]) -> None:
-    for folder in {job.folder.parent for job in jobs}:
-        if (folder / RUN_FILE).exists():  # A public operator's job has no run.
-            salvage(Run.load(folder))
+    for folder in {job.files.run for job in jobs}:
+        if folder.run.exists():  # A public operator's job has no run.
+            salvage(Run.load(folder.path))

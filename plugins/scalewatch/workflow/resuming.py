@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from scalewatch.clusters.jobs import cancel, poll
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import RunKind
@@ -15,7 +16,7 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.runs.checks import check_placements_live
-from scalewatch.workflow.runs.run import RUN_FILE, Run, open_run, resolve_commits, run_folder
+from scalewatch.workflow.runs.run import Run, open_run, resolve_commits
 from scalewatch.workflow.runs.shipped_files import find_files
 
 _NOTES = ".commands"
@@ -69,8 +70,8 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
 def _unfinished(home: Home, study: str, note: Path) -> tuple[Run | None, str]:
     """The run that a note names, and the fingerprint of its study."""
     run_id, _, fingerprint = (note.read_text() if note.exists() else "").partition(" ")
-    folder = run_folder(home, study, run_id)
-    run = Run.load(folder) if run_id and (folder / RUN_FILE).exists() else None
+    folder = RunFolder.of(home, study, run_id)
+    run = Run.load(folder.path) if run_id and folder.run.exists() else None
     if run and run.finished:
         note.unlink()
         return None, ""
@@ -83,7 +84,7 @@ def _salvage_abandoned(home: Home, study: str, notes: Path) -> None:
         run, _ = _unfinished(home, study, note)
         jobs = jobs_of(run) if run else []
         if run and jobs and all(status.ended for status in poll(jobs).values()):
-            salvaged = run.folder / f"salvaged-{len(jobs)}"
+            salvaged = run.files.salvaged(len(jobs))
             if not salvaged.exists():
                 from scalewatch.workflow.measure.collect import salvage  # Imports pyarrow.
 

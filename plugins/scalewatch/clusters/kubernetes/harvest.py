@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.objects import KubeJob
-from scalewatch.clusters.submission import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog, unpack
 
@@ -28,7 +28,7 @@ def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list
         if pod.index and pod.exit and pod.exit["exitCode"]:
             output += f"scalewatch: the log of pod {pod.name}:\n".encode()
             output += api.open_log(pod.name, pod.begun_stages[-1], follow=False)()
-    file = job.folder / OUTPUT_FILE
+    file = job.files.output
     if len(output) > (file.stat().st_size if file.exists() else 0):
         write_atomically(file, output)
     return logs

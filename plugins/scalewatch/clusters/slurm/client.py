@@ -11,8 +11,8 @@ from scalewatch.clusters.slurm import states
 from scalewatch.clusters.slurm.batch import own_option
 from scalewatch.clusters.slurm.partitions import SINFO_FORMAT
 from scalewatch.clusters.slurm.states import SlurmJob
-from scalewatch.clusters.submission import OUTPUT_FILE, SCRIPT_FILE
 from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.folders import JobFolder
 
 _PRELUDE = """\
 command -v sbatch >/dev/null || . /etc/profile >/dev/null 2>&1 </dev/null
@@ -27,8 +27,7 @@ _PASSING = re.compile(
     r"|submissions disabled|[Mm]unge|authentication error|I/O error writing script"
 )
 # Slurm would fill in a `%j` even in the name of the folder.
-_OUTPUT = f'--output="${{PWD//\\%/%%}}/{OUTPUT_FILE}"'
-_ID_FILE = ".slurm-id"
+_OUTPUT = f'--output="${{PWD//\\%/%%}}/{JobFolder.output}"'
 # An sbatch may outlive the process that ran it. Some shared file systems have no flock.
 _LOCK = "exec 9>>.sbatch.lock; flock 9 2>/dev/null"
 
@@ -48,11 +47,11 @@ class Client:
         """Returns the job's id. The options repeat the script's, to beat any SBATCH_* variable."""
         reply = self._run(
             f"cd {quote_path(folder)} || exit; {_LOCK}\n"
-            f"[ -s {_ID_FILE} ] && exec cat {_ID_FILE}\n"
-            f"answer=$(sbatch --parsable {shlex.join(options)} {_OUTPUT} {SCRIPT_FILE} 9>&-)\n"
+            f"[ -s {JobFolder.slurm_id} ] && exec cat {JobFolder.slurm_id}\n"
+            f"answer=$(sbatch --parsable {shlex.join(options)} {_OUTPUT} {JobFolder.script} 9>&-)\n"
             # A bad option exits with 255, which would pass for a failure of SSH.
             "code=$?; [ $code = 0 ] || exit $((code == 255 ? 1 : code))\n"
-            f'echo "$answer" | tee {_ID_FILE}',
+            f'echo "$answer" | tee {JobFolder.slurm_id}',
             secret_names,
         )
         if number := states.parse_job_id(reply.text):
@@ -66,7 +65,7 @@ class Client:
 
     def noted_id(self, folder: str) -> str | None:
         """Waits for an sbatch that is still under way in that folder."""
-        script = f"cd {quote_path(folder)} || exit 0; {_LOCK}; cat {_ID_FILE}"
+        script = f"cd {quote_path(folder)} || exit 0; {_LOCK}; cat {JobFolder.slurm_id}"
         return states.parse_job_id(self._run(script).text)
 
     def queue(self) -> tuple[list[SlurmJob], int]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from scalewatch.history.selection import Selection, select
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
@@ -12,13 +14,12 @@ from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.backfill.coverage import Coverage
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
-from scalewatch.workflow.jobs.launches import launch
+from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of, plan_study, with_companions
-from scalewatch.workflow.runs.run import Run, mirror_of, open_run, run_folder
+from scalewatch.workflow.runs.run import Run, mirror_of, open_run
 
-_PLAN_FILE = "backfill.json"
 # Their builds must all fit in the cache at once, or their sources in the job's folder.
 MAX_COMMITS_PER_JOB = 10
 
@@ -42,7 +43,7 @@ class Backfill(BaseModel):
 
     @classmethod
     def of(cls, run: Run) -> "Backfill":
-        return cls.model_validate_json((run.folder / _PLAN_FILE).read_bytes())
+        return cls.model_validate_json(run.files.backfill_plan.read_bytes())
 
     @property
     def node_hours(self) -> float:
@@ -91,20 +92,23 @@ def open_backfill(
     retry_failed: bool = False,
 ) -> Run:
     study = study_file.study
-    folder = run_folder(home, study.name, run_id)
-    if not (folder / _PLAN_FILE).exists():
+    folder = RunFolder.of(home, study.name, run_id)
+    if not folder.backfill_plan.exists():
         planned = plan_backfill(home, study, selection, benchmarks, retry_failed=retry_failed)
         newest = planned.commits[-1]
         open_run(home, study_file, run_id, kind="backfill", commit=newest, fetch=False)
-        write_atomically(folder / _PLAN_FILE, planned.model_dump_json())
-    return Run.load(folder)
+        with FileLock(folder.lock):  # Of two commands that planned at once, both follow the first.
+            if not folder.backfill_plan.exists():
+                write_atomically(folder.backfill_plan, planned.model_dump_json())
+    return Run.load(folder.path)
 
 
 def backfill(run: Run) -> Steps:
     """Since only one of its jobs is queued at a time, a merge waits for no more than that one."""
     with stopping_at_the_budget(run):
         for number, job in enumerate(Backfill.of(run).jobs):
-            yield from launch(run, str(number), job.placement, job.launches, "history")
+            if not is_recorded(run, str(number), job.placement, "history"):
+                yield from launch(run, str(number), job.placement, job.launches, "history")
     record(run)
 
 

@@ -33,8 +33,6 @@ from scalewatch.workflow.runs.plan import (
 )
 from scalewatch.workflow.runs.run import Run, open_run
 
-_START_FILE = "bisection-start.json"
-_FILE = "bisection.json"
 _LOOKS = (4, 8, 12)
 """Pairs in each further job of one step, for as long as the pairs disagree."""
 
@@ -60,7 +58,7 @@ class Bisection(BaseModel):
 
     @classmethod
     def of(cls, run: Run) -> "Bisection":
-        return cls.model_validate_json((run.folder / _FILE).read_bytes())
+        return cls.model_validate_json(run.files.bisection.read_bytes())
 
 
 def open_bisection(
@@ -86,18 +84,18 @@ def open_bisection(
         home, study_file, run_id, kind="bisect", commit=bad, base=good, benchmarks=benchmarks
     )
     _commits(run)
-    if not (run.folder / _START_FILE).exists():
+    if not run.files.bisection_start.exists():
         evidence = (
             each for each in stored_verdicts(store, run, "finding") if each.finding == finding
         )
         target = cheapest(evidence)
         start = Bisection(target=target, jobs=[] if target else likely_jobs(run))
-        write_atomically(run.folder / _START_FILE, start.model_dump_json())
+        write_atomically(run.files.bisection_start, start.model_dump_json())
     return run
 
 
 def bisect(run: Run) -> Steps:
-    state = Bisection.model_validate_json((run.folder / _START_FILE).read_bytes())
+    state = Bisection.model_validate_json(run.files.bisection_start.read_bytes())
     commits = _commits(run)
     span = Range(0, len(commits) - 1)
     try:
@@ -116,7 +114,7 @@ def bisect(run: Run) -> Steps:
     if state.target:
         state.good, state.culprits = commits[span.good], commits[span.good + 1 : span.bad + 1]
         _narrow_findings(run, state.target, state)
-    write_atomically(run.folder / _FILE, state.model_dump_json())
+    write_atomically(run.files.bisection, state.model_dump_json())
 
 
 def _commits(run: Run) -> list[str]:

@@ -10,7 +10,6 @@ from scalewatch.workflow.jobs.orders import Order, Steps
 from scalewatch.workflow.runs.run import Run
 
 MAX_FAULTS = 3
-_INTERRUPTED_FILE = "interrupted"
 
 
 def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> Steps:
@@ -33,19 +32,19 @@ def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> St
         paused = ending.state == "completed" and len(launches) + len(builds) < left
         if ending.state in PASSING_FAULTS:
             faults += 1
-        elif not paused and not (job.folder / _INTERRUPTED_FILE).exists():
+        elif not paused and not job.files.interrupted.exists():
             return
 
 
 def mark_interrupted(job: Job) -> None:
     """We cancel it ourselves, so resuming the run finishes its work."""
-    (job.folder / _INTERRUPTED_FILE).touch()
+    job.files.interrupted.touch()
 
 
 def _find_or_make(
     run: Run, order: Order, attempt: int, launches: set[int], builds: set[str]
 ) -> Job:
-    folder = run.folder / order.job_name(run, attempt)
+    folder = order.job_folder(run, attempt)
     if not folder.exists():
         stop_after = seconds_left(run, order)
         if run.kind == "backfill" and order.budget_share:

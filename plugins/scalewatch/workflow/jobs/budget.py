@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.records import JobRecord
 from scalewatch.probe.files import write_atomically
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.run import Run
-
-_STOP_FILE = "stopped"
 
 
 class BudgetReachedError(ScalewatchError):
@@ -24,17 +22,16 @@ def stopping_at_the_budget(run: Run) -> Iterator[None]:
     try:
         yield
     except BudgetReachedError as stop:
-        write_atomically(run.folder / _STOP_FILE, str(stop))
+        write_atomically(run.files.stopped, str(stop))
 
 
 def why_stopped(run: Run) -> str | None:
-    file = run.folder / _STOP_FILE
+    file = run.files.stopped
     return file.read_text() if file.exists() else None
 
 
 def jobs_of(run: Run) -> list[Job]:
-    files = sorted(run.folder.glob(f"{run.home.job_prefix}*/{SUBMISSION_FILE}"))
-    return [Job.load(file.parent) for file in files]
+    return [Job.load(folder.path) for folder in run.files.jobs()]
 
 
 def node_hours(job: Job) -> float:

@@ -12,7 +12,7 @@ from scalewatch.model.records import BuildRecord, Status
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import LOG_FILE, build_folder, read_build
 from scalewatch.workflow.jobs.attempts import carry_out
-from scalewatch.workflow.jobs.job_folder import build_prefix
+from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Steps
 from scalewatch.workflow.runs.run import Run
@@ -39,7 +39,7 @@ def build_commits(
     if not source or not source.build:
         return
     order = Order(
-        name=digest(sorted(set(commits))),
+        name=digest(sorted(set(commits))) + since_move(run),
         purpose="build",
         placement=Placement(threads=source.build_cores),
         budget_share=budget_share,
@@ -76,7 +76,7 @@ def build_error(run: Run, commit: str | None) -> str | None:
 
 
 def _outcome_file(run: Run, commit: str) -> Path:
-    return run.folder / "builds" / commit
+    return run.files.build_outcome(commit + since_move(run))
 
 
 def _keep_outcomes(run: Run, order: Order) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.site import builds_folder, python_of
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.probe.description import DESCRIPTION_FILE, Build, Code, JobDescription, Launch
@@ -17,8 +18,7 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 from scalewatch.study.benchmark import PLACEHOLDER
 from scalewatch.study.expansion import arguments_of
-from scalewatch.workflow.jobs.orders import ORDER_FILE, Order
-from scalewatch.workflow.runs import shipped_files
+from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.plan import PlannedLaunch
 from scalewatch.workflow.runs.run import Run
 
@@ -34,7 +34,7 @@ def describe(
     stop_after: float | None = None,
 ) -> tuple[Job, JobDescription]:
     """The job that does these of the order's launches and builds. Nothing is written."""
-    name = order.job_name(run, attempt)
+    name = str(order.job_name(run, attempt))
     cluster = run.study.cluster
     description = JobDescription(
         name=name,
@@ -51,7 +51,7 @@ def describe(
     job = Job(
         name=name,
         home=run.home,
-        folder=run.folder / name,
+        folder=run.files.job(name).path,
         cluster=cluster,
         placement=order.placement,
         command=(python_of(cluster), ARCHIVE_FILE, "job"),
@@ -71,12 +71,12 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
     with tempfile.TemporaryDirectory(prefix=".", dir=run.folder) as scratch:
         draft = Path(scratch, "job")
         write_atomically(draft / DESCRIPTION_FILE, description.to_json())
-        write_atomically(draft / ORDER_FILE, order.model_dump_json())
-        write_atomically(draft / SUBMISSION_FILE, job.model_dump_json(indent=1))
+        write_atomically(JobFolder(draft).order, order.model_dump_json())
+        write_atomically(JobFolder(draft).submission, job.model_dump_json(indent=1))
         _link(run.folder / ARCHIVE_FILE, draft / ARCHIVE_FILE)
         if description.launches:
             # Copied, since a benchmark may write to its files.
-            shutil.copytree(run.folder / shipped_files.FOLDER, draft / shipped_files.FOLDER)
+            shutil.copytree(run.files.benchmarks, JobFolder(draft).benchmarks)
         work: list[Build | Launch] = [*description.builds, *description.launches]
         for code in {each.code for each in work}:
             if code and code.archive:
@@ -93,7 +93,14 @@ def build_prefix(run: Run, commit: str) -> str:
     cluster, source = run.study.cluster, run.study.source
     assert source
     recipe = digest(source.build, cluster.name, cluster.setup, cluster.env, python_of(cluster))
-    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}"
+    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{since_move(run)}"
+
+
+def since_move(run: Run) -> str:
+    """Gives builds in a home that has moved new names, since a build holds its own path."""
+    moves, home = run.home.moves, run.home
+    in_home = moves and Path(builds_folder(home, run.study.cluster)).is_relative_to(home.path)
+    return f"-{moves}" if in_home else ""
 
 
 def _build(run: Run, commit: str) -> Build:
@@ -135,7 +142,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         launcher=launcher_arguments(run.study.cluster, placement, gpu_clock=gpu_clock),
         kind=benchmark.kind,
         target=target,
-        directory=str(Path(shipped_files.FOLDER, run.directory)),
+        directory=str(Path(JobFolder.benchmarks, run.directory)),
         calls=calls,
         timeout=benchmark.timeout,
         max_time=benchmark.max_time,

@@ -16,6 +16,12 @@ from scalewatch.workflow.runs.run import Run
 Measuring = Generator[Job, None, list[Measurement]]
 
 
+def is_recorded(run: Run, name: str, placement: Placement, purpose: Purpose) -> bool:
+    """Says whether `launch` has stored all its rows under this name, without reading them."""
+    order = Order(name=name, purpose=purpose, placement=placement)
+    return run.files.recorded(order.job_name(run, 1)).exists()
+
+
 def launch(
     run: Run,
     name: str,
@@ -37,7 +43,7 @@ def launch(
         launches=tuple(launches),
         budget_share=share,
     ).as_first_made(run)
-    recorded = run.folder / "recorded" / order.job_name(run, 1)
+    recorded = run.files.recorded(order.job_name(run, 1))
     commits = [each.commit for each in order.launches if each.commit]
     try:
         yield from build_commits(run, commits, budget_share=share)

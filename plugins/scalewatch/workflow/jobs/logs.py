@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scalewatch.clusters.submission import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import Job
 
 STORED_BYTES = 32_000
 _QUOTED_LINES = 12
@@ -29,5 +29,5 @@ def describe_ending(job: Job) -> str:
         return f"job {job.name} was given up before it ended"
     summary = f"job {job.name} ended as {ending.state}"
     summary += f" ({ending.reason})" if ending.reason else ""
-    quoted = last_lines(log_tail(job.folder / OUTPUT_FILE)) if ending.state == "failed" else ""
+    quoted = last_lines(log_tail(job.files.output)) if ending.state == "failed" else ""
     return f"{summary}\n{quoted}".strip()

@@ -1,12 +1,13 @@
 """An order is what the workflow wants from one allocation. Each attempt at it is a job."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
 from scalewatch.clusters.submission import PASSING_FAULTS, Job
+from scalewatch.model.folders import JobFolder
+from scalewatch.model.identities import JobName, LaunchId
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.probe.results import (
@@ -18,8 +19,6 @@ from scalewatch.probe.results import (
 )
 from scalewatch.workflow.runs.plan import PlannedLaunch
 from scalewatch.workflow.runs.run import Run
-
-ORDER_FILE = "order.json"
 
 Steps = Iterator[Job]
 """Yields each job that must run, and goes on once it has ended.
@@ -40,28 +39,36 @@ class Order(BaseModel):
     budget_share: float | None = None
     """The part of the remaining budget that it may spend. None is exempt."""
 
-    def job_name(self, run: Run, attempt: int) -> str:
-        return f"{self._stem(run)}{run.generation}-{attempt}"
+    def job_name(self, run: Run, attempt: int) -> JobName:
+        """Names an attempt. One that a copied home has inherited keeps its name."""
+        *inherited, own = (
+            JobName(home, self.purpose, self._fingerprint(run), run.generation, attempt)
+            for home in run.home.ids
+        )
+        return next((name for name in inherited if run.files.job(name).path.exists()), own)
+
+    def job_folder(self, run: Run, attempt: int) -> Path:
+        return run.files.job(self.job_name(run, attempt)).path
 
     def launch_id(self, run: Run, index: int) -> str:
-        """The same in every attempt, since only one attempt finishes a launch."""
-        return f"{self._fingerprint(run)}-{run.generation}-{index:04}"
+        return str(LaunchId(self._fingerprint(run), run.generation, index))
 
     def attempts(self, run: Run) -> list[Job]:
-        """The jobs made for it so far."""
+        """Loads the jobs made for it so far."""
         jobs: list[Job] = []
-        while (folder := run.folder / self.job_name(run, len(jobs) + 1)).exists():
+        while (folder := self.job_folder(run, len(jobs) + 1)).exists():
             jobs.append(Job.load(folder))
         return jobs
 
     def as_first_made(self, run: Run) -> "Order":
-        """What was asked of the first job still holds, whatever a restarted step would ask."""
-        folder = run.folder / self.job_name(run, 1)
+        """Returns what was asked of the first job, whatever a restarted step would ask."""
+        folder = self.job_folder(run, 1)
         return read_order(folder) if folder.exists() else self
 
     def latest_generation(self, run: Run) -> Run:
-        names = (folder.name for folder in run.folder.glob(f"{self._stem(run)}*"))
-        return run.at_generation(max(map(generation_of, names), default=run.generation))
+        own = self._fingerprint(run)
+        found = (name.generation for name in job_names(run) if name.order == own)
+        return run.at_generation(max(found, default=run.generation))
 
     def finished_launches(self, run: Run, job: Job) -> set[int]:
         folders = (launch_folder(job.folder, self.launch_id(run, at)) for at in self.indexes)
@@ -79,14 +86,11 @@ class Order(BaseModel):
         return range(len(self.launches))
 
     def _fingerprint(self, run: Run) -> str:
-        return digest(run.home.id, run.study.name, run.id, self.purpose, self.name, length=12)
-
-    def _stem(self, run: Run) -> str:
-        return f"{run.home.job_prefix}{self.purpose.replace('_', '-')}-{self._fingerprint(run)}-"
+        return digest(run.home.ids[0], run.study.name, run.id, self.purpose, self.name, length=12)
 
 
 def read_order(job_folder: Path) -> Order:
-    return Order.model_validate_json((job_folder / ORDER_FILE).read_bytes())
+    return Order.model_validate_json(JobFolder(job_folder).order.read_bytes())
 
 
 def was_cut_off(job: Job) -> bool:
@@ -94,13 +98,8 @@ def was_cut_off(job: Job) -> bool:
     return ending is None or ending.state in {*PASSING_FAULTS, "cancelled", "timeout"}
 
 
-def generation_of(job_name: str) -> int:
-    return int(job_name.split("-")[-2])
-
-
-def order_of(job_name: str) -> str:
-    """What the names of all an order's jobs have in common."""
-    return re.sub(r"-\d+-\d+$", "", job_name)
+def job_names(run: Run) -> list[JobName]:
+    return [name for path in run.folder.glob("*") if (name := JobName.parse(path.name))]
 
 
 def _has_ended(folder: Path) -> bool:

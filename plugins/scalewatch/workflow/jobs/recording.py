@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pyarrow.compute as pc
 
-from scalewatch.clusters.submission import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import (
     CommitRecord,
@@ -17,7 +17,7 @@ from scalewatch.model.records import (
     RunRecord,
 )
 from scalewatch.store.store import Store
-from scalewatch.workflow.jobs.budget import jobs_of, node_hours
+from scalewatch.workflow.jobs.budget import node_hours
 from scalewatch.workflow.jobs.logs import log_tail
 from scalewatch.workflow.jobs.orders import read_order
 from scalewatch.workflow.jobs.results import Results
@@ -33,7 +33,8 @@ def record(run: Run, results: Sequence[Results] = ()) -> None:
                 _record_commits(store, run)
             store.append(study, run.id, [_run_record(run)])
         stored = _stored(store, run, JobRecord, "job")
-        jobs = [job for job in jobs_of(run) if job.name not in stored and job.ending()]
+        jobs = [Job.load(each.path) for each in run.files.jobs() if each.path.name not in stored]
+        jobs = [job for job in jobs if job.ending()]
         store.append(study, digest([job.name for job in jobs]), [_job_record(run, j) for j in jobs])
         _append_new(store, run, [row for each in results for row in each.launches])
         _append_new(store, run, [row for each in results for row in each.measurements])
@@ -100,5 +101,5 @@ def _job_record(run: Run, job: Job) -> JobRecord:
         ended_at=ending.ended_at,
         node_hours=node_hours(job),
         energy=ending.energy,
-        log=log_tail(job.folder / OUTPUT_FILE),
+        log=log_tail(job.files.output),
     )

@@ -16,7 +16,6 @@ from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.figures import DERIVED
 from scalewatch.workflow.runs.run import Run
 
-_DETECTED_FILE = "detected.json"
 # Peak memory moves by whole allocator arenas when unrelated code changes.
 _TOLERANCES = {"memory": 0.1, "device_memory": 0.05}
 
@@ -74,22 +73,22 @@ _ADAPTER = TypeAdapter(list[Assessment])
 
 
 def save_detected(run: Run, assessments: Sequence[Assessment]) -> None:
-    for outdated in run.folder.glob("confirmed-*.json"):
+    for outdated in run.files.all_confirmed():
         outdated.unlink()
-    write_atomically(run.folder / _DETECTED_FILE, _ADAPTER.dump_json(list(assessments)))
+    write_atomically(run.files.detected, _ADAPTER.dump_json(list(assessments)))
 
 
 def save_confirmed(run: Run, key: str, assessments: Sequence[Assessment]) -> None:
-    write_atomically(run.folder / f"confirmed-{key}.json", _ADAPTER.dump_json(list(assessments)))
+    write_atomically(run.files.confirmed(key), _ADAPTER.dump_json(list(assessments)))
 
 
 def load_detected(run: Run) -> list[Assessment]:
-    return _load(run.folder / _DETECTED_FILE)
+    return _load(run.files.detected)
 
 
 def load_final(run: Run) -> list[Assessment]:
     """What confirmation decided, over what detection thought."""
-    files = [run.folder / _DETECTED_FILE, *sorted(run.folder.glob("confirmed-*.json"))]
+    files = [run.files.detected, *run.files.all_confirmed()]
     return list({each.verdict.series: each for file in files for each in _load(file)}.values())
 
 

@@ -3,8 +3,8 @@
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.errors import UnreachableError
 from scalewatch.model.records import Measurement
-from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
-from scalewatch.workflow.jobs.orders import generation_of, order_of, read_order
+from scalewatch.workflow.jobs.budget import why_stopped
+from scalewatch.workflow.jobs.orders import job_names, read_order
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import Results, read_results
 from scalewatch.workflow.measure.steps import measuring_order
@@ -44,8 +44,11 @@ def measured(run: Run) -> list[Measurement]:
 def salvage(run: Run) -> None:
     """Store the launches that an abandoned run finished, and what its jobs cost."""
     found = []
-    for job in {order_of(job.name): job for job in jobs_of(run) if job.ending()}.values():
-        results = read_results(run.at_generation(generation_of(job.name)), read_order(job.folder))
+    for name in sorted(job_names(run), key=str):
+        if name.attempt > 1 or not run.files.job(name).ending.exists():
+            continue
+        order = read_order(run.files.job(name).path)
+        results = read_results(run.at_generation(name.generation), order)
         # Should the run be resumed after all, the other launches can still get their rows.
         finished = {each.launch_id for each in results.launches}
         results.measurements = [row for row in results.measurements if row.launch_id in finished]

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from scalewatch.model.names import digest
-from scalewatch.workflow.runs import shipped_files
 from scalewatch.workflow.runs.run import Run
 
 # Enough to notice an edit, and too short to single out a guessed secret.
@@ -17,7 +16,7 @@ def fingerprints_of(run: Run) -> dict[str, str]:
     parts = {
         "cluster.setup": cluster.setup,
         "cluster.env": cluster.env,
-        "benchmark files": _contents(run.folder / shipped_files.FOLDER),
+        "benchmark files": _contents(run.files.benchmarks),
     }
     return {name: digest(run.study.name, part, length=_LENGTH) for name, part in parts.items()}
 

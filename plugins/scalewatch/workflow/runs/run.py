@@ -1,18 +1,18 @@
 """A run: one pass of a study at one commit. Its folder keeps what every later step needs."""
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from scalewatch.clusters.submission import FINISHED_FILE
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.model.names import file_name
 from scalewatch.model.records import Purpose, RunKind
 from scalewatch.probe.files import write_atomically
 from scalewatch.study.benchmark import Occasion
@@ -21,13 +21,11 @@ from scalewatch.study.study import Study
 from scalewatch.workflow.runs import shipped_files
 from scalewatch.workflow.runs.checks import check_placements
 
-RUN_FILE = "run.json"
-
 
 class Run(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    home: Home
+    home: Home = Field(exclude=True)
     study: Study
     """As it stood when the run began, so that editing the file disturbs no running study."""
     id: str
@@ -47,11 +45,23 @@ class Run(BaseModel):
 
     @classmethod
     def load(cls, folder: Path | str) -> "Run":
-        return cls.model_validate_json((Path(folder) / RUN_FILE).read_bytes())
+        """Reads the run in a folder, which also decides its home."""
+        files = RunFolder(Path(folder))
+        stored = json.loads(files.run.read_bytes()) | {"home": {"path": str(files.home.path)}}
+        return cls.model_validate_json(json.dumps(stored))
+
+    @classmethod
+    def find(cls, reference: str) -> "Run":
+        """Reads the run that one task has passed to another."""
+        return cls.load(RunFolder.at(Home.find(), reference).path)
+
+    @property
+    def files(self) -> RunFolder:
+        return RunFolder.of(self.home, self.study.name, self.id)
 
     @property
     def folder(self) -> Path:
-        return run_folder(self.home, self.study.name, self.id)
+        return self.files.path
 
     @property
     def purpose(self) -> Purpose:
@@ -63,17 +73,13 @@ class Run(BaseModel):
 
     @property
     def finished(self) -> bool:
-        return (self.folder / FINISHED_FILE).exists()
+        return self.files.finished.exists()
 
     def mark_finished(self) -> None:
-        (self.folder / FINISHED_FILE).touch()
+        self.files.finished.touch()
 
     def at_generation(self, generation: int) -> "Run":
         return self.model_copy(update={"generation": generation})
-
-
-def run_folder(home: Home, study: str, run_id: str) -> Path:
-    return home.jobs / file_name(study) / file_name(run_id)
 
 
 def mirror_of(home: Home, study: Study) -> Mirror:
@@ -103,16 +109,16 @@ def open_run(
 ) -> Run:
     """Resolve the commit once and keep the study as it is now. A second call finds the run."""
     study = study_file.study
-    folder = run_folder(home, study.name, run_id)
-    if (folder / RUN_FILE).exists():
-        return Run.load(folder)
+    folder = RunFolder.of(home, study.name, run_id)
+    if folder.run.exists():
+        return Run.load(folder.path)
     check_placements(study_file, benchmarks, nodes)
     commit, base = resolve_commits(
         home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        if not (folder / RUN_FILE).exists():
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.lock):
+        if not folder.run.exists():
             run = Run(
                 home=home,
                 study=study,
@@ -125,10 +131,10 @@ def open_run(
                 benchmarks=tuple(benchmarks),
                 nodes=tuple(nodes),
                 started_at=datetime.now(UTC),
-                directory=shipped_files.copy_files(study_file, home, folder / shipped_files.FOLDER),
+                directory=shipped_files.copy_files(study_file, home, folder.benchmarks),
             )
-            write_atomically(folder / RUN_FILE, run.model_dump_json(indent=1))
-    return Run.load(folder)
+            write_atomically(folder.run, run.model_dump_json(indent=1))
+    return Run.load(folder.path)
 
 
 def resolve_commits(

@@ -8,7 +8,6 @@ from pathlib import Path
 from scalewatch.model.home import Home
 from scalewatch.study.file import StudyFile
 
-FOLDER = "benchmarks"
 MAX_FILES = 5000
 MAX_BYTES = 100_000_000
 

@@ -155,7 +155,7 @@ class _Tuning:
 
 def _stop_once(run: Run, job_number: int, cause: str) -> None:
     """A restart gets past this point, and tries a further job."""
-    marker = run.folder / f"stopped-after-{job_number}"
+    marker = run.files.tuning_stopped(job_number)
     if not marker.exists():
         marker.touch()
         raise NothingRanError(f"{cause}\nThe trials so far are kept; start it again to go on.")

@@ -1,0 +1,126 @@
+"""The files in a run's folder and in a job's. The probe names those that it reads and writes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import overload
+
+from scalewatch.model.home import Home
+from scalewatch.model.names import file_name
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """Gives its name on the class, for scripts, and its path on an instance."""
+
+    name: str
+
+    @overload
+    def __get__(self, folder: None, _: type) -> str: ...
+    @overload
+    def __get__(self, folder: "RunFolder | JobFolder", _: type) -> Path: ...
+    def __get__(self, folder: "RunFolder | JobFolder | None", _: type) -> str | Path:
+        return folder.path / self.name if folder else self.name
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    """HOME/jobs/STUDY/RUN/JOB. Names that start with a dot are never sent to the cluster."""
+
+    path: Path
+
+    submission = _Entry("submission.json")
+    order = _Entry("order.json")
+    benchmarks = _Entry("benchmarks")
+    script = _Entry("job.sh")
+    owner = _Entry("task.json")  # The Airflow task that waits for it.
+    tried = _Entry(".tried")  # From just before a submission that may get through.
+    slurm_id = _Entry(".slurm-id")
+    status = _Entry(".status.json")
+    marks = _Entry("marks.log")
+    output = _Entry("output.log")
+    kubernetes_remains = _Entry(".kubernetes.json")
+    nodes_busy = _Entry(".nodes-busy")
+    fetch_lock = _Entry(".fetch.lock")
+    missed = _Entry(".missed")  # Since when its copy on the cluster cannot be entered.
+    interrupted = _Entry("interrupted")
+    ending = _Entry("ending.json")
+
+    @classmethod
+    def at(cls, home: Home, reference: str) -> "JobFolder":
+        """Finds the folder in this home. Release 1 wrote references as absolute paths."""
+        return cls(home.jobs.joinpath(*Path(reference).parts[-3:]))
+
+    @property
+    def reference(self) -> str:
+        """Names the folder wherever the home is."""
+        return "/".join(self.path.parts[-3:])
+
+    @property
+    def run(self) -> "RunFolder":
+        return RunFolder(self.path.parent)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """HOME/jobs/STUDY/RUN."""
+
+    path: Path
+
+    lock = _Entry(".lock")
+    run = _Entry("run.json")
+    benchmarks = _Entry("benchmarks")
+    backfill_plan = _Entry("backfill.json")
+    bisection_start = _Entry("bisection-start.json")
+    bisection = _Entry("bisection.json")
+    detected = _Entry("detected.json")
+    stopped = _Entry("stopped")  # Why the budget allowed no further job.
+    finished = _Entry("finished")  # It will start no more jobs.
+    telling = _Entry("telling")  # Its command has yet to send the messages and write the report.
+
+    @classmethod
+    def of(cls, home: Home, study: str, run_id: str) -> "RunFolder":
+        return cls(home.jobs / file_name(study) / file_name(run_id))
+
+    @classmethod
+    def at(cls, home: Home, reference: str) -> "RunFolder":
+        """Finds the folder in this home. Release 1 wrote references as absolute paths."""
+        return cls(home.jobs.joinpath(*Path(reference).parts[-2:]))
+
+    @classmethod
+    def all_in(cls, home: Home) -> list["RunFolder"]:
+        return [cls(path) for path in home.jobs.glob("*/[!.]*/")]
+
+    @property
+    def reference(self) -> str:
+        """Names the folder wherever the home is."""
+        return "/".join(self.path.parts[-2:])
+
+    @property
+    def home(self) -> Home:
+        return Home(self.path.absolute().parents[2])
+
+    def job(self, name: object) -> JobFolder:
+        return JobFolder(self.path / str(name))
+
+    def jobs(self) -> list[JobFolder]:
+        files = self.path.glob(f"[!.]*/{JobFolder.submission}")
+        return [JobFolder(file.parent) for file in sorted(files)]
+
+    def build_outcome(self, build: str) -> Path:
+        return self.path / "builds" / build
+
+    def recorded(self, first_job: object) -> Path:
+        """Marks that the store has all the rows of that job's order."""
+        return self.path / "recorded" / str(first_job)
+
+    def confirmed(self, placement_key: str) -> Path:
+        return self.path / f"confirmed-{placement_key}.json"
+
+    def all_confirmed(self) -> list[Path]:
+        return sorted(self.path.glob(self.confirmed("*").name))
+
+    def salvaged(self, job_count: int) -> Path:
+        return self.path / f"salvaged-{job_count}"
+
+    def tuning_stopped(self, job_number: int) -> Path:
+        return self.path / f"stopped-after-{job_number}"
