@@ -59,11 +59,10 @@ def test_a_finding_is_bisected_at_its_cheapest_placement_and_then_names_the_comm
     ]
 
 
-@slow
-def test_bisect_steps_round_a_broken_commit(library):
-    costs = ["", "", "solve=broken", "", "solve=2", "solve=2"]
-    commits = [library.commit(each, subject=f"Change {n}") for n, each in enumerate(costs)]
-    done = library.command("bisect", commits[0], "HEAD", "--json")
+def test_bisect_steps_round_a_broken_commit(simulated):
+    costs = [1, 1, "broken", 1, 2, 2]
+    commits = [simulated.commit(f"Change {n}", solve=each) for n, each in enumerate(costs)]
+    done = simulated.command("bisect", commits[0], "HEAD", "--json")
     assert (done.code, done.json["culprits"]) == (1, [commits[4]])
     assert f"Culprit: {commits[4][:10]} Change 4" in done.err
 
@@ -75,33 +74,32 @@ def test_bisect_gives_a_range_where_commits_do_not_build(library):
     assert library.command("bisect", commits[0], "HEAD", "--json").json["culprits"] == commits[2:]
 
 
-@slow
-def test_bisect_blames_nobody_where_the_ends_do_not_differ(library):
-    commits = [library.commit() for _ in range(3)]
-    done = library.command("bisect", commits[0], "HEAD", "--json")
+def test_bisect_blames_nobody_where_the_ends_do_not_differ(simulated):
+    commits = [simulated.commit() for _ in range(3)]
+    done = simulated.command("bisect", commits[0], "HEAD", "--json")
     assert (done.code, done.json) == (0, {"culprits": [], "steps": 1})
-    backwards = library.command("bisect", "HEAD", commits[0])
+    backwards = simulated.command("bisect", "HEAD", commits[0])
     assert (backwards.code, "must be an ancestor" in backwards.err) == (2, True)
 
 
-@slow
-def test_bisect_gives_up_once_the_good_commit_cannot_be_measured(library, home):
-    library.with_history()
-    commits = [library.commit("solve=2") for _ in range(4)]
-    library.run()
-    library.set_machine("solve=broken")
-    run = open_bisection(home, load_study(library.file), "b", finding=library.findings()[0].id)
+def test_bisect_gives_up_once_the_good_commit_cannot_be_measured(simulated, home):
+    simulated.with_history()
+    commits = [simulated.commit(solve=2) for _ in range(4)]
+    simulated.run()
+    simulated.cluster.machine = "broken"
+    run = open_bisection(home, load_study(simulated.file), "b", finding=simulated.findings()[0].id)
     drive([bisect(run)])
     assert (Bisection.of(run).culprits, Bisection.of(run).steps) == (commits, 0)
 
 
-@slow
-def test_bisect_stops_at_the_budget_with_the_range_that_is_left(library, home):
-    library.with_history()
-    commits = [library.commit("solve=2") for _ in range(2)]
-    library.run()
-    library.study["budget"] = {"per_week": 1e-9}
-    run = open_bisection(home, load_study(library.save()), "b", finding=library.findings()[0].id)
+def test_bisect_stops_at_the_budget_with_the_range_that_is_left(simulated, home):
+    simulated.with_history()
+    commits = [simulated.commit(solve=2) for _ in range(2)]
+    simulated.run()
+    simulated.study["budget"] = {"per_week": 1e-9}
+    run = open_bisection(
+        home, load_study(simulated.save()), "b", finding=simulated.findings()[0].id
+    )
     drive([bisect(run)])
     assert Bisection.of(run).culprits == commits
-    assert "stopped at the budget" in library.findings()[0].detail
+    assert "stopped at the budget" in simulated.findings()[0].detail

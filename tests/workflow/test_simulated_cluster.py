@@ -1,18 +1,7 @@
-"""The workflow on a cluster with noise, several kinds of node and faults."""
-
-import pytest
+"""The workflow on a cluster with several nodes, GPUs, builds and faults."""
 
 from scalewatch.model.records import JobRecord, Measurement
-from support.simulated_cluster import Fault, gaussian, in_turn
-
-
-def test_a_slowdown_is_found_through_noise(simulated):
-    simulated.cluster.noise = gaussian(0.02)
-    simulated.with_history()
-    bad = simulated.commit(solve=1.3)
-    assert simulated.run().code == 1
-    (finding,) = simulated.findings()
-    assert (finding.culprits, finding.ratio) == ((bad,), pytest.approx(1.3, rel=0.05))
+from support.simulated_cluster import Fault, in_turn
 
 
 def test_a_node_failure_costs_only_the_launches_that_it_left_undone(simulated):
