@@ -10,14 +10,14 @@ _DISSENT = 1 / 6
 
 @dataclass
 class Range:
-    """The culprit is among `commits[good + 1 : bad + 1]`."""
+    """The commits that may be the culprit: `commits[good + 1 : bad + 1]`."""
 
     good: int
     bad: int
     unmeasurable: set[int] = field(default_factory=set)
 
     def next_to_try(self) -> int | None:
-        """The nearest to the middle that may be measurable. None when there is none left."""
+        """Picks the commit nearest the middle that may be measurable, or None if none is left."""
         left = [at for at in range(self.good + 1, self.bad) if at not in self.unmeasurable]
         return min(left, key=lambda at: abs(2 * at - self.good - self.bad), default=None)
 
@@ -31,11 +31,11 @@ class Range:
 
 
 def has_the_step(
-    old: Sequence[float | None], new: Sequence[float | None], ratio: float | None, step: float
+    old: Sequence[float | None], new: Sequence[float | None], ratio: float | None, size: float
 ) -> tuple[bool | None, bool]:
-    """Whether `new` lies nearer the bad level than `old`, the good one; and whether that is clear.
+    """Tells whether `new` lies nearer the bad level than the good `old`, and whether clearly.
 
-    The regression is known, so this only chooses between two levels. `step` is its absolute size,
+    The regression is known, so this only chooses between two levels. `size` is its absolute size,
     for figures that have no useful `ratio`. The answer is None if no pair has both values.
     """
     pairs = [(a, b) for a, b in zip(old, new, strict=False) if a is not None and b is not None]
@@ -45,6 +45,6 @@ def has_the_step(
         halfway = ratio**0.5 - 1
         parts = [(b / a - 1) / halfway for a, b in pairs]
     else:
-        parts = [(b - a) / (step / 2) for a, b in pairs]
+        parts = [(b - a) / (size / 2) for a, b in pairs]
     votes = sum(part > 1 for part in parts)
     return statistics.median(parts) > 1, min(votes, len(parts) - votes) <= _DISSENT * len(parts)

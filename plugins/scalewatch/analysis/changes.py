@@ -1,4 +1,4 @@
-"""Lasting steps in a series. docs/verdicts.md describes the method."""
+"""Lasting changes in a series. docs/verdicts.md describes the method."""
 
 import math
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Change:
 
 
 def find_changes(values: Values) -> list[Change]:
-    """The lasting steps in a series, oldest first. Missing values are passed over."""
+    """Finds the lasting changes in a series, oldest first. Missing values are passed over."""
     floats = as_floats(values)
     positions = np.flatnonzero(np.isfinite(floats))
     present = floats[positions]
@@ -64,7 +64,7 @@ def find_changes(values: Values) -> list[Change]:
 
 
 def _edges_by_window(values: Floats) -> list[int]:
-    """Windows keep the cost linear, and let the noise differ along a long series."""
+    """Finds the edges window by window, so that the cost is linear and the noise may vary."""
     edges, start = [0], 0
     while start + _WINDOW < len(values):
         settled = _WINDOW - _OVERLAP
@@ -75,7 +75,7 @@ def _edges_by_window(values: Floats) -> list[int]:
 
 
 def _edges(values: Floats) -> list[int]:
-    """Where each level starts, and the end. The first pass learns the noise's shape."""
+    """Finds where each level starts, and the end. The first pass learns the noise's shape."""
     scaled = Scale(values)(values)
     sigma = max(point_noise(scaled), MIN_STEP / 10)
     points = np.round(scaled * (_TICKS / sigma))
@@ -88,7 +88,7 @@ def _table_index(residuals: Floats) -> np.ndarray:
 
 
 def _learned_loss(points: Floats, edges: list[int]) -> Floats:
-    """Minus twice the log-density of the residuals, which may be skewed or have several modes."""
+    """Returns minus twice the log-density of the residuals, which may be skewed or multimodal."""
     levels = [round(middle(points[start:stop])) for start, stop in pairwise(edges)]
     residuals = points - np.repeat(levels, np.diff(edges))
     counts = np.bincount(_table_index(residuals), minlength=len(_RESIDUALS))
@@ -97,7 +97,7 @@ def _learned_loss(points: Floats, edges: list[int]) -> Floats:
 
 
 def _partition(points: Floats, loss: Floats) -> list[int]:
-    """The edges with the least loss plus penalty, over levels taken from the running median."""
+    """Finds the edges with the least loss plus penalty, over levels from the running median."""
     medians = np.sort([points[n : len(points) - 4 + n] for n in range(5)], axis=0)[2]
     levels = np.unique(medians // 2) * 2
     count, penalty = len(points), _PENALTY * math.log(len(points))
@@ -122,15 +122,15 @@ def _partition(points: Floats, loss: Floats) -> list[int]:
 
 
 def _drop_weak(scaled: Floats, sigma: float, edges: list[int]) -> list[int]:
-    """Merges levels, the closest first, until each step is lasting, significant and large."""
+    """Merges levels, the closest first, until each change is lasting, significant and large."""
     if len(edges) == 2:
         return edges
     levels = [centre(scaled[start:stop], sigma) for start, stop in pairwise(edges)]
     while len(levels) > 1:
-        steps, lengths = np.abs(np.diff(levels)), np.diff(edges)
+        sizes, lengths = np.abs(np.diff(levels)), np.diff(edges)
         errors = sigma * np.sqrt(1 / lengths[1:] + 1 / lengths[:-1] + WANDER**2)
-        strengths = steps / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_STEP)
-        # Refusing brief levels here, not in the partition, keeps it from moving a young step back.
+        strengths = sizes / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_STEP)
+        # Refusing brief levels here, not in the partition, keeps it from moving a young one back.
         brief = np.minimum(lengths[1:], lengths[:-1]) < MIN_LENGTH
         weak = brief | (strengths < 1)
         weakest = int(np.where(weak, strengths, np.inf).argmin())

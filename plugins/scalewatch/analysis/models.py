@@ -31,7 +31,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class ScalingModel:
-    """time = serial + parallel / nodes + communication * (log2(nodes), or nodes - 1)"""
+    """A fit of time = serial + parallel / nodes + communication * (log2(nodes), or nodes - 1)."""
 
     serial: float
     parallel: float
@@ -46,25 +46,25 @@ class ScalingModel:
 
     @property
     def serial_fraction(self) -> float:
-        """Of the time on one node."""
+        """Returns the serial part of the time on one node."""
         return self.serial / (self.serial + self.parallel)
 
     def time(self, nodes: float) -> float:
         return float(self._times(np.array([nodes], float))[0])
 
     def efficiency(self, nodes: float) -> float:
-        """Against the smallest measured node count."""
+        """Predicts the efficiency against the smallest measured node count."""
         return self.time(self.nodes[0]) * self.nodes[0] / (self.time(nodes) * nodes)
 
     def largest_efficient(self, efficiency: float = 0.7) -> int | None:
-        """The most nodes that keep this efficiency. None if that is too far beyond the data."""
+        """Finds the most nodes that keep this efficiency, or None if too far beyond the data."""
         counts = np.arange(self.nodes[0], MAX_EXTRAPOLATION * self.nodes[-1] + 1, dtype=float)
         cost = self._times(counts) * counts
         too_many = np.flatnonzero(cost * efficiency > cost[0] * (1 + 1e-9))
         return int(counts[max(too_many[0] - 1, 0)]) if len(too_many) else None
 
     def predict(self, nodes: int | None = None) -> Prediction:
-        """By default for twice the largest measured node count."""
+        """Predicts the time, by default for twice the largest measured node count."""
         nodes = nodes or 2 * self.nodes[-1]
         counts = np.array([*self.nodes, nodes], float)
         slopes = _terms(counts, self.growth) / self._times(counts)[:, None]
@@ -111,7 +111,7 @@ def _fit(nodes: Floats, times: Floats, growth: Growth | None) -> ScalingModel:
 
 
 def _fits_better(richer: ScalingModel, plain: ScalingModel) -> bool:
-    """An F-test. The floor keeps rounding errors from counting as evidence."""
+    """Compares two fits by an F-test. The floor keeps rounding errors from counting."""
     gain = plain.misfit**2 * plain.freedom - richer.misfit**2 * richer.freedom
     statistic = max(gain, 0) / max(richer.misfit, 1e-6) ** 2
     return bool(fdtrc(1, richer.freedom, statistic) < _SIGNIFICANCE)

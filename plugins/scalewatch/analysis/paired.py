@@ -98,20 +98,23 @@ def compare(
 
 
 def _negligible(least: float, estimate: _Estimate, pairs: int) -> float:
-    """A series is unchanged once a shift of this size is ruled out."""
+    """Returns the size of shift that must be ruled out for a series to be unchanged."""
     sigma = estimate.error * math.sqrt(pairs / 2)
     return max(2 * least, min(2.5 * sigma, 0.25 if pairs >= LOOKS[-1] else 0.1))
 
 
 def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: float) -> _Estimate:
-    """Differences within pairs cancel drift; two samples have twice the degrees of freedom."""
+    """Estimates the shift from pairs or from two samples, whichever is sharper.
+
+    Differences within pairs cancel drift; two samples have twice the degrees of freedom.
+    """
     old, new = finite(before), finite(after)
     unpaired = _two_samples(old, new, noise)
     differences = finite(after - before) if len(before) == len(after) else np.empty(0)
     if len(differences) < _MIN_PAIRS:
         return unpaired
     paired = _trimmed(differences, None if noise is None else noise * math.sqrt(2))
-    # Launches that flip between two speeds can look like a clean step once both sides are trimmed.
+    # Launches that flip between two speeds can look like a clean change once both are trimmed.
     halfway = (middle(old) + middle(new)) / 2
     strays = np.concatenate([old - halfway, halfway - new]) * unpaired.shift > 0
     if strays.mean() > _MOST_STRAYS and abs(unpaired.shift) > unpaired.margin(tail):
@@ -120,7 +123,10 @@ def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: 
 
 
 def _against_history(points: Floats, launches: Floats) -> _Estimate:
-    """A job's launches share its luck: the part of the history's noise that they do not show."""
+    """Estimates the shift of a job's launches from the history.
+
+    A job's launches share its luck: the part of the history's noise that they do not show.
+    """
     estimate = _two_samples(points, launches, None)
     sigma = spread(points - middle(points))
     luck = max(sigma**2 - spread(launches - middle(launches)) ** 2, (WANDER * sigma) ** 2)
@@ -138,7 +144,7 @@ def _two_samples(old: Floats, new: Floats, noise: float | None) -> _Estimate:
 
 
 def _trimmed(values: Floats, sigma: float | None) -> _Estimate:
-    """The mean without the outer fifths, and its standard error after Yuen (1974)."""
+    """Returns the mean without the outer fifths, and its standard error after Yuen (1974)."""
     ordered = np.sort(values)
     cut = len(ordered) // 5
     kept = ordered[cut : len(ordered) - cut]

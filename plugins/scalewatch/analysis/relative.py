@@ -18,7 +18,7 @@ _FARTHEST = 1e12
 
 
 def as_floats(values: Values) -> Floats:
-    """A missing or infinite value becomes NaN."""
+    """Converts values to an array, with NaN for a missing or infinite one."""
     try:
         floats = np.asarray(values if hasattr(values, "__array__") else list(values), dtype=float)
     except (TypeError, ValueError) as error:
@@ -34,20 +34,20 @@ def finite(values: Values) -> Floats:
 
 
 def worse_sign(better: str) -> int:
-    """Multiplies a shift so that positive means worse."""
+    """Returns the factor that makes a shift positive where it is for the worse."""
     if better not in ("lower", "higher"):
         raise InputError(f'better must be "lower" or "higher", not {better!r}')
     return 1 if better == "lower" else -1
 
 
 def middle(values: Floats) -> float:
-    """The median, several times cheaper than numpy's on the short arrays used here."""
+    """Returns the median, several times cheaper than numpy's on the short arrays used here."""
     ordered = np.sort(values)
     return float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
 
 
 def centre(values: Floats, sigma: float) -> float:
-    """Huber's mean: nearly as steady as the mean, and outliers hardly move it."""
+    """Returns Huber's mean: nearly as steady as the mean, and outliers hardly move it."""
     estimate = middle(values)
     for _ in range(2):
         estimate += float(np.clip(values - estimate, -1.5 * sigma, 1.5 * sigma).mean())
@@ -55,7 +55,7 @@ def centre(values: Floats, sigma: float) -> float:
 
 
 def ratio_of(new: float, old: float) -> float | None:
-    """None where the old value is zero and the new one is not."""
+    """Divides new by old. Returns None where only the old value is zero."""
     if new == old:
         return 1.0
     return new / old if old and math.isfinite(new / old) else None
@@ -67,7 +67,7 @@ def size_of(ratio: float | None) -> float:
 
 
 class Scale:
-    """Logarithmic for positive figures. Otherwise linear, in units of the typical size."""
+    """A scale that is logarithmic for positive figures, and else linear in their typical size."""
 
     def __init__(self, old: Floats, *others: Floats) -> None:
         values = np.concatenate([old, *others])
@@ -81,18 +81,18 @@ class Scale:
         return np.clip(values, -limit, limit) / self.unit
 
     def shift_of(self, fraction: float) -> float:
-        """The shift that makes a figure larger by this fraction."""
+        """Returns the shift that makes a figure larger by this fraction."""
         return math.log1p(fraction) if self.logarithmic else fraction
 
     def ratio(self, shift: float, old: float) -> float | None:
-        """New over old, when the figure moves by `shift` from `old`."""
+        """Returns new over old, when the figure moves by `shift` from `old`."""
         if self.logarithmic:
             return math.exp(min(shift, 700))
         return ratio_of(old + shift * self.unit, old)
 
 
 def spread(deviations: Floats) -> float:
-    """The standard deviation about zero, with outliers capped."""
+    """Returns the standard deviation about zero, with outliers capped."""
     sizes = np.abs(deviations)
     # The mean keeps a coarse timer, most of whose readings are equal, from looking noiseless.
     rough = _SIGMA_PER_MEDIAN_DEVIATION * middle(sizes) or float(sizes.mean())
@@ -101,5 +101,5 @@ def spread(deviations: Floats) -> float:
 
 
 def point_noise(scaled: Floats) -> float:
-    """The noise of one point, from successive differences, which a step hardly disturbs."""
+    """Estimates one point's noise from successive differences, which a change hardly disturbs."""
     return spread(np.diff(scaled)) / math.sqrt(2) if len(scaled) > 1 else 0.0

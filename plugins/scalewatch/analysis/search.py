@@ -23,7 +23,7 @@ def search(
     seed: int = 0,
     strategy: str = "bayesian",
 ) -> Candidate:
-    """The candidate with the lowest cost among at most `budget` that are measured, once each.
+    """Returns the cheapest candidate of at most `budget` that it measures, once each.
 
     `measure` returns None, NaN or infinity for a failure. The same seed and costs give the same
     choices.

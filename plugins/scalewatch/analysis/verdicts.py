@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from scalewatch.analysis.changes import MIN_STEP, find_changes
-from scalewatch.analysis.evidence import Evidence, weigh, without_outliers, without_steps
+from scalewatch.analysis.evidence import Odds, weigh, without_outliers, without_changes
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -30,8 +30,8 @@ _FULL_LAUNCHES = 5
 # Logarithms of odds. A missed improvement does little harm, so it is pursued less eagerly.
 _DECIDED = 0.75
 _PER_MISSING_LAUNCH = 2.0
-_WORTH_A_LAUNCH = Evidence(worse=-0.9, better=1.0)
-_WORTH_A_JOB = Evidence(worse=0.5, better=2.5)
+_WORTH_A_LAUNCH = Odds(worse=-0.9, better=1.0)
+_WORTH_A_JOB = Odds(worse=0.5, better=2.5)
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,19 @@ def judge(
         return Verdict("inconclusive", ratio, suspect=True)
     scale = Scale(level, past, new)
     least = scale.shift_of(tolerance)
-    steady = without_outliers(without_steps(scale(past), edges), least)
+    steady = without_outliers(without_changes(scale(past), edges), least)
     evidence = weigh(sign * steady, sign * scale(new), least)
     return Verdict(_outcome(evidence, len(new)), ratio, evidence.exceeds(_WORTH_A_JOB))
 
 
 def current_level(history: Values) -> Floats:
-    """The newest points, back to the last change at most."""
+    """Returns the newest points, back to the last change at most."""
     past = finite(history)[-WINDOW:]
     return _last_level(past, _edges(past))
 
 
 def noise(history: Values) -> float | None:
-    """The relative standard deviation between launches. None with too little history."""
+    """Estimates the relative standard deviation between launches, given enough history."""
     past = finite(history)[-WINDOW:]
     if len(past) < MIN_HISTORY:
         return None
@@ -95,7 +95,7 @@ def _last_level(past: Floats, edges: list[int]) -> Floats:
     return past[edges[-2] :][-_LEVEL_POINTS:]
 
 
-def _outcome(evidence: Evidence, launches: int) -> Outcome:
+def _outcome(evidence: Odds, launches: int) -> Outcome:
     # Slow launches come in bursts, so a few must be more convincing than many, and one never is.
     needed = _DECIDED + _PER_MISSING_LAUNCH * max(0, _FULL_LAUNCHES - launches)
     if launches > 1 and max(evidence.worse, evidence.better) > needed:

@@ -51,11 +51,11 @@ class Clone:
         return git(self.path, *arguments)
 
     def exists(self) -> bool:
-        """Whether an update has ever finished."""
+        """Tells whether an update has ever finished."""
         return (self.path / "updated").exists()
 
     def commit(self, revision: str) -> str | None:
-        """The full hash, or None where the copy holds no such commit."""
+        """Returns the full hash, or None where the copy holds no such commit."""
         try:
             found = self.git("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}").strip()
         except GitError:

@@ -32,7 +32,7 @@ def parse_log(text: str) -> list[Commit]:
 
 
 def arrival_dates(commits: Sequence[Commit]) -> list[datetime]:
-    """Commit dates, made to never fall: no commit was on the branch before its parent."""
+    """Returns commit dates that never fall: no commit was on the branch before its parent."""
     tomorrow = datetime.now(UTC) + timedelta(days=1)
     dates, latest = [], _EPOCH
     for commit in commits:

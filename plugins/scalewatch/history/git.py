@@ -38,7 +38,7 @@ class GitError(InputError):
 
 
 def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
-    """The output of a command on the repository whose git folder is given."""
+    """Runs a command on the repository whose git folder is given, and returns its output."""
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -70,7 +70,7 @@ def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """A `url.*.insteadOf` setting or a submodule's URL can put a token in what git prints."""
+    """Hides tokens, which `url.*.insteadOf` or a submodule's URL can put in git's output."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 

@@ -15,7 +15,10 @@ from scalewatch.study.study import Source
 
 
 class Mirror:
-    """After the first use, only `update`, `fetch_pull_request` and submodules need the network."""
+    """Answers questions about the code under test from a local copy.
+
+    After the first use, only `update`, `fetch_pull_request` and submodules need the network.
+    """
 
     def __init__(self, home: Home, source: Source) -> None:
         self.source = source
@@ -29,7 +32,7 @@ class Mirror:
 
     @property
     def branch(self) -> str:
-        """The study's branch, or else the repository's default one. `HEAD` if that is detached."""
+        """Returns the study's branch, or else the default one: `HEAD` if that is detached."""
         if self.source.branch:
             return self.source.branch.removeprefix("refs/heads/")
         try:
@@ -47,7 +50,7 @@ class Mirror:
         self._copy.update()
 
     def head(self, as_of: datetime | None = None) -> str:
-        """The branch's newest commit, now or at a past time."""
+        """Returns the branch's newest commit, now or at a past time."""
         tip = self._tip()
         if as_of is None:
             return tip
@@ -62,7 +65,7 @@ class Mirror:
         return commits[present - 1].commit
 
     def resolve(self, ref: str) -> str:
-        """The full hash of a branch, a tag, a short hash or an expression such as HEAD~3."""
+        """Returns the full hash of a branch, tag, short hash or expression such as HEAD~3."""
         revision = ref.strip()
         if not revision or revision.startswith(("-", "^")) or re.search(r"[\0\n]|\.\.", revision):
             raise InputError(f'"{ref}" cannot name a commit; give a hash, a branch or a tag')
@@ -75,23 +78,23 @@ class Mirror:
         raise InputError(f'{self._copy.name} has no commit "{ref}"{self._advice(revision)}')
 
     def parent(self, sha: str) -> str | None:
-        """The first parent. None for a root."""
+        """Returns the first parent, or None for a root."""
         return self._clone.commit(f"{self.resolve(sha)}^1")
 
     def first_parents(self, tip: str, stop: str | None = None) -> list[Commit]:
-        """The commits after `stop`, up to and including `tip`, oldest first."""
+        """Lists the commits after `stop`, up to and including `tip`, oldest first."""
         options = ["--first-parent", "--reverse", "--encoding=UTF-8", f"--format={LOG_FORMAT}"]
         limit = [f"^{self.resolve(stop)}"] if stop else []
         return parse_log(self._clone.git("rev-list", *options, self.resolve(tip), *limit, "--"))
 
     def on_branch(self, sha: str) -> bool:
-        """Whether the commit is reachable from the branch. False for an unknown one."""
+        """Tells whether the commit is reachable from the branch. False for an unknown one."""
         tip = self._tip()
         commit = self._clone.commit(sha) if re.fullmatch(r"[0-9a-fA-F]{4,64}", sha) else None
         return commit is not None and self._merge_base(commit, tip) == commit
 
     def tags(self) -> dict[str, str]:
-        """Each tag's commit."""
+        """Returns each tag's commit."""
         if not self._names("refs/tags"):
             return {}
         listing = self._clone.git("show-ref", "--tags", "--dereference")
@@ -103,7 +106,7 @@ class Mirror:
         }
 
     def fetch_pull_request(self, number: int) -> str:
-        """The present head of a GitHub pull request or a GitLab merge request."""
+        """Fetches the present head of a GitHub pull request or a GitLab merge request."""
         refs = [f"refs/{kind}/{number:d}/head" for kind in ("pull", "merge-requests")]
         # Unlike a plain name, a pattern may match nothing.
         self._clone.fetch(*(f"+{ref}*:{ref}*" for ref in refs))
@@ -119,7 +122,7 @@ class Mirror:
         return base
 
     def archive(self, sha: str) -> Path:
-        """A .tar.gz of the commit's files and submodules, without a top folder.
+        """Returns a .tar.gz of the commit's files and submodules, without a top folder.
 
         It lies in a bounded cache: copy or link it within minutes.
         """

@@ -14,7 +14,7 @@ _DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 @dataclass(frozen=True)
 class Selection:
-    """Each field that is given narrows the choice."""
+    """A choice of the branch's commits, which each given field narrows."""
 
     range: str | None = None
     """`A..B`: after A, up to and including B. `A..` ends at the head; `..B` starts at the root."""
@@ -26,7 +26,10 @@ class Selection:
 
 
 def select(mirror: Mirror, selection: Selection) -> list[str]:
-    """Hashes in first-parent order, oldest first. Never empty. It does not update the mirror."""
+    """Lists the chosen hashes, at least one, in first-parent order from the oldest.
+
+    It does not update the mirror.
+    """
     if selection.every < 1:
         raise InputError(f"every must be 1 or more, not {selection.every}")
     bounded = selection.range or selection.since or selection.until

@@ -13,7 +13,7 @@ _NETWORK_URL = re.compile(r"(https?|ssh|git|git\+ssh)://[^-]|[\w.][\w.@-]*:(?![:
 
 
 def submodules(clone: Clone, commit: str) -> Iterator[tuple[str, Clone, str]]:
-    """The path, a copy that holds it, and the commit of each direct submodule."""
+    """Yields the path, a copy that holds it, and the commit of each direct submodule."""
     urls = _declared_urls(clone, commit)
     if not urls:
         return
@@ -74,7 +74,10 @@ def _copy_holding(pinned: str, superproject: Clone, path: str, url: str) -> Clon
 
 
 def _near_working_tree(tree: str, path: str, url: str) -> Iterator[str]:
-    """A user's own checkout may hold unpushed commits, and its URLs are relative to its origin."""
+    """Yields where a user's own checkout may have a submodule.
+
+    It may hold unpushed commits, and its URLs are relative to its origin.
+    """
     if not (Path(tree) / ".git").exists():
         return
     if (Path(tree) / path / ".git").exists():

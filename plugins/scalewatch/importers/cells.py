@@ -32,7 +32,7 @@ def is_missing(text: str) -> bool:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The mark of the first number that can be read in only one way."""
+    """Returns the mark of the first number that can be read in only one way."""
     for text in texts:
         number = text.translate(_SPACES)
         marks = re.findall("[.,]", number)
@@ -43,7 +43,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def parse_number(text: str, mark: str | None = ".") -> float:
-    """With no decimal mark known, a number such as 1,234 is refused."""
+    """Reads a number. With no decimal mark known, one such as 1,234 is refused."""
     if mark == "." and "_" not in text:
         with suppress(ValueError):
             return float(text)
@@ -73,7 +73,7 @@ def parse_whole_number(text: str, mark: str | None = ".", *, least: int = 1) -> 
 
 
 def is_day_first(texts: Iterable[str]) -> bool | None:
-    """Told by the first date that can be read in only one way."""
+    """Tells whether days come first, by the first date that can be read in only one way."""
     for text in texts:
         if (date := _SLASHED.match(text.strip())) and max(int(date[1]), int(date[3])) > 12:
             return int(date[1]) > 12
@@ -81,7 +81,7 @@ def is_day_first(texts: Iterable[str]) -> bool | None:
 
 
 def parse_date(text: str, *, day_first: bool | None = None, format: str | None = None) -> datetime:
-    """In UTC, which is also assumed where the text names no zone."""
+    """Reads a date into UTC, which is also assumed where the text names no zone."""
     try:
         date = datetime.strptime(text, format) if format else _any_date(text.strip(), day_first)
         return date.astimezone(UTC) if date.tzinfo else date.replace(tzinfo=UTC)
@@ -121,7 +121,7 @@ def _any_date(text: str, day_first: bool | None) -> datetime:
 
 
 def parse_value(text: str, mark: str | None = ".") -> Any:
-    """A parameter's value: a number or truth value if it reads as one, else the text."""
+    """Reads a parameter's value as a number or truth value if it is one, else as text."""
     if _LOCAL_NUMBER.fullmatch(text):
         text = repr(parse_number(text, decimal_mark([text]) or mark)).removesuffix(".0")
     elif mark == "," and re.fullmatch(r"-?\d+,\d+", text):
@@ -134,7 +134,7 @@ def parse_value(text: str, mark: str | None = ".") -> Any:
 
 
 def parse_repr(text: str) -> Any:
-    """A Python literal if it is a plain one, else the text without its memory addresses."""
+    """Reads a plain Python literal, or else returns the text without its memory addresses."""
     with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         if len(text) < 1000:
             with warnings.catch_warnings(action="ignore"):
@@ -146,7 +146,7 @@ def parse_repr(text: str) -> Any:
 
 
 def parse_params(text: str) -> dict[str, Any]:
-    """A JSON object, Python's spelling of one, or `rows=10, mode=fast`."""
+    """Reads a JSON object, Python's spelling of one, or `rows=10, mode=fast`."""
     if text.count("[") + text.count("{") > MAX_NESTING:
         raise ValueError(f"more lists and objects than the limit of {MAX_NESTING}")
     try:

@@ -63,12 +63,12 @@ class Node:
         return self
 
     def text(self) -> str:
-        """Empty for null."""
+        """Returns the value as text, which is empty for null."""
         value = self._expect(str | int | float, "text")
         return "" if value is None else tidy(str(value))
 
     def number(self) -> float:
-        """Possibly NaN or infinite."""
+        """Returns the value as a number, which may be NaN or infinite."""
         try:
             if not isinstance(self.required().value, bool):
                 return float(self.value)
@@ -77,14 +77,14 @@ class Node:
         raise self.error(f"should be a number, not {self._shown()}")
 
     def amount(self) -> float:
-        """A time, a size or a count."""
+        """Reads a time, a size or a count."""
         number = self.number()
         if not 0 <= number < math.inf:
             raise self.error(f"should be zero or more, not {self._shown()}")
         return number
 
     def samples(self, factor: float = 1) -> tuple[float, ...]:
-        """None at all where the list was thinned out or holds anything but numbers."""
+        """Reads a list of numbers, or none if it was thinned out or holds anything else."""
         values = self.value if isinstance(self.value, list) else []
         try:
             numbers = tuple(float(value) * factor for value in values)
@@ -115,7 +115,10 @@ class Node:
         return [] if self.parent is None else [*self.parent._keys(), self.key]
 
     def _offset(self) -> int:
-        """Found by decoding again, which only an error pays for. If absent, its parent's."""
+        """Finds where the value starts, or its parent if it is absent.
+
+        That takes decoding again, which only an error pays for.
+        """
         if self.parent is None:
             return self.document.start
         text, start = self.document.text, self.parent._offset()
@@ -134,7 +137,7 @@ class Node:
 
 
 def find_documents(label: str, text: str) -> list[Node]:
-    """Each object, or list of objects, that starts a line."""
+    """Finds each object, or list of objects, that starts a line."""
     nodes, end = [], 0
     while start := _START.search(text, end):
         value, end = decode_json(label, text, start.start(1))
@@ -143,7 +146,7 @@ def find_documents(label: str, text: str) -> list[Node]:
 
 
 def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tuple[Any, int]:
-    """The value that starts there, and where it ends."""
+    """Returns the value that starts there, and where it ends."""
     at, cause = start, f"nested deeper than the limit of {MAX_NESTING} levels"
     try:
         value, end = _DECODER.raw_decode(text, start)

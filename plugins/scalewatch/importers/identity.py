@@ -19,7 +19,7 @@ _IDENTITY = [*SERIES_KEY, "commit", "run_id", "launch_id", "purpose", "reference
 
 
 def new_rows(rows: pa.Table, timeline: Timeline) -> pa.Table:
-    """Those that neither the store nor an earlier file holds, with run and launch ids.
+    """Keeps the rows that neither the store nor an earlier file holds, and gives them ids.
 
     `rows` come from `rows.complete`, with the number of their `file`.
     """
@@ -39,7 +39,7 @@ def new_rows(rows: pa.Table, timeline: Timeline) -> pa.Table:
 
 
 def _with_launch_ids(rows: pa.Table) -> pa.Table:
-    """The n-th row of a series on one occasion is its n-th launch."""
+    """Adds launch ids: the n-th row of a series on one occasion is its n-th launch."""
     if not rows["launch_id"].null_count:
         return rows
     series = pd.Series(_groups(rows, ["file", "occasion", *SERIES_KEY]))
@@ -63,7 +63,9 @@ def _with_run_ids(rows: pa.Table, timeline: Timeline) -> pa.Table:
 
 
 def _run_numbers(rows: pa.Table, timeline: Timeline) -> NDArray[np.int64]:
-    """Without commits, an occasion joins the first run after those that hold one of its series.
+    """Numbers each row's run.
+
+    Without commits, an occasion joins the first run after those that hold one of its series.
 
     So logs of one and two nodes form one scaling curve, and files of successive days a history.
     """

@@ -97,7 +97,7 @@ def _parse(path: Path, text: str) -> Any:
 
 
 def _without_samples(entry: dict[str, Any]) -> dict[str, Any]:
-    """They are most of a cache, and of no use here."""
+    """Drops an entry's samples, which are most of a cache and of no use here."""
     entry.pop("times", None)
     return entry
 

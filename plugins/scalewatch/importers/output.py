@@ -9,7 +9,7 @@ from scalewatch.model.series import params_json
 
 
 def read_output(text: str, format: str) -> list[Figure]:
-    """One figure for each case and metric: the worst, where several ranks print their own."""
+    """Reads a figure for each case and metric: the worst, where several ranks print their own."""
     content = text.encode(errors="replace")
     _, rows = read_rows(ResultFile("output", content, options=Options(format=format)))
     worst: dict[tuple[str, str, str], Figure] = {}

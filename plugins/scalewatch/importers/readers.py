@@ -25,7 +25,7 @@ from scalewatch.model.errors import InputError
 
 
 class Reader(Protocol):
-    """A module of `tools`."""
+    """What a module of `tools` offers for reading its format."""
 
     def recognises(self, file: ResultFile) -> bool: ...
 
@@ -47,11 +47,11 @@ _SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class UnknownFormatError(InputError):
-    """In a folder, such a file is passed over."""
+    """No reader knows the file. In a folder, it is passed over."""
 
 
 def read_rows(file: ResultFile) -> tuple[str, pa.Table]:
-    """The format's name, and the rows in `rows.SCHEMA`."""
+    """Returns the format's name, and the rows in `rows.SCHEMA`."""
     format = file.options.format or _recognise(file)
     if format not in NAMES:
         raise InputError(f'there is no format "{format}"; choose from {", ".join(NAMES)}')

@@ -50,12 +50,12 @@ class ResultFile:
 
     @cached_property
     def log(self) -> str:
-        """The text, without colours and launchers' labels."""
+        """Returns the text, without colours and launchers' labels."""
         return without_noise(self.text)
 
     @cached_property
     def documents(self) -> list[Node]:
-        """The JSON in it, whatever lines stand around that."""
+        """Finds the JSON in it, whatever lines stand around that."""
         return find_documents(self.label, self.log)
 
     def error(self, line: int, cause: str) -> InputError:

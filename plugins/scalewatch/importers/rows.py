@@ -53,7 +53,7 @@ _DEFAULTS = {
 
 
 def from_columns(columns: Mapping[str, Any], count: int) -> pa.Table:
-    """Null stands for what the file does not say."""
+    """Builds rows from columns, with null for what the file does not say."""
     has = {f"has_{name}": pa.repeat(name in columns, count) for name in ("position", "testbed")}
     return _table({**columns, **has}, count)
 
@@ -81,7 +81,7 @@ def to_figures(table: pa.Table) -> list[Figure]:
 
 
 def complete(table: pa.Table, file: ResultFile) -> pa.Table:
-    """Leaves open only `study`, `run_id` and `launch_id`, which depend on the other rows.
+    """Fills in all but `study`, `run_id` and `launch_id`, which depend on the other rows.
 
     Adds `occasion`, which tells the file's runs apart and is the same at every import.
     """
@@ -122,7 +122,7 @@ def _columns(table: pa.Table) -> dict[str, Any]:
 
 
 def _with_outcomes(columns: dict[str, Any]) -> dict[str, Any]:
-    """A row is ok only with a value, and says why it has none. An export is left as it is."""
+    """Marks a row as ok only with a value, or says why it has none. An export stays as it is."""
     is_foreign = pc.invert(columns["has_position"].fill_null(False))
     lacks_value = pc.and_(is_foreign, pc.invert(pc.is_finite(columns["value"]).fill_null(False)))
     statuses = columns["status"].fill_null("ok")
@@ -151,7 +151,7 @@ def _spelled_as_git_does(commit: str) -> str:
 
 
 def _testbeds(columns: dict[str, Any], given: str | None) -> pa.ChunkedArray:
-    """A table's column stands as it is. Hardware that a tool reports follows the cluster's name."""
+    """Names the testbeds: by a table's own column, or the cluster and then a tool's hardware."""
     own = columns["testbed"]
     if columns["has_testbed"][0].as_py():
         return own.fill_null(given) if given else own
@@ -162,7 +162,7 @@ def _testbeds(columns: dict[str, Any], given: str | None) -> pa.ChunkedArray:
 
 
 def _occasions(columns: dict[str, Any]) -> pa.ChunkedArray:
-    """By the run, commit and time that the file states. Where it states none, by its results."""
+    """Tells occasions apart by the run, commit and time that the file states, else by results."""
     stated = [columns["run_id"], columns["commit"], columns["measured_at"].cast(pa.int64())]
     texts = _joined("\0", *(column.cast(pa.string()).fill_null("") for column in stated))
     if pc.any(unstated := pc.equal(texts, "\0\0")).as_py():

@@ -25,7 +25,7 @@ _LABEL = re.compile(
 
 
 def decode(content: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32. Bytes that are none of these read as Windows-1252."""
+    """Decodes UTF-8, UTF-16 or UTF-32. Bytes that are none of these read as Windows-1252."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if content.startswith(mark):
             return content.decode(encoding, "replace")
@@ -40,7 +40,7 @@ def decode(content: bytes) -> str:
 
 
 def without_noise(text: str) -> str:
-    """The same lines, ended by \\n, without what terminals and launchers add to each."""
+    """Removes what terminals and launchers add to each line, and ends each with \n."""
     text = re.sub(r"\r\r?\n?", "\n", text)
     for invisible in "\0\x1a\ufeff":
         text = text.replace(invisible, "")
@@ -48,7 +48,7 @@ def without_noise(text: str) -> str:
 
 
 def tidy(name: str) -> str:
-    """Names that look the same become the same, so that they do not split a series."""
+    """Makes names that look the same equal, so that they do not split a series."""
     if not (name.isascii() and name.isprintable()):
         name = _COLOURS.sub("", name.encode(errors="replace").decode())
         name = unicodedata.normalize("NFC", name.replace("\0", "").replace("\xa0", " "))

@@ -39,7 +39,7 @@ _EXACT = {
 
 
 def base_unit(unit: str) -> tuple[float, str]:
-    """What to multiply by, and the unit then. An unknown unit stays as it is."""
+    """Returns the factor to the base unit, and that unit. An unknown unit stays as it is."""
     return _known(unit) or (1.0, unit.strip())
 
 
@@ -59,7 +59,7 @@ def _known(unit: str) -> tuple[float, str] | None:
 
 
 def likely_better(metric: str, unit: str) -> Better:
-    """For a file that does not say: rates and accuracies are better higher."""
+    """Guesses the direction where a file does not say: rates and accuracies are better higher."""
     words = r"(?<![a-z])(acc|accuracy|bandwidth|throughput|speed|speedup|score|util)(?![a-z])"
     is_rate = re.search(r"/s(ec)?$|flops$|per_sec", f"{metric} {unit}".strip().lower())
     return "higher" if is_rate or re.search(words, metric.lower()) else "lower"

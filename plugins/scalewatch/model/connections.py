@@ -19,7 +19,7 @@ class Connection:
 
 
 def find_connection(name: str) -> Connection:
-    """Ask Airflow through an entry point, which keeps the lower layers free of it."""
+    """Looks a connection up through an entry point, which keeps Airflow out of lower layers."""
     from importlib.metadata import entry_points
 
     lookup = entry_points(group="scalewatch.connections")["airflow"].load()
@@ -28,7 +28,7 @@ def find_connection(name: str) -> Connection:
 
 
 def find_secret(*, env: str | None, connection: str | None) -> str:
-    """The value of an environment variable, or else the password of a connection."""
+    """Returns the value of an environment variable, or else the password of a connection."""
     if env:
         secret, where = os.environ.get(env), f"the environment variable {env}"
     else:

@@ -34,17 +34,17 @@ class Section(BaseModel):
 
 
 def as_list(value: Any) -> Any:
-    """A scalar stands for a list of one."""
+    """Reads a scalar as a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _as_axis(value: Any) -> Any:
-    """`1,2,4` is a list too."""
+    """Reads `1,2,4` as a list too."""
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else as_list(value)
 
 
 def parse_duration(value: Any) -> Any:
-    """Seconds from `90`, `10m`, `1h30m`, `00:10:00` or Slurm's `1-12:00:00`."""
+    """Reads seconds from `90`, `10m`, `1h30m`, `00:10:00` or Slurm's `1-12:00:00`."""
     if not isinstance(value, str):
         return value
     text = value.lower().replace(" ", "")
@@ -86,7 +86,7 @@ def _refuse_yes_and_no(value: Any) -> Any:
 
 
 def study_folder(info: ValidationInfo) -> Path:
-    """What the paths of the file being read are relative to."""
+    """Returns the folder that the paths of the file being read are relative to."""
     return Path((info.context or {}).get("folder", "."))
 
 

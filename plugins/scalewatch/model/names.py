@@ -6,13 +6,13 @@ import re
 
 
 def digest(*parts: object, length: int = 10) -> str:
-    """A short, stable fingerprint of JSON-like values."""
+    """Returns a short, stable fingerprint of JSON-like values."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 def file_name(text: str) -> str:
-    """The text itself where it is plain, else a readable stem and a fingerprint."""
+    """Returns the text itself where it is plain, else a readable stem and a fingerprint."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
         return text
     stem = re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:48]

@@ -39,17 +39,17 @@ class Placement:
 
     @property
     def ranks(self) -> int:
-        """Of one copy."""
+        """Counts the ranks of one copy."""
         return self.nodes * self.ranks_per_node
 
     @property
     def variables(self) -> dict[str, int | str]:
-        """The names that formulas and a command's placeholders can use."""
+        """Returns the names that formulas and a command's placeholders can use."""
         return {**vars(self), "ranks": self.ranks}
 
     @property
     def label(self) -> str:
-        """For people: `2 nodes, 8 ranks, 4 x cuda`."""
+        """Describes it for people: `2 nodes, 8 ranks, 4 x cuda`."""
         parts = [counted(self.nodes, "node"), counted(self.ranks, "rank")]
         if self.threads > 1:
             parts.append(f"{self.threads} threads")

@@ -17,7 +17,10 @@ FindingState = Literal["open", "recovered", "accepted", "noted"]
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement(Series):
-    """A case that gave no result has one row, for `time`, with its status and error."""
+    """One metric of one case in one launch.
+
+    A case that gave no result has one row, for `time`, with its status and error.
+    """
 
     commit: str | None
     run_id: str

@@ -19,7 +19,7 @@ def params_json(params: Mapping[str, Any]) -> str:
 
 
 def case_label(benchmark: str, params: Mapping[str, Any], scaling: str | None) -> str:
-    """For people: `kmeans (clusters=4, rows=200000, strong)`."""
+    """Describes a case for people: `kmeans (clusters=4, rows=200000, strong)`."""
     details = [f"{name}={value}" for name, value in sorted(params.items())]
     details += [scaling] if scaling else []
     return f"{benchmark} ({', '.join(details)})" if details else benchmark
@@ -78,7 +78,7 @@ class Series:
 
     @property
     def series(self) -> "Series":
-        """The key alone, of a record that extends it."""
+        """Returns the key alone, of a record that extends it."""
         return Series(**self.key())
 
     @property

@@ -12,7 +12,7 @@ MAX_FILES = 24
 
 
 def worth_merging(files: list[TableFile], *, everything: bool) -> list[TableFile]:
-    """The newest files, back to one that is more than twice as large as they are together.
+    """Picks the newest files, back to one that is more than twice as large as they are together.
 
     So each row is rewritten a logarithmic number of times, and as few files remain.
     """

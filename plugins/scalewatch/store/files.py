@@ -48,7 +48,7 @@ class TableFile:
         return cls.at(folder / f"{first:08}-{last:08}{f'.{key}' if key else ''}.parquet")
 
     def write(self, kind: type, study: str, keys: list[str], tables: Iterable[pa.Table]) -> None:
-        """Write, sync, rename."""
+        """Writes the file whole or not at all: under a hidden name, then synced and renamed."""
         draft = self.path.with_name(f".{self.path.name}{DRAFT_SUFFIX}")
         try:
             with draft.open("wb") as file:
@@ -131,7 +131,7 @@ class TableFile:
 
 
 def sync_folder(folder: Path) -> None:
-    """A rename survives a power cut only once its folder is synced."""
+    """Syncs a folder, without which a rename in it may not survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -49,7 +49,7 @@ class TableFolder:
             sync_folder(self.path.parent.parent)
 
     def listing(self) -> tuple[list[TableFile], list[TableFile]]:
-        """The files that count, oldest first, and those that a merged file has replaced."""
+        """Lists the files that count, oldest first, and those that a merged file replaced."""
         try:
             paths = [path for path in self.path.iterdir() if not path.name.startswith(".")]
         except FileNotFoundError:
@@ -64,7 +64,7 @@ class TableFolder:
 
     @contextmanager
     def reading(self) -> Iterator[list[TableFile]]:
-        """The files that count. None of them is removed until the block ends."""
+        """Gives the files that count, and keeps them from being removed until the block ends."""
         if not self._readers.exists():
             yield self.listing()[0]
             return
@@ -73,7 +73,7 @@ class TableFolder:
             yield self.listing()[0]
 
     def remove_replaced(self) -> None:
-        """Never waits: beside a reader the files stay, unused, until the next call."""
+        """Removes files that were merged. Beside a reader they stay, until the next call."""
         replaced = self.listing()[1]
         if replaced:
             with self._readers.open("ab") as readers, suppress(BlockingIOError):

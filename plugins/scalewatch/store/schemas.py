@@ -31,7 +31,7 @@ RECORD_TYPES: tuple[type, ...] = tuple(
 
 
 def table_name(kind: type) -> str:
-    """`LaunchRecord` lives in `launch`, and `TuneAnswer` in `tune_answer`."""
+    """Names a record's table: `launch` for `LaunchRecord`, `tune_answer` for `TuneAnswer`."""
     return re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__.removesuffix("Record")).lower()
 
 
@@ -54,7 +54,7 @@ def _arrow_type(hint: Any) -> pa.DataType:
 
 
 def conform(table: pa.Table, kind: type, columns: Sequence[str] | None = None) -> pa.Table:
-    """The table in today's schema. A column that it lacks reads as the field's default."""
+    """Casts a table to today's schema. A column that it lacks reads as the field's default."""
     schema = schema_of(kind)
     if columns is not None:
         schema = pa.schema([schema.field(name) for name in columns])
@@ -95,5 +95,5 @@ def from_table(kind: type[Record], table: pa.Table) -> list[Record]:
 
 
 def with_column(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
-    """With other values in a column that it has."""
+    """Replaces the values of a column that the table has."""
     return table.set_column(table.column_names.index(name), name, column)

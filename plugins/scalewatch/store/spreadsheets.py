@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# Text that already has such apostrophes gets one more, which makes the step reversible.
+# Text that already has such apostrophes gets one more, which makes this reversible.
 _RISKY = r"'*(?:[\t\r\n]|\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}])"
 
 

@@ -57,7 +57,7 @@ class Store:
         return self.append_table(kind, study, name, to_table(kind, rows))
 
     def append_table(self, kind: type, study: str, name: str, table: pa.Table) -> bool:
-        """`append` for many rows. Columns that the table lacks get their defaults."""
+        """Appends many rows, as `append` does. Columns that they lack get their defaults."""
         if not table.num_rows:
             return False
         rows, key, folder = conform(table, kind), _key(name), self._folder(kind, study)
@@ -76,7 +76,7 @@ class Store:
             return _holds(files, _key(name))
 
     def records(self, kind: type[Record], study: str, /, **equal: Any) -> list[Record]:
-        """The rows whose columns have these values. None matches null."""
+        """Reads the rows whose columns have these values. None matches null."""
         conditions = [
             pc.field(name).is_null() if value is None else pc.field(name) == value
             for name, value in equal.items()
@@ -102,7 +102,7 @@ class Store:
         columns: Sequence[str] | None = None,
         filter: pc.Expression | None = None,
     ) -> pa.Table:
-        """Of one study, or of all. The filter may use columns that are not asked for."""
+        """Reads one study's rows, or all. The filter may use columns that are not asked for."""
         schema = schema_of(kind)
         names = list(dict.fromkeys(schema.names if columns is None else columns))
         empty = schema.empty_table()
@@ -178,7 +178,7 @@ class Store:
         return FileLock(self.path / "locks" / name, is_singleton=True)
 
     def _check_format(self) -> bool:
-        """Whether the store exists."""
+        """Refuses a damaged or newer format, and tells whether the store exists."""
         file = self.path / "FORMAT"
         try:
             text = file.read_text(errors="replace").strip()
@@ -219,6 +219,6 @@ def _gaps_in(folders: Iterable[TableFolder]) -> list[Gap]:
 
 
 def _study_of(folder: TableFolder) -> str:
-    """Empty if the folder is."""
+    """Reads the study's name from a folder's files. It is empty if there are none."""
     with folder.reading() as files:
         return files[0].study() if files else ""

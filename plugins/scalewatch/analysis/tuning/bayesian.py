@@ -22,7 +22,9 @@ _MAX_CELLS = 100_000_000
 
 
 class BayesianSearch:
-    """Two configurations differ, in each parameter, by how far apart their values rank and by
+    """Picks configurations by their expected improvement under a Gaussian process.
+
+    Two configurations differ, in each parameter, by how far apart their values rank and by
     whether these are equal at all: block sizes are smooth in part, and in part have quirks.
     """
 
@@ -68,7 +70,7 @@ class BayesianSearch:
         return chosen
 
     def _regress(self, targets: Floats) -> tuple[Any, float]:
-        """The mean at every configuration, and the variance of the process."""
+        """Returns the mean at every configuration, and the variance of the process."""
         known = len(targets)
         weights = solve_triangular(self.factor[:known, :known], targets, lower=True)
         return _combine(weights, self.projections[:known]), float(weights @ weights) / known
@@ -144,7 +146,10 @@ class BayesianSearch:
 
 
 def _merits(costs: Floats) -> Floats:
-    """Normal scores of the ranks, so that neither units nor outliers matter. Higher is better."""
+    """Scores costs by their ranks' normal scores, higher being better.
+
+    So neither units nor outliers matter.
+    """
     worked = np.sort(costs[np.isfinite(costs)])
     ranks = (np.searchsorted(worked, costs) + np.searchsorted(worked, costs, "right")) / 2
     # A failure counts as poor but not as the worst, since the best often lie right beside some.

@@ -18,7 +18,7 @@ class Objective:
     better: Better = "lower"
 
     def value(self, known: Mapping[str, Any]) -> float | None:
-        """None where a figure is missing or the formula has no value."""
+        """Evaluates the objective. Returns None if a figure is missing or it has no value."""
         try:
             value = float(self.formula.evaluate(known) if self.formula else known[self.text])
         except (InputError, KeyError, TypeError, ValueError):
@@ -41,7 +41,7 @@ def read_objective(
     trials: Sequence[tuple[Mapping[str, Any], Mapping[str, float]]],
     higher: Container[str],
 ) -> Objective | None:
-    """Reads it in the light of some trials' parameters and figures.
+    """Reads an objective in the light of some trials' parameters and figures.
 
     `higher` names the metrics that are better so. None where it needs a missing energy sensor.
     """
@@ -72,11 +72,11 @@ def _moves(
     figures: Mapping[str, float],
     higher: Container[str],
 ) -> Iterator[Better]:
-    """Which way the formula goes when each of its metrics improves a little."""
+    """Yields which way the formula goes when each of its metrics improves a little."""
     known = {**params, **figures}
     start = objective.value(known)
     for name, figure in figures.items():
-        step = (abs(figure) or 1) * (0.01 if name in higher else -0.01)
-        moved = objective.value(known | {name: figure + step})
+        nudge = (abs(figure) or 1) * (0.01 if name in higher else -0.01)
+        moved = objective.value(known | {name: figure + nudge})
         if start is not None and moved is not None and moved != start:
             yield "higher" if moved > start else "lower"

@@ -42,7 +42,7 @@ class Space:
         return int((self.codes == np.array(codes)[:, None]).all(axis=0).argmax())
 
     def variants(self, index: int, free: Sequence[str]) -> list[int]:
-        """The configurations that differ from this one in the `free` parameters at most."""
+        """Lists the configurations that differ from this one in the `free` parameters at most."""
         fixed = self.codes[[name not in free for name in self.values]]
         return [*map(int, np.flatnonzero((fixed == fixed[:, [index]]).all(axis=0)))]
 
@@ -55,7 +55,7 @@ def is_numeric(values: Sequence[Any]) -> bool:
 
 
 def space_of(configurations: Sequence[Mapping[str, Any]]) -> Space:
-    """Keeps their order. A parameter that one of them lacks counts as None."""
+    """Makes a space of configurations, in their order. A parameter that one lacks is None."""
     _check_size(len(configurations))
     if not configurations:
         raise InputError("there are no configurations to search")
@@ -77,12 +77,12 @@ def build_space(
     restrictions: Sequence[str] = (),
     constants: Mapping[str, Any] | None = None,
 ) -> Space:
-    """Every combination that meets the restrictions, which may also name the constants."""
+    """Builds every combination that meets the restrictions, which may also name the constants."""
     formulas = [Formula(text) for text in restrictions]
     # Each restriction prunes as soon as its parameters are chosen, so those go first.
     restricted = [name for each in formulas for name in params if name in each.names]
     ordered = {name: _distinct(params[name]) for name in (*restricted, *params)}
-    builder = _Builder(ordered, formulas, constants or {})
+    builder = _SpaceBuilder(ordered, formulas, constants or {})
     chunks, count = [], 0
     for chunk in builder.extend(np.empty((0, 1), np.int32)):
         chunks.append(chunk)
@@ -93,7 +93,7 @@ def build_space(
     return Space({name: ordered[name] for name in params}, codes)
 
 
-class _Builder:
+class _SpaceBuilder:
     """Adds one parameter after another, depth first, so that memory stays bounded."""
 
     def __init__(
@@ -118,9 +118,9 @@ class _Builder:
             yield partial
             return
         choices = np.arange(len(self.columns[depth]), dtype=np.int32)
-        step = max(1, _CHUNK // max(1, len(choices)))
-        for start in range(0, partial.shape[1], step):
-            some = partial[:, start : start + step]
+        stride = max(1, _CHUNK // max(1, len(choices)))
+        for start in range(0, partial.shape[1], stride):
+            some = partial[:, start : start + stride]
             grown = np.vstack([some.repeat(len(choices), axis=1), np.tile(choices, some.shape[1])])
             self._count(grown.shape[1])
             for formula in self.due[depth]:

@@ -16,7 +16,7 @@ _POPULATION = 20
 
 class Chooser(Protocol):
     def choose(self, costs: Costs, count: int) -> list[int]:
-        """That many untried configurations, of which the space must have enough."""
+        """Chooses that many untried configurations, of which the space must have enough."""
 
 
 def chooser_for(strategy: str, space: Space, budget: int, seed: int) -> Chooser:

@@ -8,7 +8,7 @@ from scalewatch.analysis.relative import Values, as_floats
 
 
 def pareto_front(time: Values, energy: Values) -> NDArray[np.bool_]:
-    """Which points no other matches in one figure and beats in the other."""
+    """Marks the points that no other matches in one figure and beats in the other."""
     points = np.column_stack([as_floats(time), as_floats(energy)])
     measured = np.isfinite(points).all(axis=1)
     fastest_first, place = np.unique(points[measured], axis=0, return_inverse=True)
@@ -19,7 +19,7 @@ def pareto_front(time: Values, energy: Values) -> NDArray[np.bool_]:
 
 
 def trials_table(measurements: pd.DataFrame) -> pd.DataFrame:
-    """In the order tried, which is that of the rows, with the median of each metric.
+    """Lists each configuration with its metrics' medians, in the rows' order: that of trying.
 
     `throughput` is in calls per second and `efficiency` in calls per joule.
     """

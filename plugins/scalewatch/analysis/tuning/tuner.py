@@ -45,7 +45,7 @@ def budget_of(search: Search, space: Space) -> int:
 
 
 class Tuner:
-    """Measure each of `batches()`, and `tell` the results before asking for the next.
+    """Leads a tuning. Measure each of `batches()`, and `tell` the results before the next.
 
     What is not told is asked for again. The same results always lead to the same batches, so an
     interrupted tuning resumes by telling a new Tuner what was measured.
@@ -70,7 +70,7 @@ class Tuner:
         self.has_energy = False
 
     def tell(self, index: int, figures: Figures | None, higher: Iterable[str] = ()) -> None:
-        """One launch. `higher` names its figures that are better higher."""
+        """Records one launch. `higher` names its figures that are better higher."""
         self._higher.update(higher)
         self.has_energy |= "energy" in (figures or ())
         if index in self.trials:
@@ -79,7 +79,7 @@ class Tuner:
             self.trials[index] = figures
 
     def batches(self) -> Batches:
-        """Configurations by index. One that is named several times is launched as often."""
+        """Yields the indices of configurations to launch, each as often as it is named."""
         first = TIME
         if self.search.objective:
             while len(self.trials) < self.budget and not any(self.trials.values()):
@@ -102,12 +102,12 @@ class Tuner:
             yield finalists
 
     def answers(self) -> dict[str, Answer | None]:
-        """As they stand. Each is None where its figure was not measured."""
+        """Returns the answers so far. Each is None where its figure was not measured."""
         return {name: self._answer(goal, among) for name, (goal, among) in self._goals().items()}
 
     @property
     def objective(self) -> Objective | None:
-        """The search's own, once a trial has shown which metrics there are and has them."""
+        """Returns the search's objective, once a trial has shown and measured the metrics."""
         if self.search.objective and not self._objective and any(self.trials.values()):
             worked = ((self._known(at, {}), each) for at, each in self.trials.items() if each)
             self._objective = read_objective(
@@ -117,14 +117,14 @@ class Tuner:
 
     @property
     def _spendable(self) -> int:
-        """The budget without what is kept back for the winner's clocks."""
+        """Returns the budget without what is kept back for the winner's clocks."""
         if self.budget == len(self.space) or not self.has_energy:
             return self.budget
         settings = math.prod(len(self.space.values[name]) for name in self.clocks)
         return self.budget - min(settings - 1, self.budget // 5)
 
     def _explore(self, goal: Objective, until: int) -> Batches:
-        """Whole batches are cheaper than exact shares, so only the budget cuts one short."""
+        """Yields batches for a goal. Whole ones are cheaper, so only the budget cuts one short."""
         chooser = chooser_for(self.search.strategy, self.space, self.budget, self.search.seed)
         costs: dict[int, float | None] = {}
         while len(self.trials) < until and (left := self._spendable - len(self.trials)) > 0:
@@ -134,7 +134,7 @@ class Tuner:
 
     @property
     def _batch_size(self) -> int:
-        """A small budget is spent in several steps, so that later ones learn from earlier ones."""
+        """Splits even a small budget into batches, so that later ones learn from earlier."""
         if self.budget == len(self.space) or self.search.strategy == "random":
             return self.search.per_job
         return min(self.search.per_job, max(1, self.budget // 5))
@@ -171,7 +171,7 @@ class Tuner:
         return goals
 
     def _finalists(self) -> list[int]:
-        """The launches still owed to the best few of each goal, interleaved."""
+        """Lists the launches still owed to the best few of each goal, interleaved."""
         finalists: dict[int, None] = {}
         for goal, among in self._goals().values():
             sound = [index for index in among if None not in self.repeats.get(index, ())]
@@ -184,7 +184,10 @@ class Tuner:
         ]
 
     def _winner(self, goal: Objective, among: Iterable[int]) -> int | None:
-        """One that failed when measured again is out, and a confirmed one beats any other."""
+        """Picks the best configuration for a goal.
+
+        One that failed when measured again is out, and a confirmed one beats any other.
+        """
         sound = [index for index in among if None not in self.repeats.get(index, ())]
         again = {index: self._figures(index) for index in sound if index in self.repeats}
         ranking = self._ranking(goal, again, again) or self._ranking(goal, sound, self.trials)

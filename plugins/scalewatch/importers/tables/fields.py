@@ -44,7 +44,7 @@ def parse_word(field: str, text: str) -> Any:
 def read_field(
     grid: Grid, field: str, index: int, mark: str | None, *, verbatim: bool
 ) -> pa.ChunkedArray:
-    """Null for an empty cell. `verbatim` keeps an export's text exactly as it is."""
+    """Reads a column, with null for an empty cell. `verbatim` keeps an export's text as it is."""
     kind, parse = SCHEMA.field(field).type, _parser(grid, field, index, mark)
     if parse is None and verbatim:
         return pc.if_else(pc.equal(grid.columns[index], ""), None, grid.columns[index])

@@ -76,7 +76,7 @@ def is_parquet(file: ResultFile) -> bool:
 
 
 def find_header(file: ResultFile) -> Header | None:
-    """The line with the most known headings, so that titles and log lines may precede it."""
+    """Finds the line with the most known headings, so that titles and logs may precede it."""
     if file.text.lstrip()[:1] == "{":
         return None
     best = None
@@ -112,7 +112,7 @@ def read_csv(file: ResultFile, header: Header) -> Grid:
 
 
 def _rows(file: ResultFile, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """From the header on, each with the line on which it starts."""
+    """Yields the rows from the header on, each with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     lines = islice(io.StringIO(file.text.rstrip("\x1a\0"), newline=""), header.line - 1, None)
     # A quote that is never closed takes this line along, and so gives itself away.
@@ -164,7 +164,7 @@ def _data_rows(
 
 
 def _is_total(cells: list[str], previous: list[str]) -> bool:
-    """A spreadsheet's sum, and not a benchmark of that name: it leaves other cells empty."""
+    """Tells a spreadsheet's sum from a benchmark of that name: it leaves other cells empty."""
     if cells[0].strip(" :").lower() not in ("total", "totals", "grand total"):
         return False
     return any(above and not cell for above, cell in zip(previous, cells, strict=False))

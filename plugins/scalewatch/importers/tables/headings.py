@@ -70,7 +70,7 @@ def plain(heading: str) -> str:
 
 
 def known_headings(headings: list[str], options: Options) -> int:
-    """How much a row looks like a table's header. Zero if none of it could be a value."""
+    """Scores how much a row looks like a header: zero if none of it could be a value."""
     of_values = [*options.metrics, *options.columns.values()]
     named = {plain(heading) for heading in (*of_values, *options.params)}
     meanings = [
@@ -81,7 +81,7 @@ def known_headings(headings: list[str], options: Options) -> int:
 
 
 def lay_out(headings: list[str], options: Options) -> Layout:
-    """The options first, then the headings that are ours, then other spellings of those."""
+    """Assigns the columns: by the options, then our own headings, then their other spellings."""
     chosen = {_field(name): _find(headings, each) for name, each in options.columns.items()}
     params = {name: _find(headings, name) for name in options.params}
     metrics = [_find(headings, name) for name in options.metrics]
@@ -129,7 +129,7 @@ def _value_columns(
 
 
 def _meaning(heading: str) -> tuple[str | None, str | None]:
-    """The field or built-in metric that it stands for, and the unit that it states."""
+    """Returns the field or built-in metric that a heading stands for, and its stated unit."""
     if plain(heading) in _UNIT_AS_HEADING:
         return _UNIT_AS_HEADING[plain(heading)], plain(heading)
     name, unit = _split_unit(heading)
@@ -140,7 +140,7 @@ def _meaning(heading: str) -> tuple[str | None, str | None]:
 
 
 def _split_unit(heading: str) -> tuple[str, str | None]:
-    """`Time (ms)`, `time [ms]`, `time_ms` or `time in ms`."""
+    """Splits the unit off `Time (ms)`, `time [ms]`, `time_ms` or `time in ms`."""
     heading = heading.strip()[:200]
     if bracketed := re.fullmatch(r"(.+?)\s*[(\[](.+)[)\]]", heading):
         return bracketed[1], bracketed[2]

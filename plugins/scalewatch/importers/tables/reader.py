@@ -159,7 +159,7 @@ def _measurements(
 
 
 def _decimal_mark(grid: Grid, layout: Layout) -> str | None:
-    """None where the file does not tell, which matters only for numbers such as 1,234."""
+    """Finds the decimal mark, or None, which matters only for numbers such as 1,234."""
     if grid.header is None:
         return "."
     texts = [text for column in layout.values for text in grid.distinct(column.index)]
@@ -173,7 +173,7 @@ def _decimal_mark(grid: Grid, layout: Layout) -> str | None:
 
 
 def _value(text: str, mark: str | None) -> tuple[float | None, str | None, str | None]:
-    """A number, perhaps with its unit, or a word that says why there is none."""
+    """Reads a number, perhaps with its unit, or a word that says why there is none."""
     text = text.strip()
     if cells.is_missing(text):
         return None, None, None
@@ -197,7 +197,7 @@ def _in_base_units(
     units: pa.ChunkedArray,
     values: pa.ChunkedArray,
 ) -> list[pa.ChunkedArray]:
-    """Each row's metric, factor, unit and direction."""
+    """Returns each row's metric, factor, unit and direction."""
     has_value = values.is_valid().cast(pa.string())
     kinds = pc.binary_join_element_wise(metrics.fill_null(""), units.fill_null(""), has_value, "\0")
     distinct, converted = pc.unique(kinds), []

@@ -34,7 +34,7 @@ def recognises(file: ResultFile) -> bool:
 
 
 def describes_results(file: ResultFile) -> bool:
-    """Whether it is a machine.json or benchmarks.json, which hold no results themselves."""
+    """Tells whether it is a machine.json or benchmarks.json, which hold no results."""
     name = file.path.name.lower() if file.path else ""
     return name in ("machine.json", "benchmarks.json") and not any(
         document["results"] or document["benchmarks"] or document[0] for document in file.documents
@@ -61,7 +61,7 @@ def _is_result(document: Node) -> bool:
 
 
 def _testbed(document: Node) -> str:
-    """Each environment of asv's matrix is a testbed, so that its series stay apart."""
+    """Names a testbed for each environment of asv's matrix, so that their series stay apart."""
     settings = {"python": document["python"]} if document["python"] else {}
     settings |= document["requirements"].members() | document["env_vars"].members()
     environment = sorted(f"{name.lower()} {node.text()}".strip() for name, node in settings.items())
@@ -69,7 +69,7 @@ def _testbed(document: Node) -> str:
 
 
 def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:
-    """Each benchmark's fields, under the names of the second format."""
+    """Yields each benchmark's fields, under the names of the second format."""
     columns = [column.text().lower() for column in document["result_columns"].elements()]
     for name, row in document["results"].members().items():
         if columns and row and not isinstance(row.value, list):

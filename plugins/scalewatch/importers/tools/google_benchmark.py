@@ -51,7 +51,7 @@ def _by_benchmark(rows: list[Node]) -> dict[str, dict[str, list[Node]]]:
 
 
 def _has_aggregates(name: str, names: set[str]) -> bool:
-    """Old releases mark them only by their names, and always write one of these."""
+    """Finds aggregates by name: old releases have no other mark, and always write one of these."""
     return f"{name}_stddev" in names or f"{name}_RMS" in names
 
 

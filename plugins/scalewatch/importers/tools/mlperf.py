@@ -66,7 +66,10 @@ def _timed(start: Node, stop: Node | None) -> Figure:
 
 
 def _place(figure: Figure, platform: str, file: ResultFile) -> None:
-    """A platform reads like `2xNVIDIA DGX A100`. The rest is inferred, so options win over it."""
+    """Sets the placement from a platform such as `2xNVIDIA DGX A100`.
+
+    The rest is inferred, so options win over it.
+    """
     described = _PLATFORM.fullmatch(platform)
     if described and described[1]:
         figure.nodes = int(described[1])

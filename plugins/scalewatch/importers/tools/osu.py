@@ -76,7 +76,7 @@ def _headings(line: str) -> list[str]:
 
 
 def _rows(file: ResultFile, table: _Table) -> list[tuple[int, list[str]]]:
-    """Lines of other programs may start with a digit too, but go on with words."""
+    """Finds a table's rows. Other programs' lines may start with a digit, but go on in words."""
     rows: list[tuple[int, list[str]]] = []
     for line, cells in table.lines:
         is_row = re.fullmatch(r"[\d.,]{1,30}", cells[0]) and (

@@ -93,7 +93,10 @@ def _flat(record: Any) -> list[Any]:
 
 
 def _declaration(path: Path | None, name: str) -> _Kpi:
-    """From the task's own list of figures, beside the file or above `latest_kpis/`. Never run."""
+    """Looks a figure up in the task's own list, which is parsed and never run.
+
+    The list is beside the file or above `latest_kpis/`.
+    """
     for folder in path.absolute().parents[:2] if path else ():
         for script in filter(Path.is_file, (folder / each for each in _DECLARING_FILES)):
             for kind, given in _calls(script):

@@ -67,7 +67,7 @@ def _figure(name: str, kind: str, value: float, unit: Node) -> Figure:
 
 
 def _children(node: Node) -> list[Node]:
-    """perun wraps the object that holds them in a list."""
+    """Lists a node's children, whose object perun wraps in a list."""
     nodes = node["nodes"]
     return _values(nodes[0] if isinstance(nodes.value, list) else nodes)
 

@@ -45,7 +45,7 @@ def _is_ours(document: Node) -> bool:
 
 
 def _names(entries: list[Node]) -> list[str]:
-    """The test's name, with its file and class only where two tests share the name."""
+    """Names each test, with its file and class only where two tests share the name."""
     pairs = [(_bare(entry, "name"), _bare(entry, "fullname")) for entry in entries]
     full_names = defaultdict(set)
     for name, full_name in pairs:
@@ -59,7 +59,7 @@ def _bare(entry: Node, key: str) -> str:
 
 
 def _params(entry: Node) -> dict[str, Any]:
-    """As a `pytest:` benchmark has them: pytest's id stands in for objects."""
+    """Reads parameters as a `pytest:` benchmark has them: pytest's id stands in for objects."""
     given = {name: node.value for name, node in entry["params"].members().items()}
     plain = {name: value for name, value in given.items() if _is_plain(value)}
     return plain if len(plain) == len(given) else plain | {"id": entry["param"].text()}
