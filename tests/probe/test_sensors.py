@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scalewatch.probe.devices.platforms import find_platform, share_of
 from scalewatch.probe.energy.host import host_sensors
-from scalewatch.probe.energy.meter import Meter, Reading
+from scalewatch.probe.energy.meter import Meter, SensorReading
 from scalewatch.probe.energy.totals import Window, energy_figures
 from scalewatch.probe.host import parse_cpu_model
 from scalewatch.probe.samples import has_enough
@@ -28,7 +28,7 @@ def by_metric(by_node, window=LONG):
 
 
 def reading(component, joules, problem=None):
-    return Reading(component, component, "test", False, 0.1, joules, problem)
+    return SensorReading(component, component, "test", False, 0.1, joules, problem)
 
 
 def test_rapl_adds_packages_and_dram_and_nothing_that_overlaps_them(sysfs):

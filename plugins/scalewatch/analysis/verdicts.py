@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from scalewatch.analysis.changes import MIN_STEP, find_changes
-from scalewatch.analysis.evidence import Odds, weigh, without_outliers, without_changes
+from scalewatch.analysis.evidence import Odds, weigh, without_changes, without_outliers
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -63,8 +63,8 @@ def judge(
     scale = Scale(level, past, new)
     least = scale.shift_of(tolerance)
     steady = without_outliers(without_changes(scale(past), edges), least)
-    evidence = weigh(sign * steady, sign * scale(new), least)
-    return Verdict(_outcome(evidence, len(new)), ratio, evidence.exceeds(_WORTH_A_JOB))
+    odds = weigh(sign * steady, sign * scale(new), least)
+    return Verdict(_outcome(odds, len(new)), ratio, odds.exceeds(_WORTH_A_JOB))
 
 
 def current_level(history: Values) -> Floats:
@@ -95,9 +95,9 @@ def _last_level(past: Floats, edges: list[int]) -> Floats:
     return past[edges[-2] :][-_LEVEL_POINTS:]
 
 
-def _outcome(evidence: Odds, launches: int) -> Outcome:
+def _outcome(odds: Odds, launches: int) -> Outcome:
     # Slow launches come in bursts, so a few must be more convincing than many, and one never is.
     needed = _DECIDED + _PER_MISSING_LAUNCH * max(0, _FULL_LAUNCHES - launches)
-    if launches > 1 and max(evidence.worse, evidence.better) > needed:
-        return "regressed" if evidence.worse > evidence.better else "improved"
-    return "inconclusive" if evidence.exceeds(_WORTH_A_LAUNCH) else "unchanged"
+    if launches > 1 and max(odds.worse, odds.better) > needed:
+        return "regressed" if odds.worse > odds.better else "improved"
+    return "inconclusive" if odds.exceeds(_WORTH_A_LAUNCH) else "unchanged"

@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from scalewatch.probe.inventory import Inventory, PlatformEntry
 
 
-class Platform(StrEnum):
+class PlatformName(StrEnum):
     CUDA = "cuda"
     ROCM = "rocm"
 
 
 def devices(
     platform: Annotated[
-        Platform | None,
+        PlatformName | None,
         typer.Argument(case_sensitive=False, help="Check one platform, and exit with its status."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,

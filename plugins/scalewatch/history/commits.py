@@ -11,7 +11,7 @@ _LAST_SECOND = 9_214_646_399
 
 
 @dataclass(frozen=True)
-class Commit:
+class GitCommit:
     commit: str
     parent: str | None
     """The first parent. None for a root."""
@@ -19,19 +19,19 @@ class Commit:
     committed_at: datetime
 
 
-def parse_log(text: str) -> list[Commit]:
+def parse_log(text: str) -> list[GitCommit]:
     """Read what `git rev-list --format=LOG_FORMAT` prints."""
     # Old commits can hold bytes that are not UTF-8, which Parquet would refuse.
     fields = text.encode(errors="surrogateescape").decode(errors="replace").split("\0")
     return [
-        Commit(sha, parents.partition(" ")[0] or None, subject, _date(seconds))
+        GitCommit(sha, parents.partition(" ")[0] or None, subject, _date(seconds))
         for sha, parents, seconds, subject in zip(
             fields[1::5], fields[2::5], fields[3::5], fields[4::5], strict=True
         )
     ]
 
 
-def arrival_dates(commits: Sequence[Commit]) -> list[datetime]:
+def arrival_dates(commits: Sequence[GitCommit]) -> list[datetime]:
     """Returns commit dates that never fall: no commit was on the branch before its parent."""
     tomorrow = datetime.now(UTC) + timedelta(days=1)
     dates, latest = [], _EPOCH

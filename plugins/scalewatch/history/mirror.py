@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scalewatch.history.archives import archive
 from scalewatch.history.clone import Clone, is_local
-from scalewatch.history.commits import LOG_FORMAT, Commit, arrival_dates, parse_log
+from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
 from scalewatch.history.git import GitError
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
@@ -81,7 +81,7 @@ class Mirror:
         """Returns the first parent, or None for a root."""
         return self._clone.commit(f"{self.resolve(sha)}^1")
 
-    def first_parents(self, tip: str, stop: str | None = None) -> list[Commit]:
+    def first_parents(self, tip: str, stop: str | None = None) -> list[GitCommit]:
         """Lists the commits after `stop`, up to and including `tip`, oldest first."""
         options = ["--first-parent", "--reverse", "--encoding=UTF-8", f"--format={LOG_FORMAT}"]
         limit = [f"^{self.resolve(stop)}"] if stop else []

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from scalewatch.history.commits import Commit, arrival_dates
+from scalewatch.history.commits import GitCommit, arrival_dates
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
 from scalewatch.model.placement import counted
@@ -91,7 +91,7 @@ def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
     return chosen
 
 
-def _in_period(branch: list[Commit], chosen: list[str], selection: Selection) -> list[str]:
+def _in_period(branch: list[GitCommit], chosen: list[str], selection: Selection) -> list[str]:
     dates = dict(zip((commit.commit for commit in branch), arrival_dates(branch), strict=True))
     oldest, newest = dates[chosen[0]], dates[chosen[-1]]
     since = parse_moment(selection.since) if selection.since else oldest

@@ -19,7 +19,7 @@ _SEPARATOR = re.compile(r"[\s,:]*")
 
 
 @dataclass(frozen=True)
-class Document:
+class JsonDocument:
     label: str
     text: str
     start: int
@@ -32,7 +32,7 @@ class Node:
     __slots__ = ("document", "key", "parent", "value")
 
     def __init__(
-        self, value: Any, document: Document, parent: "Node | None" = None, key: str | int = ""
+        self, value: Any, document: JsonDocument, parent: "Node | None" = None, key: str | int = ""
     ) -> None:
         self.value, self.document, self.parent, self.key = value, document, parent, key
 
@@ -141,7 +141,7 @@ def find_documents(label: str, text: str) -> list[Node]:
     nodes, end = [], 0
     while start := _START.search(text, end):
         value, end = decode_json(label, text, start.start(1))
-        nodes.append(Node(value, Document(label, text, start.start(1))))
+        nodes.append(Node(value, JsonDocument(label, text, start.start(1))))
     return nodes
 
 

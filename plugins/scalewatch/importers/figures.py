@@ -45,7 +45,7 @@ class Options:
 
 
 @dataclass(kw_only=True, slots=True)
-class Figure:
+class ImportedFigure:
     """One metric of one case, in base units. None stands for what the file does not say."""
 
     name: str = ""

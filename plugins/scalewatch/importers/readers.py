@@ -6,7 +6,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from scalewatch.importers import rows
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.formats import NAMES
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.tables.grids import find_header, is_parquet
@@ -29,7 +29,7 @@ class Reader(Protocol):
 
     def recognises(self, file: ResultFile) -> bool: ...
 
-    def read(self, file: ResultFile) -> Iterable[Figure]: ...
+    def read(self, file: ResultFile) -> Iterable[ImportedFigure]: ...
 
 
 # Logs come first: they may hold broken JSON of other programs.

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
@@ -58,8 +58,8 @@ def from_columns(columns: Mapping[str, Any], count: int) -> pa.Table:
     return _table({**columns, **has}, count)
 
 
-def from_figures(figures: Sequence[Figure], format: str) -> pa.Table:
-    values = {name: [getattr(each, name) for each in figures] for name in Figure.__slots__}
+def from_figures(figures: Sequence[ImportedFigure], format: str) -> pa.Table:
+    values = {name: [getattr(each, name) for each in figures] for name in ImportedFigure.__slots__}
     values["benchmark"] = [name or None for name in values.pop("name")]
     values["params"] = [params_json(params) if params else None for params in values["params"]]
     values["source"] = [format] * len(figures)
@@ -67,9 +67,9 @@ def from_figures(figures: Sequence[Figure], format: str) -> pa.Table:
     return _table(columns, len(figures))
 
 
-def to_figures(table: pa.Table) -> list[Figure]:
+def to_figures(table: pa.Table) -> list[ImportedFigure]:
     return [
-        Figure(
+        ImportedFigure(
             name=row["benchmark"] or "",
             params=json.loads(row["params"] or "{}"),
             status=row["status"],

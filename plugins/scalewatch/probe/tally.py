@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from scalewatch.probe.energy.meter import Reading
+from scalewatch.probe.energy.meter import SensorReading
 from scalewatch.probe.energy.totals import Window, energy_figures
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.probe.samples import median
@@ -20,13 +20,13 @@ class RankTally:
     memory: float
     device_memory: float | None
     device_memory_source: str
-    readings: list[Reading]
+    readings: list[SensorReading]
     clocks: dict[str, float | None]
     recorded: list[Figure]
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> RankTally:
-        readings = [Reading(**reading) for reading in data["readings"]]
+        readings = [SensorReading(**reading) for reading in data["readings"]]
         recorded = [Figure(**figure) for figure in data["recorded"]]
         return cls(**{**data, "readings": readings, "recorded": recorded})
 
@@ -90,7 +90,7 @@ class Tally:
         return figures
 
     def _energy(self) -> list[Figure]:
-        by_node: dict[str, list[Reading]] = {}
+        by_node: dict[str, list[SensorReading]] = {}
         for rank in self.ranks:
             by_node.setdefault(rank.node, []).extend(rank.readings)
         return energy_figures(by_node, replace(self.window, calls=self.window.calls * self.copies))

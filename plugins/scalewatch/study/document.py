@@ -34,9 +34,9 @@ class Document:
     def place(self, location: Location) -> str:
         """`FILE:LINE` of the value, or of the nearest one that encloses it."""
         known: Location = ()
-        for step in location:
-            if (*known, step) in self.lines:
-                known = (*known, step)
+        for part in location:
+            if (*known, part) in self.lines:
+                known = (*known, part)
         return f"{self.path}:{self.lines.get(known, 1)}" if self.lines else str(self.path)
 
 

@@ -18,7 +18,7 @@ GRACE_SECONDS = 5
 _SET_CHILD_SUBREAPER = 36
 
 
-class Stop(Exception):
+class StoppedError(Exception):
     """Its argument is the reason."""
 
 
@@ -72,7 +72,7 @@ def supervise(spool: Path, entry: int, announce: int, limit: float, background: 
         script = os.posix_spawnp("bash", ["bash", "job.sh"], os.environ, setsigdef=restored)
         code = wait_for_script(script)
         ignore_interruptions()
-    except Stop as stop:
+    except StoppedError as stop:
         try:
             mark("stopping", stop)
         except OSError:
@@ -84,7 +84,7 @@ def supervise(spool: Path, entry: int, announce: int, limit: float, background: 
 
 def interrupt(number: int, _frame: object) -> None:
     ignore_interruptions()
-    raise Stop("timeout" if number == signal.SIGALRM else "cancelled")
+    raise StoppedError("timeout" if number == signal.SIGALRM else "cancelled")
 
 
 def ignore_interruptions() -> None:

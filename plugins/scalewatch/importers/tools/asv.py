@@ -10,7 +10,7 @@ from typing import Any
 
 from scalewatch.importers.cells import parse_repr
 from scalewatch.importers.documents import Node
-from scalewatch.importers.figures import Figure, Options
+from scalewatch.importers.figures import ImportedFigure, Options
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit, likely_better
 
@@ -41,7 +41,7 @@ def describes_results(file: ResultFile) -> bool:
     )
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     declarations = _declarations_near(file.path)
     for document in filter(_is_result, file.documents):
         if document["version"] and document["version"].number() not in (1, 2):
@@ -87,7 +87,7 @@ def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:
 
 def _figures(
     name: str, fields: dict[str, Node], declared: _Declaration, origin: dict[str, Any]
-) -> Iterator[Figure]:
+) -> Iterator[ImportedFigure]:
     kind = name.rpartition(".")[2].partition("_")[0].lower()
     factor, unit = base_unit(declared.unit or _KINDS.get(kind, ""))
     metric = _METRICS.get(unit, "value")
@@ -100,7 +100,7 @@ def _figures(
     for index, params in enumerate(cases):
         node = result[index] if is_listed else result
         value = node.number() * factor if node else math.inf
-        figure = Figure(
+        figure = ImportedFigure(
             name=name,
             params=params,
             metric=metric,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from scalewatch.importers.documents import Node
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit
 
@@ -19,7 +19,7 @@ def recognises(file: ResultFile) -> bool:
     return any(_is_ours(document) for document in file.documents)
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     for document in filter(_is_ours, file.documents):
         measured_at = document["context"]["date"].date()
         for name, kinds in _by_benchmark(document["benchmarks"].elements()).items():
@@ -55,23 +55,25 @@ def _has_aggregates(name: str, names: set[str]) -> bool:
     return f"{name}_stddev" in names or f"{name}_RMS" in names
 
 
-def _figures(name: str, rows: list[Node]) -> Iterator[Figure]:
+def _figures(name: str, rows: list[Node]) -> Iterator[ImportedFigure]:
     for row in rows:
         if row["error_occurred"].value:
             error = row["error_message"].text() or "failed under Google Benchmark"
-            yield Figure(name=name, value=None, status="failed", error=error)
+            yield ImportedFigure(name=name, value=None, status="failed", error=error)
             return
         if row["skipped"].value:
             error = row["skip_message"].text() or "skipped under Google Benchmark"
-            yield Figure(name=name, value=None, status="skipped", error=error)
+            yield ImportedFigure(name=name, value=None, status="skipped", error=error)
             return
     for key, metric in _TIMES.items():
         if metric == "time" or rows[0][key]:
             times = tuple(row[key].amount() * _seconds_per_unit(row) for row in rows)
-            yield Figure(name=name, metric=metric, value=median(times), samples=times)
+            yield ImportedFigure(name=name, metric=metric, value=median(times), samples=times)
     for key, unit in _RATES.items():
         if rates := tuple(row[key].amount() for row in rows if row[key]):
-            yield Figure(name=name, metric=key, value=median(rates), unit=unit, better="higher")
+            yield ImportedFigure(
+                name=name, metric=key, value=median(rates), unit=unit, better="higher"
+            )
 
 
 def _seconds_per_unit(row: Node) -> float:

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from scalewatch.importers.documents import Document, Node, decode_json
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.documents import JsonDocument, Node, decode_json
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 
 _MARKER = re.compile(r":::MLLOG\s*(?=\{)", re.IGNORECASE)
 _WANTED = re.compile(r"run_start|run_stop|submission_(benchmark|platform)", re.IGNORECASE)
 _PLATFORM = re.compile(r"(?:([1-9]\d{0,5})\s*x\s*)?(.*)", re.IGNORECASE | re.DOTALL)
-_TRAINING_STEP = re.compile(r"--ntasks=(\d{1,8}) --ntasks-per-node=(\d{1,4})\b")
+_TRAINING_SRUN = re.compile(r"--ntasks=(\d{1,8}) --ntasks-per-node=(\d{1,4})\b")
 
 
 def recognises(file: ResultFile) -> bool:
     return _MARKER.search(file.log) is not None
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     said: dict[str, str] = {}
     runs: list[tuple[Node, Node | None]] = []
     for event in _events(file):
@@ -33,7 +33,7 @@ def read(file: ResultFile) -> Iterator[Figure]:
             said[key] = event["value"].text().strip()
     figures = [_timed(start, stop) for start, stop in runs]
     if not figures and recognises(file):
-        figures = [Figure(value=None, status="failed", error="the run never started")]
+        figures = [ImportedFigure(value=None, status="failed", error="the run never started")]
     for figure in figures:
         figure.name = said.get("submission_benchmark", "")
         _place(figure, said.get("submission_platform", ""), file)
@@ -45,14 +45,14 @@ def _events(file: ResultFile) -> Iterator[Node]:
         # Ranks that write at the same time can share a line.
         for text in filter(_WANTED.search, _MARKER.split(line)[1:]):
             value, _ = decode_json(file.label, text, 0, first_line=number)
-            yield Node(value, Document(file.label, text, 0, first_line=number))
+            yield Node(value, JsonDocument(file.label, text, 0, first_line=number))
 
 
 def _seconds(start: Node, stop: Node) -> float:
     return (stop["time_ms"].amount() - start["time_ms"].amount()) / 1000
 
 
-def _timed(start: Node, stop: Node | None) -> Figure:
+def _timed(start: Node, stop: Node | None) -> ImportedFigure:
     started = start["time_ms"].date()
     if stop is None:
         error = "the log ends before run_stop"
@@ -61,11 +61,11 @@ def _timed(start: Node, stop: Node | None) -> Figure:
     elif _seconds(start, stop) < 0:
         raise stop["time_ms"].error("of run_stop is earlier than that of run_start")
     else:
-        return Figure(value=_seconds(start, stop), measured_at=started)
-    return Figure(value=None, status="failed", error=error, measured_at=started)
+        return ImportedFigure(value=_seconds(start, stop), measured_at=started)
+    return ImportedFigure(value=None, status="failed", error=error, measured_at=started)
 
 
-def _place(figure: Figure, platform: str, file: ResultFile) -> None:
+def _place(figure: ImportedFigure, platform: str, file: ResultFile) -> None:
     """Sets the placement from a platform such as `2xNVIDIA DGX A100`.
 
     The rest is inferred, so options win over it.
@@ -77,6 +77,6 @@ def _place(figure: Figure, platform: str, file: ResultFile) -> None:
         figure.testbed = described[2] or None
     if "nvidia" in platform.lower() and not file.options.device:
         figure.device = "cuda"
-    step = _TRAINING_STEP.search(file.log)
-    if step and not file.options.ranks and int(step[1]) == (figure.nodes or 0) * int(step[2]):
-        figure.ranks = int(step[1]) or None
+    srun = _TRAINING_SRUN.search(file.log)
+    if srun and not file.options.ranks and int(srun[1]) == (figure.nodes or 0) * int(srun[2]):
+        figure.ranks = int(srun[1]) or None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from scalewatch.importers.cells import decimal_mark, parse_number
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit, likely_better
 
@@ -32,7 +32,7 @@ def recognises(file: ResultFile) -> bool:
     return _TITLE.search(file.log) is not None
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     tables = _tables(file)
     datatypes = Counter(test for test, _ in {(table.test, table.datatype) for table in tables})
     for table in tables:
@@ -47,7 +47,7 @@ def read(file: ResultFile) -> Iterator[Figure]:
                 yield figure
         if not rows:
             cause = f"no results follow the title in line {table.line}"
-            yield Figure(name=table.test, value=None, status="failed", error=cause)
+            yield ImportedFigure(name=table.test, value=None, status="failed", error=cause)
 
 
 def _tables(file: ResultFile) -> list[_Table]:
@@ -94,7 +94,7 @@ def _is_result(cell: str) -> bool:
     return re.match(r"-?\d|-?nan$|inf$", cell, re.IGNORECASE) is not None
 
 
-def _figures(table: _Table, row: dict[str, str]) -> Iterator[Figure]:
+def _figures(table: _Table, row: dict[str, str]) -> Iterator[ImportedFigure]:
     params = {"size": int(parse_number(row["size"]))} if "size" in row else {}
     is_wrong = row.get("validation", "pass").lower() != "pass"
     for heading, cell in row.items():
@@ -104,7 +104,7 @@ def _figures(table: _Table, row: dict[str, str]) -> Iterator[Figure]:
         metric = re.sub(r"\W+", "_", label.strip(" ."))
         metric = _METRICS.get(metric, metric)
         factor, unit = base_unit(bracketed or label)
-        figure = Figure(
+        figure = ImportedFigure(
             name=table.test,
             params=dict(params),
             metric=metric,

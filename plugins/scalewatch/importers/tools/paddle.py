@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from scalewatch.importers.documents import decode_json
-from scalewatch.importers.figures import Figure, Options
+from scalewatch.importers.figures import ImportedFigure, Options
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit, likely_better
 from scalewatch.model.errors import InputError
@@ -39,7 +39,7 @@ def recognises(file: ResultFile) -> bool:
     return 2 * sum(_is_record(line) for line in lines) > len(lines)
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     name = re.sub(r"(?i)(_factor.*)?(\.txt.*)?$", "", file.path.name) if file.path else "value"
     kpi = _declaration(file.path, name)
     if file.options.skip_head is not None:
@@ -56,7 +56,7 @@ def read(file: ResultFile) -> Iterator[Figure]:
             f"left out the first {len(records) - len(kept)} records as warm-up; see --skip-head"
         )
     samples = tuple(number * factor for record in kept for number in record)
-    figure = Figure(
+    figure = ImportedFigure(
         name="" if file.options.benchmark or not file.path else kpi.task or name,
         metric="time" if unit == "s" and name.lower() in ("duration", "train_duration") else name,
         value=None,

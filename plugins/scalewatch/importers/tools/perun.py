@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scalewatch.importers.documents import Node
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit, likely_better
 
@@ -15,7 +15,7 @@ def recognises(file: ResultFile) -> bool:
     return any(_is_tree(document) or _is_list(document) for document in file.documents)
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     for document in file.documents:
         if _is_list(document):
             yield from map(_entry, document.elements())
@@ -34,7 +34,7 @@ def _is_tree(document: Node) -> bool:
     return bool(document["nodes"] and document["metrics"] and document["metadata"])
 
 
-def _entry(entry: Node) -> Figure:
+def _entry(entry: Node) -> ImportedFigure:
     name = _ENTRY_NAME.fullmatch(entry["name"].text())
     if not name:
         raise entry["name"].error('should read like "NAME - RUNTIME"')
@@ -43,7 +43,7 @@ def _entry(entry: Node) -> Figure:
     return figure
 
 
-def _run(app: str, execution: Node, run: Node) -> Iterator[Figure]:
+def _run(app: str, execution: Node, run: Node) -> Iterator[ImportedFigure]:
     hosts = _children(run)
     ranks = sum(len(host["metadata"]["mpi_ranks"].elements()) for host in hosts)
     for name, owner in [(app, run), *run["regions"].members().items()]:
@@ -57,13 +57,13 @@ def _run(app: str, execution: Node, run: Node) -> Iterator[Figure]:
             yield figure
 
 
-def _figure(name: str, kind: str, value: float, unit: Node) -> Figure:
+def _figure(name: str, kind: str, value: float, unit: Node) -> ImportedFigure:
     metric = "time" if kind.lower() == "runtime" else kind.lower()
     factor, base = base_unit(unit.text())
     if metric == "time" and base != "s":
         raise unit.error(f'should be a unit of time, not "{base}"')
     better = likely_better(metric, base)
-    return Figure(name=name, metric=metric, value=value * factor, unit=base, better=better)
+    return ImportedFigure(name=name, metric=metric, value=value * factor, unit=base, better=better)
 
 
 def _children(node: Node) -> list[Node]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scalewatch.importers.documents import Node
-from scalewatch.importers.figures import Figure
+from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 
 _NO_COMMIT = ("", "unversioned", "unknown")
@@ -16,7 +16,7 @@ def recognises(file: ResultFile) -> bool:
     return any(_is_ours(document) for document in file.documents)
 
 
-def read(file: ResultFile) -> Iterator[Figure]:
+def read(file: ResultFile) -> Iterator[ImportedFigure]:
     for document in filter(_is_ours, file.documents):
         entries = (document["benchmarks"] or document).elements()
         names = _names(entries)
@@ -26,7 +26,7 @@ def read(file: ResultFile) -> Iterator[Figure]:
         for entry, name in zip(entries, names, strict=True):
             origin = entry["commit_info"] or document["commit_info"]
             commit = entry["heat_commit_id"].text() or origin["id"].text()
-            yield Figure(
+            yield ImportedFigure(
                 name=name,
                 params=_params(entry),
                 value=entry["stats"]["median"].amount(),

@@ -20,7 +20,7 @@ _COUNTER_INTERVAL = 0.5
 
 
 @dataclass(frozen=True)
-class Reading:
+class SensorReading:
     sensor: str
     component: str
     source: str
@@ -55,9 +55,9 @@ class _Account:
         except SensorError as error:
             self.problem = f"{self.sensor.name} {_LOST} ({error})"
 
-    def reading(self) -> Reading:
+    def reading(self) -> SensorReading:
         sensor = self.sensor
-        return Reading(
+        return SensorReading(
             sensor.name,
             sensor.component,
             sensor.source,
@@ -118,7 +118,7 @@ class Meter:
         self._closed.set()
         self._running.set()  # wakes the thread, to end
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[SensorReading]:
         return [account.reading() for account in self._accounts]
 
     def clocks(self) -> dict[str, float | None]:

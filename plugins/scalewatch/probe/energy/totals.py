@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from scalewatch.probe.energy.meter import Reading
+from scalewatch.probe.energy.meter import SensorReading
 from scalewatch.probe.results import Figure
 
 # A window can be off by one tick of the counter, which is then at most 4%.
@@ -45,18 +45,18 @@ class Window:
         return self.is_short(tick) and not at_most.is_short(tick)
 
 
-def energy_figures(by_node: Mapping[str, Sequence[Reading]], window: Window) -> list[Figure]:
+def energy_figures(by_node: Mapping[str, Sequence[SensorReading]], window: Window) -> list[Figure]:
     """`energy`, then `energy_COMPONENT` for each component that has a sensor."""
     present = {reading.component for readings in by_node.values() for reading in readings}
     parts = {name: _component(name, by_node, window) for name in _COMPONENTS if name in present}
     return [_total(parts, by_node), *(part for part in parts.values() if part.value is not None)]
 
 
-def _component(name: str, by_node: Mapping[str, Sequence[Reading]], window: Window) -> Figure:
+def _component(name: str, by_node: Mapping[str, Sequence[SensorReading]], window: Window) -> Figure:
     def missing(reason: str) -> Figure:
         return Figure(f"energy_{name}", None, "J", reason=reason)
 
-    readings: list[Reading] = []
+    readings: list[SensorReading] = []
     for node, of_node in by_node.items():
         own = [reading for reading in of_node if reading.component == name]
         if not own:
@@ -85,7 +85,7 @@ def _component(name: str, by_node: Mapping[str, Sequence[Reading]], window: Wind
     )
 
 
-def _total(parts: Mapping[str, Figure], by_node: Mapping[str, Sequence[Reading]]) -> Figure:
+def _total(parts: Mapping[str, Figure], by_node: Mapping[str, Sequence[SensorReading]]) -> Figure:
     if "node" in parts and parts["node"].value is not None:
         counted = [parts["node"]]  # it includes all the others
     else:

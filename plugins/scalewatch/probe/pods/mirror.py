@@ -12,7 +12,7 @@ Listing = dict[str, tuple[int, int]]
 """Size and time of change, by relative path."""
 
 
-class Entry(NamedTuple):
+class ChangedFile(NamedTuple):
     path: str
     mode: int
     changed_at: int
@@ -34,22 +34,22 @@ def listing(folder: Path) -> Listing:
     return found
 
 
-def changes(folder: Path, known: Listing) -> list[Entry]:
+def changes(folder: Path, known: Listing) -> list[ChangedFile]:
     entries = []
     for name, stamp in sorted(listing(folder).items()):
         if known.get(name) == stamp:
             continue
         path = folder / name
         if path.is_symlink():
-            entries.append(Entry(name, stat.S_IFLNK, 0, os.fsencode(path.readlink())))
+            entries.append(ChangedFile(name, stat.S_IFLNK, 0, os.fsencode(path.readlink())))
         elif path.is_dir():
-            entries.append(Entry(name, stat.S_IFDIR, 0, b""))
+            entries.append(ChangedFile(name, stat.S_IFDIR, 0, b""))
         elif path.is_file():
-            entries.append(Entry(name, path.stat().st_mode, stamp[1], path.read_bytes()))
+            entries.append(ChangedFile(name, path.stat().st_mode, stamp[1], path.read_bytes()))
     return entries
 
 
-def apply(folder: Path, entries: Iterable[Entry]) -> None:
+def apply(folder: Path, entries: Iterable[ChangedFile]) -> None:
     for entry in entries:
         path = folder / entry.path
         if stat.S_ISDIR(entry.mode):

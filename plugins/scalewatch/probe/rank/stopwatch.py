@@ -16,9 +16,9 @@ from scalewatch.probe.results import Figure
 from scalewatch.probe.samples import median
 from scalewatch.probe.tally import RankTally, Tally
 
-# GPUs offer clocks in steps of 15 MHz or less, and wander by a step or two.
+# GPUs offer clocks 15 MHz apart or less, and wander by one or two such notches.
 _CLOCK_TOLERANCE = 0.02
-_CLOCK_STEP = 15
+_CLOCK_NOTCH = 15
 
 
 class Stopwatch:
@@ -124,7 +124,7 @@ class Stopwatch:
         if asked is None:
             return
         for board, clock in clocks:
-            if clock is None or abs(clock - asked) > max(_CLOCK_TOLERANCE * asked, _CLOCK_STEP):
+            if clock is None or abs(clock - asked) > max(_CLOCK_TOLERANCE * asked, _CLOCK_NOTCH):
                 found = (
                     f"ran at {clock:.0f} MHz" if clock is not None else "does not tell its clock"
                 )

@@ -56,7 +56,7 @@ class FolderWorld:
 
     def __init__(self, folder: Path, rank: int, size: int) -> None:
         folder.mkdir(exist_ok=True)
-        self.rank, self.size, self._folder, self._step = rank, size, folder, 0
+        self.rank, self.size, self._folder, self._exchange = rank, size, folder, 0
 
     def barrier(self) -> None:
         # After a long wait ranks look seldom. The second meeting lets them leave together.
@@ -64,16 +64,16 @@ class FolderWorld:
         self.allgather(None)
 
     def allgather(self, value: Any) -> list[Any]:
-        self._step += 1
+        self._exchange += 1
         if self.rank > 0:
-            write_note(self._folder, f"{self._step}-{self.rank}", [value])
-            return self._await(f"{self._step}-all")
+            write_note(self._folder, f"{self._exchange}-{self.rank}", [value])
+            return self._await(f"{self._exchange}-all")
         values = [value]
         for rank in range(1, self.size):
-            values += self._await(f"{self._step}-{rank}")
-            (self._folder / f"{self._step}-{rank}").unlink()
-        (self._folder / f"{self._step - 1}-all").unlink(missing_ok=True)
-        write_note(self._folder, f"{self._step}-all", values)
+            values += self._await(f"{self._exchange}-{rank}")
+            (self._folder / f"{self._exchange}-{rank}").unlink()
+        (self._folder / f"{self._exchange - 1}-all").unlink(missing_ok=True)
+        write_note(self._folder, f"{self._exchange}-all", values)
         return values
 
     def _await(self, name: str) -> list[Any]:
