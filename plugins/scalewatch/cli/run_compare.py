@@ -49,7 +49,7 @@ def compare(
 
 
 def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: bool) -> None:
-    """The steps of the study's DAG, in its order."""
+    """Takes the steps of the study's DAG, in its order."""
     from scalewatch.cli.terminal.progress import drive_with_progress
     from scalewatch.workflow.jobs.build import build
     from scalewatch.workflow.measure.steps import measure_job

@@ -54,7 +54,7 @@ def serve(
 
 
 def stop_on_signals() -> None:
-    """Ctrl-C, `kill` and a closed terminal all unwind, so that the services are stopped."""
+    """Makes Ctrl-C, `kill` and a closed terminal unwind, so that the services are stopped."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, signal.default_int_handler)

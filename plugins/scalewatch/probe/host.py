@@ -48,7 +48,7 @@ def parse_cpu_model(cpuinfo: str) -> str | None:
 
 
 def sysfs(path: str) -> Path:
-    """A path under /sys, which containers may mount elsewhere."""
+    """Returns a path under /sys, which containers may mount elsewhere."""
     return Path(os.environ.get("SCALEWATCH_SYSFS", "/sys"), path)
 
 
@@ -62,7 +62,7 @@ def read_attribute(file: Path) -> str:
 
 
 def read_number(file: Path) -> float:
-    """The first word of the file: Cray's counters go on with a unit and a timestamp."""
+    """Reads a file's first word, since Cray's counters go on with a unit and a timestamp."""
     text = read_attribute(file)
     try:
         return float(text.split()[0])

@@ -14,7 +14,7 @@ _MAD_TO_ERROR = 1.4826 * 1.2533
 
 
 def median(values: Iterable[float]) -> float:
-    """`statistics` would import decimal, fractions and random into every rank."""
+    """Returns the median. `statistics` would import decimal, fractions and random in each rank."""
     ordered = sorted(values)
     return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 

@@ -96,7 +96,7 @@ class Tally:
         return energy_figures(by_node, replace(self.window, calls=self.window.calls * self.copies))
 
     def _recorded(self) -> list[Figure]:
-        """Each as the lowest rank recorded it."""
+        """Returns each recorded figure as the lowest rank gave it."""
         by_name: dict[str, list[Figure]] = {}
         for rank in self.ranks:
             for figure in rank.recorded:

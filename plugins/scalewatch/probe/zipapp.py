@@ -19,7 +19,7 @@ _STABLE_MARSHAL = 2
 
 @functools.cache
 def probe_archive() -> bytes:
-    """The zipapp. One installation always gives the same bytes."""
+    """Builds the zipapp. One installation always gives the same bytes."""
     package = Path(__file__).parent
     sources = {
         f"scalewatch/probe/{file.relative_to(package).as_posix()}": file

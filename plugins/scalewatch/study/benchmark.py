@@ -118,12 +118,12 @@ class Benchmark(Section):
 
     @property
     def param_names(self) -> set[str]:
-        """Of its parameters and sizes."""
+        """Returns the names of its parameters and sizes."""
         return {*self.params, *(self.strong or ()), *(self.weak or ())}
 
     @property
     def file(self) -> Path | None:
-        """Its code, relative to the study's folder."""
+        """Returns the file of its code, relative to the study's folder."""
         target = self.python.rpartition(":")[0] if self.python else self.pytest or self.perun
         return Path(target) if target else None
 

@@ -25,7 +25,7 @@ _EXPECTED = {
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The nearest choice as a question, or else all of them."""
+    """Offers the nearest choice as a question, or else all of them."""
     known = sorted(choices)
     if near := difflib.get_close_matches(word.lower(), known, n=1):
         return f'did you mean "{near[0]}"?'
@@ -33,7 +33,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def dotted(location: Location) -> str:
-    """`benchmarks[0].params.rows`"""
+    """Spells a location as `benchmarks[0].params.rows`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
     return "".join(steps).lstrip(".")
 
@@ -59,7 +59,7 @@ def explain(error: ErrorDetails, root: type[BaseModel], data: Any) -> str:
 
 
 def _as_written(location: Location, data: Any) -> Location:
-    """Without the steps that pydantic adds for unions and for a scalar read as a list."""
+    """Drops the parts that pydantic adds for unions and for a scalar read as a list."""
     written = []
     for step in location:
         in_mapping = isinstance(data, dict) and step in data

@@ -84,7 +84,7 @@ def _check_file(benchmark: Benchmark, folder: Path, at: Location) -> Problems:
 
 
 def _names_in(path: Path) -> set[str] | None:
-    """What a file may define, or None where only running it can tell."""
+    """Lists what a file may define, or None where only running it can tell."""
     try:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError):

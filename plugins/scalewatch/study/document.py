@@ -32,7 +32,7 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
 
     def place(self, location: Location) -> str:
-        """`FILE:LINE` of the value, or of the nearest one that encloses it."""
+        """Returns `FILE:LINE` of the value, or of the nearest one that encloses it."""
         known: Location = ()
         for part in location:
             if (*known, part) in self.lines:
@@ -41,7 +41,7 @@ class Document:
 
 
 def read_document(path: Path, *, as_text: bool = False) -> Document:
-    """With `as_text`, no value is read as a number."""
+    """Reads a YAML file. With `as_text`, no value is read as a number."""
     text = _read_text(path)
     # libyaml accepts tabs between a key and its value, and is ten times faster.
     events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
@@ -96,7 +96,10 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
 
 
 def _plain_value(text: str) -> Any:
-    """Unlike YAML 1.1: `1e6` is a number, while `00:10:00`, `no` and dates stay text."""
+    """Reads a scalar.
+
+    Unlike in YAML 1.1, `1e6` is a number, while `00:10:00`, `no` and dates stay text.
+    """
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     digits = r"\d{1,30}(_\d{1,30}){0,9}"

@@ -27,7 +27,7 @@ class ImpossibleMatrixError(InputError):
 
 
 def expand_study(study: Study) -> list[PlacedCase]:
-    """Every case of every benchmark. A plan past the limits is refused before it is built."""
+    """Lists every case of every benchmark. A plan past the limits is refused unbuilt."""
     blocks = [block for benchmark in study.benchmarks for block in _blocks(study, benchmark)]
     count = sum(
         math.prod(map(len, [*axes.values(), *values.values()])) for axes, values, _ in blocks
@@ -64,14 +64,14 @@ def expand(study: Study, benchmark: Benchmark) -> list[PlacedCase]:
 
 
 def matrix_location(study: Study, benchmark: Benchmark, key: str) -> Location:
-    """Where the study file sets this key of the matrix for a benchmark."""
+    """Finds where the study file sets this key of the matrix for a benchmark."""
     if getattr(benchmark.matrix, key, None) is not None:
         return ("benchmarks", study.benchmarks.index(benchmark), "matrix", key)
     return ("matrix", key)
 
 
 def arguments_of(case: Case, benchmark: Benchmark, placement: Placement) -> dict[str, Any]:
-    """What the benchmark is called with."""
+    """Returns what the benchmark is called with."""
     per_rank = (benchmark.weak or {}) if case.scaling == "weak" else {}
     return {
         name: value * placement.ranks if name in per_rank else value
@@ -83,7 +83,7 @@ def arguments_of(case: Case, benchmark: Benchmark, placement: Placement) -> dict
 def _blocks(
     study: Study, benchmark: Benchmark
 ) -> Iterator[tuple[Choices, Choices, tuple[Scaling | None, bool]]]:
-    """Axes and parameters whose full product is wanted, with the scaling and whether included."""
+    """Yields axes and parameters to multiply out, with the scaling and whether included."""
     own = benchmark.matrix or Matrix()
     axes = _axes(study.matrix) | _axes(own)
     inherited = [entry for entry in study.matrix.include or () if _within(entry, _axes(own))]
@@ -110,7 +110,7 @@ def _axes(section: Axes) -> dict[str, Sequence[Any]]:
 
 
 def _within(entry: Entry, overrides: Choices) -> bool:
-    """A benchmark that narrows an axis does not inherit entries beyond it."""
+    """Tells whether a benchmark inherits an entry: not beyond an axis that it narrows."""
     given = _axes(entry)
     return all(set(given[name]) <= set(overrides[name]) for name in given.keys() & overrides.keys())
 

@@ -54,7 +54,7 @@ def load_study(path: Path | str) -> StudyFile:
 
 
 def load_cluster(source: Path | str | Mapping[str, Any]) -> Cluster:
-    """A `cluster` section, from a file of its own or from its keys."""
+    """Reads a `cluster` section, from a file of its own or from its keys."""
     if isinstance(source, Mapping):
         document = Document(Path("cluster"), dict(source))
     else:

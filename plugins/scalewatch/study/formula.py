@@ -68,7 +68,7 @@ _SYNTAX = (
 
 
 class Formula:
-    """Numbers, names, + - * / // % **, comparisons, and, or, not, and a few functions."""
+    """An expression of numbers, names, + - * / // % **, comparisons, and, or, not and functions."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -81,7 +81,7 @@ class Formula:
         self.names = frozenset(self._check(self._tree, depth=0))
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """The result for numbers, or for numpy columns row by row."""
+        """Computes the result for numbers, or for numpy columns row by row."""
         if unknown := self.names - values.keys():
             raise self._problem(f'"{min(unknown)}" is not one of {", ".join(sorted(values))}')
         try:

@@ -22,7 +22,7 @@ def benchmark_page(study: str, benchmark: str) -> str:
 
 
 def commit_url(study: Study) -> str | None:
-    """A commit's page on the forge, with `{commit}` for its hash."""
+    """Returns a commit's page on the forge, with `{commit}` for its hash."""
     if study.publish and study.publish.commit_url:
         return study.publish.commit_url
     remote = study.source and re.fullmatch(

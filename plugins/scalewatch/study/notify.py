@@ -78,7 +78,7 @@ class Forge(Section):
         return self
 
     def project(self, source_repository: str | None) -> Project:
-        """What was left out is taken from the source's URL. ValueError if that cannot be."""
+        """Fills in what was left out from the source's URL, or raises ValueError."""
         section = f"notify.{type(self).__name__.lower()}"
         if source_repository is None:
             raise ValueError(f"{section} reports on commits, so the study needs a source")
@@ -158,7 +158,7 @@ class Notify(Section):
 
     @property
     def secret_names(self) -> tuple[str, ...]:
-        """The environment variables that builds and jobs must not see."""
+        """Lists the environment variables that builds and jobs must not see."""
         names = (
             self.github and self.github.token_env,
             self.gitlab and self.gitlab.token_env,

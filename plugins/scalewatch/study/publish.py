@@ -58,7 +58,7 @@ class Publish(Section):
     @field_validator("url")
     @classmethod
     def _names_the_folder(cls, url: str | None) -> str | None:
-        """Ends in one slash, so that a page's name can be appended."""
+        """Ends the URL in one slash, so that a page's name can be appended."""
         return url and url.removesuffix("index.html").rstrip("/") + "/"
 
     @field_validator("commit_url")

@@ -98,7 +98,7 @@ class Study(Section):
 
     @property
     def secret_names(self) -> tuple[str, ...]:
-        """The environment variables that hold its secrets."""
+        """Lists the environment variables that hold its secrets."""
         hook = self.webhook and self.webhook.secret_env
         return (*([hook] if hook else []), *(self.notify.secret_names if self.notify else []))
 
@@ -107,7 +107,7 @@ class Study(Section):
         return set(self.tune.params) if self.tune and tuned else set()
 
     def metrics_of(self, benchmark: Benchmark) -> dict[str, Metric]:
-        """The study's settings, overridden key by key by the benchmark's."""
+        """Returns the study's settings, overridden key by key by the benchmark's."""
         merged = dict(self.metrics)
         for name, own in benchmark.metrics.items():
             merged[name] = merged.get(name, own).model_copy(

@@ -17,7 +17,7 @@ Problems = Iterator[tuple[Location, str]]
 
 
 def tune_target(study: Study, tune: Tune) -> PlacedCase | None:
-    """The placement, and the case whose parameters each configuration overrides."""
+    """Returns the placement, and the case whose parameters each configuration overrides."""
     needs_gpu = not tune.params.keys().isdisjoint(CLOCK_PARAMS)
     matching = [
         placed
@@ -29,7 +29,7 @@ def tune_target(study: Study, tune: Tune) -> PlacedCase | None:
 
 
 def constants_of(placed: PlacedCase) -> dict[str, Any]:
-    """What `at`, restrictions and the objective can name besides the tuned parameters."""
+    """Returns what `at`, restrictions and the objective can name besides the tuned parameters."""
     placement, case = placed
     return {**placement.variables, **case.params, "scaling": case.scaling}
 

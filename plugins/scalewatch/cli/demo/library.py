@@ -36,7 +36,7 @@ class DemoLibrary:
         return self.folder / "study"
 
     def create(self) -> str:
-        """Returns the first commit."""
+        """Creates the repository and the study, and returns the first commit."""
         if not shutil.which("git"):
             raise InputError("the demo needs git; install it and try again")
         self.repository.mkdir(parents=True)
@@ -49,7 +49,7 @@ class DemoLibrary:
         return self._commit("Release 1.0")
 
     def push(self) -> list[str]:
-        """Several commits at once, one of which slows every case with more than one rank."""
+        """Makes several commits at once, one of which slows every case with more than one rank."""
         commits = []
         for subject in _PUSH:
             if subject == SLOW_SUBJECT:

@@ -65,7 +65,7 @@ def tell_the_story(home: Home) -> None:
 
 
 def _new_library(home: Home) -> DemoLibrary:
-    """A repeated demo is a new study, since a finding is told only once."""
+    """Makes a new study for each demo, since a finding is told only once."""
     taken = set(Store(home).studies())
     names = itertools.chain(["demo"], (f"demo-{number}" for number in itertools.count(2)))
     libraries = (DemoLibrary(home.path / "demos" / name, name) for name in names)

@@ -19,7 +19,7 @@ _DOING = {"history": "measure", "pull_request": "compare"}
 
 
 def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[str] = ()) -> None:
-    """Bars on a terminal, and elsewhere a line whenever a job's state changes."""
+    """Drives the jobs, with bars on a terminal, and elsewhere a line when a state changes."""
     modules = list(import_meanwhile)
 
     def watcher(show: Watcher) -> Watcher:

@@ -12,7 +12,7 @@ from scalewatch.workflow.tell import notify, publish
 
 
 def tell(run: Run, *, report: bool, to_stderr: bool = False) -> int:
-    """Returns an exit code, for when the run itself has none."""
+    """Notifies and publishes. Returns an exit code, for when the run itself has none."""
     code = 0
     with warning_if_undelivered():
         notify(run)

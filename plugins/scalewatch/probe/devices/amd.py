@@ -119,7 +119,7 @@ def find_rocm() -> Platform:
 
 
 def _is_second_die(gpu: AmdGpu, before: AmdGpu) -> bool:
-    """The second die reports nothing, whatever number a job's cgroup gives it."""
+    """Recognises a second die: it reports nothing, whatever number a job's cgroup gives it."""
     if not (gpu.has_two_dies and before.has_two_dies and before.reporting_die is before):
         return False
     sensor = gpu.sensor()

@@ -25,10 +25,10 @@ class Gpu(Protocol):
     def sensor(self) -> Sensor: ...
 
     def clock(self) -> float:
-        """Of the cores right now, in MHz."""
+        """Reads the cores' clock right now, in MHz."""
 
     def memory_used(self) -> float:
-        """In bytes."""
+        """Reads the memory in use, in bytes."""
 
 
 class Status(IntEnum):

@@ -24,7 +24,7 @@ def nvml(function: str, *arguments: Any) -> Any:
 
 
 def _optional(function: str, *arguments: Any) -> Any:
-    """For what older drivers and smaller GPUs lack."""
+    """Makes a call that older drivers and smaller GPUs may lack."""
     try:
         return nvml(function, *arguments)
     except SensorError:
@@ -67,7 +67,7 @@ class NvidiaGpu:
         return float(nvml("nvmlDeviceGetMemoryInfo", self.handle).used)
 
     def slices(self) -> list[NvidiaGpu] | None:
-        """None unless MIG is on."""
+        """Lists its MIG slices, or returns None unless MIG is on."""
         mode = _optional("nvmlDeviceGetMigMode", self.handle)
         if not mode or not mode[0]:
             return None

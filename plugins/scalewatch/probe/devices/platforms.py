@@ -47,7 +47,7 @@ def matching(gpus: Sequence[Gpu], device: str) -> list[Gpu]:
 def share_of(
     gpus: Sequence[Gpu], *, local_rank: int, ranks: int, devices: int, copy: int, copies: int
 ) -> list[Gpu]:
-    """One rank's part of the `devices` that the `ranks` of its copy have on this node."""
+    """Returns one rank's part of the `devices` that the `ranks` of its copy have on this node."""
     # With fewer in sight, the scheduler has already divided them among copies or ranks.
     first = copy * devices if len(gpus) >= copies * devices else 0
     of_copy = list(gpus[first : first + devices])
@@ -57,7 +57,7 @@ def share_of(
 
 
 def hide_gpus() -> None:
-    """Or code that takes a GPU wherever it finds one would be stored as running on the CPU."""
+    """Hides all GPUs, or code that takes any it finds would be stored as running on the CPU."""
     os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
 
 

@@ -45,7 +45,7 @@ class Log:
         self.write(f"{text}\n".encode(errors="replace"))
 
     def take_tail(self) -> str:
-        """The end of what was written since the last call, to be shown with an error."""
+        """Returns the end of what was written since the last call, to be shown with an error."""
         tail, self._tail = self._tail, b""
         return _NOISE.sub("", tail.decode(errors="replace")).strip()[-_TAIL_LENGTH:]
 

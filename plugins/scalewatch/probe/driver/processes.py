@@ -22,7 +22,9 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: 0
 
 
 class Processes:
-    """The driver runs one such group at a time, so its new descendants all belong to it.
+    """Programs that run side by side.
+
+    The driver runs one such group at a time, so its new descendants all belong to it.
 
     Process groups would not do: mpiexec gives each rank a session of its own.
     """
@@ -58,7 +60,10 @@ class Processes:
         self._children.append(child)
 
     def wait(self, give_up: Callable[[], bool]) -> int | None:
-        """The first exit code that is not 0; 0 once all have ended well; None on giving up."""
+        """Waits for the first exit code that is not 0.
+
+        Returns 0 once all have ended well, and None on giving up.
+        """
         next_look = time.monotonic() + _POLL
         while True:
             self._relay(_POLL)
@@ -120,7 +125,7 @@ class Processes:
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """For cleaning up, which a second Ctrl-C must not cut short."""
+    """Holds signals back while cleaning up, which a second Ctrl-C must not cut short."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
     try:
         yield

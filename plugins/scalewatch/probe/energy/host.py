@@ -17,7 +17,7 @@ _RAPL_TICK = 0.004
 
 
 def host_sensors() -> list[Sensor]:
-    """Sensors of one source only, since two sources would count the same watts twice."""
+    """Lists the sensors of one source only, since two would count the same watts twice."""
     sources = [sensors for sensors in (cray_sensors(), rapl_sensors()) if sensors]
     for sensors in sources:
         if any(sensor.problem() is None for sensor in sensors):
@@ -35,7 +35,7 @@ def cray_sensors() -> list[Sensor]:
 
 
 def cray_accelerator_sensors() -> list[Sensor]:
-    """All of the node's: their numbers do not say which of them a job has."""
+    """Lists all of the node's accelerator counters: their numbers do not say which a job has."""
     return [
         Sensor(f"cray {file.name}", "gpu", "cray", partial(read_number, file))
         for file in sorted(sysfs("cray/pm_counters").glob("accel*_energy"))
@@ -43,7 +43,7 @@ def cray_accelerator_sensors() -> list[Sensor]:
 
 
 def rapl_sensors() -> list[Sensor]:
-    """Packages and their DRAM. Core, uncore, psys and intel-rapl-mmio zones overlap them."""
+    """Lists packages and their DRAM. Core, uncore, psys and intel-rapl-mmio overlap them."""
     zones = {
         zone.name: zone
         for zone in sorted(sysfs("class/powercap").glob("intel-rapl:*"))
@@ -64,7 +64,7 @@ def rapl_sensors() -> list[Sensor]:
 
 
 def _is_mirrored(package: str) -> bool:
-    """AMD's dies all repeat their package's counter. Intel's each have their own."""
+    """Tells whether dies repeat their package's counter, as AMD's do and Intel's do not."""
     if "-die-" not in package:
         return False
     with suppress(SensorError):

@@ -31,7 +31,7 @@ class SensorReading:
 
     @property
     def worked(self) -> bool:
-        """At first, at least. A counter that answers but never moves does not count."""
+        """Tells whether the sensor counted, at first at least. One that never moves did not."""
         return self.joules > 0 or _LOST in (self.problem or "")
 
 
@@ -95,7 +95,7 @@ class Meter:
 
     @property
     def tick(self) -> float:
-        """Of the slowest sensor that works. Zero without one."""
+        """Returns the tick of the slowest sensor that works, or zero without one."""
         return max((each.sensor.tick for each in self._accounts if not each.problem), default=0.0)
 
     def resume(self) -> None:
@@ -122,7 +122,7 @@ class Meter:
         return [account.reading() for account in self._accounts]
 
     def clocks(self) -> dict[str, float | None]:
-        """Each GPU's median MHz."""
+        """Returns each GPU's median MHz."""
         return {board: median(seen) if seen else None for board, seen in self._clocks.items()}
 
     def _watch(self, interval: float) -> None:

@@ -33,20 +33,23 @@ class Window:
         )
 
     def needed(self, tick: float) -> float:
-        """The seconds that it must reach. The errors of separate stretches partly cancel."""
+        """Returns the seconds that it must reach. Separate stretches' errors partly cancel."""
         return _TICKS_PER_WINDOW * tick * math.sqrt(max(self.stretches, 1))
 
     def is_short(self, tick: float) -> bool:
         return self.seconds < self.needed(tick)
 
     def fills_with_more_stretches(self, tick: float) -> bool:
-        """What is needed grows with their number, so short ones never catch up."""
+        """Tells whether more stretches would fill it.
+
+        What is needed grows with their number, so short ones never catch up.
+        """
         at_most = Window(self.seconds / self.stretches * _MAX_STRETCHES, _MAX_STRETCHES)
         return self.is_short(tick) and not at_most.is_short(tick)
 
 
 def energy_figures(by_node: Mapping[str, Sequence[SensorReading]], window: Window) -> list[Figure]:
-    """`energy`, then `energy_COMPONENT` for each component that has a sensor."""
+    """Returns `energy`, then `energy_COMPONENT` for each component that has a sensor."""
     present = {reading.component for readings in by_node.values() for reading in readings}
     parts = {name: _component(name, by_node, window) for name in _COMPONENTS if name in present}
     return [_total(parts, by_node), *(part for part in parts.values() if part.value is not None)]
@@ -105,7 +108,7 @@ def _total(parts: Mapping[str, Figure], by_node: Mapping[str, Sequence[SensorRea
 
 
 def total_of(parts: Sequence[Figure]) -> Figure:
-    """Of components that were measured and do not overlap."""
+    """Adds up components that were measured and do not overlap."""
     return Figure(
         "energy",
         sum(part.value or 0 for part in parts),

@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 10
 
 
 class SocketComm:
-    """A star: rank 0 has a link to every other rank, in order, and they have one to it."""
+    """A communicator as a star: rank 0 has a link to every other rank, in order, and back."""
 
     def __init__(self, rank: int, size: int, links: list[Connection]) -> None:
         self.rank = rank

@@ -41,7 +41,7 @@ _LAUNCH_LOG_BYTES = 2**16
 
 
 def run_container(given: Path, work: Path, stage: int) -> int:
-    """A job has a container for each stage: each stretch of its launches that share an image."""
+    """Runs one stage of a job: a stretch of launches that share an image, and so a container."""
     settings = json.loads((given / SETTINGS_FILE).read_bytes())
     pod = _prepare(given, work, stage, settings)
     # Process 1 ignores signals for which it has no handler.
@@ -138,7 +138,7 @@ def _lead(pod: Pod, links: list[Connection], deadline: float) -> int:
 
 
 class _Results:
-    """Finished launches are sent at once, so that they outlive a pod that is killed."""
+    """Sends finished launches at once, so that they outlive a pod that is killed."""
 
     def __init__(self, folder: Path, log: LogWriter) -> None:
         self._folder, self._log = folder, log
@@ -169,7 +169,7 @@ def _relay(output: IO[bytes], log: LogWriter) -> None:
 
 
 def _reap(job: int, on_exit: Callable[[int], None]) -> None:
-    """Process 1 inherits every orphan in the container."""
+    """Reaps children, since process 1 inherits every orphan in the container."""
     while (ended := os.wait())[0] != job:
         pass
     code = os.waitstatus_to_exitcode(ended[1])

@@ -34,7 +34,7 @@ class LogWriter:
         self._held_bytes = 0
 
     def output(self, line: bytes) -> None:
-        """Past the allowance, only the last lines are kept, for `finish`."""
+        """Logs a line of output. Past the allowance, only the last are kept, for `finish`."""
         if line.startswith(MARK) or not line.endswith(b"\n"):
             line = _record(text=line.decode("latin-1"))
         with self._lock:
@@ -94,7 +94,7 @@ class PodLog:
 
     @classmethod
     def parse(cls, text: bytes) -> PodLog:
-        """The job's own code can write to the log, so nothing in it is trusted."""
+        """Reads a log and trusts nothing in it, since the job's own code can write to it."""
         log = cls()
         for line in text.split(b"\n")[:-1]:
             if not (line.startswith(MARK) and log._take(line[len(MARK) :])):
@@ -122,7 +122,7 @@ class PodLog:
 
 
 def unpack(data: str) -> bytes:
-    """Raises ValueError if the file is damaged or past the limit."""
+    """Unpacks a result file. Raises ValueError if it is damaged or past the limit."""
     unpacker = zlib.decompressobj()
     try:
         content = unpacker.decompress(base64.b64decode(data), LARGEST_FILE + 1)

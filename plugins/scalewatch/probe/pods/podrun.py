@@ -28,7 +28,7 @@ _LAST_OUTPUT_SECONDS = 5
 
 
 def launch(pod: Pod, nodes: int, ranks_per_node: int, command: list[str]) -> int:
-    """Returns the exit code of the first rank that failed."""
+    """Runs the ranks in all pods, and returns the exit code of the first that failed."""
     if nodes > len(pod.peers) + 1:
         sys.exit(f"podrun: {nodes} nodes were asked for, but the job has {len(pod.peers) + 1}")
     master = pod.address if nodes > 1 else "127.0.0.1"
@@ -73,7 +73,7 @@ def _follow(link: Connection, pod: Pod, exits: queue.SimpleQueue[int]) -> None:
 
 @contextmanager
 def _unless_the_pod_is_gone() -> Iterator[None]:
-    """Then the whole job is about to be ended. Exiting would put the blame on the benchmark."""
+    """Waits for the job's end if a pod has gone, since exiting would blame the benchmark."""
     try:
         yield
     except (EOFError, ConnectionError, TimeoutError):
@@ -82,7 +82,7 @@ def _unless_the_pod_is_gone() -> Iterator[None]:
 
 
 def serve(pod: Pod, listener: socket.socket) -> None:
-    """One launch after another, for ever."""
+    """Serves one launch after another, for ever."""
     while True:
         # A launch that ran out of time ends with podrun being killed.
         with wire.accept(listener, pod.key) as link, suppress(EOFError, ConnectionError):

@@ -29,7 +29,10 @@ class Request:
 
 
 class Ranks:
-    """With `output`, each rank writes there and leads a process group that `stop` ends."""
+    """One pod's ranks of a launch.
+
+    With `output`, each rank writes there and leads a process group that `stop` ends.
+    """
 
     def __init__(
         self, request: Request, pod: Pod, on_exit: Callable[[int], None], output: int | None = None

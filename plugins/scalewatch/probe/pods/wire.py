@@ -21,7 +21,7 @@ def free_ports(host: str) -> tuple[int, int]:
 
 
 def accept(listener: socket.socket, key: str) -> Connection:
-    """The next caller that knows the key."""
+    """Accepts the next caller that knows the key."""
     while True:
         connection = _wrap(listener.accept()[0])
         try:
@@ -34,7 +34,7 @@ def accept(listener: socket.socket, key: str) -> Connection:
 
 
 def dial(host: str, port: int, key: str) -> Connection:
-    """Waits until the host has a name and listens. The callers' time limits bound the wait."""
+    """Connects once the host has a name and listens. The callers' time limits bound the wait."""
     pause = _RETRY_SECONDS
     while True:
         try:

@@ -69,12 +69,12 @@ class Benchmark:
 
     @property
     def comm(self) -> Any:
-        """MPI.COMM_WORLD."""
+        """Returns MPI.COMM_WORLD."""
         return communicator()
 
     @property
     def stats(self) -> Any:
-        """As pytest-benchmark's: `stats["mean"]` or `stats.stats.mean`."""
+        """Returns timings as pytest-benchmark does: `stats["mean"]` or `stats.stats.mean`."""
         from scalewatch.probe.rank.summary import Summary
 
         return Summary(self._stopwatch.samples) if self._stopwatch else None
@@ -148,7 +148,7 @@ class Benchmark:
         self._recorded[name] = Figure(name, float(value), str(unit), better)
 
     def result(self, call: int) -> CaseResult:
-        """For the probe, once the benchmark has returned. Collective."""
+        """Returns the case's result to the probe, once the benchmark has returned. Collective."""
         if self._stopwatch is None or not self._stopwatch.samples:
             raise ProbeError(
                 f"{self.name} timed nothing: it must call benchmark(function, ...) on every rank"
@@ -174,7 +174,7 @@ class Benchmark:
         return self._stopwatch
 
     def _calibrate(self, stopwatch: Stopwatch, loop: _Loop) -> int:
-        """The calls per round. The trial that is long enough stays, as the first round."""
+        """Finds the calls per round. The trial that is long enough stays, as the first round."""
         wanted = _ROUND_WITH_SENSOR if stopwatch.tick else _ROUND
         if self._session.task.copies > 1:
             wanted = _ROUND_WITH_COPIES

@@ -19,7 +19,7 @@ _STUDY_NAMES = {"conftest", "test", "tests", "bench", "benches", "benchmark", "b
 
 
 class _CodeUnderTest:
-    """Wins whatever pytest or a script later puts at the front of sys.path."""
+    """Finds the code under test, whatever pytest or a script later puts first in sys.path."""
 
     def __init__(self, paths: list[str], own_module: str) -> None:
         self._paths = paths

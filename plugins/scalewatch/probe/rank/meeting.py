@@ -29,13 +29,13 @@ def is_oversubscribed(task: Task) -> bool:
 
 
 def yield_when_idle() -> None:
-    """Waiting ranks spin, and starve those that they wait for when cores are short."""
+    """Makes waiting ranks yield: spinning starves those they wait for when cores are short."""
     os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
     os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
 
 
 def meet(task: Task, scratch: Path, copy: int) -> World:
-    """The ranks of all copies."""
+    """Meets the ranks of all copies."""
     own = _own_copy(task, scratch / f"copy-{copy}")
     _check_nodes(task, own.allgather(node_name()))
     return JointWorld(own, scratch / "copies", copy, task.copies) if task.copies > 1 else own

@@ -23,7 +23,7 @@ def in_bytes(maxrss: int) -> float:
 
 
 def reset_peaks() -> None:
-    """For cases that share their processes."""
+    """Resets the peaks, for cases that share their processes."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
     if cuda := torch_cuda():
@@ -32,7 +32,7 @@ def reset_peaks() -> None:
 
 
 def torch_cuda() -> Any:
-    """torch.cuda, if the benchmark has used it. ROCm builds have the same name."""
+    """Returns torch.cuda, if the benchmark has used it. ROCm builds have the same name."""
     cuda = sys.modules.get("torch.cuda")
     return cuda if cuda and cuda.is_initialized() else None
 

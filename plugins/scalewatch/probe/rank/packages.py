@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def imported_versions(leave_out: Sequence[str]) -> dict[str, str]:
-    """From folder names: importlib.metadata takes longer than most benchmarks."""
+    """Reads versions from folder names: importlib.metadata takes longer than most benchmarks."""
     versions = {}
     for site, modules in _modules_by_site().items():
         if site in leave_out:

@@ -43,7 +43,7 @@ def measure(session: Session) -> None:
 
 
 class _Monitor:
-    """Each call of a monitored function is a round of that function's case."""
+    """Times each call of a monitored function as a round of that function's case."""
 
     def __init__(self, session: Session, call: int) -> None:
         self.warming_up = False
@@ -97,7 +97,10 @@ class _Monitor:
         return result
 
     def _stretch(self, name: str, work: Callable[[], Any]) -> Any:
-        """Monitored functions within it are dealt with during its warm-up call."""
+        """Measures work as a benchmark.
+
+        Monitored functions within it are dealt with during its warm-up call.
+        """
         if name in self._session.task.finished or name in self._reported:
             return work()
         place = len(self._reported)
@@ -108,7 +111,7 @@ class _Monitor:
         return result
 
     def _measure(self, name: str, work: Callable[[], Any]) -> tuple[Any, float]:
-        """Its result, and the seconds that this rank spent in it."""
+        """Runs the work, and returns its result and the seconds that this rank spent in it."""
         outcome = []
 
         def timed() -> None:
@@ -160,7 +163,7 @@ def _stand_in_for_perun(monitor: _Monitor) -> None:
         return monitor.decorator()
 
     def ignore(*_: Any, **__: Any) -> None:
-        """Callbacks expect perun's own data."""
+        """Ignores callbacks, which expect perun's own data."""
 
     for name in _MODULES:
         module = sys.modules[name] = ModuleType(name)

@@ -15,7 +15,7 @@ _BY_FULL_NAME = "./"
 
 
 def identify(tests: Sequence[Item], from_study: Collection[str]) -> list[dict[str, Any]]:
-    """Like `import`, it adds the file and the class only where two functions share a name."""
+    """Names each test as `import` does: with file and class only where two share a name."""
     functions = Counter(function.rpartition("::")[2] for function in set(map(_function, tests)))
     plain = [_params(test, from_study, plain_only=True) for test in tests]
     twins = Counter((_function(test), repr(params)) for test, params in zip(tests, plain))

@@ -89,14 +89,14 @@ class BenchmarkSettings:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self) -> tuple[str, str, str]:
-        """No dots from every rank."""
+        """Keeps every rank from printing dots."""
         return "", "", ""
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "benchmark: settings of pytest-benchmark")
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
-        """pytest refuses a conftest's hooks that no plugin declares, unless they are optional."""
+        """Makes a conftest's hooks optional, or pytest refuses those that no plugin declares."""
         for caller in manager.get_hookcallers(plugin) or ():
             if caller.name.startswith("pytest_benchmark_"):
                 for implementation in caller.get_hookimpls():

@@ -26,11 +26,11 @@ class Session:
 
     @property
     def own_rank(self) -> int:
-        """Within its copy."""
+        """Returns this rank's number within its copy."""
         return self.world.rank % self.task.ranks
 
     def report(self, place: int, case: CaseResult) -> None:
-        """Collective. `place` counts the cases of this start."""
+        """Writes a case's result, collectively. `place` counts the cases of this start."""
         if self.world.rank == 0:
             case = replace(case, cpu=self.environment.get("cpu"), gpu=self.environment.get("gpu"))
             write_case(Path(self.task.results), self.task.first_number + place, case)

@@ -38,7 +38,7 @@ class Stopwatch:
         self._left_out = 0.0
 
     def round(self, work: Callable[[], object], calls: int = 1, *, keep: bool = True) -> float:
-        """The slowest rank's seconds for `work`. Energy counts from here until `pause`."""
+        """Times `work` by the slowest rank's seconds. Energy counts from here until `pause`."""
         if self._on_gpu:
             wait_for_devices()
         if self._resumed_at is None:
@@ -63,24 +63,24 @@ class Stopwatch:
         return slowest
 
     def could_fill_window(self, *, pausing: bool) -> bool:
-        """Whether the sensors need more rounds, and would be content with them."""
+        """Tells whether the sensors need more rounds, and would be content with them."""
         if pausing:
             return self.window.fills_with_more_stretches(self.tick)
         return self.window.is_short(self.tick)
 
     def leave_out(self, seconds: float) -> None:
-        """The probe's own work within the round in progress."""
+        """Leaves the probe's own work out of the round in progress."""
         self._left_out += seconds
 
     def pause(self) -> None:
-        """Before untimed work."""
+        """Stops counting energy, before untimed work."""
         if self._resumed_at is not None:
             self._meter.pause()
             self._period[1:] = [time.time()]
             self._resumed_at = None
 
     def forget(self) -> None:
-        """The rounds so far were only trials."""
+        """Forgets the rounds so far, which were only trials."""
         self.pause()
         self._meter.forget()
         self.samples, self._own, self._period, self.window = [], [], [], Window()
@@ -90,7 +90,7 @@ class Stopwatch:
         self._meter.close()
 
     def tally(self, recorded: Sequence[Figure] = (), memory: float | None = None) -> Tally:
-        """Collective, so no result exists before every rank has finished the case."""
+        """Gathers what all ranks measured, so no result exists before each has finished."""
         self.pause()
         by_torch = peak_torch_memory() if self._on_gpu else None
         own = RankTally(

@@ -45,14 +45,14 @@ class Alone:
     size = 1
 
     def barrier(self) -> None:
-        """There is nobody to wait for."""
+        """Does nothing, since there is nobody to wait for."""
 
     def allgather(self, value: Any) -> list[Any]:
         return [value]
 
 
 class FolderWorld:
-    """Through files, where MPI is not ours to start: around a command, and between copies."""
+    """Ranks that talk through files where MPI is not ours: around a command, or between copies."""
 
     def __init__(self, folder: Path, rank: int, size: int) -> None:
         folder.mkdir(exist_ok=True)
@@ -113,7 +113,7 @@ def launcher_size() -> int | None:
 
 
 def local_rank() -> int:
-    """Known before MPI starts, which may already pick a GPU."""
+    """Returns the rank on this node before MPI starts, which may already pick a GPU."""
     return _first_of(_LOCAL_RANK) or 0
 
 
@@ -127,7 +127,7 @@ def in_pods() -> bool:
 
 
 def communicator() -> Any:
-    """The ranks of this copy: MPI's world, or its stand-in across Kubernetes pods."""
+    """Returns the ranks of this copy: MPI's world, or its stand-in across Kubernetes pods."""
     if in_pods():
         from scalewatch.probe.pods.comm import connect
 
@@ -144,13 +144,16 @@ def communicator() -> Any:
 
 
 def mpi_library() -> str | None:
-    """Of the MPI that this process has loaded, if any."""
+    """Names the MPI that this process has loaded, if any."""
     mpi = sys.modules.get("mpi4py.MPI")
     return " ".join(mpi.Get_library_version().splitlines()[0].split()).strip("\0") if mpi else None
 
 
 def greeting() -> dict[str, Any]:
-    """Without mpi4py, `rank` and `size` are the launcher's word, and `error` says why."""
+    """Returns what this rank tells the others on meeting.
+
+    Without mpi4py, `rank` and `size` are the launcher's word, and `error` says why.
+    """
     rank, size, error = launcher_rank(), launcher_size() or 1, None
     try:
         comm = communicator()
