@@ -12,6 +12,14 @@ class ProgramError(ProbeError):
     """A program has failed, and said why in its own output."""
 
 
+class ClusterError(ProbeError):
+    """The cluster, as it is set up, cannot do what the job asks. No commit is to blame."""
+
+
+class FaultError(ClusterError):
+    """The cluster has failed in a way that may pass, so a further job is worth trying."""
+
+
 class SensorError(Exception):
     """A device or a counter did not answer."""
 

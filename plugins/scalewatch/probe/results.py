@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from scalewatch.probe.files import write_atomically
 
 RESULTS_FOLDER = "results"
 LOG_FILE = "output.log"
-BUILD_MISSING = "the build is missing"
-"""How a case's error starts when nothing could be launched for it."""
+FAULT_EXIT_CODE = os.EX_TEMPFAIL
+"""Of a job that could not even write down what went wrong."""
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 
@@ -62,6 +63,10 @@ class CaseResult:
     cpu: str | None = None
     gpu: str | None = None
     """As in `LaunchResult`, which a launch that is cut off never writes."""
+    cause: str | None = None
+    """Unless it is ok: benchmark, cluster or no_device. The first release wrote none."""
+    passing: bool = False
+    """The cause is a fault of the cluster that a further job may not meet."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,13 @@ class BuildResult:
     status: str
     seconds: float
     cached: bool = False
+    cause: str | None = None
+    """Unless it is ok: build or cluster. The first release wrote none."""
+
+
+def ranks_met(environment: dict[str, str]) -> bool:
+    """Whether a launch with this environment got as far as the code under test."""
+    return "kernel" in environment  # Only the ranks name it.
 
 
 def launch_folder(job_folder: Path, launch_id: str) -> Path:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from scalewatch.probe.results import CaseResult
 
 TASK_FILE = "task.json"
 RENDEZVOUS = "SCALEWATCH_RENDEZVOUS"
@@ -81,7 +83,18 @@ class Stop:
     of_all_cases: bool = False
     """No other case of the launch would fare better."""
     see_output: bool = False
-    """The cause is in what the ranks printed."""
+    """The reason is in what the ranks printed."""
+    cause: str = "benchmark"
+    passing: bool = False
+    """Both are as in `CaseResult`."""
+
+    def as_fault(self) -> Stop:
+        return replace(self, cause="cluster", passing=True)
+
+    def result(self, call: int, **identity: Any) -> CaseResult:
+        return CaseResult(
+            call, self.status, self.error, cause=self.cause, passing=self.passing, **identity
+        )
 
 
 def write_note(scratch: Path, name: str, content: Any) -> None:

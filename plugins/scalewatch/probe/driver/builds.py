@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -19,13 +20,16 @@ from scalewatch.probe.description import Build, Code
 from scalewatch.probe.driver.code import remove_tree, unpack
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
-from scalewatch.probe.errors import ProbeError, describe_exit
+from scalewatch.probe.errors import ClusterError, FaultError, ProbeError, describe_exit
+from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
-from scalewatch.probe.results import BUILD_MISSING, BuildResult, build_folder, write_build
+from scalewatch.probe.results import BuildResult, build_folder, write_build
 
 COMPLETE_FILE = ".complete"
 """Holds the build's size in bytes. Its modification time is the build's last use."""
 _LOCK_SUFFIX = ".lock"
+# A program that fills a disk may remove its own half-written file.
+_NEARLY_FULL = 2**20
 
 
 def perform_build(build: Build, job_folder: Path) -> None:
@@ -36,20 +40,22 @@ def perform_build(build: Build, job_folder: Path) -> None:
     announce(f"build of {build.code.commit[:12]}")
     try:
         status = _ensure(build, job_folder, log)
+        cause = "build" if status == "timeout" else None
     except (ProbeError, OSError) as error:
         log.say(str(error))
         status = "failed"
+        cause = "cluster" if isinstance(error, (ClusterError, OSError)) else "build"
     seconds = time.monotonic() - began
     cached = status == "cached"
-    write_build(folder, BuildResult("ok" if cached else status, seconds, cached))
+    write_build(folder, BuildResult("ok" if cached else status, seconds, cached, cause))
     announce(f"build of {build.code.commit[:12]}: {status} in {seconds:.1f} s")
 
 
 @contextmanager
 def in_use(code: Code) -> Iterator[Path]:
     prefix = _prefix(code)
-    missing = ProbeError(
-        f"{BUILD_MISSING} from {prefix}: it failed, or was evicted "
+    missing = ClusterError(
+        f"the build is missing from {prefix}: it failed, or was evicted "
         "while this job waited. Run again to build it, or raise cluster.max_builds_size"
     )
     if not (prefix / COMPLETE_FILE).exists():
@@ -69,7 +75,11 @@ def _ensure(build: Build, job_folder: Path, log: Log) -> str:
             if ours and not _mark_used(prefix):
                 status = _build(build, prefix, job_folder, log)
                 if status == "ok":
-                    _evict(prefix, build.max_size, log)
+                    # Another build's lock or files are no reason to fail this one.
+                    try:
+                        _evict(prefix, build.max_size, log)
+                    except (FaultError, OSError) as error:
+                        log.say(f"warning: old builds were not evicted: {error}")
                 return status
         time.sleep(0.2)
     return "cached"
@@ -96,7 +106,9 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
             log.say(f"the build timed out after {build.timeout:g} s; raise source.build_timeout")
             return "timeout"
         if code != 0:
-            raise ProbeError(f"the build ended with {describe_exit(code)}")
+            disk_is_full = shutil.disk_usage(prefix.parent).free < _NEARLY_FULL
+            kind = FaultError if disk_is_full or reports_fault(log.take_tail()) else ProbeError
+            raise kind(f"the build ended with {describe_exit(code)}")
         if not any(prefix.iterdir()):
             raise ProbeError(
                 "the build installed nothing; source.build must fill $SCALEWATCH_PREFIX"
@@ -155,7 +167,7 @@ def _mark_used(prefix: Path) -> bool:
 
 def _prefix(code: Code) -> Path:
     if not code.prefix:
-        raise ProbeError(f"the job names no prefix for commit {code.commit[:12]}")
+        raise ClusterError(f"the job names no prefix for commit {code.commit[:12]}")
     return Path(code.prefix).expanduser().absolute()
 
 
@@ -165,13 +177,13 @@ def _locked(prefix: Path, operation: int) -> Iterator[bool]:
     try:
         lock = prefix.with_name(prefix.name + _LOCK_SUFFIX).open("a+")
     except OSError as error:
-        raise ProbeError(f"cannot lock {prefix}: {error.strerror}") from None
+        raise FaultError(f"cannot lock {prefix}: {error.strerror}") from None
     with lock:
         try:
             fcntl.flock(lock, operation)
         except OSError as error:
             if error.errno not in (errno.EAGAIN, errno.EACCES):
-                raise ProbeError(
+                raise FaultError(
                     f"cannot lock {prefix}: {error.strerror}. Builds need a file system with "
                     "flock; choose another cluster.workdir"
                 ) from None

@@ -20,8 +20,7 @@ def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[C
 
 
 def _fail(task: Task, call: int, stop: Stop | None, **identity: Any) -> None:
-    stop = stop or NO_RESULT
-    add_case(Path(task.results), CaseResult(call, stop.status, stop.error, **identity))
+    add_case(Path(task.results), (stop or NO_RESULT).result(call, **identity))
 
 
 def measure_functions(starter: Starter, task: Task) -> None:
@@ -79,5 +78,4 @@ def measure_script(starter: Starter, task: Task) -> None:
                 continue  # It passed before, when it still had the failed functions' results.
             # A function can fail on a later call, when its earlier ones have been reported.
             place = names.index(name) if name in names else len(added)
-            case = CaseResult(call[0], stop.status, stop.error, name=name)
-            write_case(Path(task.results), first + place, case)
+            write_case(Path(task.results), first + place, stop.result(call[0], name=name))

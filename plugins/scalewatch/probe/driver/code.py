@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scalewatch.probe.description import Code
-from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.errors import ClusterError, FaultError
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
     import zlib
 
     if not code.archive:
-        raise ProbeError(f"the job has no archive of commit {code.commit[:12]}")
+        raise ClusterError(f"the job has no archive of commit {code.commit[:12]}")
     remove_tree(checkout)
     checkout.mkdir(parents=True)
     try:
@@ -68,7 +68,7 @@ def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
             archive.extraction_filter = getattr(tarfile, "tar_filter", None)
             archive.extractall(checkout)
     except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
-        raise ProbeError(f"cannot unpack {code.archive}: {error}") from None
+        raise FaultError(f"cannot unpack {code.archive}: {error}") from None
 
 
 def remove_tree(folder: Path) -> None:

@@ -35,8 +35,7 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
         ending = starter.start(task, timeout=left, outputs=files)
         measured = ending.note(ROUND)
         if ending.stop or measured is None:
-            stop = ending.stop or NO_RESULT
-            return CaseResult(call, stop.status, stop.error)
+            return (ending.stop or NO_RESULT).result(call)
         if files:
             rounds.append(Tally.parse(measured))
             outputs += names

@@ -17,10 +17,10 @@ from scalewatch.probe.driver.code import Installation, Installations, remove_tre
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
-from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.errors import FaultError, ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
 from scalewatch.probe.results import (
-    CaseResult,
+    FAULT_EXIT_CODE,
     LaunchResult,
     add_case,
     launch_folder,
@@ -28,7 +28,7 @@ from scalewatch.probe.results import (
     read_launch,
     write_launch,
 )
-from scalewatch.probe.task import Task
+from scalewatch.probe.task import Stop, Task
 
 
 def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
@@ -47,6 +47,9 @@ def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
     installations = Installations(folder)
     try:
         _perform(job, folder, probe, installations, again=again)
+    except OSError as error:
+        announce(f"cannot keep the job's results: {error}")
+        return FAULT_EXIT_CODE
     finally:
         with signals_deferred():
             installations.keep_only([])
@@ -76,7 +79,7 @@ def _perform(
     # Opened now, the builds that the launches need are safe from eviction by the job's own.
     for code in {launch.code for launch in launches if launch.code and launch.code.prefix}:
         if all(build.code != code for build in job.builds):
-            with suppress(ProbeError):
+            with suppress(ProbeError, OSError):
                 installations.open(code)
     for place, build in enumerate(job.builds):
         from scalewatch.probe.driver.builds import perform_build
@@ -84,7 +87,7 @@ def _perform(
         if place and out_of_time():
             return
         perform_build(build, folder)
-        with suppress(ProbeError):
+        with suppress(ProbeError, OSError):
             installations.open(build.code)
     for place, launch in enumerate(launches):
         if (place or job.builds) and out_of_time():
@@ -117,9 +120,12 @@ def _perform_launch(
         _measure(starter, _task(job, launch, folder, installation))
     except (ProbeError, OSError) as error:
         log.say(str(error))
+        # The code under test runs in the ranks, so nothing here is its doing.
+        passing = isinstance(error, (FaultError, OSError))
+        stop = Stop("failed", str(error), cause="cluster", passing=passing)
         settled = {case.call for case in read_cases(results)}
         for call in sorted(set(range(len(launch.calls))) - settled):
-            add_case(results, CaseResult(call, "failed", str(error), selector=launch.selector))
+            add_case(results, stop.result(call, selector=launch.selector))
 
     if "cpu" not in environment:
         environment.update(_own_hardware(job))

@@ -16,7 +16,8 @@ from scalewatch.probe.description import Launch
 from scalewatch.probe.driver.code import Installation, remove_tree
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
-from scalewatch.probe.errors import ProbeError, describe_exit
+from scalewatch.probe.errors import ClusterError, describe_exit
+from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.results import count_cases
 from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
 
@@ -36,6 +37,7 @@ _SRUN_DEFAULTS = {"SLURM_KILL_BAD_EXIT": "1", "SLURM_WAIT": "30"}
 _EXIT_SECONDS = 10
 _RESTORE_SECONDS = 30
 _SIGNAL_LAG = 3
+_SLOW_START = 10
 
 
 @dataclass(frozen=True)
@@ -90,21 +92,34 @@ class Starter:
 
         described = read_note(scratch, STARTED)
         self.environment.update(described or {})
-        stop = self._why_stopped(scratch, code, hung_at)
-        if stop and described is None:
-            stop = replace(stop, of_all_cases=True)  # the ranks never met
-        return Ending(stop, scratch)
+        met = described is not None
+        if hung_at is None:
+            stop = self._why_stopped(scratch, code, met=met)
+        else:
+            stop = self._timed_out(hung_at, watch.waited, met=met)
+        return Ending(replace(stop, of_all_cases=True) if stop and not met else stop, scratch)
 
-    def _why_stopped(self, scratch: Path, code: int | None, hung_at: str | None) -> Stop | None:
-        if hung_at is not None:
-            limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
-            return Stop("timeout", f"{limit}\n{hung_at}".strip())
+    def _timed_out(self, hung_at: str, waited: float, *, met: bool) -> Stop:
+        limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
+        stop = Stop("timeout", f"{limit}\n{hung_at}".strip())
+        launcher_took_it = waited > self.timeout / 2 and (not met or waited > _SLOW_START)
+        return stop.as_fault() if launcher_took_it or reports_fault(hung_at) else stop
+
+    def _why_stopped(self, scratch: Path, code: int | None, *, met: bool) -> Stop | None:
         tail = self._log.take_tail()
         if stop := read_stop(scratch):
             self._log.say(stop.error)
-            return replace(stop, error=f"{stop.error}\n{tail}".strip()) if stop.see_output else stop
-        if not code or read_note(scratch, FINISHED):
+            if not stop.see_output:
+                return stop
+            stop = replace(stop, error=f"{stop.error}\n{tail}".strip())
+            return stop.as_fault() if reports_fault(tail) else stop
+        if read_note(scratch, FINISHED) or (met and not code):
             return None
+        stop = self._died(code, tail) if code else NO_RESULT
+        # Until the ranks have met, nothing of the benchmark or the commit has run.
+        return stop.as_fault() if not met or reports_fault(tail) else stop
+
+    def _died(self, code: int, tail: str) -> Stop:
         if crash := re.search(r"^Fatal Python error: (.*)", tail, re.MULTILINE):
             return Stop("failed", f"a rank crashed: {crash[1]}\n{tail}")
         if code in (-signal.SIGTERM, 128 + signal.SIGTERM) or " CANCELLED AT " in tail:
@@ -142,7 +157,7 @@ class Starter:
         try:
             processes.start(command, self._job_folder, {**_SRUN_DEFAULTS, **os.environ})
         except OSError as error:
-            raise ProbeError(
+            raise ClusterError(
                 f'cannot start the launcher "{command[0]}": {error.strerror}. On a laptop, '
                 "`pip install 'scalewatch[local]'` brings mpiexec; on a cluster, load MPI in "
                 "cluster.setup or set cluster.launcher"
@@ -175,16 +190,24 @@ class _Watch:
         self._cases = count_cases(results)
         self._deadline = time.monotonic() + timeout
         self._finished = False
+        self._began = time.monotonic()
+        self._met = False
         self.timed_out = False
+        self.waited = 0.0
+        """The seconds of the current case that passed before the ranks met."""
 
     def is_over(self) -> bool:
         if read_stop(self._scratch):
             return True
+        if not self._met:
+            self._met = STARTED in list_notes(self._scratch)
+            self.waited = time.monotonic() - self._began
         if not self._finished and read_note(self._scratch, FINISHED):
             self._finished, self._deadline = True, time.monotonic() + _EXIT_SECONDS
         if self._finished:
             return time.monotonic() > self._deadline
         if (cases := count_cases(self._results)) > self._cases:
             self._cases, self._deadline = cases, time.monotonic() + self._timeout
+            self.waited = 0.0
         self.timed_out = time.monotonic() > self._deadline
         return self.timed_out

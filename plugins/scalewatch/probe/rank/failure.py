@@ -1,25 +1,44 @@
-"""Putting an exception into words."""
+"""Putting an exception into words, and saying whose it is."""
 
 from __future__ import annotations
 
 import sys
 import traceback
+from dataclasses import replace
 
-from scalewatch.probe.errors import ProbeError
-from scalewatch.probe.task import Task
+from scalewatch.probe.errors import ClusterError, ProbeError, ProgramError
+from scalewatch.probe.faults import is_fault
+from scalewatch.probe.task import Stop, Task
 
 _LOCAL_EXTRA = ("torch", "mpi4py")
 _MAX_LENGTH = 20_000
 
 
-def describe_failure(error: BaseException, where: str, details: str | None = None) -> str:
+def stop_for(
+    error: BaseException, where: str, details: str | None = None, *, met: bool = True
+) -> Stop:
+    """How an exception ends a start. Before the ranks have `met`, only the probe has run."""
+    words = _describe(error, where, details)
+    stop = Stop("failed", words, see_output=isinstance(error, ProgramError))
+    if is_fault(error) or not (met or isinstance(error, ProbeError)):
+        return stop.as_fault()
+    if not met or isinstance(error, ClusterError) or _lacks_our_extra(error):
+        return replace(stop, cause="cluster")
+    return stop
+
+
+def _lacks_our_extra(error: BaseException) -> bool:
+    return isinstance(error, ModuleNotFoundError) and error.name in _LOCAL_EXTRA
+
+
+def _describe(error: BaseException, where: str, details: str | None) -> str:
     """A line that stands alone in a table, then the traceback through the user's code."""
     if isinstance(error, ProbeError):
         return str(error)
     message = str(error).strip().partition("\n")[0][:300]
     headline = f"{type(error).__name__}: {message}" if message else type(error).__name__
     headline += where
-    if isinstance(error, ModuleNotFoundError) and error.name in _LOCAL_EXTRA:
+    if _lacks_our_extra(error):
         headline += (
             f". {sys.executable} lacks it: on a laptop, `pip install 'scalewatch[local]'`; "
             "on a cluster, load it in cluster.setup"

@@ -10,7 +10,7 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from scalewatch.probe.errors import ProbeError, ProgramError
+from scalewatch.probe.errors import ClusterError
 from scalewatch.probe.host import cpu_model
 from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
 from scalewatch.probe.rank.imports import prepare_imports
@@ -33,23 +33,20 @@ def run_rank(scratch: Path, copy: int) -> int:
     # A crash, or the driver's signal to a rank that hangs, leaves a traceback in the output.
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2, all_threads=False)
+    probe = str(Path(sys.argv[0]).absolute())
+    session = None
     try:
-        _take_part(task, scratch, copy)
+        session = _join(task, scratch, copy)
+        _take_part(session, probe)
     except BaseException as error:
-        from scalewatch.probe.rank.failure import describe_failure, place_of
+        from scalewatch.probe.rank.failure import place_of, stop_for
 
         where = place_of(task, copy * task.ranks + launcher_rank())
-        stop_launch(
-            scratch,
-            Stop(
-                "failed", describe_failure(error, where), see_output=isinstance(error, ProgramError)
-            ),
-        )
+        stop_launch(scratch, stop_for(error, where, met=session is not None))
     return 0
 
 
-def _take_part(task: Task, scratch: Path, copy: int) -> None:
-    probe = str(Path(sys.argv[0]).absolute())
+def _join(task: Task, scratch: Path, copy: int) -> Session:
     os.chdir(task.directory)
     os.environ["SCALEWATCH_COPY"] = str(copy)
     if is_oversubscribed(task):
@@ -59,9 +56,18 @@ def _take_part(task: Task, scratch: Path, copy: int) -> None:
     session = Session(task, scratch, world, equip(task, claim, world))
     if world.rank == 0:
         session.describe(_hardware(session, claim))
-    if session.equipment.shortage:
+    if task.kind != "command":
+        # Or a rank that crashes on importing the code could look like one that never came.
+        world.barrier()
+    return session
+
+
+def _take_part(session: Session, probe: str) -> None:
+    task, world = session.task, session.world
+    if shortage := session.equipment.shortage:
         if world.rank == 0:
-            write_stop(scratch, Stop("skipped", session.equipment.shortage, of_all_cases=True))
+            stop = Stop("skipped", shortage, of_all_cases=True, cause="no_device")
+            write_stop(session.scratch, stop)
         return
 
     kind = importlib.import_module(f"scalewatch.probe.rank.{_KINDS[task.kind]}")
@@ -79,12 +85,12 @@ def _settings(session: Session, probe: str) -> AbstractContextManager[None]:
     """The GPUs' clock and power limit."""
     task = session.task
     if task.device == "cpu" and (task.gpu_clock or task.power_limit):
-        raise ProbeError("a GPU clock or power limit cannot be applied to a placement on the CPU")
+        raise ClusterError("a GPU clock or power limit cannot be applied to a placement on the CPU")
     clock = None if task.clock_set_by_launcher else task.gpu_clock
     if not (clock or task.power_limit) or not session.equipment.tended:
         return nullcontext()
     if task.device == "rocm" or any(gpu.profile for gpu in session.equipment.tended):
-        raise ProbeError(
+        raise ClusterError(
             "the clock or power limit was not applied: the probe sets them only on whole NVIDIA "
             "GPUs; on Slurm, srun can set clocks with --gpu-freq"
         )

@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scalewatch.probe.errors import ProbeError, ProgramError
+from scalewatch.probe.errors import ClusterError, ProbeError, ProgramError
 
 try:
     import pytest
 except ImportError:
-    raise ProbeError(
+    raise ClusterError(
         f"{sys.executable} has no pytest; install it there, or load it in cluster.setup"
     ) from None
 
-from scalewatch.probe.rank.failure import describe_failure, place_of
+from scalewatch.probe.rank.failure import place_of, stop_for
 from scalewatch.probe.rank.fixture import Benchmark
 from scalewatch.probe.rank.imports import reseed
 from scalewatch.probe.rank.pytest_names import identify, select
@@ -72,7 +72,7 @@ class _Collector:
         status = "skipped" if report.skipped else "failed"
         error = _skip_reason(report) if report.skipped else _collection_error(report)
         name = Path(collector.nodeid.partition("::")[0]).stem
-        self._unmeasured.append(CaseResult(self._call, status, error, name=name))
+        self._unmeasured.append(CaseResult(self._call, status, error, name=name, cause="benchmark"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -134,7 +134,8 @@ class _Runner:
             self._stop("skipped", _skip_reason(report))
         if report.failed and call.excinfo:
             where = place_of(self._session.task, self._session.world.rank)
-            self._stop("failed", describe_failure(call.excinfo.value, where, report.longreprtext))
+            stop = stop_for(call.excinfo.value, where, report.longreprtext)
+            stop_launch(self._session.scratch, stop)
         if report.failed:
             self._stop("failed", report.longreprtext)
 
