@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.records import Measurement, Status
+from scalewatch.model.records import Cause, Measurement, Status
 from scalewatch.model.series import Better, Case, params_json
+from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.expansion import arguments_of
@@ -27,6 +28,7 @@ DERIVED = {
 }
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
 _THROUGHPUT = "throughput"
+_OF_SENSORS = {*ENERGY_METRICS, "device_memory"}
 
 
 def measurements_of(
@@ -40,12 +42,13 @@ def measurements_of(
         blank = _within(blank, result.name, result.params)
         blank = replace(blank, case=replace(case, selector=result.selector).to_json())
     if result.status != "ok":
-        return [replace(blank, status=cast(Status, result.status), error=result.error)]
-    rows = [_measurement(blank, figure) for figure in result.figures]
+        status, cause = cast(Status, result.status), cast(Cause, result.cause)
+        return [replace(blank, status=status, error=result.error, cause=cause)]
+    rows = [_measurement(blank, figure, "no_sensor") for figure in result.figures]
     try:
         found = figures_in_outputs(benchmark, settings, [folder / name for name in result.outputs])
     except OutputError as error:
-        return [replace(blank, status="failed", error=str(error))]
+        return [replace(blank, status="failed", error=str(error), cause=error.cause)]
     # A figure that the command prints replaces ours: its own time leaves out its start-up.
     units = {row.metric: row.unit for row in rows}
     printed = (each.figure for each in found if not each.name)
@@ -87,7 +90,8 @@ def _within(blank: Measurement, name: str, params: dict[str, Any]) -> Measuremen
     )
 
 
-def _measurement(blank: Measurement, figure: Figure) -> Measurement:
+def _measurement(blank: Measurement, figure: Figure, cause: Cause = "benchmark") -> Measurement:
+    """Makes a figure's row. `cause` applies if the figure has no value."""
     row = replace(
         blank,
         metric=figure.metric,
@@ -99,11 +103,15 @@ def _measurement(blank: Measurement, figure: Figure) -> Measurement:
         source=figure.source,
         components=figure.components,
         shared=figure.shared,
+        status="ok",
+        error=None,
+        cause=None,
     )
     if figure.value is None:
-        return replace(row, status="skipped", error=figure.reason)
+        return replace(row, status="skipped", error=figure.reason, cause=cause)
     if not math.isfinite(figure.value):
-        return replace(row, value=None, status="failed", error=f"{row.metric} is {figure.value}")
+        error = f"{row.metric} is {figure.value}"
+        return replace(row, value=None, status="failed", error=error, cause="benchmark")
     return row
 
 
@@ -162,9 +170,11 @@ def _apply(
     )
     if absent := next((row for row in inputs if row.value is None), None):
         reason = f"{absent.metric} was not measured: {absent.error}"
-        return _measurement(like, replace(figure, reason=reason))
+        return _measurement(like, replace(figure, reason=reason), absent.cause or "benchmark")
     try:
         value = formula.evaluate(variables | {row.metric: row.value for row in inputs})
         return _measurement(like, replace(figure, value=float(value)))
     except (InputError, TypeError, ValueError) as error:
-        return _measurement(like, replace(figure, reason=str(error)))
+        unsensed = (formula.names & _OF_SENSORS) - known.keys()
+        cause: Cause = "no_sensor" if unsensed else "benchmark"
+        return _measurement(like, replace(figure, reason=str(error)), cause)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from scalewatch.model.errors import InputError
+from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
 from scalewatch.probe.results import Figure
 from scalewatch.study.benchmark import Benchmark, Metric
@@ -19,6 +20,10 @@ MAX_BYTES = 100_000_000
 
 class OutputError(Exception):
     """The output lacks what the study expects of it, so the case has failed."""
+
+    def __init__(self, message: str, cause: Cause = "benchmark") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ def figures_in_outputs(
 
 def _read(file: Path) -> str:
     if not file.exists():
-        raise OutputError("its output did not come back from the cluster; see the job's log")
+        raise OutputError("its output did not come back from the cluster; see the job's log", "cluster")
     if file.stat().st_size > MAX_BYTES:
         raise OutputError(f"its output is larger than the limit of {MAX_BYTES // 10**6} MB")
     return file.read_text(errors="replace")
