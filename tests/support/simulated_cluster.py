@@ -170,9 +170,9 @@ class SimulatedCluster:
         given = costs.get(call.program, 1.0)
         cost, machine = _value(given, call), _value(self.machine, call)
         if "broken" in (cost, machine):
-            return CaseResult(index, "failed", f"{call.program} is broken")
+            return CaseResult(index, "failed", f"{call.program} is broken", cause="benchmark")
         if "timeout" in (cost, machine):
-            return CaseResult(index, "timeout", f"{call.program} timed out")
+            return CaseResult(index, "timeout", f"{call.program} timed out", cause="benchmark")
         seconds = cost if callable(given) else cost / call.ranks
         seconds *= machine * _value(self.noise, self.random)
         figures = [Figure("time", seconds, "s", samples=[seconds])]

@@ -48,7 +48,9 @@ def figures_in_outputs(
 
 def _read(file: Path) -> str:
     if not file.exists():
-        raise OutputError("its output did not come back from the cluster; see the job's log", "cluster")
+        raise OutputError(
+            "its output did not come back from the cluster; see the job's log", "cluster"
+        )
     if file.stat().st_size > MAX_BYTES:
         raise OutputError(f"its output is larger than the limit of {MAX_BYTES // 10**6} MB")
     return file.read_text(errors="replace")

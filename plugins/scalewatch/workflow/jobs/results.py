@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import cast
 
 from scalewatch.clusters.submission import Job
-from scalewatch.model.records import LaunchRecord, Measurement, Purpose, Status
+from scalewatch.model.records import Cause, LaunchRecord, Measurement, Purpose, Status
 from scalewatch.model.series import Case, params_json
 from scalewatch.probe.results import (
-    BUILD_MISSING,
     LOG_FILE,
     CaseResult,
     LaunchResult,
@@ -18,7 +17,8 @@ from scalewatch.probe.results import (
     read_cases,
     read_launch,
 )
-from scalewatch.workflow.jobs.build import build_error
+from scalewatch.workflow.jobs.build import BUILD_FAILED, build_error
+from scalewatch.workflow.jobs.causes import cause_of_case, cause_of_ending
 from scalewatch.workflow.jobs.figures import measurements_of
 from scalewatch.workflow.jobs.logs import describe_ending, log_tail
 from scalewatch.workflow.jobs.orders import Order
@@ -43,15 +43,18 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
         job = finished_in.get(index) or next(reversed(jobs), None)
-        status, error = _why_undone(run, job, planned.commit, stopped)
-        undone = [replace(blank, status=status, error=error) for blank in blanks]
+        status, cause, error = _why_undone(run, job, planned.commit, stopped)
+        undone = [replace(blank, status=status, cause=cause, error=error) for blank in blanks]
         if job is None:
             # A task that never ran keeps its generation when cleared, and will need these ids.
             undone = [replace(row, launch_id=f"{row.launch_id}-unmade") for row in undone]
         try:
             rows = _read_launch(run, job, blanks, results, index in finished_in) if job else {}
         except ValueError as damage:
-            rows, undone = {}, [replace(b, status="failed", error=str(damage)) for b in blanks]
+            rows = {}
+            undone = [
+                replace(b, status="failed", cause="cluster", error=str(damage)) for b in blanks
+            ]
         for call, row in enumerate(undone):
             # A suite that was cut short has results, and also tests that never ran.
             cut_short = index not in finished_in and any(
@@ -92,16 +95,18 @@ def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
 
 def _why_undone(
     run: Run, job: Job | None, commit: str | None, stopped: str | None
-) -> tuple[Status, str]:
+) -> tuple[Status, Cause, str]:
     if error := build_error(run, commit):
-        return "failed", error
+        return "failed", "build" if error.startswith(BUILD_FAILED) else "cluster", error
     if stopped:
-        return "skipped", NOT_LAUNCHED + stopped
+        return "skipped", "budget", NOT_LAUNCHED + stopped
     if job is None:
-        return "failed", NOT_LAUNCHED + "its job was never made; see the failed task's log"
+        error = NOT_LAUNCHED + "its job was never made; see the failed task's log"
+        return "failed", "cancelled", error
     ending = job.ending()
     statuses: dict[str, Status] = {"timeout": "timeout", "no_device": "skipped"}
-    return statuses.get(ending.state if ending else "", "failed"), describe_ending(job)
+    status = statuses.get(ending.state if ending else "", "failed")
+    return status, cause_of_ending(job), describe_ending(job)
 
 
 def _read_launch(
@@ -110,26 +115,23 @@ def _read_launch(
     """The rows of each call that has any. The launch's own record goes into `results`."""
     folder = launch_folder(job.folder, blanks[0].launch_id)
     launch, cases = read_launch(folder), read_cases(folder)
-    cases = [case for case in cases if finished or case.status != "failed"]
+    cases = [
+        replace(case, cause=cause_of_case(case, launch))
+        for case in cases
+        if finished or case.status != "failed"
+    ]
     hardware = launch or _any_launch(job)
     if launch:
         results.launches.append(_launch_record(job, folder, blanks[0], launch))
     rows: dict[int, list[Measurement]] = {}
     for case in cases:
         blank = blanks[case.call]
-        if (hardware or case.cpu) and _was_launched(case):
+        if (hardware or case.cpu) and case.cause in (None, "benchmark"):
             blank = replace(blank, testbed=_testbed(run, hardware or case))
         if ended_at := launch.ended_at if launch else max(case.window, default=None):
             blank = replace(blank, measured_at=datetime.fromtimestamp(ended_at, UTC))
         rows.setdefault(case.call, []).extend(measurements_of(run.study, blank, case, folder))
     return rows
-
-
-def _was_launched(case: CaseResult) -> bool:
-    """A skip of the whole call means that its device is missing."""
-    if (case.error or "").startswith(BUILD_MISSING):
-        return False
-    return case.status != "skipped" or case.name is not None
 
 
 def _any_launch(job: Job) -> LaunchResult | None:
