@@ -13,17 +13,23 @@ import io
 import os
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from functools import cache
 from unittest.mock import patch
 
 import pytest
+import typer.main
 
 from scalewatch.cli.main import main
 from scalewatch.clusters import jobs, limits
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.home import Home
 from scalewatch.probe import zipapp
+from scalewatch.store.files import TableFile
+from scalewatch.store.schemas import schema_of
 from support.library import Library, Outcome
 from support.simulated_cluster import SimulatedCluster
+
+_command_built_once = cache(typer.main.get_command)
 
 
 class Simulated(Library):
@@ -45,6 +51,8 @@ class Simulated(Library):
         enter(patch.dict(os.environ, self._variables))
         enter(patch.object(os, "fsync", lambda _: None))
         enter(patch.object(Mirror, "archive", lambda *_: self._empty_file))
+        enter(patch.object(typer.main, "get_command", _command_built_once))
+        enter(patch.object(TableFile, "read", _decoding_once(TableFile.read)))
         self._replace(jobs.start, self.cluster.perform)
         self._replace(limits.live_refusal, lambda *_: None)
         self._replace(zipapp.probe_archive, bytes)
@@ -79,6 +87,21 @@ class Simulated(Library):
         if not builds:
             self.cluster.unbuildable.add(commit)
         return commit
+
+
+def _decoding_once(read):
+    """Keeps the store's decoded files in memory, since decoding them is half of a run's time."""
+
+    @cache
+    def whole(file, kind, _size, _changed_at):
+        return read(file, kind, schema_of(kind).names, None)
+
+    def read_kept(file, kind, columns, keep):
+        status = file.path.stat()
+        table = whole(file, kind, status.st_size, status.st_mtime_ns)
+        return (table if keep is None else table.filter(keep)).select(columns)
+
+    return read_kept
 
 
 def _call(*arguments):
