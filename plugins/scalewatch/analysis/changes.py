@@ -24,7 +24,7 @@ WANDER = 0.3
 """How far an unchanged level drifts, in standard deviations of one point."""
 
 _PENALTY = 3
-"""For each change, times the logarithm of the series' length."""
+"""The cost of each change, times the logarithm of the series' length."""
 _SIGNIFICANT_ERRORS = 3
 _WINDOW = 320
 _OVERLAP = 40

@@ -11,7 +11,7 @@ from scipy.special import fdtrc, stdtrit
 from scalewatch.analysis.relative import Floats, Values, as_floats, middle
 
 MIN_NODE_COUNTS = 3
-"""Two parameters, and one point more to tell how well they fit."""
+"""The fewest for a fit: two parameters, and one point more to tell how well they fit."""
 MAX_EXTRAPOLATION = 16
 """No node count beyond this multiple of the largest measured one is recommended."""
 
@@ -39,7 +39,7 @@ class ScalingModel:
     growth: Growth | None
     """How communication grows with the nodes. None for plain Amdahl."""
     nodes: tuple[int, ...]
-    """Those measured, ascending."""
+    """The node counts that were measured, ascending."""
     misfit: float
     """The relative standard deviation of the measured times about the model."""
     freedom: int = field(repr=False)

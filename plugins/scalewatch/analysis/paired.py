@@ -22,7 +22,7 @@ from scalewatch.model.records import Outcome
 LOOKS = (6, 12, 24)
 """Pairs measured in all after the first job, the second and the last."""
 FALSE_ALARM_RATE = 0.01
-"""Of a whole run: over its series, and over the looks at each."""
+"""The chance of a false alarm in a whole run: over its series, and over the looks at each."""
 
 _MIN_PAIRS = 3
 _HISTORY_FREEDOM = 8

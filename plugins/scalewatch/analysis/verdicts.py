@@ -19,9 +19,9 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.records import Outcome
 
 MIN_HISTORY = 5
-"""With fewer points, the verdict is inconclusive."""
+"""The fewest points for a verdict other than inconclusive."""
 WINDOW = 100
-"""Older points play no part."""
+"""How many of the newest points count. Older ones play no part."""
 DEFAULT_TOLERANCE = MIN_STEP
 
 _LEVEL_POINTS = 30

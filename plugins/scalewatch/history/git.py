@@ -10,7 +10,7 @@ from pathlib import Path
 from scalewatch.model.errors import InputError
 
 TIMEOUT = 1800
-"""Seconds. Enough for the first fetch of a large repository."""
+"""The seconds that a command may take: enough for the first fetch of a large repository."""
 
 # A git hook exports these, and they would point git at the hook's repository.
 _REPOSITORY_VARIABLES = (

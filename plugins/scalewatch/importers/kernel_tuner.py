@@ -13,7 +13,7 @@ from scalewatch.importers.text import decode
 from scalewatch.model.errors import InputError
 
 MAX_BYTES = 1_000_000_000
-"""Once unpacked."""
+"""The largest size of a cache, once unpacked."""
 CLOCKS = (
     *("nvml_gr_clock", "nvml_mem_clock", "nvml_pwr_limit"),
     *("nvml_locked_gr_clock", "nvml_locked_mem_clock", "tegra_gr_clock"),

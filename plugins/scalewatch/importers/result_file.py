@@ -12,7 +12,7 @@ from scalewatch.importers.text import decode, without_noise
 from scalewatch.model.errors import InputError
 
 MAX_BYTES = 256 * 2**20
-"""Of one file, also once it is unpacked."""
+"""The largest size of one file, also once it is unpacked."""
 
 
 @dataclass

@@ -33,7 +33,7 @@ class Placement:
     threads: int = 1
     device: str = "cpu"
     devices_per_node: int = 0
-    """Of one copy. Zero on the CPU."""
+    """The devices of one copy on each node. Zero on the CPU."""
     copies: int = 1
     """Independent sets of ranks, started together on the same nodes."""
 

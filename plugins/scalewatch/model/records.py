@@ -130,7 +130,7 @@ class ImportedCommit:
     commit: str
     """As the file has it: a hash, an abbreviated one, a tag or any other label."""
     position: int | None = None
-    """In the export that it came from."""
+    """Its place in the export that it came from."""
     subject: str = ""
     committed_at: datetime | None = None
     measured_at: datetime
@@ -199,7 +199,7 @@ class Finding:
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
-    """Of the series that moved most."""
+    """The ratio and its interval are those of the series that moved most."""
     placements: tuple[str, ...] = ()
     detail: str = ""
     """Plain text: from which node count it shows, the error, what differs in the environment."""

@@ -22,7 +22,7 @@ class PassingFaultError(UnreachableError):
 
 
 class RefusedError(UnreachableError):
-    """It will be refused until someone mends a token or a setting."""
+    """A service refused a message, and will until someone mends a token or a setting."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)

@@ -11,7 +11,7 @@ _SCALES: dict[str, list[tuple[float, str]]] = {
 
 
 def change(ratio: float | None) -> str:
-    """`+23%`, `-4.1%` or `10.3x`. Empty where the old value was zero."""
+    """Formats a ratio as `+23%`, `-4.1%` or `10.3x`, or as nothing if the old value was zero."""
     if ratio is None or not math.isfinite(ratio):
         return ""
     if ratio >= 2:
@@ -28,7 +28,7 @@ def size(ratio: float | None, low: float | None, high: float | None) -> str:
 
 
 def values(points: Sequence[float | str], unit: str) -> str:
-    """In one common unit: `10.2, 10.1, failed, 12.5 (ms)`."""
+    """Formats points in one common unit: `10.2, 10.1, failed, 12.5 (ms)`."""
     numbers = sorted(abs(point) for point in points if not isinstance(point, str))
     if not numbers:
         return ", ".join(map(str, points))
@@ -38,7 +38,7 @@ def values(points: Sequence[float | str], unit: str) -> str:
 
 
 def value(number: float, unit: str) -> str:
-    """`10.2 ms`"""
+    """Formats a number as `10.2 ms`."""
     scale, unit = _scale(abs(number), unit)
     return f"{_number(number / scale)} {unit}".rstrip()
 

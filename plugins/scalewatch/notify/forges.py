@@ -22,7 +22,7 @@ _GONE = re.compile(r"no commit found|commit not found|is locked|maximum number o
 
 
 class ForgeApi(ABC):
-    """Each call may be repeated after a fault: none leaves a second comment."""
+    """What we ask of a forge. Each call may be repeated: none leaves a second comment."""
 
     def __init__(self, client: httpx.Client, project: Project, token: str) -> None:
         if not re.fullmatch(r"[!-~]+", token):
@@ -38,10 +38,10 @@ class ForgeApi(ABC):
 
     @abstractmethod
     def merged_pull_request(self, commit: str) -> int | None:
-        """The one that brought the commit in."""
+        """Finds the pull request that brought the commit in."""
 
     def read_project(self) -> None:
-        """Fails if the API, the token or the project is wrong."""
+        """Reads the project, which fails if the API, the token or the project is wrong."""
         self._call("GET", self._root)
 
     @property
@@ -172,5 +172,5 @@ class GitLabApi(ForgeApi):
 
 
 def _narrow(text: str, limit: int) -> str:
-    """GitHub refuses emoji and other 4-byte characters in a status."""
+    """Fits text for a status, in which GitHub refuses emoji and other 4-byte characters."""
     return one_line(re.sub("[\U00010000-\U0010ffff]", "?", text), limit)

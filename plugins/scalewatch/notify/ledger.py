@@ -13,7 +13,10 @@ _QUEUE = "queue"
 
 
 class Ledger:
-    """A `Delivery` row's message is a topic and a version. A topic's latest row counts."""
+    """What a study's channels have been told.
+
+    A `Delivery` row's message is a topic and a version. A topic's latest row counts.
+    """
 
     def __init__(self, store: Store, study: str) -> None:
         self._store, self._study = store, study
@@ -47,11 +50,11 @@ class Ledger:
         return (self.version(channel, finding_entry(finding)[0]) or "").startswith("open:")
 
     def queue(self, run_id: str) -> None:
-        """Nothing else in the store says that a run has ended and is due its commit status."""
+        """Notes that a run has ended and is due its commit status, which no other row says."""
         self.record(_QUEUE, {run_topic(run_id): datetime.now(UTC).isoformat()})
 
     def queued(self, run_id: str) -> str | None:
-        """When, as the version to record once a channel has been told."""
+        """Returns when a run was queued, as the version to record once a channel is told."""
         return self.version(_QUEUE, run_topic(run_id))
 
     def is_owed(self, channel: str, run_id: str) -> bool:
@@ -66,7 +69,7 @@ def run_topic(run_id: str) -> str:
 
 
 def finding_entry(finding: Finding) -> tuple[str, str]:
-    """The topic and the version, which changes with the state and with the culprits."""
+    """Returns a finding's topic and its version, which changes with its state and culprits."""
     closed = finding.state in ("recovered", "accepted")
     version = finding.state if closed else f"{finding.state}:{digest(finding.culprits)}"
     return f"finding {finding.id}", version

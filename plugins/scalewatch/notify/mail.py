@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def compose(settings: Email, subject: str, markdown: str, identity: str) -> EmailMessage:
-    """Mail programs drop a second copy of the same `identity`."""
+    """Builds an e-mail. Mail programs drop a second copy of the same `identity`."""
     sender = settings.sender or settings.to[0]
     mail = EmailMessage(SMTP.clone(cte_type="7bit"))
     # Python would decode =?utf-8?q?...?=, and so would the reader's program.

@@ -20,7 +20,7 @@ class Markup(Protocol):
     def heading(self, text: str, level: int) -> str: ...
     def quote(self, lines: Sequence[str]) -> str: ...
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        """Each cell is text from users."""
+        """Lays out a table, each of whose cells is text from users."""
 
 
 class Markdown:
@@ -61,7 +61,7 @@ class SlackMarkup:
         return "\n".join(["```", *(self._escape(_visible(line)) for line in lines), "```"])
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        """Slack has no tables, and a phone has no room for one."""
+        """Writes rows as lines: Slack has no tables, and a phone has no room for one."""
         return "\n".join(
             "- "
             + ", ".join(
@@ -87,7 +87,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def excerpt(text: str, *, head: int, tail: int) -> list[str]:
-    """The first and the last lines, without empty ones."""
+    """Returns the first and the last lines, without empty ones."""
     lines = [line for line in text.splitlines() if _visible(line)]
     omitted = len(lines) - head - tail
     if omitted <= 1:

@@ -17,7 +17,7 @@ from scalewatch.notify.markup import one_line
 def request(
     client: httpx.Client, method: str, url: str, *, secret: str, name: str, **content: Any
 ) -> httpx.Response:
-    """`name` stands for the request in errors. Redirects are not followed."""
+    """Sends a request, following no redirects. `name` stands for it in errors."""
     try:
         with _unlogged(secret):
             response = client.request(method, url, timeout=faults.TIMEOUT, **content)
@@ -69,7 +69,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 @contextmanager
 def _unlogged(secret: str) -> Iterator[None]:
-    """httpx logs each request's URL, and that of a chat's webhook is its secret."""
+    """Keeps a secret out of httpx's log of URLs, since a chat's webhook URL is one."""
 
     def is_harmless(record: logging.LogRecord) -> bool:
         return secret not in record.getMessage()

@@ -36,7 +36,7 @@ class Tally:
     samples: list[float]
     """The slowest rank's seconds per call, in each round."""
     ranks: list[RankTally]
-    """Copy after copy."""
+    """What each rank measured, copy after copy."""
     copies: int
     window: Window
     period: list[float]

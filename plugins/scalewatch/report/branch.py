@@ -52,7 +52,7 @@ class _Checkout:
         git(self.repository, "init", "--quiet", "--bare", "--template=")
 
     def publish(self, write: Callable[[Path], None]) -> bool:
-        """False if someone else pushed first."""
+        """Writes, commits and pushes. Returns False if someone else pushed first."""
         tip = self._fetch() if self._remote_tip() else None
         write(self.files / self.target.folder)
         self._git("add", "--all", "--force", "--", f":(literal){self.target.folder}")

@@ -19,7 +19,7 @@ MEDIA_TYPES = {"parquet": "application/vnd.apache.parquet", "csv": "text/csv; ch
 
 
 def write_export(home: Home, file: BinaryIO, format: str, table: str, rows: RowFilter) -> int:
-    """Returns the number of rows. Nothing is written where the request is wrong."""
+    """Writes a table and returns its number of rows. A wrong request writes nothing."""
     if format not in MEDIA_TYPES:
         raise InputError(f'cannot export as "{format}"; choose parquet or csv')
     store = Store(home)
@@ -35,7 +35,10 @@ def write_export(home: Home, file: BinaryIO, format: str, table: str, rows: RowF
 
 
 def export_file(home: Home, out: Path, table: str, rows: RowFilter) -> int:
-    """The name's ending chooses the format. An earlier file is replaced only by a whole one."""
+    """Writes a table in the format of the name's ending.
+
+    An earlier file is replaced only by a whole one.
+    """
     format = out.suffix.lower().removeprefix(".")
     if format not in MEDIA_TYPES or out.is_dir():
         raise InputError(f"{out}: name a file that ends in .parquet or .csv")

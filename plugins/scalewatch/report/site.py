@@ -83,13 +83,13 @@ def _assemble(folder: SiteFolder, parts: list[StudyPart], other_gaps: Sequence[s
 
 
 def _joined(kind: str) -> str:
-    """Browsers refuse JavaScript modules on a page opened from a folder."""
+    """Joins the assets of a kind: browsers refuse modules on a page opened from a folder."""
     sources = (files("scalewatch.report") / "assets" / kind).iterdir()
     return "\n".join(file.read_text("utf-8") for file in sorted(sources, key=lambda f: f.name))
 
 
 def _plotly_script() -> bytes:
-    """Found without importing plotly, which takes longer than a small site."""
+    """Reads plotly's script without importing plotly, which takes longer than a small site."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise InputError("the report needs the plotly package; run: pip install plotly")

@@ -8,7 +8,7 @@ from scalewatch.store.files import ROW_GROUP, TableFile
 from scalewatch.store.schemas import schema_of
 
 MAX_FILES = 24
-"""Of one table of one study, before merging is worth its while."""
+"""How many files one table of one study may have before merging is worth its while."""
 
 
 def worth_merging(files: list[TableFile], *, everything: bool) -> list[TableFile]:

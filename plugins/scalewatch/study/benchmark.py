@@ -25,7 +25,7 @@ class Metric(Section):
 
     better: Annotated[Better, AnyCase] | None = None
     tolerance: Fraction | None = None
-    """Smaller changes are never reported."""
+    """The least change that counts. Smaller ones are never reported."""
     alert: bool | None = None
     """False shows the figure without ever failing on it."""
     unit: str | None = None
@@ -47,7 +47,7 @@ class Benchmark(Section):
     version: str = "1"
     """Change it when the benchmark's work changes: a new series starts and no commit is blamed."""
     python: str | None = None
-    """FILE.py:FUNCTION"""
+    """The function to measure, as FILE.py:FUNCTION."""
     pytest: str | None = None
     """A file or folder of pytest-benchmark tests."""
     perun: str | None = None
@@ -60,12 +60,12 @@ class Benchmark(Section):
     weak: dict[str, Sizes] | None = None
     """Sizes per rank."""
     rounds: Count | None = None
-    """Default: sample until the median is steady, within `max_time`."""
+    """Timed rounds. Default: sample until the median is steady, within `max_time`."""
     warmup: Annotated[int, Field(ge=0)] | None = None
     """Calls before the timed ones."""
     max_time: Duration = 5
     timeout: Duration = 600
-    """For one case, set-up included."""
+    """The time limit for one case, set-up included."""
     when: Many[Annotated[Occasion, AnyCase]] = ("merge", "schedule")
     matrix: Matrix | None = None
     """Overrides the study's axes."""

@@ -13,21 +13,21 @@ Watts = Annotated[float, Field(gt=0)]
 
 class Axes(Section):
     nodes: Axis[Count] | None = None
-    """Default: 1."""
+    """Node counts. Default: 1."""
     ranks_per_node: Axis[Count] | None = None
-    """Default: one for each device, and 1 on the CPU."""
+    """Ranks on each node. Default: one for each device, and 1 on the CPU."""
     threads: Axis[Count] | None = None
-    """Of each rank. Default: 1."""
+    """Threads of each rank. Default: 1."""
     device: Axis[Device] | None = None
     """cpu (default), cuda, rocm, or a MIG profile such as mig-1g.5gb."""
     devices_per_node: Axis[Count] | None = None
-    """Default: one for each rank."""
+    """Devices on each node. Default: one for each rank."""
     copies: Axis[Count] | None = None
     """Independent copies, started together. Default: 1."""
     gpu_clock: Axis[Count] | None = None
-    """MHz."""
+    """The clock to lock the GPUs at, in MHz."""
     power_limit: Axis[Watts] | None = None
-    """W."""
+    """The power limit of each GPU, in W."""
 
 
 class Entry(Axes):
@@ -37,7 +37,7 @@ class Entry(Axes):
     __pydantic_extra__: dict[str, Many[Value]]
 
     ranks: Count | None = None
-    """In total, instead of ranks_per_node."""
+    """Ranks in total, instead of ranks_per_node."""
     scaling: Annotated[Scaling, AnyCase] | None = None
 
 

@@ -55,7 +55,7 @@ class Forge(Section):
     repository: str | None = None
     """`OWNER/NAME`. Default: from `source.repository`."""
     api_url: str | None = None
-    """Default: on the host of `source.repository`."""
+    """The API's address. Default: on the host of `source.repository`."""
 
     @field_validator("repository")
     @classmethod
@@ -110,12 +110,12 @@ class GitLab(Forge):
 class Email(Section):
     to: Axis[Address]
     sender: Address | None = None
-    """Default: the first recipient."""
+    """The From address. Default: the first recipient."""
     host: str = "localhost"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    """Default: 25, 587 or 465, for the security none, starttls or tls."""
+    """The server's port. Default: 25, 587 or 465, for the security none, starttls or tls."""
     security: Annotated[Literal["none", "starttls", "tls"], AnyCase] | None = None
-    """Default: tls on port 465, starttls on port 587 or with a login, otherwise none."""
+    """Encryption. Default: tls on port 465, starttls on 587 or with a login, otherwise none."""
     username: str | None = None
     password_env: Variable | None = None
     """The environment variable that holds the password."""

@@ -15,7 +15,7 @@ class GitTarget(Section):
     repository: Repository
     """A URL or a path."""
     branch: str = "gh-pages"
-    """Created if it does not exist."""
+    """The branch to push to, which is created if it does not exist."""
     folder: str = "."
     """Where the site goes within the repository."""
     keep_history: bool = False

@@ -25,7 +25,7 @@ class Source(Section):
     repository: Repository
     """A URL or a path."""
     branch: str | None = None
-    """Default: the repository's default branch."""
+    """The branch to follow. Default: the repository's default branch."""
     build: str | None = None
     """Shell lines that install into $SCALEWATCH_PREFIX. Default: the checkout on PYTHONPATH."""
     build_timeout: Duration = 1800
@@ -59,12 +59,12 @@ class Budget(Section):
 class Study(Section):
     name: str
     source: Source | None = None
-    """Leave it out to measure what is installed."""
+    """The code under test. Leave it out to measure what is installed."""
     schedule: str | None = None
     """A cron expression, in UTC."""
     webhook: Webhook | None = None
     cluster: Cluster = Field(default_factory=Cluster)
-    """Or the path of a YAML file that holds this section."""
+    """Where jobs run, or the path of a YAML file that holds this section."""
     matrix: Matrix = Field(default_factory=Matrix)
     required_devices: Many[Device] = ()
     """Devices whose absence fails the run. Other missing devices are skipped."""

@@ -45,7 +45,7 @@ class Search(Section):
     objective: Annotated[str, Field(min_length=1)] | None = None
     """A metric or a formula to search for, besides time and energy."""
     better: Annotated[Better, AnyCase] | None = None
-    """Of the objective. Default: the way it moves when its metrics improve."""
+    """The objective's direction. Default: the way it moves when its metrics improve."""
     seed: Annotated[int, Field(ge=0)] = 0
     per_job: Annotated[Count, Field(le=1000)] = 20
     """Configurations in one job."""

@@ -14,7 +14,7 @@ from scalewatch.study.formula import Formula
 class Objective:
     text: str
     formula: Formula | None = None
-    """None where the text is a metric's name."""
+    """The parsed text, or None where it is a metric's name."""
     better: Better = "lower"
 
     def value(self, known: Mapping[str, Any]) -> float | None:

@@ -23,7 +23,7 @@ Configuration = dict[str, Any]
 @dataclass(frozen=True)
 class Space:
     values: dict[str, list[Any]]
-    """Of each parameter. Numbers ascend."""
+    """The values of each parameter. Numbers ascend."""
     codes: Codes
     """A row for each parameter and a column for each configuration: indexes into `values`."""
 

@@ -9,7 +9,7 @@ from scalewatch.analysis.tuning.bayesian import BayesianSearch
 from scalewatch.analysis.tuning.space import Space
 
 Costs = Mapping[int, float | None]
-"""By configuration, in the order tried. Lower is better, and None is a failure."""
+"""Each configuration's cost, in the order tried. Lower is better, and None is a failure."""
 
 _POPULATION = 20
 

@@ -28,7 +28,7 @@ class Answer:
     time: float | None
     energy: float | None
     value: float | None
-    """Of what it was chosen for."""
+    """The value of the figure that it was chosen for."""
     confirmed: bool
     """The figures are from launches after it was chosen, so they hold no lucky draw."""
 

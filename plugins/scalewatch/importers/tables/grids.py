@@ -22,7 +22,7 @@ MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 MAX_UNPACKED_PARQUET = 2 * 2**30
 HEADER_WITHIN = 200
-"""Lines."""
+"""How many lines are searched for the header."""
 
 _DELIMITERS = ",;\t|"
 _BATCH = 20_000
@@ -42,7 +42,7 @@ class Grid:
     headings: list[str]
     columns: list[pa.ChunkedArray]
     header: Header | None = None
-    """None for Parquet, which has no lines."""
+    """Where the headings are. None for Parquet, which has no lines."""
     lines: Sequence[int] = ()
 
     def error(self, row: int, cause: str) -> InputError:

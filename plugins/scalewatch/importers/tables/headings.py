@@ -44,7 +44,7 @@ _SAYS_NOTHING_OF_THE_CASE = re.compile(
 class ValueColumn:
     index: int
     metric: str | None
-    """None where another column names it."""
+    """The metric that it holds, or None where another column names it."""
     unit: str | None
 
 

@@ -15,7 +15,7 @@ from scalewatch.importers.result_file import ResultFile
 from scalewatch.importers.units import base_unit, likely_better
 
 MAX_COMBINATIONS = 100_000
-"""Of one benchmark's parameters."""
+"""The most combinations of one benchmark's parameters."""
 
 _KINDS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 _METRICS = {"s": "time", "B": "memory"}

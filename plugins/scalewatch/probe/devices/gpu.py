@@ -13,14 +13,14 @@ class Gpu(Protocol):
     """A whole GPU or a slice of one. Methods raise SensorError."""
 
     id: str
-    """Unique on its node."""
+    """A name that is unique on its node."""
     board: str
     """The id of the whole GPU."""
     selector: str
     """What the vendor's variable of visible devices calls it."""
     model: str
     profile: str | None
-    """Of a MIG slice, such as mig-1g.5gb."""
+    """The profile of a MIG slice, such as mig-1g.5gb."""
 
     def sensor(self) -> Sensor: ...
 
@@ -45,5 +45,5 @@ class Platform:
     status: Status
     reason: str = ""
     gpus: list[Gpu] = field(default_factory=list)
-    """Those that this process may use, in the order that it would see them."""
+    """The GPUs that this process may use, in the order that it would see them."""
     driver: str | None = None

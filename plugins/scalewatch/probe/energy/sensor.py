@@ -22,7 +22,7 @@ class Sensor:
     tick: float = 0.1
     """Seconds between its updates."""
     wraps_at: float | None = None
-    """Joules."""
+    """The joules at which the counter starts again."""
     shared: bool = False
     """It sees other jobs even where this one has its devices to itself."""
     spans: int = 1

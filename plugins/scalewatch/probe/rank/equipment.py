@@ -41,7 +41,7 @@ class Equipment:
     """The job's GPUs on this node for which this rank is the reader."""
     sensors: list[Sensor]
     boards: list[str]
-    """Of the whole launch."""
+    """The boards of the whole launch."""
     shortage: str | None
     """Why the launch cannot run. All ranks know the same."""
 
