@@ -36,7 +36,7 @@ def hook(tmp_path, monkeypatch):
     def trigger(dag_id, run_id, conf):
         return runs.setdefault((dag_id, run_id), conf) is conf
 
-    monkeypatch.setattr(webhook, "trigger", trigger)
+    monkeypatch.setattr(webhook, "trigger_dag_run", trigger)
     app = FastAPI()
     app.include_router(webhook.router)
     return SimpleNamespace(client=TestClient(app), runs=runs, module=webhook)
@@ -137,6 +137,6 @@ def test_a_study_that_airflow_has_not_read_yet_asks_for_redelivery(hook, monkeyp
     def unread(*arguments):
         raise UnreachableError("not read yet")
 
-    monkeypatch.setattr(hook.module, "trigger", unread)
+    monkeypatch.setattr(hook.module, "trigger_dag_run", unread)
 
     assert github(hook).status_code == 503

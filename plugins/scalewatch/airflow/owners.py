@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from airflow.sdk import TaskInstanceState
-from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
+from scalewatch.airflow.internals import is_dag_run_active, is_task_in
 from scalewatch.clusters.submission import Job
 from scalewatch.model.folders import JobFolder, RunFolder
 from scalewatch.model.home import Home
@@ -59,15 +59,8 @@ class Owner:
         ]
 
     def is_in(self, states: list[str]) -> bool:
-        """Asks Airflow, so it works only inside a task."""
-        count: int = RuntimeTaskInstance.get_ti_count(
-            self.dag_id,
-            map_index=self.map_index,
-            task_ids=[self.task_id],
-            run_ids=[self.run_id],
-            states=states,
-        )
-        return count > 0
+        """Asks Airflow whether the task is in one of these states. It works only inside a task."""
+        return is_task_in(self.dag_id, self.run_id, self.task_id, self.map_index, states)
 
 
 def is_abandoned(job: Job) -> bool:
@@ -80,9 +73,7 @@ def stopped_tasks(run_folder: RunFolder) -> set[str]:
     """Those of this Airflow that started jobs there, if their DAG run has since ended."""
     found = (Owner.read(folder) for folder in run_folder.jobs())
     owners = [each for each in found if each and each.airflow == _this_airflow()]
-    if not owners or RuntimeTaskInstance.get_dr_count(
-        owners[0].dag_id, run_ids=[owners[0].run_id], states=["queued", "running"]
-    ):
+    if not owners or is_dag_run_active(owners[0].dag_id, owners[0].run_id):
         return set()
     return {each.task_id for each in owners}
 

@@ -7,16 +7,14 @@ What they have imported by then costs a task nothing. Otherwise it takes longer 
 import pkgutil
 from importlib import import_module
 
-from airflow.__main__ import main
-
 from scalewatch import workflow
+from scalewatch.airflow.internals import run_airflow_command
 from scalewatch.airflow.studies import read_studies
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.run import Run
 
 _MODULES = (
-    "airflow.dag_processing.dagbag",
     "airflow.providers.standard.operators.trigger_dagrun",
     "scalewatch.airflow.dag_settings",
     "scalewatch.airflow.step_operators",
@@ -37,4 +35,4 @@ def preload() -> None:
 
 if __name__ == "__main__":
     preload()
-    main()
+    run_airflow_command()

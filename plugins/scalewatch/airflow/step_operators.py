@@ -1,10 +1,10 @@
 """The public operators, taking their jobs from a step of the workflow instead of a command."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 from airflow.sdk import Context
-from airflow.sdk.module_loading import import_string  # type: ignore[attr-defined]
 
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.operators import JobOperator, MpirunOperator, SlurmOperator
@@ -46,7 +46,7 @@ class StepOperator(JobOperator):
         self.single_job = single_job
 
     def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
-        step: Callable[..., Iterator[Job]] = import_string(self.step)
+        step: Callable[..., Iterator[Job]] = resolve_name(self.step)
         keys = [self.planned["key"]] if self.planned else []
         return step(Run.find(self.run).at_generation(generation_of(context["ti"])), *keys)
 

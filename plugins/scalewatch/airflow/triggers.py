@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from airflow.triggers.base import BaseTrigger, TaskFailedEvent, TaskSuccessEvent, TriggerEvent
 
-from scalewatch.airflow import log_channel
+from scalewatch.airflow import internals
 from scalewatch.airflow.job_log import JobLog
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import PASSING_FAULTS, Job, JobStatus
@@ -107,11 +107,11 @@ class JobTrigger(BaseTrigger):
             if self.deadline is not None and time.time() > self.deadline:
                 self.log.error("The task's execution_timeout has passed: cancelling the job")
                 await asyncio.to_thread(jobs.cancel, job)
-                await log_channel.drain()
+                await internals.drain_trigger_log()
                 yield TaskFailedEvent()
                 return
         await asyncio.to_thread(job_log.close, status)
-        await log_channel.drain()
+        await internals.drain_trigger_log()
         yield self._event(status)
 
     def _load(self) -> Job:
@@ -129,4 +129,4 @@ class JobTrigger(BaseTrigger):
         job = await asyncio.to_thread(self._load)
         await asyncio.to_thread(jobs.cancel, job)
         self.log.info("Cancelled job %s", job.name)
-        await log_channel.drain()
+        await internals.drain_trigger_log()

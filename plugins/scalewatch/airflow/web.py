@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Annotated
 
-from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.core_api.security import requires_authenticated
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, StreamingResponse
 
-from scalewatch.airflow import webhook
+from scalewatch.airflow import internals, webhook
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.study.links import INDEX
 
 Names = Annotated[list[str] | None, Query()]
 
-behind_login = APIRouter(dependencies=[Depends(requires_authenticated())])
+behind_login = APIRouter(dependencies=[Depends(internals.login_check())])
 
 
 # Mounted static files would bypass the login.
@@ -82,5 +80,5 @@ async def offer_login(request: Request, error: HTTPException) -> Response:
     """Someone who follows a link from a message gets the login page, not an error."""
     browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if browsing and error.status_code in (401, 403):
-        return RedirectResponse(get_auth_manager().get_url_login(next_url=str(request.url)))
+        return RedirectResponse(internals.login_url(str(request.url)))
     return await http_exception_handler(request, error)

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from scalewatch.airflow.dag_runs import trigger
+from scalewatch.airflow.internals import trigger_dag_run
 from scalewatch.airflow.studies import find_study
 from scalewatch.airflow.webhook_events import Ignored, parse_github, parse_gitlab
 from scalewatch.airflow.webhook_rules import decide
@@ -97,7 +97,7 @@ def _act(
     if isinstance(run, Ignored):
         return JSONResponse({"started": False, "reason": _printable(run.reason)})
     try:
-        started = trigger(study, run.id, run.conf)
+        started = trigger_dag_run(study, run.id, run.conf)
     except ScalewatchError as error:
         raise HTTPException(503, str(error)) from None
     answer = {"started": started, "run_id": run.id, "commit": run.commit}
