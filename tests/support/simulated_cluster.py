@@ -72,7 +72,7 @@ class SimulatedCluster:
     figures: dict = field(default_factory=dict)
     """Of the Call: metrics besides time, as they are where a commit does not set them."""
     environment: object = field(default_factory=dict)
-    """Of the JobDescription: what its launches record, besides hardware and nodes."""
+    """Of the Call: what its launch records, besides hardware and nodes."""
     cpu: object = "Model A"
     """Of the JobDescription."""
     gpu: object = "GPU A"
@@ -122,7 +122,6 @@ class SimulatedCluster:
         environment = {"cpu": _value(self.cpu, job), "nodes": ",".join(names)}
         if job.device != "cpu":
             environment["gpu"] = _value(self.gpu, job)
-        environment |= _value(self.environment, job)
         seconds = 0.0
         for place, work in enumerate([*job.builds, *job.launches][:limit]):
             if place and job.stop_after is not None and seconds >= job.stop_after:
@@ -162,6 +161,7 @@ class SimulatedCluster:
             seconds += _value(self.launch_seconds, call)
         self.launches += 1
         now, cpu, gpu = time.time(), environment["cpu"], environment.get("gpu")
+        environment = environment | _value(self.environment, call)
         results.write_launch(folder, LaunchResult(now - seconds, now, cpu, gpu, environment))
         return seconds
 

@@ -110,6 +110,8 @@ class RunRecord:
     started_at: datetime
     definition: str
     """The study as JSON. The latest one says how to read the history: renames, tolerances."""
+    fingerprints: str = "{}"
+    """A JSON object with a fingerprint each of cluster.setup, cluster.env and `benchmark files`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +205,8 @@ class Finding:
     placements: tuple[str, ...] = ()
     detail: str = ""
     """Plain text: from which node count it shows, the error, what differs in the environment."""
+    differences: tuple[str, ...] = ()
+    """The names of the recorded settings and versions behind a change of environment."""
     reason: str = ""
     """Why it was accepted."""
     closed_by: str | None = None

@@ -60,6 +60,8 @@ class Task:
     """Monitored functions that an earlier start of a perun script has settled."""
     stretch: bool = False
     """Only the energy counts, so calls may be repeated even where the benchmark fixes them."""
+    describe_program: bool = False
+    """Whether this start of a command also finds out its compiler and MPI."""
 
     @property
     def ranks(self) -> int:

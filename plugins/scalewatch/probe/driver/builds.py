@@ -24,6 +24,7 @@ from scalewatch.probe.errors import ClusterError, FaultError, ProbeError, descri
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import BuildResult, build_folder, write_build
+from scalewatch.probe.toolchain import note_compilers
 
 COMPLETE_FILE = ".complete"
 """Holds the build's size in bytes. Its modification time is the build's last use."""
@@ -113,6 +114,7 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
             raise ProbeError(
                 "the build installed nothing; source.build must fill $SCALEWATCH_PREFIX"
             )
+        note_compilers(prefix)
         write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
         return "ok"
     finally:

@@ -12,12 +12,15 @@ from pathlib import Path
 
 from scalewatch.probe.description import Code
 from scalewatch.probe.errors import ClusterError, FaultError
+from scalewatch.probe.toolchain import describe_build
 
 
 @dataclass(frozen=True)
 class Installation:
     python_paths: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    """What launches record of the build."""
 
 
 class Installations:
@@ -110,7 +113,7 @@ def _of_prefix(prefix: Path) -> Installation:
             "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH", libraries
         ),
     }
-    return Installation(list(map(str, paths)), variables)
+    return Installation(list(map(str, paths)), variables, describe_build(prefix))
 
 
 def _prepended(name: str, folders: Iterable[Path]) -> dict[str, str]:

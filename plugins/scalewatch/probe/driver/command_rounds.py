@@ -32,7 +32,10 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
         for file in files:
             file.touch()
         left = max(timeout - (time.monotonic() - began), 0.001)
-        ending = starter.start(task, timeout=left, outputs=files)
+        is_first = number == -(task.warmup or 0)
+        ending = starter.start(
+            replace(task, describe_program=is_first), timeout=left, outputs=files
+        )
         measured = ending.note(ROUND)
         if ending.stop or measured is None:
             return (ending.stop or NO_RESULT).result(call)

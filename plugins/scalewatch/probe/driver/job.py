@@ -29,6 +29,7 @@ from scalewatch.probe.results import (
     write_launch,
 )
 from scalewatch.probe.task import Stop, Task
+from scalewatch.probe.toolchain import describe_launcher
 
 
 def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
@@ -117,7 +118,10 @@ def _perform_launch(
         installation = installations.open(launch.code)
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
+        environment.update(installation.environment)
         _measure(starter, _task(job, launch, folder, installation))
+        if launch.kind == "command" and launch.launcher:
+            environment.update(describe_launcher(launch.launcher[0]))
     except (ProbeError, OSError) as error:
         log.say(str(error))
         # The code under test runs in the ranks, so nothing here is its doing.

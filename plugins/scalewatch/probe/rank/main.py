@@ -114,6 +114,10 @@ def _hardware(session: Session, claim: Claim) -> dict[str, str]:
 
 
 def _software(task: Task) -> dict[str, str]:
+    if task.describe_program:
+        from scalewatch.probe.toolchain import describe_program
+
+        return describe_program(task.target[0])
     if task.kind == "command":
         return {}
     # The code under test differs from commit to commit, and is not the environment.

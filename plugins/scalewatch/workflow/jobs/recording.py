@@ -21,6 +21,7 @@ from scalewatch.workflow.jobs.budget import node_hours
 from scalewatch.workflow.jobs.logs import log_tail
 from scalewatch.workflow.jobs.orders import read_order
 from scalewatch.workflow.jobs.results import Results
+from scalewatch.workflow.runs.fingerprints import fingerprints_of
 from scalewatch.workflow.runs.run import Run
 
 
@@ -80,6 +81,7 @@ def _run_record(run: Run) -> RunRecord:
         started_at=run.started_at,
         # Cluster set-up can hold tokens, and the store is exported and published.
         definition=run.study.model_dump_json(exclude={"cluster": {"env", "setup"}}),
+        fingerprints=json.dumps(fingerprints_of(run)),
     )
 
 
