@@ -1,0 +1,164 @@
+"""What the stored runs and launches say about the conditions under which a series was measured.
+
+Only what both sides recorded is ever called the same, or changed.
+"""
+
+import json
+from dataclasses import dataclass, field
+from textwrap import shorten
+from typing import Any
+
+from scalewatch.model.records import Finding, LaunchRecord, Measurement, RunRecord, VerdictRecord
+from scalewatch.store.store import Store
+
+_BUILD = "source.build"
+_FILES = "benchmark files"
+_RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image")
+_FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
+# They differ between any two launches, and explain nothing.
+_PASSING = {"job_id", "gpu_uuids", "node", "nodes", "hosts"}
+_NOT_SET = "not set"
+_MAX_TEXT = 120
+
+Facts = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Differences:
+    changed: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The old and the new value of each."""
+    same: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+
+    @property
+    def explain_a_change(self) -> bool:
+        """Whether something changed besides the files, which can hold the code under test too."""
+        return bool(self.changed.keys() - {_FILES})
+
+    @property
+    def text(self) -> str:
+        lines = [_change(name, *values) for name, values in self.changed.items()]
+        if not self.changed.keys().isdisjoint(_RECIPE):
+            lines.insert(0, "The recipe changed.")
+        elif not self.changed and self.same:
+            lines.append("Nothing that was recorded differs.")
+        if self.same:
+            lines.append(f"The same: {_listed(self.same)}.")
+        if self.unknown:
+            lines.append(f"Unknown, as it was not recorded both times: {_listed(self.unknown)}.")
+        return "\n".join(lines)
+
+
+def is_recipe_change(finding: Finding) -> bool:
+    """Whether the figures moved along with an edit of how the study builds and sets up the code."""
+    return finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
+
+
+def differences_since(store: Store, verdict: VerdictRecord, good_run: str | None) -> Differences:
+    """Compares the conditions of the verdict's series in its own run with those in an earlier."""
+    old, new = (
+        _launch_facts(store, verdict, run_id) | _run_facts(store, verdict, run_id) if run_id else {}
+        for run_id in (good_run, verdict.run_id)
+    )
+    expected = [_BUILD] if verdict.commit else []
+    expected += [*_FINGERPRINTED, "mpi", *([] if verdict.device == "cpu" else ["driver"])]
+    if not any(name.startswith("compiler") for name in old | new):
+        expected.append("compiler")
+    return _compare(old, new, expected)
+
+
+def compiler_caveat(store: Store, verdict: VerdictRecord) -> str:
+    """Warns where the commits of a pair came from different compilers, as a kept build can."""
+    old, new = (
+        _launch_facts(store, verdict, verdict.run_id, reference=side).get("compiler")
+        for side in (True, False)
+    )
+    if not old or not new or old == new:
+        return ""
+    return (
+        f"The two commits were built by different compilers ({_short(old)} -> {_short(new)}). "
+        "Unless the commit chose that, the compiler may be the cause."
+    )
+
+
+def _compare(old: Facts, new: Facts, expected: list[str]) -> Differences:
+    changed, same, unknown = {}, [], []
+    for name in sorted({*old, *new, *expected}, key=lambda name: (name not in _RECIPE, name)):
+        before, after = _value(old, name), _value(new, name)
+        if before is None or after is None:
+            unknown.append(name)
+        elif before != after:
+            changed[name] = (before, after)
+        elif before != _NOT_SET:
+            same.append(name)
+    return Differences(changed, tuple(same), tuple(unknown))
+
+
+def _value(facts: Facts, name: str) -> str | None:
+    """Gives None for what was not recorded. Some facts are recorded by being left out."""
+    if name in facts:
+        return facts[name]
+    if name.startswith("package "):
+        return "absent" if any(each.startswith("package ") for each in facts) else None
+    return "no" if name == "oversubscribed" and "kernel" in facts else None
+
+
+def _launch_facts(
+    store: Store, verdict: VerdictRecord, run_id: str, *, reference: bool = False
+) -> Facts:
+    """Of the series' last launch in the run, which in a backfill is that of its newest commit."""
+    names = ("benchmark", "params", "nodes", "ranks", "device", "testbed", "metric")
+    key = {name: getattr(verdict, name) for name in names}
+    rows = store.records(
+        Measurement, verdict.study, run_id=run_id, reference=reference, status="ok", **key
+    )
+    rows = [row for row in rows if row.commit == verdict.base] or rows
+    if not rows:
+        return {}
+    launches = store.records(LaunchRecord, verdict.study, launch_id=rows[-1].launch_id)
+    facts: Facts = json.loads(launches[-1].environment) if launches else {}
+    return {name: value for name, value in facts.items() if name not in _PASSING}
+
+
+def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
+    runs = store.records(RunRecord, verdict.study, run_id=run_id)
+    if not runs:
+        return {}
+    # Read as plain JSON, so that no default of today stands in for what a release left out.
+    study = json.loads(runs[-1].definition)
+    sections = {"source": ["build"], "cluster": ["python", "image", "launcher"]}
+    settings: dict[str, Any] = {
+        f"{section}.{key}": study[section].get(key)
+        for section, keys in sections.items()
+        if study.get(section)
+        for key in keys
+    }
+    for benchmark in study["benchmarks"]:
+        if benchmark["name"] == verdict.benchmark.partition("::")[0] and benchmark.get("command"):
+            settings["command"] = " ".join(benchmark["command"])
+    facts = {name: str(value or _NOT_SET) for name, value in settings.items()}
+    return facts | dict(json.loads(runs[-1].fingerprints))
+
+
+def _change(name: str, old: str, new: str) -> str:
+    if name in _FINGERPRINTED:
+        return f"{name}: changed"
+    # Of a long recipe, only the lines that differ.
+    before, after = old.splitlines(), new.splitlines()
+    removed = "; ".join(line for line in before if line not in after)
+    added = "; ".join(line for line in after if line not in before)
+    if not removed and not added:
+        return f"{name}: changed"
+    return f"{name}: {_short(removed) or 'nothing'} -> {_short(added) or 'nothing'}"
+
+
+def _short(text: str) -> str:
+    return shorten(text, _MAX_TEXT, placeholder=" ...")
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    packages = [name for name in names if name.startswith("package ")]
+    if len(packages) < 4:
+        return ", ".join(names)
+    others = [name for name in names if name not in packages]
+    return ", ".join([*others, f"{len(packages)} packages"])
