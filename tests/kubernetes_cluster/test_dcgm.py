@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from scalewatch.clusters.kubernetes.dcgm import COUNTER, POWER, fill_in_energy
-from scalewatch.clusters.kubernetes.files import Remains
+from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.submission import JobStatus
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from scalewatch.probe.devices.platforms import PLATFORMS, find_platform
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.energy.host import host_sensors
-from scalewatch.probe.energy.sensor import Sensor
 from scalewatch.probe.host import cpu_model, node_name, usable_cores
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 
 from scalewatch.clusters.kubernetes.devices import devices_in_pod, is_slice
-from scalewatch.clusters.kubernetes.files import Remains
+from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.kubernetes.settings import Prometheus
 from scalewatch.clusters.submission import Job
 from scalewatch.model.connections import find_secret

@@ -3,35 +3,15 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.kubernetes.api import Api
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.objects import list_jobs
+from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.pace import Pace
-from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
+from scalewatch.clusters.submission import OUTPUT_FILE, Job
 from scalewatch.model.errors import ClusterError
-from scalewatch.probe.files import write_atomically
-
-_REMAINS_FILE = ".kubernetes.json"
-
-
-class Remains(BaseModel):
-    """Saved before the Job is deleted, so that a crash in between loses nothing."""
-
-    status: JobStatus
-    namespace: str
-    pods: list[str]
-
-    def save(self, job: Job) -> None:
-        write_atomically(job.folder / _REMAINS_FILE, self.model_dump_json())
-
-    @classmethod
-    def load(cls, job: Job) -> "Remains | None":
-        file = job.folder / _REMAINS_FILE
-        return cls.model_validate_json(file.read_bytes()) if file.exists() else None
 
 
 class PodFiles:

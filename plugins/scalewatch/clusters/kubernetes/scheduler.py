@@ -8,10 +8,11 @@ from functools import cached_property
 
 from scalewatch.clusters.kubernetes import admission, bundle, devices, manifests
 from scalewatch.clusters.kubernetes.api import Api, RefusedError, Resource, default_kubeconfig
-from scalewatch.clusters.kubernetes.files import PodFiles, Remains
+from scalewatch.clusters.kubernetes.files import PodFiles
 from scalewatch.clusters.kubernetes.harvest import harvest
 from scalewatch.clusters.kubernetes.layouts import Layouts
 from scalewatch.clusters.kubernetes.objects import KubeJob, list_jobs, moment
+from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.kubernetes.settings import KubernetesCluster, settings_of
 from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, unless_overdue
 from scalewatch.clusters.ledger import Ledger, state_folder

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from scalewatch.probe.devices.gpu import Gpu, Platform, Status
-from scalewatch.probe.energy.sensor import Sensor
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 from scalewatch.probe.host import read_attribute, read_number, sysfs
 

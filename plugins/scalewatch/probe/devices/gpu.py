@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
 
-from scalewatch.probe.energy.sensor import Sensor
+from scalewatch.probe.devices.sensor import Sensor
 
 
 class Gpu(Protocol):

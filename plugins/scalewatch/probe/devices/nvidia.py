@@ -10,7 +10,7 @@ from typing import Any
 import pynvml
 
 from scalewatch.probe.devices.gpu import Gpu, Platform, Status
-from scalewatch.probe.energy.sensor import Sensor
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 
 _INSTANT_POWER_FIELD = 186

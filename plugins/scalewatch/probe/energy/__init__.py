@@ -1,1 +1,1 @@
-"""Sensors, reading them around the timed rounds, and adding up what they read."""
+"""Reading sensors around the timed rounds, and adding up what they read."""

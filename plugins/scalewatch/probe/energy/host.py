@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from scalewatch.probe.energy.sensor import Sensor
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 from scalewatch.probe.host import read_attribute, read_number, sysfs
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from scalewatch.probe.devices.gpu import Gpu
-from scalewatch.probe.energy.sensor import Sensor
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 from scalewatch.probe.samples import median
 

@@ -16,8 +16,8 @@ from scalewatch.probe.devices.platforms import (
     platform_of,
     share_of,
 )
+from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.energy.host import cray_accelerator_sensors, host_sensors
-from scalewatch.probe.energy.sensor import Sensor
 from scalewatch.probe.host import node_name
 from scalewatch.probe.rank.world import World, in_pods, local_rank
 from scalewatch.probe.task import Task
