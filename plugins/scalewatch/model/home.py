@@ -27,7 +27,10 @@ class Home:
 
     @classmethod
     def find(cls, path: str | os.PathLike[str] | None = None) -> "Home":
-        """The given folder, else SCALEWATCH_HOME, else ~/.scalewatch. Nothing is created."""
+        """Returns the given folder, else SCALEWATCH_HOME, else ~/.scalewatch.
+
+        Nothing is created.
+        """
         chosen = Path(path or os.environ.get("SCALEWATCH_HOME") or "~/.scalewatch")
         chosen = chosen.expanduser().resolve()
         if chosen.is_file():
@@ -36,7 +39,7 @@ class Home:
 
     @property
     def id(self) -> str:
-        """Tells this home's jobs from those of others on the same cluster account."""
+        """Returns what tells this home's jobs from others' on the same cluster account."""
         return self.ids[-1]
 
     @property
@@ -89,7 +92,7 @@ class Home:
 
     @property
     def job_prefix(self) -> str:
-        """How the name of each of this home's jobs starts."""
+        """Returns how the name of each of this home's jobs starts."""
         return f"sw-{self.id}-"
 
     @property
@@ -98,7 +101,7 @@ class Home:
 
     @property
     def jobs(self) -> Path:
-        """Holds STUDY/RUN/JOB folders."""
+        """Returns the folder that holds STUDY/RUN/JOB folders."""
         return self.path / "jobs"
 
     @property
@@ -107,7 +110,7 @@ class Home:
 
     @property
     def clusters(self) -> Path:
-        """Locks and recent scheduler answers, shared by all processes."""
+        """Returns the folder of locks and recent scheduler answers, which processes share."""
         return self.path / "clusters"
 
     @property

@@ -119,7 +119,7 @@ class GitHubApi(ForgeApi):
 
     @cached_property
     def _user(self) -> int | None:
-        """None for the token of an app or of GitHub Actions, which may not ask."""
+        """Asks for our user id. None for the token of an app or of Actions, which may not ask."""
         try:
             return int(self._call("GET", "user").json()["id"])
         except RefusedError as error:

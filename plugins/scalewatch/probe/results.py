@@ -71,7 +71,7 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class LaunchResult:
-    """Written last: a launch without one did not finish."""
+    """How a launch went. It is written last, so a launch without one did not finish."""
 
     started_at: float
     ended_at: float
@@ -124,7 +124,10 @@ def write_build(folder: Path, build: BuildResult) -> None:
 
 
 def read_cases(folder: Path) -> list[CaseResult]:
-    """Raises ValueError, naming the file, if one is damaged. So do the other readers."""
+    """Reads a launch's cases.
+
+    Like the other readers, it raises ValueError, naming the file, if one is damaged.
+    """
     return [
         CaseResult(**{**data, "figures": [Figure(**figure) for figure in data["figures"]]})
         for data in map(_read, sorted(folder.glob("case-*.json")))

@@ -65,7 +65,7 @@ class Task:
 
     @property
     def ranks(self) -> int:
-        """Of one copy."""
+        """Counts the ranks of one copy."""
         return self.nodes * self.ranks_per_node
 
     def write(self, scratch: Path) -> None:
@@ -100,14 +100,14 @@ class Stop:
 
 
 def write_note(scratch: Path, name: str, content: Any) -> None:
-    """Whole or not at all, but without the cost of a sync: notes die with the job."""
+    """Writes a note whole or not at all, but without a sync: notes die with the job."""
     draft = scratch / f".{name}"
     draft.write_text(json.dumps(content))
     draft.replace(scratch / name)
 
 
 def read_note(scratch: Path, name: str) -> Any:
-    """None where there is no such note."""
+    """Reads a note, or returns None where there is none."""
     # Listing the folder makes NFS forget that the file was missing a moment ago.
     if name not in list_notes(scratch):
         return None
@@ -123,6 +123,6 @@ def write_stop(scratch: Path, stop: Stop) -> None:
 
 
 def read_stop(scratch: Path) -> Stop | None:
-    """The earliest, since other ranks often fail because of it."""
+    """Reads the earliest stop, since other ranks often fail because of it."""
     names = [name for name in list_notes(scratch) if name.startswith("stop-")]
     return Stop(**read_note(scratch, min(names))) if names else None

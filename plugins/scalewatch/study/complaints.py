@@ -34,8 +34,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 def dotted(location: Location) -> str:
     """Spells a location as `benchmarks[0].params.rows`."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
-    return "".join(steps).lstrip(".")
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).lstrip(".")
 
 
 def explain(error: ErrorDetails, root: type[BaseModel], data: Any) -> str:
@@ -61,20 +61,20 @@ def explain(error: ErrorDetails, root: type[BaseModel], data: Any) -> str:
 def _as_written(location: Location, data: Any) -> Location:
     """Drops the parts that pydantic adds for unions and for a scalar read as a list."""
     written = []
-    for step in location:
-        in_mapping = isinstance(data, dict) and step in data
-        if in_mapping or (isinstance(data, list) and isinstance(step, int)):
-            data = data[step]
-            written.append(step)
+    for part in location:
+        in_mapping = isinstance(data, dict) and part in data
+        if in_mapping or (isinstance(data, list) and isinstance(part, int)):
+            data = data[part]
+            written.append(part)
     return tuple(written)
 
 
 def _unknown_key(location: Location, root: type[BaseModel], data: Any) -> str:
     root = next(_models(root))
     key, section = str(location[-1]), root
-    for step in location[:-1]:
-        if step in section.model_fields:
-            section = next(_models(section.model_fields[str(step)].annotation), section)
+    for part in location[:-1]:
+        if part in section.model_fields:
+            section = next(_models(section.model_fields[str(part)].annotation), section)
     inside = dotted(_as_written(location[:-1], data))
     unknown = f'unknown key "{key}"' + (f" in {inside}" if inside else "")
     if difflib.get_close_matches(key.lower(), section.model_fields, cutoff=_A_SLIP):

@@ -29,7 +29,7 @@ _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 def held(
     probe: str, scratch: Path, boards: Sequence[str], clock: int | None, watts: float | None
 ) -> Iterator[None]:
-    """In a rank: the settings apply within the block."""
+    """Applies the settings within the block, in a rank."""
     with subprocess.Popen(
         [sys.executable, probe, "clocks", "hold", str(scratch)],
         stdin=subprocess.PIPE,
@@ -55,7 +55,7 @@ def held(
 
 
 def hold(scratch: Path) -> int:
-    """The holder's process."""
+    """Runs the holder's process."""
     boards, clock, watts = json.loads(sys.stdin.readline())
     for number in _ENDING_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
@@ -125,13 +125,13 @@ def _restore(scratch: Path, name: str) -> bool:
     except FileNotFoundError:
         return True  # another rank of this node was quicker
     board = name.rpartition("@")[2]
-    steps: list[tuple[Any, ...]] = []
+    calls: list[tuple[Any, ...]] = []
     if journal and journal.get("locked"):
-        steps.append(("nvmlDeviceResetGpuLockedClocks",))
+        calls.append(("nvmlDeviceResetGpuLockedClocks",))
     if journal and "milliwatts" in journal:
-        steps.append(("nvmlDeviceSetPowerManagementLimit", journal["milliwatts"]))
+        calls.append(("nvmlDeviceSetPowerManagementLimit", journal["milliwatts"]))
     restored = True
-    for function, *arguments in steps:
+    for function, *arguments in calls:
         try:
             nvml(function, _handle(board), *arguments)
         except SensorError as error:

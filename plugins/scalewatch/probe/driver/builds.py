@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scalewatch.probe.description import Build, Code
-from scalewatch.probe.driver.code import remove_tree, unpack
+from scalewatch.probe.driver.checkouts import remove_tree, unpack
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import ClusterError, FaultError, ProbeError, describe_exit
@@ -124,7 +124,10 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
 
 
 def _evict(newest: Path, max_size: int, log: Log) -> None:
-    """Only folders with our lock beside them, so a careless `workdir` costs nobody's files."""
+    """Removes old builds to fit the size.
+
+    Only folders with our lock beside them go, so a careless `workdir` costs nobody's files.
+    """
     others = []
     for lock in newest.parent.glob(f"*{_LOCK_SUFFIX}"):
         prefix = lock.with_suffix("")
@@ -143,7 +146,7 @@ def _evict(newest: Path, max_size: int, log: Log) -> None:
 
 
 def _last_use_and_size(prefix: Path) -> tuple[float, int]:
-    """What a killed build left behind counts as the oldest."""
+    """Returns a build's last use and size. What a killed one left counts as the oldest."""
     try:
         marker = prefix / COMPLETE_FILE
         return marker.stat().st_mtime, int(marker.read_text())
@@ -161,7 +164,7 @@ def _measure(prefix: Path) -> int:
 
 
 def _mark_used(prefix: Path) -> bool:
-    """False if there is no such build."""
+    """Marks a build as just used. Returns False if there is no such build."""
     with suppress(OSError):
         os.utime(prefix / COMPLETE_FILE)
     return (prefix / COMPLETE_FILE).exists()
@@ -175,7 +178,10 @@ def _prefix(code: Code) -> Path:
 
 @contextmanager
 def _locked(prefix: Path, operation: int) -> Iterator[bool]:
-    """False if another job has the lock. Lock files stay: removing one would let two in."""
+    """Locks a build, or gives False if another job has.
+
+    Lock files stay: removing one would let two in.
+    """
     try:
         lock = prefix.with_name(prefix.name + _LOCK_SUFFIX).open("a+")
     except OSError as error:

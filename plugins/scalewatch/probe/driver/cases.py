@@ -12,7 +12,7 @@ from scalewatch.probe.task import CURRENT, FOUND, Stop, Task
 
 
 def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[CaseResult]]:
-    """With the cases that this start added."""
+    """Starts the ranks once, and returns how they ended and the cases that they added."""
     results = Path(task.results)
     first = count_cases(results)
     ending = starter.start(replace(task, first_number=first, **changes))
@@ -24,7 +24,7 @@ def _fail(task: Task, call: int, stop: Stop | None, **identity: Any) -> None:
 
 
 def measure_functions(starter: Starter, task: Task) -> None:
-    """After a case that fails, fresh processes go on with the next."""
+    """Measures a benchmark's cases, going on in fresh processes after one that fails."""
     calls = task.calls
     while calls:
         ending, added = _start(starter, task, calls=calls)
@@ -36,7 +36,7 @@ def measure_functions(starter: Starter, task: Task) -> None:
 
 
 def measure_suite(starter: Starter, task: Task) -> None:
-    """One start collects the tests. Each then gets processes of its own."""
+    """Collects a suite's tests in one start, then measures each in processes of its own."""
     for call in task.calls:
         tests = [{"selector": task.selector}] if task.selector else _collect(starter, task, call)
         for test in tests:
@@ -56,7 +56,7 @@ def _collect(
 
 
 def measure_script(starter: Starter, task: Task) -> None:
-    """After a monitored function fails, the script starts again and passes over it."""
+    """Measures a script, which starts again and passes over a monitored function that fails."""
     for call in task.calls:
         finished: list[str] = []
         failed: list[str] = []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scalewatch.probe.description import Code
-from scalewatch.probe.errors import ClusterError, FaultError
+from scalewatch.probe.driver.checkouts import remove_tree, unpack
 from scalewatch.probe.toolchain import describe_build
 
 
@@ -24,7 +23,7 @@ class Installation:
 
 
 class Installations:
-    """Those that a job has open. A build that is open cannot be evicted."""
+    """The checkouts and builds that a job has open. An open build cannot be evicted."""
 
     def __init__(self, job_folder: Path) -> None:
         self._job_folder = job_folder
@@ -55,34 +54,6 @@ class Installations:
             self._open.pop(code)[1].close()
         if not self._open:
             remove_tree(self._job_folder / "checkouts")
-
-
-def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
-    import tarfile
-    import zlib
-
-    if not code.archive:
-        raise ClusterError(f"the job has no archive of commit {code.commit[:12]}")
-    remove_tree(checkout)
-    checkout.mkdir(parents=True)
-    try:
-        with tarfile.open(job_folder / code.archive) as archive:
-            # Repositories hold links that point outside them, which the `data` filter refuses.
-            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
-            archive.extractall(checkout)
-    except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
-        raise FaultError(f"cannot unpack {code.archive}: {error}") from None
-
-
-def remove_tree(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir():
-        # Go's module cache, for one, makes its folders read-only.
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink() and child.stat().st_uid == os.getuid():
-                    child.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _of_checkout(checkout: Path) -> Installation:

@@ -19,7 +19,7 @@ def measure_command(starter: Starter, task: Task) -> None:
 
 
 def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
-    """Each round is a start of its own, because a program can start MPI only once."""
+    """Measures a command with a start for each round, as a program can start MPI only once."""
     began, timeout = time.monotonic(), starter.timeout
     rounds: list[Tally] = []
     outputs: list[str] = []

@@ -13,7 +13,8 @@ from typing import NoReturn
 
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
 from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
-from scalewatch.probe.driver.code import Installation, Installations, remove_tree
+from scalewatch.probe.driver.checkouts import remove_tree
+from scalewatch.probe.driver.code import Installation, Installations
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
@@ -33,7 +34,7 @@ from scalewatch.probe.toolchain import describe_launcher
 
 
 def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
-    """Failed cases are results too, so they leave the exit code at 0."""
+    """Performs a job and returns its exit code. Failed cases are results, so they leave it 0."""
     try:
         job = JobDescription.read(folder)
     except (OSError, ValueError, TypeError, KeyError) as error:
@@ -59,7 +60,10 @@ def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
 
 
 def _leave(number: int, _: object) -> NoReturn:
-    """The launch in progress gets no launch.json, which marks it as cut short."""
+    """Exits on a signal.
+
+    The launch in progress gets no launch.json, which marks it as cut short.
+    """
     for each in ENDING_SIGNALS:
         signal.signal(each, signal.SIG_IGN)
     raise SystemExit(128 + number)
@@ -159,7 +163,7 @@ def _measure(starter: Starter, task: Task) -> None:
 
 
 def _own_hardware(job: JobDescription) -> dict[str, str]:
-    """For ranks that never started. It is the node that rank 0 would have described."""
+    """Describes this node as rank 0 would have, for ranks that never started."""
     from scalewatch.probe.devices.platforms import find_platform, matching, platform_of
 
     gpus = [] if job.device == "cpu" else find_platform(platform_of(job.device)).gpus

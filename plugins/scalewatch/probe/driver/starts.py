@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from scalewatch.probe.description import Launch
-from scalewatch.probe.driver.code import Installation, remove_tree
+from scalewatch.probe.driver.checkouts import remove_tree
+from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import ClusterError, describe_exit
@@ -65,7 +66,10 @@ class Starter:
     def start(
         self, task: Task, *, timeout: float | None = None, outputs: Sequence[Path] = ()
     ) -> Ending:
-        """`outputs` get a copy's output each. The time limit starts anew with each case."""
+        """Starts the ranks and waits for them.
+
+        `outputs` get a copy's output each. The time limit starts anew with each case.
+        """
         scratch = self._new_scratch()
         task.write(scratch)
         self._log.take_tail()
@@ -131,7 +135,7 @@ class Starter:
         return Stop("failed", f"{headline}\n{tail}".strip())
 
     def _hears_stack_request(self, arguments: list[str]) -> bool:
-        """A rank on this node, or srun, which passes signals on to all."""
+        """Recognises a rank on this node, or srun, which passes signals on to all."""
         return arguments[:3] == [*self._program, "rank"] or Path(arguments[0]).name == "srun"
 
     def _new_scratch(self) -> Path:

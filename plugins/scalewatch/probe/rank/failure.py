@@ -57,7 +57,7 @@ def _traceback(error: BaseException) -> str:
 
 
 def place_of(task: Task, rank: int) -> str:
-    """`rank` counts through all copies."""
+    """Names a rank for people. `rank` counts through all copies."""
     copy, own = divmod(rank, task.ranks)
     places = [f"rank {own}"] * (task.ranks > 1) + [f"copy {copy}"] * (task.copies > 1)
     return f" (on {' of '.join(places)})" if places else ""

@@ -50,7 +50,7 @@ class _Loop:
         self.result = call()
 
 
-class Benchmark:
+class BenchmarkFixture:
     enabled = True
     disabled = False
 

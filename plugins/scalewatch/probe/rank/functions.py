@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from scalewatch.probe.errors import ProbeError
-from scalewatch.probe.rank.fixture import Benchmark
+from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import load_file, reseed
 from scalewatch.probe.rank.memory import reset_peaks
 from scalewatch.probe.rank.session import Session
@@ -20,6 +20,6 @@ def measure(session: Session) -> None:
         if place:
             reset_peaks()
         reseed(session.own_rank)
-        benchmark = Benchmark(session, name)
+        benchmark = BenchmarkFixture(session, name)
         function(benchmark, **arguments)
         session.report(place, benchmark.result(call))

@@ -82,7 +82,7 @@ def _take_part(session: Session, probe: str) -> None:
 
 
 def _settings(session: Session, probe: str) -> AbstractContextManager[None]:
-    """The GPUs' clock and power limit."""
+    """Holds the GPUs' clock and power limit."""
     task = session.task
     if task.device == "cpu" and (task.gpu_clock or task.power_limit):
         raise ClusterError("a GPU clock or power limit cannot be applied to a placement on the CPU")

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from scalewatch.probe.errors import ProbeError
-from scalewatch.probe.rank.fixture import Benchmark
+from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import reseed
 from scalewatch.probe.rank.memory import peak_memory, reset_peaks, wait_for_devices
 from scalewatch.probe.rank.session import Session
@@ -105,7 +105,7 @@ class _Monitor:
             return work()
         place = len(self._reported)
         self._reported.append(name)
-        benchmark = Benchmark(self._session, name)
+        benchmark = BenchmarkFixture(self._session, name)
         result = benchmark(work)
         self._session.report(place, replace(benchmark.result(self._call), name=name))
         return result

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from scalewatch.probe.rank.fixture import Benchmark
+from scalewatch.probe.rank.fixture import BenchmarkFixture
 
 _CONFIG_FILES = {
     "pytest.toml": "",
@@ -65,7 +65,7 @@ class BenchmarkSettings:
             # Suites import the fixture's class for their annotations.
             for name in ("pytest_benchmark", "pytest_benchmark.fixture", "pytest_benchmark.plugin"):
                 module = sys.modules[name] = ModuleType(name)
-                vars(module).update(BenchmarkFixture=Benchmark)
+                vars(module).update(BenchmarkFixture=BenchmarkFixture)
                 vars(sys.modules["pytest_benchmark"])[name.rpartition(".")[2]] = module
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:

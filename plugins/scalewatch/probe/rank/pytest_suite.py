@@ -19,7 +19,7 @@ except ImportError:
     ) from None
 
 from scalewatch.probe.rank.failure import place_of, stop_for
-from scalewatch.probe.rank.fixture import Benchmark
+from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import reseed
 from scalewatch.probe.rank.pytest_names import identify, select
 from scalewatch.probe.rank.pytest_settings import BenchmarkSettings, arguments_for
@@ -47,7 +47,7 @@ def measure(session: Session) -> None:
 
 
 def _fixtures_of(parameters: dict[str, Any]) -> object:
-    """The study's parameters and sizes. A suite's own fixture of the same name gives way."""
+    """Offers the study's parameters and sizes as fixtures, in place of a suite's own."""
 
     class Parameters:
         @pytest.hookimpl(trylast=True)
@@ -97,11 +97,11 @@ class _Runner:
     def __init__(self, session: Session, call: int) -> None:
         self._session, self._call = session, call
         self._identity: dict[str, Any] = {}
-        self._benchmark: Benchmark | None = None
+        self._benchmark: BenchmarkFixture | None = None
 
     @pytest.fixture
-    def benchmark(self, request: pytest.FixtureRequest) -> Benchmark:
-        self._benchmark = Benchmark(self._session, request.node.name)
+    def benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
+        self._benchmark = BenchmarkFixture(self._session, request.node.name)
         marker = request.node.get_closest_marker("benchmark")
         self._benchmark.group = marker.kwargs.get("group") if marker else None
         return self._benchmark
