@@ -10,6 +10,7 @@ from scalewatch.model.home import Home
 pytest_plugins = [
     "support.hardware",
     "support.jobs",
+    "support.gated",
     "support.kube",
     "support.library",
     "support.simulated",

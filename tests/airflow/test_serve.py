@@ -245,6 +245,21 @@ def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow,
     assert "cancelled" in error
 
 
+def test_marking_a_backfill_failed_stores_and_shows_what_its_job_had_finished(
+    served, airflow, gate
+):
+    airflow.wait_for_dags("hooked_backfill")
+    run_id = airflow.trigger("hooked_backfill", range="..main")
+    wait_for((gate / "starts").read_text, "the last commit's launch")
+    airflow.mark(airflow.wait_for_task("hooked_backfill", run_id, "backfill", "deferred"), "failed")
+    assert airflow.finish("hooked_backfill", run_id) == "failed"
+    assert airflow.jobs("hooked")[-1].ending().state == "cancelled"
+    stored = rows(airflow, "hooked", f"backfill-{run_id}")
+    assert sorted(stored.commit[stored.status == "ok"]) == sorted(served.commits[:2])
+    report = [file for file in airflow.home.report.rglob("*") if file.is_file()]
+    assert any(f"backfill-{run_id}".encode() in file.read_bytes() for file in report)
+
+
 def test_a_run_whose_build_task_failed_is_no_gap_and_can_be_cleared(served, airflow, merged):
     with airflow.paused("library"):
         run_id = airflow.trigger("library", benchmarks=["always"])

@@ -39,6 +39,10 @@ def gated(benchmark):
         time.sleep(0.1)
     assert not (gate / "go").read_text(), "told to fail"
     benchmark(int)
+
+def gated_at_the_head(benchmark):
+    import library
+    gated(benchmark) if library.VERSION == 3 else benchmark(int)
 """
 QUICK = {"rounds": 2, "warmup": 0}
 # These tests are about Airflow, and noise must not start a bisection in the middle of them.
@@ -89,7 +93,8 @@ def write_studies(folder):
             "hooked",
             source={"repository": str(repository.path)},
             webhook={"connection": "hook"},
-            benchmarks=[allreduce],
+            cluster={"env": {"GATE": str(folder / "gate")}},
+            benchmarks=[{"name": "gated", "python": "suite.py:gated_at_the_head", **QUICK}],
         ),
         write_study(
             studies / "sub-folder",
@@ -153,5 +158,5 @@ def serving(folder):
     finally:
         process.send_signal(signal.SIGINT)
         process.wait()
-        for file in home.jobs.glob(f"gated/*/sw-*/{JobFolder.submission}"):
+        for file in home.jobs.glob(f"*/*/sw-*/{JobFolder.submission}"):
             jobs.cancel(Job.load(file.parent))

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -20,38 +19,9 @@ from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
 from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.runs.run import open_run
-from support.jobs import wait_until
+from support.gated import outcomes, start_run, wait_at_the_gate
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def gated(library, tmp_path):
-    """A study whose second case waits for a file, and which notes each start of a case."""
-    del library.study["source"]
-    library.study["benchmarks"].append(library.benchmark("sort"))
-    library.gate, library.starts = tmp_path / "gate", tmp_path / "starts"
-    library.starts.touch()
-    library.set_machine(
-        f'echo "$name" >> {library.starts}\n'
-        f'while [ "$name" = sort ] && [ ! -e {library.gate} ]; do sleep 0.05; done'
-    )
-    yield library
-    library.gate.touch()
-
-
-def wait_at_the_gate(library, times=1):
-    wait_until(lambda: library.starts.read_text().count("sort") == times)
-
-
-def start_run(library):
-    process = subprocess.Popen(["scalewatch", "run", library.save(), "--no-report"])
-    wait_at_the_gate(library)
-    return process
-
-
-def outcomes(library):
-    return [(row.benchmark, row.status) for row in library.stored(Measurement, metric="time")]
 
 
 def test_the_starter_study_gives_a_scaling_table_rows_and_a_report(scalewatch, tmp_path, home):

@@ -163,12 +163,15 @@ def finish(run: str | None, ti: Any = None) -> None:
     if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
         problems.append(f"{failed} of this run's tasks failed")
     if run is not None:
-        from scalewatch.workflow.measure.collect import salvage
         from scalewatch.workflow.summary import finish
 
         opened = Run.find(run)
         if failed:
-            salvage(opened)
+            from scalewatch.workflow.housekeeping import publish_stopped
+            from scalewatch.workflow.measure.collect import wind_up
+
+            wind_up(opened)
+            publish_stopped(opened)
         problems += finish(opened).missing
         if not failed:
             log.info("%s", outcomes.outcome(opened))

@@ -106,6 +106,9 @@ class RunFolder:
         files = self.path.glob(f"[!.]*/{JobFolder.submission}")
         return [JobFolder(file.parent) for file in sorted(files)]
 
+    def probe(self, version: str) -> Path:
+        return self.path / f"probe-{version}.pyz"
+
     def build_outcome(self, build: str) -> Path:
         return self.path / "builds" / build
 

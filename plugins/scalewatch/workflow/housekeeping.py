@@ -10,8 +10,9 @@ from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError, UnreachableError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.workflow.measure.collect import collect, salvage
+from scalewatch.workflow.measure.collect import collect, salvage, wind_up
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.tell import publish
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,20 @@ def keep_results(run: Run, *, has_plan: bool) -> None:
     try:
         if has_plan:
             collect(run)
-        salvage(run)
+        wind_up(run)
     except UnreachableError as error:
         log.warning("%s is left for next time: %s", run.folder, error)
     else:
         run.mark_finished()
+        publish_stopped(run)
+
+
+def publish_stopped(run: Run) -> None:
+    """Shows a run whose `publish` task will never start."""
+    try:
+        publish(run)
+    except ScalewatchError as error:
+        log.warning("The report is left for the next run: %s", error)
 
 
 def prune(home: Home, days: float) -> int:

@@ -1,7 +1,9 @@
-"""Giving a command its run: the unfinished one of the same command, or a new one."""
+"""Gives a command its run: the unfinished one of the same command, or a new one."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.runs.checks import check_placements_live
 from scalewatch.workflow.runs.run import Run, open_run, resolve_commits
-from scalewatch.workflow.runs.shipped_files import find_files
+from scalewatch.workflow.runs.shipped_files import copies_of
 
 _NOTES = ".commands"
 """A file for each command line, which names its latest run."""
@@ -49,39 +51,89 @@ def open_or_resume(
 
 
 def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: object) -> str:
-    """An unfinished run is given up, and its jobs cancelled, once its study has been edited."""
-    study = study_file.study
-    note = home.jobs / file_name(study.name) / _NOTES / f"{kind}-{digest(*identity)}"
-    code = [file.read_bytes() for file in find_files(study_file, home) if file.suffix == ".py"]
-    fingerprint = digest(study.model_dump_json(), code)
-    note.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(note.parent / ".lock"):
-        run, then = _unfinished(home, study.name, note)
-        if run and then == fingerprint:
-            return run.id
-        for job in jobs_of(run) if run else ():
-            cancel(job)
-        _salvage_abandoned(home, study.name, note.parent)
+    """Returns the id of this command's unfinished run, or a new one.
+
+    A run is given up, and its jobs cancelled, once its study or a shipped file has been edited.
+    """
+    study = study_file.study.name
+    notes = home.jobs / file_name(study) / _NOTES
+    note = notes / f"{kind}-{digest(*identity)}"
+    files = _inputs(home, study_file, notes)
+    notes.mkdir(parents=True, exist_ok=True)
+    with FileLock(notes / ".lock"):
+        if run_id := _unfinished(home, study, note):
+            folder = RunFolder.of(home, study, run_id)
+            if not folder.run.exists():  # The same command may be opening it just now.
+                return run_id
+            run = Run.load(folder.path)
+            if not _is_edited(run, study_file, files):
+                return run_id
+            for job in jobs_of(run):
+                cancel(job)
+        _salvage_abandoned(home, study, notes)
         run_id = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
-        write_atomically(note, f"{run_id} {fingerprint}")
+        write_atomically(RunFolder.of(home, study, run_id).telling, "")
+        write_atomically(note, run_id)
     return run_id
 
 
-def _unfinished(home: Home, study: str, note: Path) -> tuple[Run | None, str]:
-    """The run that a note names, and the fingerprint of its study."""
-    run_id, _, fingerprint = (note.read_text() if note.exists() else "").partition(" ")
+def _inputs(home: Home, study_file: StudyFile, notes: Path) -> dict[Path, Path | None]:
+    """Maps each shipped file's name to its path, or to None where a change is no edit."""
+    files: dict[Path, Path | None] = {}
+    for name, file in copies_of(study_file, home)[0].items():
+        # Remembered, since the next command may print into another file.
+        printed_into = notes / f".output-{digest(name)}"
+        if _is_own_output(file):
+            write_atomically(printed_into, "")
+        is_output = printed_into.exists() or re.fullmatch(r"slurm-[\d_]+\.out", file.name)
+        # The study file counts by its meaning, not by its comments.
+        files[name] = None if is_output or file.samefile(study_file.path) else file
+    return files
+
+
+def _is_own_output(file: Path) -> bool:
+    for stream in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(file.stat(), os.fstat(stream)):
+                return True
+    return False
+
+
+def _is_edited(run: Run, study_file: StudyFile, files: dict[Path, Path | None]) -> bool:
+    kept = run.files.benchmarks
+    then = {file.relative_to(kept) for file in kept.rglob("*") if file.is_file()}
+    return (
+        run.study.model_dump(mode="json") != study_file.study.model_dump(mode="json")
+        or not then <= files.keys()
+        or any(
+            name not in then or _content(file) != _content(kept / name)
+            for name, file in files.items()
+            if file
+        )
+    )
+
+
+def _content(file: Path) -> tuple[bytes, bool]:
+    return file.read_bytes(), os.access(file, os.X_OK)
+
+
+def _unfinished(home: Home, study: str, note: Path) -> str | None:
+    """Returns the run id in a note, unless that run's command has got to its end."""
+    if not note.exists():
+        return None
+    run_id = note.read_text().partition(" ")[0]  # Release 1 added a fingerprint.
     folder = RunFolder.of(home, study, run_id)
-    run = Run.load(folder.path) if run_id and folder.run.exists() else None
-    if run and run.finished:
-        note.unlink()
-        return None, ""
-    return run, fingerprint
+    if folder.telling.exists() or (folder.run.exists() and not folder.finished.exists()):
+        return run_id
+    note.unlink()
+    return None
 
 
 def _salvage_abandoned(home: Home, study: str, notes: Path) -> None:
-    """An interrupted run is never resumed once the branch has moved on, but was paid for."""
+    """Stores what interrupted runs have paid for: none is resumed once the branch has moved on."""
     for note in notes.glob("[!.]*"):
-        run, _ = _unfinished(home, study, note)
+        folder = RunFolder.of(home, study, _unfinished(home, study, note) or "")
+        run = Run.load(folder.path) if folder.run.exists() else None
         jobs = jobs_of(run) if run else []
         if run and jobs and all(status.ended for status in poll(jobs).values()):
             salvaged = run.files.salvaged(len(jobs))

@@ -13,6 +13,17 @@ from scalewatch.workflow.tell import notify, publish
 
 def tell(run: Run, *, report: bool, to_stderr: bool = False) -> int:
     """Notifies and publishes. Returns an exit code, for when the run itself has none."""
+    try:
+        code = _notify_and_publish(run, report=report, to_stderr=to_stderr)
+    except Exception:
+        # Only a kill or Ctrl-C brings the same command back to this run.
+        run.files.telling.unlink(missing_ok=True)
+        raise
+    run.files.telling.unlink(missing_ok=True)
+    return code
+
+
+def _notify_and_publish(run: Run, *, report: bool, to_stderr: bool) -> int:
     code = 0
     with warning_if_undelivered():
         notify(run)

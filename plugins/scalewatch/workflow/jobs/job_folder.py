@@ -1,5 +1,6 @@
 """Making a job's folder: its description, the probe, the benchmark files and the source."""
 
+import inspect
 import os
 import re
 import shutil
@@ -66,14 +67,16 @@ def describe(
 
 def write_folder(run: Run, order: Order, job: Job, description: JobDescription) -> None:
     """The folder appears whole or not at all, and the first of two writers wins."""
-    if not (run.folder / ARCHIVE_FILE).exists():
-        write_atomically(run.folder / ARCHIVE_FILE, probe_archive())
+    # The probe of a run that began before an upgrade may not understand today's descriptions.
+    probe = run.files.probe(digest(Path(inspect.getfile(JobDescription)).read_text()))
+    if not probe.exists():
+        write_atomically(probe, probe_archive())
     with tempfile.TemporaryDirectory(prefix=".", dir=run.folder) as scratch:
         draft = Path(scratch, "job")
         write_atomically(draft / DESCRIPTION_FILE, description.to_json())
         write_atomically(JobFolder(draft).order, order.model_dump_json())
         write_atomically(JobFolder(draft).submission, job.model_dump_json(indent=1))
-        _link(run.folder / ARCHIVE_FILE, draft / ARCHIVE_FILE)
+        _link(probe, draft / ARCHIVE_FILE)
         if description.launches:
             # Copied, since a benchmark may write to its files.
             shutil.copytree(run.files.benchmarks, JobFolder(draft).benchmarks)

@@ -3,7 +3,7 @@
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.errors import UnreachableError
 from scalewatch.model.records import Measurement
-from scalewatch.workflow.jobs.budget import why_stopped
+from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.orders import job_names, read_order
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import Results, read_results
@@ -41,8 +41,19 @@ def measured(run: Run) -> list[Measurement]:
     return [row for job in plan(run) for row in results_of(run, job).measurements]
 
 
-def salvage(run: Run) -> None:
-    """Store the launches that an abandoned run finished, and what its jobs cost."""
+def wind_up(run: Run) -> None:
+    """Cancels the jobs of a run that was stopped for good, and stores the cases that they did."""
+    jobs = jobs_of(run)
+    for job in jobs:
+        cancel(job)
+    salvage(run, for_good=all(job.ending() for job in jobs))
+
+
+def salvage(run: Run, *, for_good: bool = False) -> None:
+    """Stores the launches that an abandoned run finished, and what its jobs cost.
+
+    `for_good` adds the finished cases of a launch that was cut short.
+    """
     found = []
     for name in sorted(job_names(run), key=str):
         if name.attempt > 1 or not run.files.job(name).ending.exists():
@@ -51,6 +62,10 @@ def salvage(run: Run) -> None:
         results = read_results(run.at_generation(name.generation), order)
         # Should the run be resumed after all, the other launches can still get their rows.
         finished = {each.launch_id for each in results.launches}
-        results.measurements = [row for row in results.measurements if row.launch_id in finished]
+        results.measurements = [
+            row
+            for row in results.measurements
+            if row.launch_id in finished or (for_good and row.status == "ok")
+        ]
         found.append(results)
     record(run, found)

@@ -33,15 +33,19 @@ def find_files(study_file: StudyFile, home: Home) -> list[Path]:
     return sorted(found)
 
 
-def copy_files(study_file: StudyFile, home: Home, target: Path) -> str:
-    """Copy them into `target`, and say where the study's folder is within it."""
+def copies_of(study_file: StudyFile, home: Home) -> tuple[dict[Path, Path], Path]:
+    """Returns the files by their names in a job, and where the study's folder is among them."""
     files = find_files(study_file, home)
     root = Path(os.path.commonpath([study_file.folder, *(file.parent for file in files)]))
-    for file in files:
-        copy = target / file.relative_to(root)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(file, copy)
-    directory = study_file.folder.relative_to(root)
+    return {file.relative_to(root): file for file in files}, study_file.folder.relative_to(root)
+
+
+def copy_files(study_file: StudyFile, home: Home, target: Path) -> str:
+    """Copies the files into `target`, and says where the study's folder is within it."""
+    files, directory = copies_of(study_file, home)
+    for name, file in files.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, target / name)
     (target / directory).mkdir(parents=True, exist_ok=True)
     return directory.as_posix()
 
