@@ -31,7 +31,7 @@ _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
 
 class _Arguments(Section):
-    """Templates render as text, so the operator's arguments are read as a study file's are."""
+    """The operator's arguments, read as a study file's are, since templates render as text."""
 
     nodes: Count
     ranks_per_node: Count
@@ -46,7 +46,7 @@ class _Arguments(Section):
 
 
 def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) -> Job:
-    """The task's job so far, or a new one, saved in its folder."""
+    """Returns the task's job so far, or a new one, saved in its folder."""
     home, owner = Home.find(), Owner.of(context["ti"])
     run_folder = RunFolder.of(home, owner.dag_id, owner.run_id)
     task = digest(owner.dag_id, owner.run_id, owner.task_id, owner.map_index, length=12)

@@ -8,7 +8,10 @@ from scalewatch.model.errors import InputError
 
 
 def lookup(name: str) -> Connection:
-    """Tasks, triggers and the API server see all connections; commands see AIRFLOW_CONN_*."""
+    """Finds an Airflow connection by its name.
+
+    Tasks, triggers and the API server see all connections; commands see AIRFLOW_CONN_*.
+    """
     try:
         found = AirflowConnection.get(name)
     except AirflowNotFoundException:

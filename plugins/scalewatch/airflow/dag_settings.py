@@ -25,7 +25,7 @@ TASK_DEFAULTS = {
 
 
 def study_dag(study_file: StudyFile, side: str | None = None, **settings: Any) -> DAG:
-    """The DAG `STUDY`, or `STUDY_SIDE`."""
+    """Makes the DAG `STUDY`, or `STUDY_SIDE`."""
     name = study_file.study.name
     if side:
         # They have no schedule, and a paused DAG would take a bisection and never start it.

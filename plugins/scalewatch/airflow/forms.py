@@ -69,7 +69,10 @@ def text(answers: Mapping[str, Any], name: str) -> str | None:
 
 
 def names(answers: Mapping[str, Any], name: str) -> list[str]:
-    """The UI sends a list. Callers of the REST API also send one value, or `a,b`."""
+    """Reads a form's answer as a list of names.
+
+    The UI sends a list. Callers of the REST API also send one value, or `a,b`.
+    """
     answer = answers.get(name)
     values = answer.split(",") if isinstance(answer, str) else as_list(answer)
     return [word for value in values if value is not None and (word := str(value).strip())]

@@ -13,7 +13,7 @@ _LONGEST_PAUSE_SECONDS = 300.0
 
 
 def describe(job: Job, status: JobStatus) -> str:
-    """`Job sw-... (id 12, 2 nodes, 2 ranks, cpu) is pending: Priority`"""
+    """Words a job's state: `Job sw-... (id 12, 2 nodes, 2 ranks, cpu) is pending: Priority`."""
     known_as = f"id {status.scheduler_id}, " if status.scheduler_id else ""
     state = status.state.replace("_", " ")
     text = f"Job {job.name} ({known_as}{job.placement.label}) "
@@ -34,7 +34,7 @@ class JobLog:
         self._next_read = time.monotonic() + self._pause
 
     def follow(self, status: JobStatus) -> None:
-        """Call it at each poll of a job that is still active."""
+        """Logs a job's new state and output. Call it at each poll while the job is active."""
         self._note(status)
         if self._read_is_due(status):
             self._copy_output(ended=False)

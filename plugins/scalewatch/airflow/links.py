@@ -13,7 +13,7 @@ URL_PREFIX = "/scalewatch"
 
 
 def report_url(page: str = "") -> str:
-    """Without a host, so that it holds behind a tunnel or a proxy too."""
+    """Returns a page's address without a host, so that it holds behind a tunnel or a proxy."""
     root = urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
     return f"{root}{URL_PREFIX}/report/{page}"
 

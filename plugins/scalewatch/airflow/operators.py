@@ -119,7 +119,7 @@ class JobOperator(BaseOperator):
             self.defer(trigger=trigger, method_name="resume")
 
     def _wait(self, job: Job) -> bool:
-        """Whether the job ended while this worker was willing to wait."""
+        """Waits on this worker for a while, and returns whether the job has ended."""
         job_log = JobLog(job, self.log)
         self.log.info("The job's folder is %s", job.folder)
         if not self.deferrable:

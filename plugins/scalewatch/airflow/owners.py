@@ -18,7 +18,7 @@ _LIVE_STATES = ["null", *(each.value for each in TaskInstanceState if each not i
 
 
 def generation_of(ti: Any) -> int:
-    """0 at first and across retries. It rises whenever the task is cleared."""
+    """Returns a number that starts at 0 and rises when the task is cleared, but not on retries."""
     return max(0, int(ti.max_tries - (ti.task.retries or 0)))
 
 
@@ -48,7 +48,7 @@ class Owner:
         write_atomically(job.files.owner, json.dumps(asdict(self)))
 
     def cleared_jobs(self, run_folder: RunFolder) -> list[Job]:
-        """Those that this task started before it was last cleared."""
+        """Returns the jobs that this task started before it was last cleared."""
         if self.generation == 0:
             return []
         owners = {folder: Owner.read(folder) for folder in run_folder.jobs()}
@@ -70,7 +70,7 @@ def is_abandoned(job: Job) -> bool:
 
 
 def stopped_tasks(run_folder: RunFolder) -> set[str]:
-    """Those of this Airflow that started jobs there, if their DAG run has since ended."""
+    """Returns this Airflow's tasks that started jobs there, if their DAG run has since ended."""
     found = (Owner.read(folder) for folder in run_folder.jobs())
     owners = [each for each in found if each and each.airflow == _this_airflow()]
     if not owners or is_dag_run_active(owners[0].dag_id, owners[0].run_id):

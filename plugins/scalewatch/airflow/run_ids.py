@@ -16,13 +16,19 @@ def dag_ids(study: str) -> list[str]:
 
 
 def predates(file: Path, dag_run: Any) -> bool:
-    """The id of a deleted DAG run can come again, and find the folders that it left."""
+    """Whether the file is older than the DAG run.
+
+    The id of a deleted DAG run can come again, and find the folders that it left.
+    """
     began = dag_run.start_date
     return bool(began) and file.exists() and file.stat().st_mtime < began.timestamp() - _CLOCK_SKEW
 
 
 def study_run(dag: "DAG", dag_run_id: str) -> tuple[str, str]:
-    """Airflow's run ids are unique within one DAG only, so the side DAGs add their name."""
+    """Returns the study and the run id of a DAG run.
+
+    Airflow's run ids are unique within one DAG only, so the side DAGs add their name.
+    """
     study = dag.user_defined_macros["study"]  # type: ignore[index]
     side = dag.dag_id.removeprefix(study).removeprefix("_")
     return study, f"{side}-{dag_run_id}" if side else dag_run_id

@@ -34,7 +34,10 @@ def find_study(name: str) -> StudyFile | None:
 
 
 def read_studies(dag_id: str | None = None) -> Studies:
-    """All studies, or only the one that has this DAG. A bad file never costs another its DAGs."""
+    """Loads the studies of the studies' folder.
+
+    All studies, or only the one that has this DAG. A bad file never costs another its DAGs.
+    """
     studies = Studies()
     folder = studies_folder()
     if os.environ.get("SCALEWATCH_STUDIES") and not folder.is_dir():
@@ -71,7 +74,7 @@ def _yaml_files(root: Path) -> Iterator[Path]:
 
 
 def _looks_like_a_study(path: Path) -> bool:
-    """Unlike a cluster file or another tool's YAML. By its text, which may not parse."""
+    """Tells a study from other YAML files by its text, which may not parse."""
     with path.open("rb") as file:
         text = file.read(MAX_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
     keys = set(_KEY.findall(text.lower()))
@@ -80,7 +83,10 @@ def _looks_like_a_study(path: Path) -> bool:
 
 
 def _has_dag(path: Path, dag_id: str) -> bool:
-    """Much quicker than checking the study, and every task's start asks it of every file."""
+    """Whether the file's study has this DAG.
+
+    Much quicker than checking the study, and every task's start asks it of every file.
+    """
     data = read_document(path).data
     return isinstance(data, dict) and dag_id in dag_ids(str(data.get("name")))
 

@@ -59,7 +59,7 @@ class SharedPoll:
 
 
 def _poll_each(batch: list[Job]) -> dict[str, JobStatus | Exception]:
-    """Halves a batch that raises, so that one damaged job folder fails one task only."""
+    """Polls a batch, and halves one that raises, so that a damaged job fails one task only."""
     try:
         return dict(jobs.poll(batch))
     except Exception as error:
@@ -125,7 +125,7 @@ class JobTrigger(BaseTrigger):
         return TriggerEvent(status.state)
 
     async def on_kill(self) -> None:
-        """The task was cleared or marked. `cleanup` also runs on restarts, so it cannot cancel."""
+        """Cancels the job of a cleared or marked task. `cleanup` would do so on restarts too."""
         job = await asyncio.to_thread(self._load)
         await asyncio.to_thread(jobs.cancel, job)
         self.log.info("Cancelled job %s", job.name)

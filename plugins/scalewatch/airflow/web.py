@@ -77,7 +77,7 @@ def explain(request: Request, error: ScalewatchError) -> Response:
 
 @app.exception_handler(HTTPException)
 async def offer_login(request: Request, error: HTTPException) -> Response:
-    """Someone who follows a link from a message gets the login page, not an error."""
+    """Sends a browser without a login to the login page, as when it follows a message's link."""
     browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if browsing and error.status_code in (401, 403):
         return RedirectResponse(internals.login_url(str(request.url)))

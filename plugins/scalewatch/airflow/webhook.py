@@ -66,7 +66,7 @@ async def _authentic_body(request: Request, secret: bytes) -> bytes:
 
 
 def _same(header: str, expected: bytes) -> bool:
-    """In constant time. Comparing digests hides the secret's length too."""
+    """Compares a header with a secret in constant time. Digests hide the secret's length too."""
     digests = (hashlib.sha256(value).digest() for value in (header.encode("latin-1"), expected))
     return hmac.compare_digest(*digests)
 
@@ -107,5 +107,5 @@ def _act(
 
 
 def _printable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which UTF-8 cannot."""
+    """Makes text fit for UTF-8, since JSON can carry half a surrogate pair."""
     return text[:500].encode(errors="replace").decode()

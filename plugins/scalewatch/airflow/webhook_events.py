@@ -99,7 +99,7 @@ class _MergeRequest(BaseModel):
 
 
 def parse_github(kind: str | None, body: bytes) -> Event:
-    """`kind` is the X-GitHub-Event header."""
+    """Reads a GitHub delivery. `kind` is the X-GitHub-Event header."""
     payload = _decode(body)
     if kind == "push":
         return _push(_read(_Push, payload))

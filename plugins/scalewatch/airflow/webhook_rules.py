@@ -13,7 +13,7 @@ class WantedRun:
 
     @property
     def id(self) -> str:
-        """The same for every event about one commit, so that Airflow keeps only the first."""
+        """Names the DAG run, alike for all events of a commit, so that Airflow keeps the first."""
         if self.pull_request:
             return f"pull-{self.pull_request}-{self.commit}"
         return f"push-{self.commit}"

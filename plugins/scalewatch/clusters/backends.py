@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Backend(NamedTuple):
-    """Two classes by import path. Each is imported on first use, as some need a large library."""
+    """A scheduler's two classes, by import path, since some need a large library."""
 
     settings: str
     scheduler: str

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.folders import needs_the_homes_path, read_from
-from scalewatch.clusters.ledger import Ledger, last_status, locked
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.queue_index import QueueIndex, last_status, locked
 from scalewatch.clusters.scheduler import Scheduler, Submitted
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
@@ -21,11 +21,14 @@ PATIENCE_SECONDS = 1800
 
 
 class Dispatcher:
-    """It keeps nothing itself, so any process can go on where another was killed."""
+    """Submits, polls and cancels the jobs of one cluster.
+
+    It keeps nothing itself, so any process can go on where another was killed.
+    """
 
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self.scheduler: Scheduler = scheduler_of(home, cluster)
-        self._ledger = Ledger(self.scheduler.folder)
+        self._index = QueueIndex(self.scheduler.folder)
 
     def write_off_if_stranded(self, job: Job) -> None:
         """Ends a job that a move or a copy of the home has cut off, and keeps what it finished."""
@@ -34,7 +37,7 @@ class Dispatcher:
             reason = "it belongs to the home that this one was copied from"
         elif job.home_moves != job.home.moves and needs_the_homes_path(job):
             reason = "the home was moved"
-            with locked(self._ledger.lock):
+            with locked(self._index.lock):
                 if not status.ended:
                     self._stop(job)
         else:
@@ -49,18 +52,18 @@ class Dispatcher:
                 _write_ending(job, ending)
 
     def submit(self, job: Job) -> None:
-        with locked(self._ledger.lock):
+        with locked(self._index.lock):
             self._submit(job)
 
     def submit_if_held(self, job: Job) -> None:
-        """Never waits for another process."""
+        """Submits a held job if it may go now. It never waits for another process."""
         status = last_status(job)
         if status.state != "held":
             return
-        self._ledger.claim_turn(job)
+        self._index.claim_turn(job)
         if self._obstacle(job) == status:
             return
-        with locked(self._ledger.lock, wait=False) as got:
+        with locked(self._index.lock, wait=False) as got:
             if got:
                 self._submit(job)
 
@@ -71,38 +74,38 @@ class Dispatcher:
             status = JobStatus(state="refused", reason=f"the job {reason}")
         else:
             status = self._obstacle(job) or self._try(job)
-        self._ledger.record(job, status)
+        self._index.record(job, status)
 
     def _obstacle(self, job: Job) -> JobStatus | None:
         if outage := self._outage():
             return self._wait_or_give_up(job, outage)
-        reason = self._ledger.full_queue.reason(self.scheduler.pace.period)
-        if job.background and not _was_tried(job) and self._ledger.is_turn_kept():
+        reason = self._index.full_queue.reason(self.scheduler.pace.period)
+        if job.background and not _was_tried(job) and self._index.is_turn_kept():
             reason = "waiting for a run that goes first"
         capacity = self.scheduler.capacity
         # A job that may be in the queue already has its place.
-        if not (reason or _was_tried(job) or self._ledger.has_room(job, capacity)):
+        if not (reason or _was_tried(job) or self._index.has_room(job, capacity)):
             reason = f"waiting for room in the queue, which is capped at {capacity}"
         return JobStatus(state="held", reason=reason) if reason else None
 
     def _outage(self) -> str | None:
         """Why the cluster is being left alone for a moment."""
-        return self._ledger.outage.reason(self.scheduler.pace.period)
+        return self._index.outage.reason(self.scheduler.pace.period)
 
     def _try(self, job: Job) -> JobStatus:
         try:
-            if self._ledger.outage.reason() and not _was_tried(job):
-                # Each submission that fails must be searched for later, so knock first.
+            if self._index.outage.reason() and not _was_tried(job):
+                # Each submission that fails must be searched for later, so check first.
                 self.scheduler.active_names()
             status = self._hand_over(job)
         except UnreachableError as error:
-            self._ledger.outage.note(str(error))
+            self._index.outage.note(str(error))
             return self._wait_or_give_up(job, str(error))
-        self._ledger.outage.end()
+        self._index.outage.end()
         if status.state == "held":
-            self._ledger.full_queue.note(status.reason)
+            self._index.full_queue.note(status.reason)
         elif not status.ended:
-            for pace in filter(None, (self.scheduler.pace, self.scheduler.glance_pace)):
+            for pace in filter(None, (self.scheduler.pace, self.scheduler.file_pace)):
                 pace.hurry()
         return status
 
@@ -122,63 +125,63 @@ class Dispatcher:
 
     def _wait_or_give_up(self, job: Job, reason: str) -> JobStatus:
         age = time.time() - job.files.submission.stat().st_mtime
-        if min(age, self._ledger.outage.lasted()) < PATIENCE_SECONDS:
+        if min(age, self._index.outage.lasted()) < PATIENCE_SECONDS:
             return JobStatus(state="held", reason=reason)
         if _was_tried(job):
-            self._ledger.note_unwanted(job.name)
+            self._index.note_unwanted(job.name)
         minutes = PATIENCE_SECONDS // 60
         return JobStatus(state="refused", reason=f"no answer for {minutes} minutes: {reason}")
 
     def refresh(self, jobs: Sequence[Job]) -> None:
-        if self.scheduler.glance_pace:
-            self._update_all(self.scheduler.glance_pace, self.scheduler.glance)
+        if self.scheduler.file_pace:
+            self._update_all(self.scheduler.file_pace, self.scheduler.status_without_asking)
         else:
-            self._glance_at(jobs)
+            self._update_without_asking(jobs)
         self._update_all(self.scheduler.pace, self._ask)
 
-    def _glance_at(self, jobs: Sequence[Job]) -> None:
+    def _update_without_asking(self, jobs: Sequence[Job]) -> None:
         known = [Submitted(job, last_status(job)) for job in jobs]
         known = [each for each in known if each.status.state in ("pending", "running")]
-        news = self.scheduler.glance(known)
+        news = self.scheduler.status_without_asking(known)
         if any(news.get(job.name, status) != status for job, status in known):
-            with locked(self._ledger.lock, wait=False) as got:
+            with locked(self._index.lock, wait=False) as got:
                 if got:
                     self._record(known, news)
 
     def _update_all(
         self, pace: Pace, look: Callable[[Sequence[Submitted]], dict[str, JobStatus]]
     ) -> None:
-        """Whoever comes first looks at the jobs of all processes."""
+        """Updates the jobs of all processes, unless another process is doing so."""
         if not pace.due() or self._outage():
             return
-        with locked(self._ledger.lock, wait=False) as got:
+        with locked(self._index.lock, wait=False) as got:
             if not got or not pace.due():
                 return
-            known = self._ledger.submitted()
-            if not known and not self._ledger.unwanted():
+            known = self._index.submitted()
+            if not known and not self._index.unwanted():
                 return
             pace.spend()
             try:
                 self._record(known, look(known))
             except (UnreachableError, ClusterError) as error:
-                self._ledger.outage.note(str(error))
+                self._index.outage.note(str(error))
 
     def _ask(self, known: Sequence[Submitted]) -> dict[str, JobStatus]:
         self._cancel_unwanted()
         news = self.scheduler.ask(known) if known else {}
-        self._ledger.outage.end()
+        self._index.outage.end()
         return news
 
     def _record(self, known: Sequence[Submitted], news: dict[str, JobStatus]) -> None:
         for job, before in known:
             status = news.get(job.name, before)
             if status != before and last_status(job) == before:
-                self._ledger.record(job, status)
+                self._index.record(job, status)
                 if not status.ended and status.exit_code != before.exit_code:
                     self.scheduler.pace.hurry()
 
     def cancel(self, job: Job) -> bool:
-        with locked(self._ledger.lock):
+        with locked(self._index.lock):
             stopped = last_status(job).ended or self._stop(job)
         # One that ended by itself stays open until its results have been fetched.
         if not self.conclude(job).ended and last_status(job).state == "cancelled":
@@ -188,35 +191,40 @@ class Dispatcher:
     def _stop(self, job: Job) -> bool:
         status, stopped = last_status(job), True
         if _was_tried(job):
-            self._ledger.note_unwanted(job.name)
+            self._index.note_unwanted(job.name)
             stopped = not self._outage()
             try:
                 if stopped:
                     self._cancel_unwanted()
                     # It may have finished just in time, and its times count towards the budget.
-                    status = self.scheduler.glance([Submitted(job, status)]).get(job.name, status)
+                    status = self.scheduler.status_without_asking([Submitted(job, status)]).get(
+                        job.name, status
+                    )
             except (UnreachableError, ClusterError) as error:
-                self._ledger.outage.note(str(error))
+                self._index.outage.note(str(error))
                 stopped = False
         if status.state != "completed":
             ended_at = status.ended_at or (status.started_at and datetime.now(UTC))
             cancelled = {"state": "cancelled", "reason": "", "ended_at": ended_at}
             status = status.model_copy(update=cancelled)
-        self._ledger.record(job, status)
+        self._index.record(job, status)
         return stopped
 
     def _cancel_unwanted(self) -> None:
-        if names := self._ledger.unwanted():
+        if names := self._index.unwanted():
             self.scheduler.cancel(names)
             for name in names:
-                self._ledger.forget_unwanted(name)
+                self._index.forget_unwanted(name)
 
     def conclude(self, job: Job) -> JobStatus:
-        """A job counts as running until its results are here."""
+        """Fetches an ended job's results and records its ending.
+
+        A job counts as running until its results are here.
+        """
         status = last_status(job)
         if job.keeps_turn and self.scheduler.one_at_a_time:
-            self._ledger.keep_turn(job)
-        if status.state in ("pending", "running") and (outage := self._ledger.outage.reason()):
+            self._index.keep_turn(job)
+        if status.state in ("pending", "running") and (outage := self._index.outage.reason()):
             return status.model_copy(update={"reason": f"no news: {outage}"})
         if not status.ended:
             return status
@@ -235,7 +243,7 @@ class Dispatcher:
         try:
             self.scheduler.files.fetch(job)
         except (UnreachableError, ClusterError) as error:
-            self._ledger.outage.note(str(error))
+            self._index.outage.note(str(error))
             return False
         return True
 

@@ -50,7 +50,10 @@ def job_environment(
     passed: Collection[str] = (),
     source: Mapping[str, str] = os.environ,
 ) -> dict[str, str]:
-    """`passed` adds names or globs, but never Airflow's, scalewatch's or the named secrets."""
+    """Picks the variables that a job inherits.
+
+    `passed` adds names or globs, but never Airflow's, scalewatch's or the named secrets.
+    """
     return {
         name: value
         for name, value in without_our_secrets(source).items()

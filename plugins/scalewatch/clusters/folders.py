@@ -47,11 +47,14 @@ def working_folder(job: Job) -> str:
 
 def needs_the_homes_path(job: Job) -> bool:
     """Says whether the job runs in the home itself, where its builds are too."""
-    return job.cluster.scheduler != "kubernetes" and not _workdir(job.cluster)
+    return job.cluster.runs_in_folders and not _workdir(job.cluster)
 
 
 def read_from(file: Path, offset: int = 0) -> bytes:
-    """A negative offset counts from the end. A job may print more than fits in memory."""
+    """Reads a bounded part of a file.
+
+    A negative offset counts from the end. A job may print more than fits in memory.
+    """
     try:
         with file.open("rb") as opened:
             opened.seek(offset if offset >= 0 else max(0, file.stat().st_size + offset))
@@ -72,8 +75,8 @@ class Folders:
         self._home, self._cluster = home, cluster
         self._shell = shell_of(cluster)
         self._output_pace = Pace(state_folder / "output-pace.json", burst=10, period=1, shortest=0)
-        self.glance_pace = (
-            Pace(state_folder / "glance-pace.json", burst=20, period=5, shortest=0.25)
+        self.file_pace = (
+            Pace(state_folder / "file-pace.json", burst=20, period=5, shortest=0.25)
             if cluster.ssh
             else None
         )
@@ -188,7 +191,10 @@ class Folders:
 
 
 def _wait_for_remount(job: Job) -> None:
-    """Login nodes lose a scratch file system now and then, while the results lie safe on it."""
+    """Treats a missing file system as an outage.
+
+    Login nodes lose a scratch file system now and then, while the results lie safe on it.
+    """
     first_missed = job.files.missed
     if not first_missed.exists():
         first_missed.touch()

@@ -8,7 +8,7 @@ from pathlib import Path
 from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import read_from
-from scalewatch.clusters.ledger import last_status
+from scalewatch.clusters.queue_index import last_status
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
@@ -76,12 +76,12 @@ def read_output(job: Job, offset: int) -> bytes:
 
 
 def active_job_names(home: Home, cluster: Cluster) -> set[str]:
-    """Of this home's jobs that the scheduler has queued or running. Raises UnreachableError."""
+    """Asks which of this home's jobs are queued or running. Raises UnreachableError."""
     return scheduler_of(home, cluster).active_names()
 
 
 def cancel_by_name(home: Home, cluster: Cluster, names: Collection[str]) -> None:
-    """For jobs that have lost their folder, or that live on in spite of a recorded ending."""
+    """Cancels jobs that have lost their folder, or that live on in spite of a recorded ending."""
     if ours := [name for name in names if name.startswith(home.job_prefix)]:
         scheduler_of(home, cluster).cancel(ours)
 

@@ -52,7 +52,7 @@ class Marks:
         )
 
     def status_by_exit_code(self, known: JobStatus, lost: str) -> JobStatus:
-        """For a job that has ended, where the scheduler has no better word for it."""
+        """Tells an ended job's status from its exit code, where the scheduler cannot say."""
         if self.exit_code is None:
             return self.status(known, "lost", lost)
         if self.exit_code:

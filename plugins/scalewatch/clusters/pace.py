@@ -16,7 +16,9 @@ class _Use:
 
 @dataclass(frozen=True)
 class Pace:
-    """After news, waits double from `shortest` to `period` seconds.
+    """Spaces out calls to a cluster.
+
+    After news, waits double from `shortest` to `period` seconds.
 
     Whatever the news, a stretch of time holds at most `burst` calls plus one for each period.
     """

@@ -31,11 +31,13 @@ class Files(Protocol):
     def builds_folder(self) -> str: ...
 
     def existing_builds(self, prefixes: Collection[str]) -> set[str]:
-        """Those that are complete. They count as just used."""
+        """Returns the builds that are complete. They count as just used."""
 
 
 class Scheduler(Protocol):
-    """Made afresh for each call, so making one must be cheap and must not touch the cluster.
+    """Translates our jobs for one kind of scheduler.
+
+    Made afresh for each call, so making one must be cheap and must not touch the cluster.
 
     Any method may raise UnreachableError (try again later) or ClusterError (the set-up is wrong).
     `submit`, `ask` and `cancel` are called by one process at a time. `cluster` is of the back end's
@@ -46,18 +48,18 @@ class Scheduler(Protocol):
 
     @property
     def folder(self) -> Path:
-        """From `ledger.state_folder`. Clusters with the same one share status calls and the cap."""
+        """Its `state_folder`. Clusters with the same one share status calls and the cap."""
 
     @property
     def files(self) -> Files: ...
 
     @property
     def pace(self) -> Pace:
-        """Of `ask`."""
+        """How often `ask` may be called."""
 
     @property
-    def glance_pace(self) -> Pace | None:
-        """Of `glance`, where that crosses the network."""
+    def file_pace(self) -> Pace | None:
+        """How often `status_without_asking` may be called, where that crosses the network."""
 
     @property
     def capacity(self) -> int:
@@ -87,17 +89,20 @@ class Scheduler(Protocol):
         status, and "held" asks for another try later.
         """
 
-    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
-        """By name, the news that costs the scheduler nothing.
+    def status_without_asking(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        """Returns, by name, the news that costs the scheduler nothing.
 
         A running job with an exit code has exited, and waits for `ask` to say why.
         """
 
     def ask(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
-        """By name, from one call for all. A job that can never start is cancelled and refused."""
+        """Asks the scheduler about the jobs.
+
+        By name, from one call for all. A job that can never start is cancelled and refused.
+        """
 
     def cancel(self, names: Collection[str]) -> None:
         """Stop these jobs, whether or not they exist."""
 
     def active_names(self) -> set[str]:
-        """Of this home's jobs that are queued or running."""
+        """Returns the names of this home's jobs that are queued or running."""

@@ -34,7 +34,7 @@ checked() {
 
 
 def time_limit(job: Job) -> float | None:
-    """Seconds."""
+    """Returns the job's time limit in seconds."""
     if job.cluster.time_limit or job.expected_seconds is None:
         return job.cluster.time_limit
     return job.expected_seconds + _MARGIN_SECONDS

@@ -55,6 +55,8 @@ class Cluster(Section):
     default_launcher: ClassVar[str] = "mpiexec"
     other_launchers: ClassVar[tuple[str, ...]] = ()
     """What `doctor` tries where the study's launcher fails."""
+    runs_in_folders: ClassVar[bool] = True
+    """Whether a job runs in a folder that outlasts it, in the home or under `workdir`."""
     build_refusal: ClassVar[str | None] = None
     """Why `source.build` cannot be used."""
 

@@ -46,7 +46,7 @@ class Shell(Protocol):
         secret_names: Collection[str] = (),
         timeout: float = TIMEOUT_SECONDS,
     ) -> Reply:
-        """`data` is the script's standard input."""
+        """Runs a bash script, with `data` as its standard input."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class LocalShell:
 
 
 def quote_path(path: str) -> str:
-    """Quoted for bash, which is left to expand a leading `~/`."""
+    """Quotes a path for bash, which is left to expand a leading `~/`."""
     if path == "~":
         return path
     return f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote(path)

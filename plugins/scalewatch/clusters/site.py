@@ -13,10 +13,10 @@ def python_of(cluster: Cluster) -> str:
 
 
 def builds_folder(home: Home, cluster: Cluster) -> str:
-    """Over SSH it may start with `~/`."""
+    """Returns where the cluster keeps builds. Over SSH it may start with `~/`."""
     return scheduler_of(home, cluster).files.builds_folder()
 
 
 def existing_builds(home: Home, cluster: Cluster, prefixes: Collection[str]) -> set[str]:
-    """Those that are complete. They count as just used, and so are evicted last."""
+    """Returns the builds that are complete. They count as just used, and so are evicted last."""
     return scheduler_of(home, cluster).files.existing_builds(prefixes)

@@ -123,7 +123,10 @@ def _quoted(value: object) -> str:
 
 @cache
 def _multiplexes(ssh: tuple[str, ...], host: str) -> bool:
-    """Sites with a second factor rely on a multiplexer that the user has opened by hand."""
+    """Whether the user's configuration shares connections.
+
+    Sites with a second factor rely on a multiplexer that the user has opened by hand.
+    """
     try:
         settings = subprocess.run([*ssh, "-G", "--", host], capture_output=True).stdout
     except FileNotFoundError:

@@ -47,7 +47,10 @@ class EmbeddedAirflow:
         folder: Path | None = None,
         dags: Path | None = None,
     ) -> None:
-        """Port 0 takes a free one. `folder` holds the database, the secrets and the logs."""
+        """Prepares an Airflow of our own.
+
+        Port 0 takes a free one. `folder` holds the database, the secrets and the logs.
+        """
         self.home = home
         self.studies = studies.resolve()
         self.port = port
@@ -97,7 +100,7 @@ class EmbeddedAirflow:
         self._spawn(service, *SERVICES[service])
 
     def restart_the_dead(self) -> list[str]:
-        """Returns their names. One that keeps dying as soon as it starts is an error."""
+        """Restarts dead services and returns their names. One that keeps dying is an error."""
         dead = [name for name, process in self.processes.items() if process.poll() is not None]
         for service in dead:
             latest = self._starts[service][-_QUICK_DEATHS:]
@@ -167,7 +170,10 @@ class EmbeddedAirflow:
         return ScalewatchError(f"Airflow's {service} stopped. The end of {file}:\n{ending}")
 
     def _stop_all(self) -> None:
-        """The API server goes last, so that tasks can still report. A second Ctrl-C hurries."""
+        """Stops every service.
+
+        The API server goes last, so that tasks can still report. A second Ctrl-C hurries.
+        """
         server = [self.processes[name] for name in self.processes.keys() & {"api-server"}]
         others = [process for process in self.processes.values() if process not in server]
         try:
@@ -201,7 +207,7 @@ def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
 
 
 def _end_with_parent() -> None:
-    """So that `kill -9` of this command leaves no service holding the port and the database."""
+    """Ends a service when this command dies, so that none keeps the port and the database."""
     if sys.platform == "linux":
         set_parent_death_signal = 1
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGTERM)

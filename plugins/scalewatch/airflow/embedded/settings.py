@@ -36,7 +36,7 @@ _TUNING = {
 
 
 def dags_folder() -> Path:
-    """Inside the package when it is installed, and at the top of a checkout."""
+    """Finds the DAG files: inside the installed package, or at the top of a checkout."""
     package = Path(__file__).resolve().parents[2]
     return package / "dags" if (package / "dags").is_dir() else package.parents[1] / "dags"
 
@@ -57,7 +57,7 @@ def write_secrets(file: Path, values: dict[str, str]) -> None:
 
 
 def kept_secrets(folder: Path) -> dict[str, str]:
-    """Made at the first start."""
+    """Returns the embedded Airflow's secrets, which are made at the first start."""
     file = folder / "secrets.env"
     if not file.exists():
         write_secrets(file, new_secrets())
@@ -71,7 +71,10 @@ def kept_secrets(folder: Path) -> dict[str, str]:
 def airflow_environment(
     home: Home, folder: Path, studies: Path, dags: Path, port: int
 ) -> dict[str, str]:
-    """What says where things are overrides the user's own Airflow, so that it is never touched."""
+    """Returns the services' environment.
+
+    What says where things are overrides the user's own Airflow, so that it is never touched.
+    """
     keys = kept_secrets(folder)
     passwords = folder / PASSWORDS_FILE
     # Airflow would make this file itself, readable by everyone.

@@ -25,7 +25,10 @@ def admit(
     live: Collection[KubeJob],
     pods: Collection[KubePod],
 ) -> dict[str, Reading]:
-    """By name, why a job stays suspended, or why it is refused."""
+    """Lets suspended jobs start where they can.
+
+    By name, why a job stays suspended, or why it is refused.
+    """
     going = [each for each in live if not each.suspended]
     waiting = [each for each in live if each.suspended and each.shipped and each.name in jobs]
     # Each change of layout takes minutes, so jobs for the present one go first.

@@ -27,7 +27,10 @@ class RefusedError(ClusterError):
 
 
 class Api:
-    """`kind` is a plural, such as `jobs`. All but `nodes` are in the cluster's namespace."""
+    """Calls the Kubernetes API.
+
+    `kind` is a plural, such as `jobs`. All but `nodes` are in the cluster's namespace.
+    """
 
     def __init__(self, cluster: KubernetesCluster) -> None:
         self._cluster = cluster
@@ -42,7 +45,7 @@ class Api:
         return [*json.loads(answer)["items"]]
 
     def create(self, kind: str, body: Resource) -> Resource | None:
-        """None if it exists already."""
+        """Creates an object and returns it, or None if it exists already."""
         try:
             return dict(json.loads(self._open("POST", [kind], _STRICT, body)()))
         except RefusedError as error:
@@ -54,7 +57,7 @@ class Api:
         self._open("PATCH", [kind, name], _STRICT, body)()
 
     def delete(self, kind: str, name: str) -> None:
-        """With all that it owns, whether or not it exists."""
+        """Deletes an object with all that it owns, whether or not it exists."""
         try:
             self._open("DELETE", [kind, name], {"propagationPolicy": "Background"})()
         except RefusedError as error:
@@ -62,7 +65,10 @@ class Api:
                 raise
 
     def open_log(self, pod: str, container: str, *, follow: bool) -> Callable[[], bytes]:
-        """Returns what reads it: with `follow`, until the container ends. It may be empty."""
+        """Opens a container's log.
+
+        Returns what reads it: with `follow`, until the container ends. It may be empty.
+        """
         try:
             query = {"container": container, "follow": str(follow).lower()}
             return self._open("GET", ("pods", pod, "log"), query)

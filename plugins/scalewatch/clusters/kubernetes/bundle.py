@@ -36,7 +36,7 @@ def script_of(job: Job) -> str:
 
 
 def stages_of(job: Job) -> list[Stage]:
-    """Several where the launches interleave commits that each have an image."""
+    """Lists a job's containers: several where it interleaves commits that each have an image."""
     template = settings_of(job).image or ""
     if "{commit}" not in template:
         return [Stage(template)]
@@ -74,7 +74,10 @@ def parts_of(job: Job) -> list[dict[str, bytes]]:
 
 
 def _pack(job: Job) -> bytes:
-    """The same bytes each time, since a retry may add the parts that a first try left out."""
+    """Packs the job's files.
+
+    The same bytes each time, since a retry may add the parts that a first try left out.
+    """
     entries = [entry for entry in sorted(job.folder.iterdir()) if not entry.name.startswith(".")]
     plain = io.BytesIO()
 

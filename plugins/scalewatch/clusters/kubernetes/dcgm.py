@@ -39,11 +39,11 @@ Samples = list[tuple[float, float]]
 
 
 class NotMeasuredError(Exception):
-    """Becomes the reason of an energy without a value."""
+    """Says why an energy has no value."""
 
 
 def fill_in_energy(job: Job, prometheus: Prometheus, remains: Remains) -> None:
-    """Rewrites the result files. A figure that the probe measured is left alone."""
+    """Adds GPU energy to the result files. A figure that the probe measured is left alone."""
     if job.placement.device in ("cpu", "rocm"):
         return
     server = _Server(prometheus)
@@ -121,7 +121,10 @@ def _selectors(job: Job, uuids: Sequence[str], remains: Remains) -> tuple[list[s
 
 
 def counter_watts(samples: Samples) -> float:
-    """From the moments at which a new reading appeared: scrapes in between repeat the last."""
+    """Works out the mean power from an energy counter.
+
+    From the moments at which a new reading appeared: scrapes in between repeat the last.
+    """
     if any(after < before for (_, before), (_, after) in pairwise(samples)):
         raise NotMeasuredError("a GPU's energy counter was reset during the timed rounds")
     fresh = [sample for before, sample in pairwise(samples) if sample[1] != before[1]]
@@ -144,7 +147,7 @@ class _Server:
         self._outage: str | None = None
 
     def by_gpu(self, selector: str, start: float, end: float) -> dict[str, Samples]:
-        """Each MIG slice's row repeats its GPU's figure, so one row for each GPU is kept."""
+        """Returns one series for each GPU, since each MIG slice's row repeats its GPU's figure."""
         by_uuid: dict[str, Samples] = {}
         for row in self._query(f"{selector}[{round(1e3 * (end - start))}ms]", end):
             samples = [(float(at), float(value)) for at, value in row["values"]]

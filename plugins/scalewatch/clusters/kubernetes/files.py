@@ -20,7 +20,7 @@ class PodFiles:
         self._output_pace = Pace(state_folder / "output-pace.json", burst=2, period=10)
 
     def fetch(self, job: Job) -> None:
-        """The results came with the log. What is left to fetch is their energy."""
+        """Fetches the results' energy. The results themselves came with the log."""
         if (prometheus := settings_of(job).prometheus) and (remains := Remains.load(job)):
             from scalewatch.clusters.kubernetes.dcgm import fill_in_energy
 

@@ -12,7 +12,7 @@ _LARGEST_RESULTS = 2**28
 
 
 def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list[PodLog]:
-    """The first pod's logs, one for each stage that has begun.
+    """Reads the first pod's logs, one for each stage that has begun.
 
     Done at every look, because an evicted pod takes its log with it. `delete` ends the Job
     and reads on, so that what the pod sends as it stops is kept.
@@ -35,7 +35,7 @@ def harvest(api: Api, job: Job, found: KubeJob, *, delete: bool = False) -> list
 
 
 def _store_files(job: Job, log: PodLog) -> bytes:
-    """Returns what is to be said of those that did not arrive."""
+    """Stores the files that a log carries, and returns notes on those that did not arrive."""
     room = _LARGEST_RESULTS
     for path, data in log.packed_files.items():
         # The job's own code can put anything into the log, such as a file inside a file.

@@ -32,7 +32,10 @@ class Layouts:
         return self._note.read_text() if self._note.exists() else None
 
     def prepare(self, job: Job, layout: str) -> str | None:
-        """One step towards the layout. Returns what is still awaited; raises ClusterError."""
+        """Moves the nodes towards a layout.
+
+        One step towards the layout. Returns what is still awaited; raises ClusterError.
+        """
         nodes = self._choose(job, layout)
         if len(nodes) < job.placement.nodes:
             return "waiting for nodes whose MIG layout another scalewatch home holds"
@@ -101,7 +104,7 @@ class Layouts:
             self._api.patch("nodes", node["metadata"]["name"], change)
 
     def _patch(self, node: Resource, labels: dict[str, str], earlier: str) -> None:
-        """Does nothing if the node has changed since it was read; the next step sees that."""
+        """Relabels a node, unless it has changed since it was read; the next step sees that."""
         metadata = {
             "resourceVersion": node["metadata"]["resourceVersion"],
             "labels": labels,

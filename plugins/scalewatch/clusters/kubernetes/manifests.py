@@ -29,7 +29,7 @@ def labels_of(home: Home) -> dict[str, str]:
 
 
 def job_manifest(job: Job, stages: Sequence[Stage], parts: int) -> Resource:
-    """It starts suspended, since the Secrets can be made only once their owner exists."""
+    """Builds the Job. It starts suspended, since the Secrets need their owner to exist."""
     layout = devices.layout_of(job.placement.device) if settings_of(job).mig_reconfigure else None
     labels = {**labels_of(job.home), JOB_LABEL: job.name}
     disrupted = {"type": "DisruptionTarget", "status": "True"}
@@ -131,7 +131,10 @@ def _pod(job: Job, stages: Sequence[Stage], parts: int) -> Resource:
 
 
 def _last_resort_seconds(job: Job) -> int | None:
-    """The pod keeps the time limit itself, which leaves it time to send its results."""
+    """Returns the Job's deadline.
+
+    The pod keeps the time limit itself, which leaves it time to send its results.
+    """
     if (limit := time_limit(job)) is None:
         return None
     for_the_others = settings_of(job).queue_timeout if job.placement.nodes > 1 else 0
@@ -182,7 +185,7 @@ def _resources(job: Job) -> Resource:
 
 
 def _tolerations(job: Job) -> list[Resource]:
-    """With the usual taint of GPU nodes: forgetting it would look like a missing device."""
+    """Lists the tolerations, with that of GPU nodes, whose lack looks like a missing device."""
     given = [each.model_dump(exclude_none=True) for each in settings_of(job).tolerations]
     if job.placement.device == "cpu":
         return given
@@ -191,7 +194,10 @@ def _tolerations(job: Job) -> list[Resource]:
 
 
 def _node_affinity(job: Job) -> Resource:
-    """Under the single strategy every device is `nvidia.com/gpu`, so the layout says which."""
+    """Selects nodes by their MIG layout.
+
+    Under the single strategy every device is `nvidia.com/gpu`, so the layout says which.
+    """
     layout = devices.layout_of(job.placement.device)
     if not layout or not (
         settings_of(job).mig_strategy == "single" or settings_of(job).mig_reconfigure

@@ -15,8 +15,8 @@ from scalewatch.clusters.kubernetes.objects import KubeJob, list_jobs, moment
 from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.kubernetes.settings import KubernetesCluster, settings_of
 from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, unless_overdue
-from scalewatch.clusters.ledger import Ledger, state_folder
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.queue_index import QueueIndex, state_folder
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.submission import SCRIPT_FILE, Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
@@ -39,7 +39,7 @@ class KubernetesScheduler:
         self.files = PodFiles(self._api, self.folder)
         # Each look is two calls, for Jobs and for pods, and one for each running job's log.
         self.pace = Pace(self.folder / "pace.json", period=12)
-        self.glance_pace = None
+        self.file_pace = None
         self.capacity = cluster.max_queued_jobs
         self.one_at_a_time = False
         self._just_cancelled: dict[str, JobStatus] = {}
@@ -49,7 +49,7 @@ class KubernetesScheduler:
         return devices.refusal(cluster, placement)
 
     def live_refusal(self, placement: Placement) -> str | None:
-        """Nothing is known in advance: an autoscaler may add the nodes that a pod asks for."""
+        """Refuses nothing, since an autoscaler may add the nodes that a pod asks for."""
         return None
 
     trial_refusal = live_refusal
@@ -77,7 +77,7 @@ class KubernetesScheduler:
         return pending
 
     def _create(self, job: Job, manifest: Resource, parts: list[dict[str, bytes]]) -> None:
-        """Goes on from wherever an earlier try stopped."""
+        """Creates the Job and its Secrets, going on from wherever an earlier try stopped."""
         owner = self._api.create("jobs", manifest)
         if owner is None:
             earlier = self._api.list("jobs", {manifests.JOB_LABEL: job.name})
@@ -97,8 +97,8 @@ class KubernetesScheduler:
         }
         self._api.patch("jobs", job.name, shipped)
 
-    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
-        """A cancelled job's times. Other endings wait for `ask`, which also tidies up."""
+    def status_without_asking(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+        """Reports jobs just cancelled. Other endings wait for `ask`, which also tidies up."""
         return self._just_cancelled
 
     def ask(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
@@ -137,7 +137,10 @@ class KubernetesScheduler:
         return self._note(job, known, reading, found, logs)
 
     def _without_a_log(self, job: Job, known: JobStatus, found: KubeJob, cause: str) -> JobStatus:
-        """The log comes from the node, which can be out of reach while the API server is not."""
+        """Returns the status of a job whose log cannot be read.
+
+        The log comes from the node, which can be out of reach while the API server is not.
+        """
         reading = self._read(job, found, PodLog())
         if found.leader and found.leader.exit and reading.state in ("completed", "failed"):
             waited = time.time() - moment(found.leader.exit["finishedAt"])
@@ -193,7 +196,7 @@ class KubernetesScheduler:
 
     def cancel(self, names: Collection[str]) -> None:
         found, _ = list_jobs(self._api, self._home)
-        for job, known in Ledger(self.folder).submitted():
+        for job, known in QueueIndex(self.folder).submitted():
             if job.name in names and job.name in found:
                 self._keep_what_is_finished(job, known, found[job.name])
         for name in found.keys() & names:

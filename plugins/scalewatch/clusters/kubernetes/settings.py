@@ -69,6 +69,7 @@ class Prometheus(Section):
 class KubernetesCluster(Cluster):
     title = "Kubernetes"
     default_launcher = "podrun"
+    runs_in_folders = False
     build_refusal = (
         "pods share no folder for builds; build an image per commit and put {commit} "
         "in cluster.image"

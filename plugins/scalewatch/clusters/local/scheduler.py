@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from scalewatch.clusters.folders import Folders, shell_of, working_folder
-from scalewatch.clusters.ledger import state_folder
 from scalewatch.clusters.local.settings import LocalCluster
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.queue_index import state_folder
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.script import job_script, time_limit
 from scalewatch.clusters.shell import quote_path
@@ -30,7 +30,7 @@ class Local:
         self._home, self._cluster = home, cluster
         self.folder = state_folder(home, "local", cluster.ssh)
         self.files = Folders(home, cluster, self.folder)
-        self.glance_pace = self.files.glance_pace
+        self.file_pace = self.files.file_pace
         # Asking only finds jobs that were killed outright, and takes a core from the running one.
         self.pace = Pace(self.folder / "pace.json", burst=1, period=5, shortest=5)
         self.capacity = min(cluster.max_queued_jobs, _MOST_QUEUED)
@@ -68,7 +68,7 @@ class Local:
         )
         return JobStatus(state="pending", scheduler_id=pid.strip())
 
-    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+    def status_without_asking(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
         marks = self.files.read_marks([job for job, _ in submitted])
         return {job.name: _status(known, marks[job.name]) for job, known in submitted}
 

@@ -19,11 +19,11 @@ _SET_CHILD_SUBREAPER = 36
 
 
 class StoppedError(Exception):
-    """Its argument is the reason."""
+    """Ends the job. Its argument is the reason."""
 
 
 def start(spool: Path, name: str, folder: Path, limit: float, background: bool) -> str:
-    """Returns the job's process id, also where it was started earlier."""
+    """Starts the job unless it was started earlier, and returns its process id."""
     spool.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     with Path(".supervisor").open("a+") as claim:
@@ -93,7 +93,10 @@ def ignore_interruptions() -> None:
 
 
 def wait_for_turn(spool: Path, announce: int, background: bool) -> list[int]:
-    """Locks are not granted in order, so a background job first waits until no other job does."""
+    """Waits until the machine is free.
+
+    Locks are not granted in order, so a background job first waits until no other job does.
+    """
     if not background:
         waiting = wait_for(spool / ".foreground", fcntl.LOCK_SH)
         os.write(announce, b".")
@@ -126,7 +129,10 @@ def mark(kind: str, detail: object) -> None:
 
 
 def adopt_orphans() -> None:
-    """Launchers start sessions of their own, so the process group is not the whole job."""
+    """Makes this process the parent of the job's orphans.
+
+    Launchers start sessions of their own, so the process group is not the whole job.
+    """
     if sys.platform == "linux":
         import ctypes
 
@@ -184,7 +190,7 @@ def send(pid: int, number: int) -> None:
 
 
 def group_of(entry: Path) -> int | None:
-    """None unless the job lives, so a number that was used again is never signalled."""
+    """Returns a job's process group while it lives, so that a reused number is never signalled."""
     try:
         with entry.open() as file:
             try:

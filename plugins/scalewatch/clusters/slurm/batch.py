@@ -6,7 +6,6 @@ import shlex
 
 from scalewatch.clusters.launchers import uses_srun
 from scalewatch.clusters.script import job_script, time_limit
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
 from scalewatch.clusters.slurm.partitions import Partition
@@ -66,14 +65,13 @@ def allocation(
 
 
 def wants_gres(cluster: SlurmCluster, placement: Placement) -> bool:
-    """Not where the study asks for its GPUs in the site's own way."""
+    """Whether we ask for GPUs: not where the study does so in the site's own way."""
     own = re.search(r"(^| )(--gpus|-G|--gres[= ]\S*(gpu|none))", " ".join(_option_words(cluster)))
     return placement.device != "cpu" and not own
 
 
-def own_option(cluster: Cluster, long: str, short: str | None = None) -> str | None:
+def own_option(cluster: SlurmCluster, long: str, short: str | None = None) -> str | None:
     """The value of an option among the study's sbatch_options."""
-    assert isinstance(cluster, SlurmCluster)
     words, found = _option_words(cluster), None
     for word, following in zip(words, [*words[1:], None], strict=False):
         if word in (long, short):
@@ -90,7 +88,7 @@ def whole_minutes(seconds: float | None) -> int | None:
 
 
 def _quoted(word: str) -> str:
-    """For sbatch, which reads these lines itself and knows only quotes, spaces and `#`."""
+    """Quotes a word for sbatch, which knows only quotes, spaces and `#` in these lines."""
     name, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
     return name + equals + (shlex.quote(value) if re.search(r"""[\s#'"\\]""", value) else value)
 

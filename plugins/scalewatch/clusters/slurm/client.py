@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from scalewatch.clusters.folders import shell_of
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import Reply, quote_path
 from scalewatch.clusters.slurm import states
 from scalewatch.clusters.slurm.batch import own_option
 from scalewatch.clusters.slurm.partitions import SINFO_FORMAT
+from scalewatch.clusters.slurm.settings import SlurmCluster
 from scalewatch.clusters.slurm.states import SlurmJob
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.folders import JobFolder
@@ -37,14 +37,14 @@ class RefusalError(Exception):
 
 
 class Client:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: SlurmCluster) -> None:
         self._shell = shell_of(cluster)
         self._where = "on the login node" if cluster.ssh else "here"
         self.federated = own_option(cluster, "--clusters", "-M")
         self._scope = f"--clusters={shlex.quote(self.federated)}" if self.federated else ""
 
     def submit(self, folder: str, options: Sequence[str], secret_names: Collection[str]) -> str:
-        """Returns the job's id. The options repeat the script's, to beat any SBATCH_* variable."""
+        """Submits a job and returns its id. Options repeat the script's, to beat SBATCH_*."""
         reply = self._run(
             f"cd {quote_path(folder)} || exit; {_LOCK}\n"
             f"[ -s {JobFolder.slurm_id} ] && exec cat {JobFolder.slurm_id}\n"
@@ -64,7 +64,7 @@ class Client:
             raise _sbatch_failure(reply)
 
     def noted_id(self, folder: str) -> str | None:
-        """Waits for an sbatch that is still under way in that folder."""
+        """Returns the id that an sbatch noted in the folder, waiting for one under way."""
         script = f"cd {quote_path(folder)} || exit 0; {_LOCK}; cat {JobFolder.slurm_id}"
         return states.parse_job_id(self._run(script).text)
 
@@ -78,7 +78,7 @@ class Client:
         return states.parse_squeue(text), int(text.split()[-1])
 
     def accounted(self, selection: str) -> list[SlurmJob] | None:
-        """None where accounting is off or down."""
+        """Asks sacct for jobs. Returns None where accounting is off or down."""
         reply = self._run(
             f"SLURM_TIME_FORMAT=%s sacct {self._scope} --noheader --parsable2 --allocations "
             f"--format={states.SACCT_FORMAT} {selection}"

@@ -23,7 +23,7 @@ class Partition:
     """The site's names. GPUs without a type count as the empty one."""
 
     def gpu_type(self, device: str) -> str | None:
-        """What to ask for, which is empty where any GPU will do. None if there is no such GPU."""
+        """Returns the type to ask for: empty where any will do, None if there is no such GPU."""
         if device.startswith("mig-"):
             profile = "[._+-]".join(re.split("[.+-]", device.removeprefix("mig-")))
             named = (
@@ -55,7 +55,7 @@ class Partition:
 
 
 def parse_partitions(text: str) -> list[Partition]:
-    """sinfo prints a line for each kind of node in each partition."""
+    """Reads sinfo's output, which has a line for each kind of node in each partition."""
     found: dict[str, Partition] = {}
     for marked, limit, count, cores, gres in _ROW.findall(text):
         name = marked.removesuffix("*")
@@ -72,7 +72,10 @@ def parse_partitions(text: str) -> list[Partition]:
 
 
 def choose(partitions: Sequence[Partition], wanted: str | None) -> Partition | None:
-    """A list such as `a,b` becomes one partition with the most that either allows."""
+    """Picks the wanted partition.
+
+    A list such as `a,b` becomes one partition with the most that either allows.
+    """
     names = wanted.split(",") if wanted else [each.name for each in partitions if each.default]
     chosen = [each for each in partitions if each.name in names]
     if not chosen:
@@ -89,7 +92,7 @@ def choose(partitions: Sequence[Partition], wanted: str | None) -> Partition | N
 
 
 def _gpu_types(gres: str) -> list[str]:
-    """From a list such as `gpu:a100:4(S:0-1),gpu:2,nic:1`."""
+    """Reads the GPU types from a list such as `gpu:a100:4(S:0-1),gpu:2,nic:1`."""
     types = []
     for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
         name, *rest = entry.strip().split(":")
@@ -100,7 +103,7 @@ def _gpu_types(gres: str) -> list[str]:
 
 
 def _minutes(limit: str) -> int | None:
-    """From `30:00`, `1:00:00` or `2-00:00:00`. None for `infinite`."""
+    """Reads `30:00`, `1:00:00` or `2-00:00:00` as minutes, and `infinite` as None."""
     clock = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)
     if not clock:
         return None

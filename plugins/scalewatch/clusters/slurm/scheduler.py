@@ -11,9 +11,9 @@ from itertools import chain
 from pathlib import Path
 
 from scalewatch.clusters.folders import Folders, working_folder
-from scalewatch.clusters.ledger import state_folder
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
+from scalewatch.clusters.queue_index import state_folder
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
@@ -40,7 +40,7 @@ class Slurm:
         self._client = Client(cluster)
         self.folder = state_folder(home, "slurm", cluster.ssh, self._client.federated)
         self.files = Folders(home, cluster, self.folder)
-        self.glance_pace = self.files.glance_pace
+        self.file_pace = self.files.file_pace
         self.pace = Pace(self.folder / "pace.json")
         self.capacity = cluster.max_queued_jobs
         self.one_at_a_time = False
@@ -79,7 +79,7 @@ class Slurm:
         return parse_partitions(file.read_text())
 
     def partition(self) -> Partition | None:
-        """The study's. None where sinfo does not show it."""
+        """Returns the study's partition, or None where sinfo does not show it."""
         wanted = batch.own_option(self._cluster, "--partition", "-p") or self._cluster.partition
         if not (wanted or self._cluster.ssh):
             wanted = os.environ.get("SBATCH_PARTITION")
@@ -122,7 +122,10 @@ class Slurm:
         return f"{lack}; its GPUs are {types}" if types else lack
 
     def _find(self, job: Job) -> str | None:
-        """sbatch can fail, or its caller can die, and the job still get through."""
+        """Finds the id of an earlier submission.
+
+        sbatch can fail, or its caller can die, and the job still get through.
+        """
         if noted := self._client.noted_id(working_folder(job)):
             return noted
         self.pace.spend()
@@ -136,7 +139,7 @@ class Slurm:
         accounted = self._client.accounted(f"--name={shlex.quote(job.name)} --starttime=now-7days")
         return accounted[0].id if accounted else None
 
-    def glance(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
+    def status_without_asking(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
         news = {}
         all_marks = self.files.read_marks([job for job, _ in submitted])
         for job, known in submitted:
@@ -173,7 +176,7 @@ class Slurm:
         return self._explained([job for job, _ in submitted if job.name in news], news)
 
     def _with_limit(self, job: Job, status: JobStatus) -> JobStatus:
-        """Slurm names the kind of limit, but not the figures."""
+        """Adds the figures to a refusal, since Slurm names only the kind of limit."""
         cause = Slurm(self._home, settings_of(job)).live_refusal(job.placement)
         reason = f"{status.reason}; it {cause}" if cause else status.reason
         return status.model_copy(update={"reason": reason})
@@ -186,7 +189,10 @@ class Slurm:
     def _one_for_each(
         self, submitted: Sequence[Submitted], listed: Sequence[SlurmJob]
     ) -> dict[str, SlurmJob]:
-        """Cancels twins, which an sbatch leaves that timed out and got through much later."""
+        """Picks each job's entry in the queue.
+
+        Cancels twins, which an sbatch leaves that timed out and got through much later.
+        """
         by_name = defaultdict(list)
         for each in listed:
             by_name[each.name].append(each)

@@ -54,7 +54,7 @@ class SlurmJob:
 
     @property
     def ending(self) -> State | None:
-        """sacct writes `CANCELLED by 0`."""
+        """Our name for how the job ended, if it has. sacct writes `CANCELLED by 0`."""
         return _ENDINGS.get(self.state.split()[0])
 
     def stuck(self, known: JobStatus) -> State | None:
@@ -94,7 +94,10 @@ class SlurmJob:
 
 
 def explained(status: JobStatus, output: str) -> JobStatus:
-    """Without cgroups, a job that ran out of memory is only FAILED. A purged one has no state."""
+    """Sharpens a vague ending with the job's output.
+
+    Without cgroups, a job that ran out of memory is only FAILED. A purged one has no state.
+    """
     for words, state in _LAST_WORDS.items():
         if said := re.search(rf"^slurmstepd.*?({words})", output, re.MULTILINE):
             return status.model_copy(update={"state": state, "reason": said[1]})
@@ -106,12 +109,15 @@ def parse_squeue(text: str) -> list[SlurmJob]:
 
 
 def parse_sacct(text: str) -> list[SlurmJob]:
-    """Rows of steps, such as `7.0`, are left out: they repeat their job's energy."""
+    """Reads sacct's rows.
+
+    Rows of steps, such as `7.0`, are left out: they repeat their job's energy.
+    """
     return [replace(job, energy=_joules(energy)) for job, energy in _rows(text)]
 
 
 def parse_job_id(text: str) -> str | None:
-    """From `sbatch --parsable`: `2` or `3;cluster`, maybe after a site's banner."""
+    """Reads the id from `sbatch --parsable`: `2` or `3;cluster`, maybe after a site's banner."""
     ids = re.findall(r"^(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?\s*$", text, re.M)
     return ids[-1] if ids else None
 

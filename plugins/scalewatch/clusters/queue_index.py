@@ -1,7 +1,7 @@
 """What all processes of one home know about their jobs on one cluster.
 
-A job's last status lies in its own folder. The ledger only lists the jobs, a small file for each
-on one of its shelves, so that counting them is one directory listing.
+A job's last status lies in its own folder. The index only lists the jobs, a small file for each
+in one of its folders, so that counting them is one directory listing.
 """
 
 import fcntl
@@ -27,14 +27,17 @@ _SAME_SETBACK_SECONDS = 600
 
 
 def state_folder(home: Home, scheduler: str, *address: object) -> Path:
-    """`address` is whatever decides which scheduler a call reaches."""
+    """Returns a scheduler's state folder. `address` is what decides which one a call reaches."""
     # A copy of a home starts afresh: the queue and the processes noted there are the original's.
     return home.clusters / f"{scheduler}-{digest(*address, *home.ids[1:])}"
 
 
 @contextmanager
 def locked(file: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Yields whether the lock was got. It dies with its process, and excludes other threads."""
+    """Locks a file.
+
+    Yields whether the lock was got. It dies with its process, and excludes other threads.
+    """
     # Not filelock: that polls instead of queueing, and its import would delay every submission.
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("a") as lock:
@@ -66,7 +69,7 @@ class Setback:
         self.file.unlink(missing_ok=True)
 
     def reason(self, within: float = _SAME_SETBACK_SECONDS) -> str | None:
-        """None unless it was met in the last seconds."""
+        """Says what the trouble is, if it was met in the last `within` seconds."""
         _, seen_at, reason = self._read()
         return reason if 0 <= time.time() - seen_at < within else None
 
@@ -81,8 +84,8 @@ class Setback:
         return began_at, seen_at, reason
 
 
-class Ledger:
-    """Hold `lock` to change anything."""
+class QueueIndex:
+    """Lists a cluster's queued, held and unwanted jobs. Hold `lock` to change anything."""
 
     def __init__(self, folder: Path) -> None:
         self._home = Home(folder.parents[1])
@@ -160,7 +163,7 @@ class Ledger:
         return count
 
     def note_unwanted(self, name: str) -> None:
-        """The job is to be cancelled as soon as the cluster answers."""
+        """Notes that the job is to be cancelled as soon as the cluster answers."""
         _touch(self._unwanted / name)
 
     def unwanted(self) -> list[str]:
@@ -170,9 +173,9 @@ class Ledger:
         (self._unwanted / name).unlink(missing_ok=True)
 
 
-def _names(shelf: Path) -> list[str]:
+def _names(folder: Path) -> list[str]:
     try:
-        return [entry.name for entry in os.scandir(shelf) if not entry.name.startswith(".")]
+        return [entry.name for entry in os.scandir(folder) if not entry.name.startswith(".")]
     except FileNotFoundError:
         return []
 
