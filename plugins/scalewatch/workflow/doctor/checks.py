@@ -157,7 +157,7 @@ def _unfinished(job: Job, status: JobStatus) -> Check:
         return Check("job", "failed", finding, "nothing on the nodes was checked; raise --wait")
     lines = jobs.read_output(job, 0).decode(errors="replace").strip().splitlines()[-8:]
     finding = "\n".join([f"{what} ended as {status.state}: {status.reason}", *lines])
-    if lines and lines[-1].startswith("set-up failed"):
+    if status.state == "failed" and status.exit_code and not trial.got_past_setup(job):
         return Check("set-up", "failed", "\n".join(lines), "mend that line of cluster.setup")
     return Check("job", "failed", finding, "see what is submitted: scalewatch plan --scripts STUDY")
 

@@ -95,6 +95,11 @@ def make_trial(home: Home, study: Study, placement: Placement, commit: str | Non
     return job
 
 
+def got_past_setup(job: Job) -> bool:
+    """Says whether the set-up lines, if there are any, let the trial begin."""
+    return not job.cluster.setup or (job.folder / RESULTS_FOLDER / "python").exists()
+
+
 def read_python(job: Job) -> str:
     """Its version and path, or else the shell's complaint."""
     return _text(job.folder / RESULTS_FOLDER / "python").strip()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Container
 
 from scalewatch.clusters.submission import PASSING_FAULTS, Job
+from scalewatch.probe.results import FAULT_EXIT_CODE
 from scalewatch.workflow.jobs.budget import seconds_left
 from scalewatch.workflow.jobs.job_folder import describe, write_folder
 from scalewatch.workflow.jobs.orders import Order, Steps
@@ -27,12 +28,20 @@ def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> St
         while (ending := job.ending()) is None:
             yield job
         left = len(launches) + len(builds)
-        launches -= order.finished_launches(run, job)
-        builds -= order.finished_builds(job)
-        paused = ending.state == "completed" and len(launches) + len(builds) < left
-        if ending.state in PASSING_FAULTS:
+        faulted_launches = order.faulted_launches(run, job)
+        faulted_builds = order.faulted_builds(job)
+        launches -= order.finished_launches(run, job) - faulted_launches
+        launches -= order.launch_out_of_memory(run, job)
+        builds -= order.finished_builds(job) - faulted_builds
+        may_go_on = ending.state in ("completed", "out_of_memory")
+        progressed = len(launches) + len(builds) < left
+        if (
+            ending.state in PASSING_FAULTS
+            or ending.exit_code == FAULT_EXIT_CODE
+            or (may_go_on and (faulted_launches or faulted_builds))
+        ):
             faults += 1
-        elif not paused and not job.files.interrupted.exists():
+        elif not (may_go_on and progressed) and not job.files.interrupted.exists():
             return
 
 

@@ -1,6 +1,8 @@
 """Building commits on the cluster, in a job of their own."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
@@ -8,17 +10,25 @@ from typing import cast
 from scalewatch.clusters.site import existing_builds
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
-from scalewatch.model.records import BuildRecord, Status
+from scalewatch.model.records import BuildRecord, Cause, Status
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import LOG_FILE, build_folder, read_build
 from scalewatch.workflow.jobs.attempts import carry_out
+from scalewatch.workflow.jobs.causes import cause_of_build, cause_of_ending
 from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Steps
 from scalewatch.workflow.runs.run import Run
 
 BUILD_FAILED = "the build failed"
-"""How the error starts when the commit is at fault, and not the cluster."""
+
+
+@dataclass(frozen=True)
+class BuildFailure:
+    """Why a commit cannot be launched in a run."""
+
+    cause: Cause
+    error: str
 
 
 def build(run: Run) -> Steps:
@@ -34,7 +44,7 @@ def build_commits(
     budget_share: float | None = None,
     afresh: bool = False,
 ) -> Steps:
-    """Afterwards `build_error` says how each of them fared."""
+    """Afterwards `build_failure` says how each of them fared."""
     source = run.study.source
     if not source or not source.build:
         return
@@ -49,7 +59,7 @@ def build_commits(
         for commit in dict.fromkeys(commits)
         if not _outcome_file(run, commit).exists()
         # A cleared task has no attempt yet, and its build may have been evicted since.
-        or (afresh and (build_error(run, commit) or not order.attempts(run)))
+        or (afresh and (build_failure(run, commit) or not order.attempts(run)))
     ]
     if wanted and not order.attempts(run):
         prefixes = {build_prefix(run, commit): commit for commit in wanted}
@@ -65,14 +75,24 @@ def build_commits(
 def launch_built(run: Run, order: Order) -> Steps:
     """Carry out the launches whose commits were built."""
     commits = {launch.commit for launch in order.launches}
-    unbuilt = {commit for commit in commits if build_error(run, commit)}
+    unbuilt = {commit for commit in commits if build_failure(run, commit)}
     return carry_out(run, order, without=unbuilt)
 
 
 def build_error(run: Run, commit: str | None) -> str | None:
-    """Why the commit cannot be launched in this run."""
+    """Returns the error of a build that failed through the fault of its commit."""
+    failure = build_failure(run, commit)
+    return failure.error if failure and failure.cause == "build" else None
+
+
+def build_failure(run: Run, commit: str | None) -> BuildFailure | None:
     file = _outcome_file(run, commit) if commit else None
-    return (file.read_text() or None) if file and file.exists() else None
+    text = file.read_text() if file and file.exists() else ""
+    try:
+        return BuildFailure(**json.loads(text)) if text else None
+    except ValueError:
+        # The first release kept only words, which are no ground to blame a commit.
+        return BuildFailure("cluster", text)
 
 
 def _outcome_file(run: Run, commit: str) -> Path:
@@ -83,16 +103,20 @@ def _keep_outcomes(run: Run, order: Order) -> None:
     from scalewatch.store.store import Store  # A cached build is spared the import.
 
     jobs = order.attempts(run)
-    records, errors = [], {}
+    records, outcomes = [], {}
     for commit in order.builds:
-        job = next((job for job in jobs if commit in order.finished_builds(job)), jobs[-1])
+        finished_in = [job for job in jobs if commit in order.finished_builds(job)]
+        job = (finished_in or jobs)[-1]
         folder = build_folder(job.folder, commit)
-        result, log = read_build(folder), log_tail(folder / LOG_FILE)
+        result = read_build(folder) if finished_in else None
+        log, failure = log_tail(folder / LOG_FILE), None
         if result is None:
-            errors[commit] = log = f"the build did not finish: {describe_ending(job)}"
-        elif result.status != "ok":
+            log = f"the build did not finish: {describe_ending(job)}"
+            failure = BuildFailure(cause_of_ending(job), log)
+        elif cause := cause_of_build(result):
             late = " to finish within build_timeout" if result.status == "timeout" else ""
-            errors[commit] = f"{BUILD_FAILED}{late}:\n{last_lines(log)}"
+            failure = BuildFailure(cause, f"{BUILD_FAILED}{late}:\n{last_lines(log)}")
+        outcomes[commit] = json.dumps(asdict(failure)) if failure else ""
         records.append(
             BuildRecord(
                 study=run.study.name,
@@ -100,6 +124,7 @@ def _keep_outcomes(run: Run, order: Order) -> None:
                 job=job.name,
                 commit=commit,
                 status=cast(Status, result.status) if result else "failed",
+                cause=failure.cause if failure else None,
                 seconds=result.seconds if result else None,
                 log=log,
                 recorded_at=datetime.now(UTC),
@@ -107,4 +132,4 @@ def _keep_outcomes(run: Run, order: Order) -> None:
         )
     Store(run.home).append(run.study.name, jobs[-1].name, records)
     for commit in order.builds:
-        write_atomically(_outcome_file(run, commit), errors.get(commit, ""))
+        write_atomically(_outcome_file(run, commit), outcomes[commit])

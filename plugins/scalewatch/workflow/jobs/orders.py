@@ -79,7 +79,37 @@ class Order(BaseModel):
         return {index for index, _ in ended}
 
     def finished_builds(self, job: Job) -> set[str]:
-        return {commit for commit in self.builds if read_build(build_folder(job.folder, commit))}
+        results = {commit: read_build(build_folder(job.folder, commit)) for commit in self.builds}
+        # As with launches, a failure may be the scheduler's kill.
+        return {
+            commit
+            for commit, result in results.items()
+            if result and (result.status != "failed" or not was_cut_off(job))
+        }
+
+    def faulted_launches(self, run: Run, job: Job) -> set[int]:
+        """Finds the launches in which a case met a fault of the cluster that may pass."""
+        return {
+            index
+            for index in self.indexes
+            if _met_a_fault(launch_folder(job.folder, self.launch_id(run, index)))
+        }
+
+    def faulted_builds(self, job: Job) -> set[str]:
+        results = {commit: read_build(build_folder(job.folder, commit)) for commit in self.builds}
+        return {commit for commit, each in results.items() if each and each.cause == "cluster"}
+
+    def launch_out_of_memory(self, run: Run, job: Job) -> set[int]:
+        """Finds the launch, if any, that had its job to itself until that was killed for memory.
+
+        A later launch is not blamed: the kill may have been meant for the one before it.
+        """
+        ending = job.ending()
+        if ending is None or ending.state != "out_of_memory":
+            return set()
+        folders = {at: launch_folder(job.folder, self.launch_id(run, at)) for at in self.indexes}
+        begun = [index for index, folder in folders.items() if folder.exists()]
+        return {index for index in begun[:1] if not _has_ended(folders[index])}
 
     @property
     def indexes(self) -> range:
@@ -107,6 +137,13 @@ def _has_ended(folder: Path) -> bool:
         return read_launch(folder) is not None
     except ValueError:
         return True  # Collecting it reports the damage.
+
+
+def _met_a_fault(folder: Path) -> bool:
+    try:
+        return any(case.passing for case in read_cases(folder))
+    except ValueError:
+        return False
 
 
 def _has_failed(folder: Path) -> bool:

@@ -17,7 +17,7 @@ from scalewatch.probe.results import (
     read_cases,
     read_launch,
 )
-from scalewatch.workflow.jobs.build import BUILD_FAILED, build_error
+from scalewatch.workflow.jobs.build import build_failure
 from scalewatch.workflow.jobs.causes import cause_of_case, cause_of_ending
 from scalewatch.workflow.jobs.figures import measurements_of
 from scalewatch.workflow.jobs.logs import describe_ending, log_tail
@@ -39,10 +39,12 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     order = order.as_first_made(run)
     jobs = order.attempts(run)
     finished_in = {index: job for job in jobs for index in order.finished_launches(run, job)}
+    killed_in = {index: job for job in jobs for index in order.launch_out_of_memory(run, job)}
+    finished_in = {index: job for index, job in finished_in.items() if index not in killed_in}
     results = Results()
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
-        job = finished_in.get(index) or next(reversed(jobs), None)
+        job = killed_in.get(index) or finished_in.get(index) or next(reversed(jobs), None)
         status, cause, error = _why_undone(run, job, planned.commit, stopped)
         undone = [replace(blank, status=status, cause=cause, error=error) for blank in blanks]
         if job is None:
@@ -55,6 +57,10 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
             undone = [
                 replace(b, status="failed", cause="cluster", error=str(damage)) for b in blanks
             ]
+        if index in killed_in:
+            call = min(set(range(len(blanks))) - rows.keys(), default=len(blanks) - 1)
+            error = describe_ending(killed_in[index])
+            undone[call] = replace(undone[call], status="failed", cause="benchmark", error=error)
         for call, row in enumerate(undone):
             # A suite that was cut short has results, and also tests that never ran.
             cut_short = index not in finished_in and any(
@@ -96,8 +102,8 @@ def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
 def _why_undone(
     run: Run, job: Job | None, commit: str | None, stopped: str | None
 ) -> tuple[Status, Cause, str]:
-    if error := build_error(run, commit):
-        return "failed", "build" if error.startswith(BUILD_FAILED) else "cluster", error
+    if failure := build_failure(run, commit):
+        return "failed", failure.cause, failure.error
     if stopped:
         return "skipped", "budget", NOT_LAUNCHED + stopped
     if job is None:

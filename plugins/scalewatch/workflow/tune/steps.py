@@ -1,5 +1,6 @@
 """Tuning on a cluster: one job after another, each with many configurations."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,8 +9,9 @@ from scalewatch.analysis.tuning.space import Space, build_space
 from scalewatch.analysis.tuning.tuner import Tuner, budget_of
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
-from scalewatch.model.records import Measurement
+from scalewatch.model.records import LaunchRecord, Measurement
 from scalewatch.model.series import Case
+from scalewatch.probe.results import ranks_met
 from scalewatch.store.store import Store
 from scalewatch.study.expansion import PlacedCase
 from scalewatch.study.file import StudyFile
@@ -25,6 +27,7 @@ from scalewatch.workflow.runs.run import Run, open_run
 from scalewatch.workflow.tune.answers import answer_rows
 
 MAX_FAILURES_AT_START = 40
+_OF_TRIALS = ("benchmark", "no_sensor")
 
 
 class NothingRanError(ScalewatchError):
@@ -70,7 +73,8 @@ def tune(run: Run) -> Steps:
     except BudgetReachedError as stop:
         stopped = str(stop)
         rows = Store(run.home).records(Measurement, run.study.name, run_id=run.id)
-        tuning.learn(row for row in rows if row.launch_id not in tuning.seen and row.testbed)
+        unseen = (row for row in rows if row.launch_id not in tuning.seen)
+        tuning.learn(row for row in unseen if row.value is not None or row.cause in _OF_TRIALS)
     answers = answer_rows(
         tuning.tuner,
         run.study.name,
@@ -128,7 +132,7 @@ class _Tuning:
         for (_, case), metrics in trials.items():
             index = self.tuner.space.index(Case.from_json(case).params)
             time = metrics["time"]
-            if time.testbed is None and time.status != "skipped":
+            if not self._was_tried(time):
                 cut_off.append(index)
             else:
                 self._tell(index, metrics)
@@ -138,6 +142,13 @@ class _Tuning:
             self.tuner.tell(cut_off[0], None)
         self._ended_a_job.update(cut_off[:1])
         return settled
+
+    def _was_tried(self, time: Measurement) -> bool:
+        if time.cause != "cluster":
+            return time.cause not in ("build", "cancelled", "budget")
+        # Ranks that met may be refused what the configuration asks for, such as a GPU's clock.
+        launches = Store(self.run.home).records(LaunchRecord, time.study, launch_id=time.launch_id)
+        return any(ranks_met(json.loads(each.environment)) for each in launches)
 
     def _tell(self, index: int, metrics: dict[str, Measurement]) -> None:
         if metrics["time"].value is None:
