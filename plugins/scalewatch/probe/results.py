@@ -20,7 +20,10 @@ _BUILD_FILE = "build.json"
 
 @dataclass(frozen=True)
 class Figure:
-    """time (s), energy and energy_COMPONENT (J), memory, device_memory (B), or a recorded one."""
+    """The value of one metric for a case.
+
+    That is time (s), energy or energy_COMPONENT (J), memory, device_memory (B), or a recorded one.
+    """
 
     metric: str
     value: float | None

@@ -32,7 +32,7 @@ def _lacks_our_extra(error: BaseException) -> bool:
 
 
 def _describe(error: BaseException, where: str, details: str | None) -> str:
-    """A line that stands alone in a table, then the traceback through the user's code."""
+    """Gives a line that stands alone in a table, then the traceback through the user's code."""
     if isinstance(error, ProbeError):
         return str(error)
     message = str(error).strip().partition("\n")[0][:300]
