@@ -114,7 +114,7 @@ def plan(run: str) -> Planned:
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
 def collect(run: str | None) -> None:
-    """Goes by the plan, so that a case whose task failed gets its row too."""
+    """Stores the run's results by its plan, so that a case whose task failed gets a row."""
     if run is None:
         raise AirflowSkipException("No run was opened")
     from scalewatch.workflow.measure.collect import collect
@@ -158,7 +158,7 @@ def publish(run: str) -> None:
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
 def finish(run: str | None, ti: Any = None) -> None:
-    """Airflow gives a run the state of its last task, so this one fails if anything is amiss."""
+    """Ends the run, and fails if anything is amiss: a DAG run gets its last task's state."""
     problems = []
     if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
         problems.append(f"{failed} of this run's tasks failed")

@@ -40,8 +40,7 @@ def describe(
     description = JobDescription(
         name=name,
         **vars(order.placement),
-        # Kubernetes keeps only our own pods off the node.
-        exclusive=cluster.exclusive and cluster.scheduler != "kubernetes",
+        exclusive=cluster.has_whole_nodes,
         stop_after=stop_after,
         builds=[_build(run, commit) for commit in builds],
         launches=[
