@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from scalewatch.clusters.submission import JobStatus, State
-from scalewatch.model.folders import JobFolder
 
-MARKS_FILE = JobFolder.marks
 # Bash writes its clock with the locale's decimal sign.
 _LINE = re.compile(r"^(started|stopping|ended) (\d{1,11}(?:[.,]\d+)?) ?(\S*)\n", re.MULTILINE)
 

@@ -6,19 +6,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from scalewatch.clusters.marks import MARKS_FILE
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder
 
 # For set-up lines, imports and a slow shared file system, on top of what the command may take.
 _MARGIN_SECONDS = 120
 
 _OPENING = f"""\
 # Slurm runs a copy of this file from elsewhere, and starts it in the folder.
-if [ -e "$(dirname "$0")/{SUBMISSION_FILE}" ]; then cd "$(dirname "$0")" || exit; fi
+if [ -e "$(dirname "$0")/{JobFolder.submission}" ]; then cd "$(dirname "$0")" || exit; fi
 job_folder=$PWD
-mark() {{ echo "$1 ${{EPOCHREALTIME:-$(date +%s)}} $2" >>"$job_folder/{MARKS_FILE}"; }}
+mark() {{ echo "$1 ${{EPOCHREALTIME:-$(date +%s)}} $2" >>"$job_folder/{JobFolder.marks}"; }}
 trap 'mark ended $?' EXIT
 trap 'exit 143' TERM
 mark started "$SLURM_JOB_ID"\

@@ -13,10 +13,6 @@ from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 
-SUBMISSION_FILE = JobFolder.submission
-SCRIPT_FILE = JobFolder.script
-OUTPUT_FILE = JobFolder.output
-
 State = Literal[
     "held",  # by us: not submitted yet
     "pending",

@@ -15,8 +15,9 @@ from scalewatch.airflow.embedded.server import START_SECONDS, EmbeddedAirflow
 from scalewatch.cli.demo.library import DemoLibrary
 from scalewatch.cli.terminal.tables import print_scaling
 from scalewatch.clusters import jobs
-from scalewatch.clusters.submission import SUBMISSION_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import Finding
 from scalewatch.results.findings import current_findings
@@ -57,7 +58,9 @@ def tell_the_story(home: Home) -> None:
                 _announce("The slowdown is confirmed, and Airflow has started a bisection")
                 _follow(airflow, client, bisecting, run["dag_run_id"])
     finally:
-        for file in (home.jobs / library.study).glob(f"*/{home.job_prefix}*/{SUBMISSION_FILE}"):
+        for file in (home.jobs / library.study).glob(
+            f"*/{home.job_prefix}*/{JobFolder.submission}"
+        ):
             jobs.cancel(Job.load(file.parent))
     _print_culprit(library, current_findings(Store(home), library.study))
     console.print(f"Report:  {home.report / INDEX}")

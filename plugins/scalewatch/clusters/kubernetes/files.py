@@ -10,7 +10,7 @@ from scalewatch.clusters.kubernetes.objects import list_jobs
 from scalewatch.clusters.kubernetes.remains import Remains
 from scalewatch.clusters.kubernetes.settings import settings_of
 from scalewatch.clusters.pace import Pace
-from scalewatch.clusters.submission import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError
 
 
@@ -31,7 +31,7 @@ class PodFiles:
             self._output_pace.spend()
             if found := list_jobs(self._api, job.home)[0].get(job.name):
                 harvest(self._api, job, found)
-        return read_from(job.folder / OUTPUT_FILE, offset)
+        return read_from(job.files.output, offset)
 
     def remove(self, job: Job) -> None:
         self._api.delete("jobs", job.name)

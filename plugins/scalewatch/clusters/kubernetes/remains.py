@@ -5,8 +5,6 @@ from pydantic import BaseModel
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.probe.files import write_atomically
 
-_REMAINS_FILE = ".kubernetes.json"
-
 
 class Remains(BaseModel):
     """Saved before the Job is deleted, so that a crash in between loses nothing."""
@@ -16,9 +14,9 @@ class Remains(BaseModel):
     pods: list[str]
 
     def save(self, job: Job) -> None:
-        write_atomically(job.folder / _REMAINS_FILE, self.model_dump_json())
+        write_atomically(job.files.kubernetes_remains, self.model_dump_json())
 
     @classmethod
     def load(cls, job: Job) -> "Remains | None":
-        file = job.folder / _REMAINS_FILE
+        file = job.files.kubernetes_remains
         return cls.model_validate_json(file.read_bytes()) if file.exists() else None

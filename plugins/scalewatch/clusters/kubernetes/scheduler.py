@@ -18,14 +18,12 @@ from scalewatch.clusters.kubernetes.states import DELETED, Evidence, Reading, un
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.queue_index import QueueIndex, state_folder
 from scalewatch.clusters.scheduler import Submitted
-from scalewatch.clusters.submission import SCRIPT_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog
-
-_BUSY_FILE = ".nodes-busy"
 
 
 class KubernetesScheduler:
@@ -61,7 +59,7 @@ class KubernetesScheduler:
         pending = JobStatus(state="pending", scheduler_id=job.name)
         if remains := Remains.load(job):
             return remains.status
-        write_atomically(job.folder / SCRIPT_FILE, self.script(job), mode=0o777)
+        write_atomically(job.files.script, self.script(job), mode=0o777)
         try:
             stages, parts = bundle.stages_of(job), bundle.parts_of(job)
         except ClusterError as error:
@@ -150,7 +148,7 @@ class KubernetesScheduler:
         return self._note(job, known, reading, found, [])
 
     def _read(self, job: Job, found: KubeJob, log: PodLog) -> Reading:
-        busy = job.folder / _BUSY_FILE
+        busy = job.files.nodes_busy
         last_busy = busy.stat().st_mtime if busy.exists() else 0
         evidence = Evidence(job, found, log, self._warning, time.time(), last_busy)
         if evidence.finds_nodes_busy():

@@ -10,7 +10,8 @@ from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
 from scalewatch.clusters.slurm.partitions import Partition
 from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
-from scalewatch.clusters.submission import OUTPUT_FILE, Job
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.placement import Placement
 
 _BACKGROUND_NICENESS = 100
@@ -32,7 +33,7 @@ def job_options(job: Job, partition: Partition | None) -> list[list[str]]:
     """The words of each #SBATCH line."""
     ours = [
         f"--job-name={job.name}",
-        f"--output={OUTPUT_FILE}",
+        f"--output={JobFolder.output}",
         "--open-mode=append",
         # A requeue keeps the id and hides the fault. A passing fault gets a new job instead.
         "--no-requeue",

@@ -20,7 +20,8 @@ from scalewatch.clusters.slurm.client import Client, RefusalError
 from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
 from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.slurm.states import SlurmJob, explained
-from scalewatch.clusters.submission import OUTPUT_FILE, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
@@ -183,7 +184,7 @@ class Slurm:
 
     def _explained(self, jobs: Sequence[Job], news: dict[str, JobStatus]) -> dict[str, JobStatus]:
         vague = [job for job in jobs if news[job.name].state in ("failed", "cancelled", "lost")]
-        outputs = self.files.tails(vague, OUTPUT_FILE)
+        outputs = self.files.tails(vague, JobFolder.output)
         return news | {name: explained(news[name], output) for name, output in outputs.items()}
 
     def _one_for_each(

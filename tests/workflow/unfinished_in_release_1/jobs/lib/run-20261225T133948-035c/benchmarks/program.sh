@@ -1,0 +1,1 @@
+echo seconds 2
