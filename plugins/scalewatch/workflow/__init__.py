@@ -1,1 +1,1 @@
-"""Steps that can be repeated. Airflow's tasks and the commands both call them."""
+"""Holds the repeatable steps that Airflow's tasks and the commands both call."""

@@ -1,4 +1,4 @@
-"""Cancelling the jobs that nobody waits for, and pruning old job folders."""
+"""Cancels the jobs that nobody waits for, and prunes old job folders."""
 
 import logging
 import shutil
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def cancel_orphans(home: Home, abandoned: Callable[[Job], bool]) -> list[str]:
-    """Only jobs of this home are touched. Returns their names."""
+    """Cancels this home's jobs that nobody waits for, and returns their names."""
     jobs = _jobs_in(RunFolder.all_in(home))
     orphans = [job for job in jobs if not job.ending() and (not job.is_ours or abandoned(job))]
     for job in orphans:
@@ -39,7 +39,7 @@ def cancel_orphans(home: Home, abandoned: Callable[[Job], bool]) -> list[str]:
 
 
 def keep_results(run: Run, *, has_plan: bool) -> None:
-    """Of a run that was stopped. Where it has a plan, each case that is left gets its row too."""
+    """Stores a stopped run's results. Where it has a plan, each case that is left gets a row."""
     try:
         if has_plan:
             collect(run)
@@ -60,7 +60,7 @@ def publish_stopped(run: Run) -> None:
 
 
 def prune(home: Home, days: float) -> int:
-    """Remove the runs that nothing has touched for this long. Returns how many."""
+    """Removes the runs that nothing has touched for this long. Returns how many."""
     pruned = 0
     for folder in RunFolder.all_in(home):
         jobs = _jobs_in([folder])

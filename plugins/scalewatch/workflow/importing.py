@@ -1,4 +1,4 @@
-"""Adding other tools' results, or an earlier export, to the store."""
+"""Adds other tools' results, or an earlier export, to the store."""
 
 import os
 import re
@@ -143,7 +143,7 @@ def _of_study(rows: pa.Table, study: str | None, file: ResultFile) -> pa.Table:
 
 
 def _check_name(study: str, where: str = "") -> None:
-    """A study file must be able to take the history over."""
+    """Refuses a name under which no study file could take the history over."""
     try:
         Study.model_validate({"name": study})
     except ValidationError as error:
@@ -173,7 +173,7 @@ def _store(store: Store, rows: pa.Table, result: Imported, dry_run: bool) -> Non
 
 
 def _commits(rows: pa.Table, study: str) -> list[ImportedCommit]:
-    """An export's orphans have no position, and stay orphans."""
+    """Makes the commits' records. An export's orphans have no position, and stay orphans."""
     is_placed = pc.field("position").is_valid() | pc.coalesce(~pc.field("has_position"), True)
     rows = rows.filter(OF_HISTORY & pc.field("commit").is_valid() & is_placed)
     rows = rows.append_column("row", pa.array(range(rows.num_rows), pa.int64()))

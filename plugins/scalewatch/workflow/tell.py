@@ -1,4 +1,4 @@
-"""The last steps: messages to people, and the report."""
+"""Sends a run's messages, and writes the report."""
 
 from pathlib import Path
 

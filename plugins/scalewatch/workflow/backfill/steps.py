@@ -1,4 +1,4 @@
-"""Measuring old commits, several to a job and one job at a time."""
+"""Measures old commits, several to a job and one job at a time."""
 
 from collections.abc import Sequence
 
@@ -104,7 +104,7 @@ def open_backfill(
 
 
 def backfill(run: Run) -> Steps:
-    """Since only one of its jobs is queued at a time, a merge waits for no more than that one."""
+    """Runs the planned jobs one at a time, so that a merge waits for no more than one."""
     with stopping_at_the_budget(run):
         for number, job in enumerate(Backfill.of(run).jobs):
             if not is_recorded(run, str(number), job.placement, "history"):

@@ -1,4 +1,4 @@
-"""Checking that a study's cluster can run it, and saying how to mend what cannot."""
+"""Checks that a study's cluster can run it, and says how to mend what cannot."""
 
 import re
 import shlex
@@ -109,7 +109,7 @@ def _limit(home: Home, cluster: Cluster, placement: Placement) -> str | None:
 
 
 def _small(placements: Sequence[Placement]) -> list[Placement]:
-    """For each device, two ranks at most, on two nodes if the study has several."""
+    """Picks a placement for each device: two ranks at most, on two nodes if the study has them."""
     chosen = []
     for device in dict.fromkeys(placement.device for placement in placements):
         largest = max(placement for placement in placements if placement.device == device)

@@ -1,4 +1,4 @@
-"""The small job with which `doctor` tries Python, the launcher and the devices for real."""
+"""Makes the small job with which `doctor` tries Python, the launcher and the devices for real."""
 
 import json
 import os
@@ -101,7 +101,7 @@ def got_past_setup(job: Job) -> bool:
 
 
 def read_python(job: Job) -> str:
-    """Its version and path, or else the shell's complaint."""
+    """Reads Python's version and path, or else the shell's complaint."""
     return _text(job.folder / RESULTS_FOLDER / "python").strip()
 
 
@@ -113,7 +113,7 @@ def read_inventory(job: Job) -> Inventory | None:
 
 
 def read_attempts(job: Job) -> list[Attempt]:
-    """The study's launcher first. Others are tried only until one works."""
+    """Reads each launcher's try: the study's first, and others only until one has worked."""
     attempts = []
     for number, launcher in enumerate(_launchers(job.cluster)):
         file = job.folder / RESULTS_FOLDER / f"launcher-{number}"

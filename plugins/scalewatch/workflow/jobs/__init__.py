@@ -1,1 +1,1 @@
-"""From an order to a job's folder, and from the folder back to rows."""
+"""Turns an order into a job's folder, and the folder back into rows."""

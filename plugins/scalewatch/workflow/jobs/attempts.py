@@ -1,4 +1,4 @@
-"""Carrying out an order: one job, and further ones for what a passing fault left undone."""
+"""Carries out an order: one job, and further ones for what a passing fault left undone."""
 
 import math
 from collections.abc import Container
@@ -14,7 +14,7 @@ MAX_FAULTS = 3
 
 
 def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> Steps:
-    """Leaves out the launches at the commits in `without`.
+    """Yields the order's jobs, leaving out the launches at the commits in `without`.
 
     A benchmark's own failure is a result, and is never tried again.
     """
@@ -46,7 +46,7 @@ def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> St
 
 
 def mark_interrupted(job: Job) -> None:
-    """We cancel it ourselves, so resuming the run finishes its work."""
+    """Notes that we cancel the job ourselves, so that resuming the run finishes its work."""
     job.files.interrupted.touch()
 
 

@@ -1,4 +1,4 @@
-"""Caps on node-hours. A capped job is told how long it has, and starts nothing after that."""
+"""Caps node-hours. A capped job is told how long it has, and starts nothing after that."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from scalewatch.workflow.runs.run import Run
 
 
 class BudgetReachedError(ScalewatchError):
-    """The study's node-hours are spent."""
+    """Stops a step once the study's node-hours are spent."""
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def spent_by(run: Run) -> float:
 
 
 def seconds_left(run: Run, order: Order) -> float | None:
-    """How long the order's next job may take. None without a cap."""
+    """Returns how long the order's next job may take, or None without a cap."""
     budget = run.study.budget
     if order.budget_share is None or not (budget.per_run or budget.per_week):
         return None

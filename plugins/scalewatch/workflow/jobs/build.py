@@ -1,4 +1,4 @@
-"""Building commits on the cluster, in a job of their own."""
+"""Builds commits on the cluster, in a job of their own."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class BuildFailure:
 
 
 def build(run: Run) -> Steps:
-    """The run's commit, and the one that it is compared with."""
+    """Builds the run's commit, and the one that it is compared with."""
     commits = [commit for commit in (run.base, run.commit) if commit]
     return build_commits(run, commits, afresh=True)
 
@@ -44,7 +44,7 @@ def build_commits(
     budget_share: float | None = None,
     afresh: bool = False,
 ) -> Steps:
-    """Afterwards `build_failure` says how each of them fared."""
+    """Builds the commits that need it. Afterwards `build_failure` says how each fared."""
     source = run.study.source
     if not source or not source.build:
         return
@@ -73,7 +73,7 @@ def build_commits(
 
 
 def launch_built(run: Run, order: Order) -> Steps:
-    """Carry out the launches whose commits were built."""
+    """Carries out the launches whose commits were built."""
     commits = {launch.commit for launch in order.launches}
     unbuilt = {commit for commit in commits if build_failure(run, commit)}
     return carry_out(run, order, without=unbuilt)

@@ -1,4 +1,4 @@
-"""Whose doing it is that work has no result, from the probe's files and its job's state."""
+"""Decides whose doing it is that work has no result, from the probe's files and the job's state."""
 
 from typing import cast
 

@@ -1,4 +1,4 @@
-"""Making a job's folder: its description, the probe, the benchmark files and the source."""
+"""Makes a job's folder: its description, the probe, the benchmark files and the source."""
 
 import inspect
 import os
@@ -34,7 +34,7 @@ def describe(
     builds: Sequence[str] = (),
     stop_after: float | None = None,
 ) -> tuple[Job, JobDescription]:
-    """The job that does these of the order's launches and builds. Nothing is written."""
+    """Describes the job that does these of the order's launches and builds. Writes nothing."""
     name = str(order.job_name(run, attempt))
     cluster = run.study.cluster
     description = JobDescription(
@@ -65,7 +65,7 @@ def describe(
 
 
 def write_folder(run: Run, order: Order, job: Job, description: JobDescription) -> None:
-    """The folder appears whole or not at all, and the first of two writers wins."""
+    """Writes the job's folder, whole or not at all. The first of two writers wins."""
     # The probe of a run that began before an upgrade may not understand today's descriptions.
     probe = run.files.probe(digest(Path(inspect.getfile(JobDescription)).read_text()))
     if not probe.exists():
@@ -91,7 +91,7 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
 
 
 def build_prefix(run: Run, commit: str) -> str:
-    """Where a commit is installed on the cluster. All that can change the build is in the name."""
+    """Returns where a commit is installed. All that can change the build is in the name."""
     cluster, source = run.study.cluster, run.study.source
     assert source
     recipe = digest(source.build, cluster.name, cluster.setup, cluster.env, python_of(cluster))

@@ -1,4 +1,4 @@
-"""Measuring on demand, for steps that decide what to launch next from what they have seen."""
+"""Measures on demand, for steps that decide what to launch next from what they have seen."""
 
 from collections.abc import Generator, Sequence
 
@@ -31,7 +31,7 @@ def launch(
     *,
     share: float = 1.0,
 ) -> Measuring:
-    """Build what is needed, run the launches in one job, then store and return their rows.
+    """Builds what is needed, runs the launches in one job, then stores and returns their rows.
 
     `name` must be the same when the step is restarted. The job may spend `share` of what is
     left of the budget. Raises BudgetReachedError at the cap.

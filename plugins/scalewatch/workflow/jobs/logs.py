@@ -1,4 +1,4 @@
-"""The parts of a job's output that are worth storing or quoting."""
+"""Picks the parts of a job's output that are worth storing or quoting."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def last_lines(text: str) -> str:
 
 
 def describe_ending(job: Job) -> str:
-    """Why a job left work undone."""
+    """Says why a job left work undone."""
     ending = job.ending()
     if ending is None:
         return f"job {job.name} was given up before it ended"

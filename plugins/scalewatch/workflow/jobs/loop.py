@@ -1,4 +1,4 @@
-"""The commands' stand-in for Airflow: start what the steps yield, and wait."""
+"""Starts the jobs that steps yield and waits for them, as Airflow does for its tasks."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -15,7 +15,7 @@ Watcher = Callable[[list[Job], Mapping[str, JobStatus]], None]
 
 
 def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
-    """Run the steps side by side. After a kill, they reattach.
+    """Runs the steps side by side. After a kill, they reattach.
 
     Ctrl-C cancels their jobs, and its exception names those that could not be reached.
     """

@@ -1,4 +1,4 @@
-"""An order is what the workflow wants from one allocation. Each attempt at it is a job."""
+"""Defines an order: what the workflow wants from one allocation. Each attempt at it is a job."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Figures from a command's output: by regular expression, or in another tool's format."""
+"""Reads figures from a command's output, by regular expression or in another tool's format."""
 
 import re
 import statistics
@@ -19,7 +19,7 @@ MAX_BYTES = 100_000_000
 
 
 class OutputError(Exception):
-    """The output lacks what the study expects of it, so the case has failed."""
+    """Fails a case whose output lacks what the study expects of it."""
 
     def __init__(self, message: str, cause: Cause = "benchmark") -> None:
         super().__init__(message)
@@ -37,7 +37,7 @@ class Printed:
 def figures_in_outputs(
     benchmark: Benchmark, settings: dict[str, Metric], files: Sequence[Path]
 ) -> list[Printed]:
-    """Each round's output gives one sample."""
+    """Reads the figures that a benchmark printed. Each round's output gives one sample."""
     rounds: dict[tuple[object, ...], list[Printed]] = defaultdict(list)
     if benchmark.expect or benchmark.format or any(each.pattern for each in settings.values()):
         for file in files:
@@ -71,7 +71,7 @@ def _figures_in(text: str, benchmark: Benchmark, settings: dict[str, Metric]) ->
 
 
 def _number(name: str, pattern: str, text: str) -> float:
-    """The last match counts, since programs print their progress before their result."""
+    """Reads the last match as a number, since programs print progress before their result."""
     matches = list(re.finditer(pattern, text, re.MULTILINE))
     if not matches:
         raise OutputError(f'{name}: "{pattern}" is not in its output. It ends:\n{last_lines(text)}')

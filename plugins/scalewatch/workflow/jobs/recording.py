@@ -1,4 +1,4 @@
-"""Putting a run, its commits and its jobs' results into the store, each exactly once."""
+"""Puts a run, its commits and its jobs' results into the store, each exactly once."""
 
 import json
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from scalewatch.workflow.runs.run import Run
 
 
 def record(run: Run, results: Sequence[Results] = ()) -> None:
-    """Whatever of it is there already is left alone."""
+    """Stores the run, its ended jobs and these results, except what is there already."""
     store, study = Store(run.home), run.study.name
     with store.lock(study):
         if not store.has(RunRecord, study, run.id):
@@ -55,7 +55,7 @@ def _stored(store: Store, run: Run, kind: type, column: str) -> set[str]:
 
 
 def _record_commits(store: Store, run: Run) -> None:
-    """The store keeps its own copy of the ancestry, which outlives a force-push."""
+    """Copies the ancestry into the store, where it outlives a force-push."""
     study, mirror = run.study.name, run.mirror
     head = mirror.head()
     known = set(store.table(CommitRecord, study, columns=["commit"])["commit"].to_pylist())

@@ -1,4 +1,4 @@
-"""Reading an order's jobs back as rows. Every launch that was asked for gets its rows."""
+"""Reads an order's jobs back as rows. Every launch that was asked for gets its rows."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -35,7 +35,7 @@ class Results:
 
 
 def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
-    """`stopped` says why we ourselves made no further job, where that is so."""
+    """Reads an order's rows. `stopped` says why we made no further job, where that is so."""
     order = order.as_first_made(run)
     jobs = order.attempts(run)
     finished_in = {index: job for job in jobs for index in order.finished_launches(run, job)}
@@ -118,7 +118,7 @@ def _why_undone(
 def _read_launch(
     run: Run, job: Job, blanks: list[Measurement], results: Results, finished: bool
 ) -> dict[int, list[Measurement]]:
-    """The rows of each call that has any. The launch's own record goes into `results`."""
+    """Returns the rows of each call that has any, and adds the launch's record to `results`."""
     folder = launch_folder(job.folder, blanks[0].launch_id)
     launch, cases = read_launch(folder), read_cases(folder)
     cases = [

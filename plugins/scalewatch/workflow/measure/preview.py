@@ -1,4 +1,4 @@
-"""A planned job's batch script, without making the job."""
+"""Shows a planned job's batch script, without making the job."""
 
 import shlex
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""The measuring step: a run's job at one placement. It stores nothing, and so stays light."""
+"""Measures a run at one placement. It stores nothing, and so stays light."""
 
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.build import launch_built

@@ -1,4 +1,4 @@
-"""Refusing placements that the cluster cannot give, before any job is submitted."""
+"""Refuses placements that the cluster cannot give, before any job is submitted."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,14 +19,14 @@ Refusal = Callable[[Placement], str | None]
 def check_placements(
     study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
 ) -> None:
-    """Without asking the cluster."""
+    """Refuses impossible placements without asking the cluster."""
     _check(study_file, benchmarks, nodes, lambda at: refusal(study_file.study.cluster, at))
 
 
 def check_placements_live(
     home: Home, study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
 ) -> None:
-    """Also against the scheduler's own limits, where it answers."""
+    """Refuses impossible placements, also by the scheduler's own limits where it answers."""
     cluster = study_file.study.cluster
     _check(
         study_file,
@@ -62,7 +62,7 @@ def _check(
 
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
-    """The first axis whose default, together with those before it, would be accepted."""
+    """Finds the first axis whose default, with those before it, would be accepted."""
     values = dict(vars(placement))
     for axis in _AXES:
         values[axis] = getattr(Placement(), axis)

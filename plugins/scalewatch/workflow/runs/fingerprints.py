@@ -1,4 +1,4 @@
-"""Fingerprints of what shapes a run's figures but must stay out of the store."""
+"""Takes fingerprints of what shapes a run's figures but must stay out of the store."""
 
 import hashlib
 import re
@@ -31,5 +31,5 @@ def _contents(folder: Path) -> dict[str, str]:
 
 
 def _is_study_file(file: Path, content: bytes) -> bool:
-    """Its keys are stored and compared one by one, so a new tolerance is no changed file."""
+    """Recognises a study file, whose keys are stored and compared one by one instead."""
     return file.suffix in (".yaml", ".yml") and bool(re.search(rb"^benchmarks:", content, re.M))

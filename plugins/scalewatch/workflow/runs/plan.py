@@ -1,4 +1,4 @@
-"""Which jobs a run needs, and which launches each of them holds."""
+"""Plans which jobs a run needs, and which launches each of them holds."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -53,7 +53,7 @@ def plan_study(
     nodes: Sequence[int] = (),
     occasion: Occasion | None = None,
 ) -> list[PlannedJob]:
-    """One job for each placement, the smallest first."""
+    """Plans one job for each placement, the smallest first."""
     cases = defaultdict(list)
     for benchmark in study.benchmarks:
         due = occasion is None or occasion in benchmark.when
@@ -65,7 +65,7 @@ def plan_study(
 
 
 def launches_of(study: Study, commit: str | None, cases: Iterable[Case]) -> list[PlannedLaunch]:
-    """A launch for each case, except where a benchmark lets its cases share one."""
+    """Plans a launch for each case, except where a benchmark lets its cases share one."""
     groups = defaultdict(list)
     for index, case in enumerate(cases):
         clocks = tuple(case.params.get(name) for name in CLOCK_PARAMS)
@@ -75,7 +75,7 @@ def launches_of(study: Study, commit: str | None, cases: Iterable[Case]) -> list
 
 
 def with_companions(study: Study, job: PlannedJob, cases: Iterable[Case]) -> list[Case]:
-    """The cases once each, and all that shared a launch with one of them."""
+    """Lists the cases once each, with all that shared a launch with one of them."""
     found: dict[str, Case] = {}
     for case in cases:
         together = [case]
@@ -86,7 +86,7 @@ def with_companions(study: Study, job: PlannedJob, cases: Iterable[Case]) -> lis
 
 
 def interleave(new: Sequence[PlannedLaunch], old: str, pairs: int) -> list[PlannedLaunch]:
-    """Each launch beside its twin at the old commit, in the order ABBA, which cancels drift."""
+    """Pairs each launch with its twin at the old commit, in the order ABBA, to cancel drift."""
     launches = []
     for pair in range(pairs):
         for launch in new:

@@ -1,4 +1,4 @@
-"""A run: one pass of a study at one commit. Its folder keeps what every later step needs."""
+"""Opens a run: one pass of a study at one commit. Its folder keeps what later steps need."""
 
 import json
 import re
@@ -107,7 +107,7 @@ def open_run(
     untrusted: bool = False,
     fetch: bool = True,
 ) -> Run:
-    """Resolve the commit once and keep the study as it is now. A second call finds the run."""
+    """Resolves the commit once and keeps the study as it is now. A second call finds the run."""
     study = study_file.study
     folder = RunFolder.of(home, study.name, run_id)
     if folder.run.exists():
@@ -148,7 +148,7 @@ def resolve_commits(
     untrusted: bool = False,
     fetch: bool = True,
 ) -> tuple[str | None, str | None]:
-    """The hashes of the commit to measure, and of the one to judge it against."""
+    """Returns the hashes of the commit to measure, and of the one to judge it against."""
     if not (study.source or commit or base):
         return None, None
     mirror = mirror_of(home, study)

@@ -1,4 +1,4 @@
-"""The files that travel with each job. They belong to the study, not to the commit."""
+"""Finds the files that travel with each job. They belong to the study, not to the commit."""
 
 import os
 import shutil
@@ -66,7 +66,7 @@ def _starts(study_file: StudyFile) -> Iterator[Path]:
 
 
 def _normal(path: Path) -> Path:
-    """Without `..`, but with its links: a linked file must keep its name."""
+    """Removes `..` from a path but not its links: a linked file must keep its name."""
     return Path(os.path.normpath(path))
 
 

@@ -1,4 +1,4 @@
-"""A tuning's answers as rows of the store, each with the reason where it is missing."""
+"""Turns a tuning's answers into rows of the store, with the reason where one is missing."""
 
 from datetime import UTC, datetime
 
@@ -11,7 +11,10 @@ from scalewatch.model.series import params_json
 def answer_rows(
     tuner: Tuner, study: str, run_id: str, benchmark: str, *, no_energy: str, stopped: str = ""
 ) -> list[TuneAnswer]:
-    """`no_energy` says why a trial had no energy, and `stopped` why the search ended early."""
+    """Makes the answers' rows.
+
+    `no_energy` says why a trial had no energy, and `stopped` why the search ended early.
+    """
     rows = []
     for name, answer in tuner.answers().items():
         notes = (_note(tuner, name, answer, no_energy), stopped)

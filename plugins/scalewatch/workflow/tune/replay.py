@@ -1,4 +1,4 @@
-"""The same tuning on a Kernel Tuner cache, in which measuring is looking up."""
+"""Tunes on a Kernel Tuner cache, in which measuring is looking up."""
 
 import re
 from datetime import UTC, datetime
@@ -19,7 +19,7 @@ from scalewatch.workflow.tune.answers import answer_rows
 
 
 class Replay:
-    """It belongs to a study of its own, named after the file."""
+    """Searches one cache, as a study of its own that is named after the file."""
 
     def __init__(self, path: Path, search: Search) -> None:
         self.cache = read_cache(path)

@@ -1,4 +1,4 @@
-"""Tuning on a cluster: one job after another, each with many configurations."""
+"""Tunes on a cluster: one job after another, each with many configurations."""
 
 import json
 from collections import Counter, defaultdict
@@ -31,11 +31,11 @@ _OF_TRIALS = ("benchmark", "no_sensor")
 
 
 class NothingRanError(ScalewatchError):
-    """A job launched nothing, or no configuration works."""
+    """Stops a search when a job launched nothing, or no configuration works."""
 
 
 def check_tuning(study_file: StudyFile) -> Space:
-    """The study's space, or the file and line of what is wrong with it."""
+    """Returns the study's space, or raises the file and line of what is wrong with it."""
     section = tune_section(study_file.study)
     for place, cause in tune_problems(study_file.study):
         raise study_file.problem(place, cause)
@@ -59,7 +59,7 @@ def open_tuning(home: Home, study_file: StudyFile, run_id: str, commit: str | No
 
 
 def tune(run: Run) -> Steps:
-    """Stores every trial as it comes, and the answers at the end."""
+    """Searches the space, storing every trial as it comes and the answers at the end."""
     # Trials are dear, so a task that was cleared goes on from them.
     tuning = _Tuning(run.at_generation(0))
     stopped = ""
@@ -122,7 +122,10 @@ class _Tuning:
         return launch(self.run, name, self.placement, launches, "tune")
 
     def learn(self, rows: Iterable[Measurement]) -> bool:
-        """Whether any configuration was settled. What a job did not get to is asked for again."""
+        """Tells the tuner the rows, and says whether any configuration was settled.
+
+        What a job did not get to is asked for again.
+        """
         trials: dict[tuple[str, str], dict[str, Measurement]] = defaultdict(dict)
         for row in rows:
             self.seen.add(row.launch_id)
@@ -165,7 +168,7 @@ class _Tuning:
 
 
 def _stop_once(run: Run, job_number: int, cause: str) -> None:
-    """A restart gets past this point, and tries a further job."""
+    """Stops the search here once. A restart gets past this point, and tries a further job."""
     marker = run.files.tuning_stopped(job_number)
     if not marker.exists():
         marker.touch()
