@@ -14,7 +14,7 @@ from synthetic import STUDY, commit_hash, fill
 
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
-from scalewatch.results.timeline import definition
+from scalewatch.results.timeline import Timeline
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.run import Run
 
@@ -34,7 +34,7 @@ def measure(home: Home, commits: int) -> float:
     rows = store.records(Measurement, STUDY, commit=head)
     run = Run(
         home=home,
-        study=definition(store, STUDY),
+        study=Timeline(store, STUDY).study,
         id=rows[0].run_id,
         kind="history",
         commit=head,

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scalewatch.analysis.changes_table import changes_table
 from scalewatch.analysis.models import fit_scaling
-from scalewatch.analysis.points import points
-from scalewatch.analysis.scaling import scaling_table
 from scalewatch.model.series import Series
+from scalewatch.results.changes import changes_table
+from scalewatch.results.points import points
+from scalewatch.results.scaling import scaling_table
+from scalewatch.study.study import Study
 
+STUDY = Study(name="s", benchmarks=[{"name": "b", "command": "true"}])
 NULL_KEYS = {
     **Series(study="s", benchmark="b", cluster="c", testbed=None, metric="time").key(),
-    **{"commit": None, "position": 0, "status": "ok", "error": None, "run_id": "r"},
+    **{"commit": None, "position": 0, "status": "ok", "cause": None, "run_id": "r", "error": None},
 }
 
 
@@ -79,14 +81,14 @@ def test_each_change_names_the_first_commit_at_its_level():
         for at in reversed(range(20))
         for ranks, value in ((1, 1), (2, 2 if at >= 12 else 1))
     ]
-    table = changes_table(points(history(*rows, failure(ranks=2, position=26))))
+    table = changes_table(points(history(*rows, failure(ranks=2, position=26))), STUDY)
     assert table[["ranks", "commit", "ratio"]].to_numpy().tolist() == [[2, "c12", 2]]
 
 
 def test_an_empty_history_gives_empty_tables():
     empty = points(history({"value": 1}).iloc[:0])
     assert scaling_table(empty)["efficiency"].empty
-    assert changes_table(empty)["ratio"].empty
+    assert changes_table(empty, STUDY)["ratio"].empty
 
 
 NODES = np.array([1, 2, 4, 8, 16, 32])

@@ -116,7 +116,7 @@ def test_a_missing_device_counts_as_a_failure_only_where_it_is_required(story):
     assert markdown(story, run_id).startswith("## `kernels`: no regression found")
 
     story.configure(required_devices="cuda")
-    assert markdown(story, run_id).startswith("## `kernels`: 1 case failed")
+    assert markdown(story, run_id).startswith("## `kernels`: 1 case not measured")
 
 
 def test_a_confirmation_that_the_budget_stopped_is_mentioned(story):

@@ -12,7 +12,7 @@ import pytest
 
 import scalewatch
 from scalewatch.results.findings import current_findings
-from scalewatch.results.timeline import definition
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import RECORD_TYPES, table_name
 from scalewatch.store.store import FORMAT, Store
 
@@ -52,7 +52,7 @@ def test_its_history_and_findings_mean_what_they_meant(released, home):
     (finding,) = current_findings(store, "lib")
     assert (finding.state, finding.reason) == ("accepted", "The check is worth its time")
     assert len(finding.culprits) == 1
-    assert definition(store, "lib").benchmark("solve").params == {"block": (4,)}
+    assert Timeline(store, "lib").study.benchmark("solve").params == {"block": (4,)}
 
 
 @pytest.mark.slow

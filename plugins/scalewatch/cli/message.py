@@ -21,8 +21,8 @@ def message(
     """Print a run's findings as Markdown, the same that people are sent."""
     from scalewatch.model.home import Home
     from scalewatch.notify.delivery import deliver, try_channels
-    from scalewatch.notify.evidence import Evidence
     from scalewatch.notify.message import run_message
+    from scalewatch.results.study import StudyResults
     from scalewatch.store.store import Store
     from scalewatch.study.file import load_study
 
@@ -30,8 +30,8 @@ def message(
     if test:
         typer.echo("\n".join(try_channels(definition)))
         return
-    evidence = Evidence(store, definition)
-    run_id = run or evidence.latest_run().run_id
-    typer.echo(run_message(evidence, run_id), nl=False)
+    results = StudyResults(store, definition)
+    run_id = run or results.latest_run().run_id
+    typer.echo(run_message(results, run_id), nl=False)
     if send:
         deliver(store, definition, run_id)

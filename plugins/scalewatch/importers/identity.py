@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scalewatch.analysis.points import group_numbers
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.results.points import group_numbers
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import with_column
 

@@ -43,6 +43,12 @@ class Placement:
         return self.nodes * self.ranks_per_node
 
     @property
+    def workers(self) -> int:
+        """What efficiency is counted in: cores on the CPU, and devices elsewhere."""
+        of_one = self.nodes * self.devices_per_node or self.ranks * self.threads
+        return of_one * self.copies
+
+    @property
     def variables(self) -> dict[str, int | str]:
         """Returns the names that formulas and a command's placeholders can use."""
         return {**vars(self), "ranks": self.ranks}

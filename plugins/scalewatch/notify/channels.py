@@ -14,7 +14,6 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding
 from scalewatch.notify import mail, slack
-from scalewatch.notify.evidence import Evidence
 from scalewatch.notify.faults import with_retries
 from scalewatch.notify.finding_text import headline, short
 from scalewatch.notify.forge_updates import ForgeUpdates
@@ -22,6 +21,7 @@ from scalewatch.notify.forges import ForgeApi, GitHubApi, GitLabApi
 from scalewatch.notify.ledger import Ledger, finding_entry
 from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, worst_first
+from scalewatch.results.study import StudyResults
 from scalewatch.study.notify import Email, Forge, Slack
 from scalewatch.study.study import Study
 
@@ -31,7 +31,7 @@ class Channel(Protocol):
     def name(self) -> str:
         """Its key in the `notify` section."""
 
-    def catch_up(self, evidence: Evidence, ledger: Ledger) -> None:
+    def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
         """Send what it has not heard yet."""
 
     def try_out(self, study: Study) -> str:
@@ -56,9 +56,9 @@ class ForgeChannel:
     settings: Forge
     api: type[ForgeApi]
 
-    def catch_up(self, evidence: Evidence, ledger: Ledger) -> None:
-        with self._connect(evidence.study) as api:
-            ForgeUpdates(evidence, ledger, self.name, api).send()
+    def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
+        with self._connect(results.study) as api:
+            ForgeUpdates(results, ledger, self.name, api).send()
 
     def try_out(self, study: Study) -> str:
         with self._connect(study) as api:
@@ -81,8 +81,8 @@ class EmailChannel:
     name: str
     settings: Email
 
-    def catch_up(self, evidence: Evidence, ledger: Ledger) -> None:
-        news = _News.of(evidence, ledger, self.name)
+    def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
+        news = _News.of(results, ledger, self.name)
         if news.findings:
             text = news.text(Markdown(), MARKDOWN_LIMIT)
             letter = mail.compose(self.settings, news.subject, text, news.identity)
@@ -100,8 +100,8 @@ class SlackChannel:
     name: str
     settings: Slack
 
-    def catch_up(self, evidence: Evidence, ledger: Ledger) -> None:
-        news = _News.of(evidence, ledger, self.name)
+    def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
+        news = _News.of(results, ledger, self.name)
         if news.findings:
             with_retries(partial(slack.post, self.settings, news.text(SlackMarkup(), slack.LIMIT)))
             ledger.record(self.name, news.entries)
@@ -115,23 +115,23 @@ class SlackChannel:
 class _News:
     """It all goes in one message: a commit that slows ten benchmarks is one event."""
 
-    evidence: Evidence
+    results: StudyResults
     findings: list[Finding]
     narrowed: set[str]
     """The ids of those that the channel has heard of with other culprits."""
 
     @classmethod
-    def of(cls, evidence: Evidence, ledger: Ledger, channel: str) -> "_News":
-        kinds = evidence.study.notify.kinds if evidence.study.notify else ()
+    def of(cls, results: StudyResults, ledger: Ledger, channel: str) -> "_News":
+        kinds = results.study.notify.kinds if results.study.notify else ()
         findings = [
             finding
-            for finding in evidence.branch_findings
+            for finding in results.branch_findings
             if finding.kind in kinds
             and finding.state != "accepted"
             and ledger.is_news(channel, finding)
         ]
         narrowed = {each.id for each in findings if ledger.knows_as_open(channel, each)}
-        return cls(evidence, worst_first(findings), narrowed)
+        return cls(results, worst_first(findings), narrowed)
 
     @property
     def entries(self) -> dict[str, str]:
@@ -144,15 +144,15 @@ class _News:
     @property
     def subject(self) -> str:
         worst, *others = self.findings
-        text = f"[{self.evidence.study.name}] {headline(worst, narrowed=worst.id in self.narrowed)}"
+        text = f"[{self.results.study.name}] {headline(worst, narrowed=worst.id in self.narrowed)}"
         if len(worst.culprits) == 1 and worst.state != "recovered":
             text += f" at {short(worst.culprits[0])}"
         return text + (f", and {len(others):,} more" if others else "")
 
     def text(self, markup: Markup, limit: int) -> str:
-        title = markup.heading(f"scalewatch: {markup.literal(self.evidence.study.name)}", 1)
+        title = markup.heading(f"scalewatch: {markup.literal(self.results.study.name)}", 1)
         room = limit - len(title)
-        body = findings_message(self.evidence, self.findings, markup, room, self.narrowed)
+        body = findings_message(self.results, self.findings, markup, room, self.narrowed)
         return f"{title}\n\n{body}\n"
 
 

@@ -5,8 +5,8 @@ from filelock import FileLock
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import file_name
 from scalewatch.notify.channels import channels_of
-from scalewatch.notify.evidence import Evidence
 from scalewatch.notify.ledger import Ledger
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -21,12 +21,12 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
     problems = []
     # Not the store's lock, which other runs need while a service keeps this one waiting.
     with FileLock(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
-        evidence, ledger = Evidence(store, study), Ledger(store, study.name)
+        results, ledger = StudyResults(store, study), Ledger(store, study.name)
         if study.notify.github or study.notify.gitlab:
             ledger.queue(run_id)
         for channel in channels_of(study):
             try:
-                channel.catch_up(evidence, ledger)
+                channel.catch_up(results, ledger)
             except (UnreachableError, InputError) as error:
                 problems.append(f"notify.{channel.name}: {error}")
     if problems:

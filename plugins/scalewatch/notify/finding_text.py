@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
 from scalewatch.notify import figures
-from scalewatch.notify.evidence import ALERTS, Evidence
 from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
+from scalewatch.results.findings import ALERTS
+from scalewatch.results.study import StudyResults
 from scalewatch.study.links import benchmark_page, commit_url, run_page
 
 MAX_SERIES = 6
@@ -45,12 +46,12 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
 
 @dataclass(frozen=True)
 class FindingText:
-    evidence: Evidence
+    results: StudyResults
     markup: Markup
 
     def full(self, finding: Finding, *, narrowed: bool = False) -> str:
-        verdicts = self.evidence.verdicts_of(finding)
-        failures = self.evidence.failures_of(finding) if finding.kind == "failure" else []
+        verdicts = self.results.verdicts_of(finding.id)
+        failures = self.results.failures_of(finding) if finding.kind == "failure" else []
         blocks = [
             self.markup.heading(headline(finding, self.markup.literal, narrowed=narrowed), 2),
             "\n".join(f"- {name}: {text}" for name, text in self._facts(finding, verdicts) if text),
@@ -62,9 +63,9 @@ class FindingText:
     def commit(self, commit: str) -> str:
         """Its short hash, linked where possible, and its subject."""
         name = self.markup.literal(short(commit))
-        if template := commit_url(self.evidence.study):
+        if template := commit_url(self.results.study):
             name = self.markup.link(name, template.replace("{commit}", commit))
-        return f"{name} {self.markup.literal(self.evidence.subject(commit))}".rstrip()
+        return f"{name} {self.markup.literal(self.results.subject(commit))}".rstrip()
 
     def _facts(self, finding: Finding, verdicts: list[VerdictRecord]) -> list[tuple[str, str]]:
         literal = self.markup.literal
@@ -103,7 +104,7 @@ class FindingText:
     def _series(self, finding: Finding, rows: Sequence[Measurement | VerdictRecord]) -> str:
         if not rows or finding.kind == "build_failure":
             return ""
-        run = self.evidence.runs.get(finding.run_id)
+        run = self.results.runs.get(finding.run_id)
         until = finding.closed_by or (run.base if run and run.base else finding.commit)
         table = [
             [
@@ -112,7 +113,7 @@ class FindingText:
                 row.status
                 if isinstance(row, Measurement)
                 else figures.size(row.ratio, row.low, row.high),
-                figures.values(self.evidence.recent(row, until), row.unit),
+                figures.values(self.results.recent(row, until), row.unit),
             ]
             for row in rows[:MAX_SERIES]
         ]
@@ -123,17 +124,17 @@ class FindingText:
     def _detail(self, finding: Finding, failures: list[Measurement]) -> str:
         detail = finding.detail or next((row.error for row in failures if row.error), "")
         if not detail and finding.kind == "build_failure":
-            store, name = self.evidence.store, self.evidence.study.name
+            store, name = self.results.store, self.results.study.name
             builds = store.records(BuildRecord, name, commit=finding.commit)
             detail = builds[-1].log if builds else ""
         lines = excerpt(detail, head=6, tail=10)
         return f"Details:\n\n{self.markup.quote(lines)}" if lines else ""
 
     def _link(self, finding: Finding) -> str | None:
-        study = self.evidence.study
+        study = self.results.study
         if not (study.publish and study.publish.url):
             return None
-        if finding.benchmark and finding in self.evidence.branch_findings:
+        if finding.benchmark and finding in self.results.branch_findings:
             return study.publish.url + benchmark_page(study.name, finding.benchmark)
         return study.publish.url + run_page(study.name, finding.run_id)
 

@@ -7,20 +7,22 @@ from functools import partial
 
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, RunRecord
-from scalewatch.notify.evidence import ALERTS, OFF_THE_BRANCH, Evidence
 from scalewatch.notify.faults import RefusedError, UndeliverableError, with_retries
 from scalewatch.notify.forges import ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry, run_topic
 from scalewatch.notify.markup import Markdown
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, run_message
 from scalewatch.notify.status import CommitStatus, branch_status, marked_commits, run_status
+from scalewatch.results.findings import ALERTS
+from scalewatch.results.runs import COMPARISONS
+from scalewatch.results.study import StudyResults
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class ForgeUpdates:
-    evidence: Evidence
+    results: StudyResults
     ledger: Ledger
     channel: str
     api: ForgeApi
@@ -43,12 +45,12 @@ class ForgeUpdates:
     def _owed(self) -> list[tuple[str, str, Callable[[], None]]]:
         owed: list[tuple[str, str, Callable[[], None]]] = [
             (run_topic(run_id), str(self.ledger.queued(run_id)), partial(self._tell_of_run, run))
-            for run_id, run in self.evidence.runs.items()
+            for run_id, run in self.results.runs.items()
             if self.ledger.is_owed(self.channel, run_id)
         ]
         return owed + [
             (*finding_entry(finding), partial(self._tell_of_finding, finding))
-            for finding in self.evidence.branch_findings
+            for finding in self.results.branch_findings
             if finding.kind in ALERTS and self.ledger.is_news(self.channel, finding)
         ]
 
@@ -57,12 +59,12 @@ class ForgeUpdates:
             return
         if run.kind == "history":
             self._mark_branch_commit(run.commit)
-        elif run.kind in OFF_THE_BRANCH:
+        elif run.kind in COMPARISONS:
             # The run of an earlier head can end after that of a later one.
             if number := run.pull_request:
                 newest = self._newest(lambda other: other.pull_request == number) or run
-                self._comment(number, run_message(self.evidence, newest.run_id))
-            self._set(run_status(self.evidence, run, run.commit))
+                self._comment(number, run_message(self.results, newest.run_id))
+            self._set(run_status(self.results, run, run.commit))
 
     def _tell_of_finding(self, finding: Finding) -> None:
         for commit in marked_commits(finding):
@@ -70,15 +72,15 @@ class ForgeUpdates:
         if len(finding.culprits) == 1 and (number := self._pull_request_of(finding.culprits[0])):
             findings = [
                 other
-                for other in self.evidence.branch_findings
+                for other in self.results.branch_findings
                 if other.kind in ALERTS
                 and len(other.culprits) == 1
                 and self._known_pull_request(other.culprits[0]) == number
             ]
             markup = Markdown()
-            study = markup.literal(self.evidence.study.name)
+            study = markup.literal(self.results.study.name)
             title = markup.heading(f"{study}: found after the merge", 1)
-            body = findings_message(self.evidence, findings, markup, MARKDOWN_LIMIT)
+            body = findings_message(self.results, findings, markup, MARKDOWN_LIMIT)
             self._comment(number, f"{title}\n\n{body}\n")
 
     def _pull_request_of(self, commit: str) -> int | None:
@@ -97,12 +99,12 @@ class ForgeUpdates:
 
     def _mark_branch_commit(self, commit: str) -> None:
         run = self._newest(lambda run: run.kind == "history" and run.commit == commit)
-        if status := branch_status(self.evidence, commit, run):
+        if status := branch_status(self.results, commit, run):
             self._set(status)
 
     def _newest(self, wanted: Callable[[RunRecord], bool]) -> RunRecord | None:
         """Of the runs that have ended."""
-        runs = reversed(self.evidence.runs.values())
+        runs = reversed(self.results.runs.values())
         return next((run for run in runs if wanted(run) and self.ledger.queued(run.run_id)), None)
 
     def _set(self, status: CommitStatus) -> None:
@@ -110,7 +112,7 @@ class ForgeUpdates:
         self._write(topic, digest(astuple(status)), partial(self.api.set_status, status))
 
     def _comment(self, number: int, body: str) -> None:
-        marker = f"<!-- scalewatch {digest(self.evidence.study.name)} -->"
+        marker = f"<!-- scalewatch {digest(self.results.study.name)} -->"
         write = partial(self.api.write_comment, number, marker, body)
         self._write(f"comment {number}", digest(body), write)
 

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from scalewatch.model.placement import counted
-from scalewatch.model.records import Finding, RunRecord
-from scalewatch.notify.evidence import ALERTS, JUDGED, OFF_THE_BRANCH, Evidence, RunResults
+from scalewatch.model.records import Finding
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
+from scalewatch.results.causes import shown_status
+from scalewatch.results.findings import is_alert
+from scalewatch.results.runs import COMPARISONS, RunResults
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.links import run_page
 from scalewatch.study.study import Study
@@ -19,39 +22,41 @@ MAX_LISTED = 10
 
 
 def run_markdown(store: Store, study: Study, run_id: str) -> str:
-    return run_message(Evidence(store, study), run_id)
+    return run_message(StudyResults(store, study), run_id)
 
 
-def run_message(evidence: Evidence, run_id: str) -> str:
-    markup, results = Markdown(), evidence.results(run_id)
-    text, run = FindingText(evidence, markup), results.run
-    findings = findings_of_run(evidence, results)
+def run_message(results: StudyResults, run_id: str) -> str:
+    markup, ended = Markdown(), results.of_run(run_id)
+    text, run = FindingText(results, markup), ended.run
+    findings = ended.findings
     measured = f"Measured {text.commit(run.commit)}" if run.commit else "Measured what is installed"
+    if not ended.measured:
+        measured = measured.replace("Measured", "Was to measure", 1)
     opening = [
-        markup.heading(f"{markup.literal(evidence.study.name)}: {outcome(results, findings)}", 1),
-        f"{measured}{f' against {text.commit(run.base)}' if run.base else ''}. {tally(results)}",
+        markup.heading(f"{markup.literal(results.study.name)}: {outcome(ended, findings)}", 1),
+        f"{measured}{f' against {text.commit(run.base)}' if run.base else ''}. {tally(ended)}",
     ]
-    url = run_url(evidence.study, run_id)
+    url = run_url(results.study, run_id)
     name = markup.literal(run_id)
     closing = [
-        *_gaps(results, findings, markup),
-        *_still_open(evidence, run, findings, markup),
+        *_gaps(ended, findings, markup),
+        *_still_open(ended, markup),
         f"scalewatch run {markup.link(name, url) if url else name}",
     ]
     room = MARKDOWN_LIMIT - sum(len(block) + 2 for block in opening + closing)
-    body = findings_message(evidence, findings, markup, room)
+    body = findings_message(results, findings, markup, room)
     return "\n\n".join(filter(None, [*opening, body, *closing])) + "\n"
 
 
 def findings_message(
-    evidence: Evidence,
+    results: StudyResults,
     findings: Sequence[Finding],
     markup: Markup,
     limit: int,
     narrowed: Collection[str] = (),
 ) -> str:
     """As many in full as fit in `limit` characters, then headlines, then a count."""
-    text, findings = FindingText(evidence, markup), worst_first(findings)
+    text, findings = FindingText(results, markup), worst_first(findings)
     titles = [headline(each, markup.literal, narrowed=each.id in narrowed) for each in findings]
     blocks: list[str] = []
     room = limit - 100  # For the count.
@@ -84,25 +89,7 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=urgency)
 
 
-def is_alert(finding: Finding) -> bool:
-    return finding.kind in ALERTS and finding.state in ("open", "noted")
-
-
-def findings_of_run(evidence: Evidence, results: RunResults) -> list[Finding]:
-    """Those that it found, confirmed again, saw recover, or bisected."""
-    run = results.run
-    confirmed = {verdict.finding for verdict in results.verdicts}
-    return [
-        finding
-        for finding in evidence.findings
-        if finding.run_id == run.run_id
-        or finding.id in confirmed
-        or (finding.closed_by == run.commit and evidence.closing_run(finding) == run)
-        or (run.kind == "bisect" and (finding.kind, finding.commit) == ("regression", run.commit))
-    ]
-
-
-def outcome(results: RunResults, findings: Sequence[Finding]) -> str:
+def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
     """`2 regressions, 1 recovery`. It holds no text from users."""
     counts = Counter[str](
         finding.kind if finding.state in ("open", "noted") else finding.state
@@ -120,28 +107,17 @@ def outcome(results: RunResults, findings: Sequence[Finding]) -> str:
     parts = [counted(counts[key], noun) for key, noun in nouns.items() if counts[key]]
     if any(map(is_alert, findings)):
         return ", ".join(parts)
-    return ", ".join([*filter(None, [gap(results)]), *parts]) or "no regression found"
+    return ", ".join([*filter(None, [ended.gap]), *parts]) or "no regression found"
 
 
-def gap(results: RunResults) -> str | None:
-    """Why the run cannot count as a pass."""
-    if results.run.kind not in JUDGED:
-        return f"a {results.run.kind} run gives no verdicts"
-    if any(build.commit == results.run.commit for build in results.failed_builds):
-        return "the build failed"
-    if results.failures:
-        return f"{counted(len(results.failures), 'case')} failed"
-    return None if results.measured else "nothing was measured"
-
-
-def tally(results: RunResults) -> str:
+def tally(ended: RunResults) -> str:
     counts = Counter[str](
         "without a result" if verdict.value is None else verdict.outcome
-        for verdict in results.verdicts
+        for verdict in ended.verdicts
     )
     order = ("regressed", "improved", "unchanged", "inconclusive", "without a result")
     parts = ", ".join(f"{counts[name]:,} {name}" for name in order if counts[name])
-    return f"Of {len(results.verdicts):,} series: {parts}." if parts else "No series was judged."
+    return f"Of {len(ended.verdicts):,} series: {parts}." if parts else "No series was judged."
 
 
 def run_url(study: Study, run_id: str) -> str | None:
@@ -149,40 +125,39 @@ def run_url(study: Study, run_id: str) -> str | None:
     return site + run_page(study.name, run_id) if site else None
 
 
-def _gaps(results: RunResults, findings: Sequence[Finding], markup: Markup) -> list[str]:
+def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> list[str]:
     """What the run could not measure or decide, unless a finding says so already."""
     told = {(finding.kind, finding.benchmark) for finding in findings if is_alert(finding)}
     blocks = []
     if ("build_failure", None) not in told:
-        for build in results.failed_builds[:3]:
+        for build in ended.failed_builds[:3]:
             blocks.append(markup.heading(f"{markup.literal(build.commit[:10])} did not build", 2))
             blocks.append(markup.quote(excerpt(build.log, head=0, tail=10)))
-    unbuilt = {build.commit for build in results.failed_builds}
+    unbuilt = {build.commit for build in ended.failed_builds}
     failures = [
-        [row.case_label, row.placement.label, row.status, (row.error or "").partition("\n")[0]]
-        for row in results.failures
+        [
+            row.case_label,
+            row.placement.label,
+            shown_status(row.status, row.cause),
+            (row.error or "").partition("\n")[0],
+        ]
+        for row in (*ended.failures, *ended.skipped)
         if ("failure", row.benchmark) not in told and row.commit not in unbuilt
     ]
     blocks += _listing("No result", ["Case", "Placement", "Status", "Error"], failures, markup)
     notes = Counter(
         verdict.note
-        for verdict in results.verdicts
+        for verdict in ended.verdicts
         if verdict.outcome == "inconclusive" and verdict.note and verdict.value is not None
     )
     undecided = [[f"{count:,}", note] for note, count in notes.most_common()]
     return blocks + _listing("Inconclusive", ["Series", "Why"], undecided, markup)
 
 
-def _still_open(
-    evidence: Evidence, run: RunRecord, told: Sequence[Finding], markup: Markup
-) -> list[str]:
-    if run.kind in OFF_THE_BRANCH:
+def _still_open(ended: RunResults, markup: Markup) -> list[str]:
+    if ended.run.kind in COMPARISONS:
         return []
-    rows = [
-        [headline(finding), (finding.commit or "")[:10], finding.id]
-        for finding in evidence.branch_findings
-        if finding.state == "open" and finding not in told
-    ]
+    rows = [[headline(each), (each.commit or "")[:10], each.id] for each in ended.still_open]
     return _listing("Other open findings", ["Finding", "First seen at", "Id"], rows, markup)
 
 

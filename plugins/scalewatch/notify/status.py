@@ -5,17 +5,15 @@ from typing import Literal
 
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
-from scalewatch.notify.evidence import ALERTS, Evidence
 from scalewatch.notify.finding_text import headline, short
 from scalewatch.notify.message import (
-    findings_of_run,
-    gap,
-    is_alert,
     outcome,
     run_url,
     tally,
     worst_first,
 )
+from scalewatch.results.findings import ALERTS, is_alert
+from scalewatch.results.study import StudyResults
 
 
 @dataclass(frozen=True)
@@ -30,27 +28,27 @@ class CommitStatus:
     pull_request: int | None = None
 
 
-def run_status(evidence: Evidence, run: RunRecord, commit: str) -> CommitStatus:
+def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStatus:
     """By that run alone."""
-    results = evidence.results(run.run_id)
-    findings = findings_of_run(evidence, results)
-    context = _context(evidence) + ("/compare" if run.kind == "compare" else "")
-    url = run_url(evidence.study, run.run_id)
+    ended = results.of_run(run.run_id)
+    findings = ended.findings
+    context = _context(results) + ("/compare" if run.kind == "compare" else "")
+    url = run_url(results.study, run.run_id)
     if alerts := [finding for finding in findings if is_alert(finding)]:
         text = _blame(alerts, commit)
         return CommitStatus(commit, context, "failure", text, url, run.pull_request)
-    summary = outcome(results, findings)
-    text = f"{summary[0].upper()}{summary[1:]}. {tally(results)}"
-    state: Literal["error", "success"] = "error" if gap(results) else "success"
+    summary = outcome(ended, findings)
+    text = f"{summary[0].upper()}{summary[1:]}. {tally(ended)}"
+    state: Literal["error", "success"] = "error" if ended.gap else "success"
     return CommitStatus(commit, context, state, text, url, run.pull_request)
 
 
-def branch_status(evidence: Evidence, commit: str, run: RunRecord | None) -> CommitStatus | None:
+def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> CommitStatus | None:
     """By the findings that point at the commit, or else by its latest run.
 
     The nightly run that measures a bad commit again finds nothing new, and must not clear it.
     """
-    findings = [each for each in evidence.branch_findings if commit in marked_commits(each)]
+    findings = [each for each in results.branch_findings if commit in marked_commits(each)]
     # A mend in a later commit does not make this one good.
     standing = [
         finding
@@ -58,13 +56,13 @@ def branch_status(evidence: Evidence, commit: str, run: RunRecord | None) -> Com
         if finding.state != "accepted" and finding.closed_by != commit
     ]
     if standing:
-        url = run_url(evidence.study, standing[0].run_id)
-        return CommitStatus(commit, _context(evidence), "failure", _blame(standing, commit), url)
+        url = run_url(results.study, standing[0].run_id)
+        return CommitStatus(commit, _context(results), "failure", _blame(standing, commit), url)
     if run:
-        return run_status(evidence, run, commit)
+        return run_status(results, run, commit)
     if findings:
-        url = run_url(evidence.study, findings[0].run_id)
-        return CommitStatus(commit, _context(evidence), "success", headline(findings[0]), url)
+        url = run_url(results.study, findings[0].run_id)
+        return CommitStatus(commit, _context(results), "success", headline(findings[0]), url)
     return None
 
 
@@ -76,8 +74,8 @@ def marked_commits(finding: Finding) -> list[str]:
     return [commit for commit in dict.fromkeys([finding.commit, culprit]) if commit]
 
 
-def _context(evidence: Evidence) -> str:
-    return f"scalewatch/{evidence.study.name}"
+def _context(results: StudyResults) -> str:
+    return f"scalewatch/{results.study.name}"
 
 
 def _blame(findings: list[Finding], commit: str) -> str:

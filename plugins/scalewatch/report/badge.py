@@ -1,7 +1,7 @@
 """The status badge, for a README."""
 
-from scalewatch.report.folder import Health
 from scalewatch.report.rendering import render
+from scalewatch.results.health import Health
 
 BADGE = "badge.svg"
 
@@ -9,6 +9,7 @@ _COLOURS: dict[Health, str] = {
     "regressed": "#c2410c",
     "failing": "#b91c1c",
     "changed": "#a16207",
+    "not measured": "#6b7280",
     "healthy": "#0f766e",
     "no history": "#6b7280",
 }

@@ -11,8 +11,8 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest, file_name
 from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.pages.benchmark import curves_of
-from scalewatch.report.pages.history import History, Line
 from scalewatch.report.pages.values import rounded
+from scalewatch.results.history import History, Line
 
 _OURS = "scalewatch/"
 _HISTORY_POINTS = 100
@@ -71,10 +71,10 @@ def _write_list(folder: SiteFolder, name: str, titles: dict[str, str]) -> None:
 
 
 def _content(lines: list[Line], history: History) -> dict[str, Any]:
-    """Recent history, and the scaling at the newest step that has a value."""
+    """Recent history, and the scaling at the newest slot that has a value."""
     lines = [line for line in lines if line.has_values]
-    newest = max((int(line.steps[-1]) for line in lines), default=0)
-    current = [line for line in lines if line.steps[-1] == newest]
+    newest = max((int(line.slots[-1]) for line in lines), default=0)
+    current = [line for line in lines if line.slots[-1] == newest]
     energy: dict[str, list[dict[str, Any]]] = {}
     for line in current:
         if line.series.metric == "energy":
@@ -86,9 +86,9 @@ def _content(lines: list[Line], history: History) -> dict[str, Any]:
             {
                 "label": f"{line.series.case_label}, {line.series.placement.label}",
                 "points": [
-                    {"step": step, "commit": history.steps[step].label, "time": rounded(value)}
-                    for step, value in zip(line.steps.tolist(), line.values.tolist(), strict=True)
-                    if step > newest - _HISTORY_POINTS
+                    {"slot": slot, "commit": history.slots[slot].label, "time": rounded(value)}
+                    for slot, value in zip(line.slots.tolist(), line.values.tolist(), strict=True)
+                    if slot > newest - _HISTORY_POINTS
                 ],
             }
             for line in lines

@@ -10,20 +10,18 @@ import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
+from scalewatch.results.health import Health
 
 FORMAT = 1
 MANIFEST = ".scalewatch-site.json"
 LOCK = ".scalewatch-site.lock"
-
-Health = Literal["regressed", "failing", "changed", "healthy", "no history"]
-"""From worst to best."""
 
 SitePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)+$")]
 

@@ -10,9 +10,10 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
-from scalewatch.report.folder import Health, SiteFolder, StudyPart
+from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
+from scalewatch.results.health import Health
 from scalewatch.store.gaps import Gap
 from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX

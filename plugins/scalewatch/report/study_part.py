@@ -12,20 +12,18 @@ from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.pages.benchmark import benchmark_data, describe
 from scalewatch.report.pages.catalog import catalog_row
-from scalewatch.report.pages.comparison import STEPS_PER_SNAPSHOT, snapshots
-from scalewatch.report.pages.history import History, read_history
+from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, snapshots
 from scalewatch.report.pages.notices import Notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
-from scalewatch.report.pages.run import Row, read_runs, run_pages
+from scalewatch.report.pages.run import Row, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
 from scalewatch.report.rendering import render
-from scalewatch.results import timeline
-from scalewatch.results.findings import current_findings
+from scalewatch.results.health import condition_of
+from scalewatch.results.history import History, read_history
+from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 from scalewatch.study.links import commit_url
-
-_OFF_THE_BRANCH = ("compare", "pull_request")
 
 
 def fingerprint(store: Store, study: str) -> str:
@@ -36,19 +34,15 @@ def fingerprint(store: Store, study: str) -> str:
 
 def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     read_at_least = fingerprint(store, study)
-    definition = timeline.definition(store, study)
-    history = read_history(store, study)
-    runs = read_runs(store, study)
-    findings = current_findings(store, study)
-    elsewhere = {run_id for run_id, run in runs.items() if run["kind"] in _OFF_THE_BRANCH}
-    of_branch = [finding for finding in findings if finding.run_id not in elsewhere]
-    is_judged = any(run["kind"] == "history" for run in runs.values())
-    overview = overview_of(history, of_branch, definition, is_judged=is_judged)
+    results = StudyResults(store, study)
+    definition, findings, of_branch = results.study, results.findings, results.branch_findings
+    history, runs = read_history(results), results.runs
+    overview = overview_of(history, of_branch, condition_of(results, history))
 
-    writer = _Writer(store, study, folder, history, runs)
+    writer = _Writer(results, folder, history)
     catalog = {
         "name": study,
-        "commitUrl": definition and commit_url(definition),
+        "commitUrl": commit_url(definition),
         "benchmarks": writer.benchmarks(overview, of_branch),
         "timeline": writer.timeline(findings),
         "tuning": latest_tuning(store, study, runs),
@@ -58,8 +52,8 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         "overview.html",
         catalog=writer.data("catalog", catalog),
         overview=overview,
-        branch=definition and definition.source and definition.source.branch,
-        newest=history.steps[-1] if history.steps else None,
+        branch=definition.source and definition.source.branch,
+        newest=history.slots[-1] if history.slots else None,
         tiles=tiles_of(history, jobs),
     )
     explored = explorer.write_data(folder, study, history)
@@ -75,12 +69,10 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
 
 
 class _Writer:
-    def __init__(
-        self, store: Store, study: str, folder: SiteFolder, history: History, runs: dict[str, Row]
-    ) -> None:
-        self.store, self.study, self.folder = store, study, folder
-        self.history, self.runs = history, runs
-        self.prefix = f"studies/{file_name(study)}"
+    def __init__(self, results: StudyResults, folder: SiteFolder, history: History) -> None:
+        self.results, self.folder, self.history = results, folder, history
+        self.study, self.runs = results.name, results.runs
+        self.prefix = f"studies/{file_name(self.study)}"
         self.files: list[str] = []
 
     def data(self, name: str, data: Any) -> str:
@@ -107,8 +99,8 @@ class _Writer:
         """What every page but the overview needs: the commits and the runs."""
         found, caused, bisections = defaultdict(list), defaultdict(list), defaultdict(list)
         for run_id, run in self.runs.items():
-            if run["kind"] == "bisect":
-                bisections[run["commit"]].append(run_id)
+            if run.kind == "bisect":
+                bisections[run.commit].append(run_id)
         for finding in findings:
             notice = finding_notice(finding, self.history)
             for run_id in {finding.run_id, *bisections[finding.commit]}:
@@ -116,20 +108,20 @@ class _Writer:
             if len(finding.culprits) == 1:
                 caused[finding.culprits[0]].append(notice)
         runs = []
-        for page in run_pages(self.store, self.study, list(self.runs.values())):
+        for page in run_pages(self.results):
             run_id = page.summary["id"]
             details = {**page.details, "notices": self.notices(found[run_id])}
             runs.append({**page.summary, "file": self.data(f"runs/{digest(run_id)}", details)})
         return self.data(
             "timeline",
             {
-                "steps": [asdict(step) for step in self.history.steps],
+                "slots": [asdict(slot) for slot in self.history.slots],
                 "runIds": self.history.run_ids,
                 "runs": runs,
                 "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
                 "lines": self.data("lines", [describe(line) for line in self.history.lines]),
-                "stepsPerSnapshot": STEPS_PER_SNAPSHOT,
+                "slotsPerSnapshot": SLOTS_PER_SNAPSHOT,
                 "snapshots": [
                     self.data(f"snapshots/{number}", snapshot)
                     for number, snapshot in enumerate(snapshots(self.history))

@@ -11,15 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.analysis.changes_table import changes_table
-from scalewatch.analysis.points import points
-from scalewatch.analysis.scaling import scaling_table
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.results.ancestry import Ancestry
+from scalewatch.results.changes import changes_table
+from scalewatch.results.points import points
+from scalewatch.results.scaling import scaling_table
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.gaps import Gap
 from scalewatch.store.schemas import TIMESTAMP, schema_of, with_column
@@ -27,7 +27,7 @@ from scalewatch.store.store import Store
 
 _POINT = [*SERIES_KEY, "commit", "position", "run_id", "measured_at"]
 _ORIGIN = [*SERIES_KEY, "commit", "position", "run_id", "launch_id", "purpose", "measured_at"]
-_RESULT = ["value", "unit", "better", "status", "error"]
+_RESULT = ["value", "unit", "better", "status", "error", "cause"]
 _DETAIL = ["source", "shared", "reference", "samples", "rank_values"]
 
 
@@ -128,7 +128,7 @@ def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 
 def _changes(timeline: Timeline, keep: pc.Expression) -> pa.Table:
-    frame = changes_table(_points(timeline, keep))
+    frame = changes_table(_points(timeline, keep), timeline.study)
     return _typed(frame, [*_POINT, "ratio", "before", "after", "unit", "better"])
 
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import pyarrow.compute as pc
-
 from scalewatch.model.records import CommitRecord, HeadRecord, ImportedCommit
 from scalewatch.store.store import Store
 
@@ -74,8 +72,7 @@ def _latest_head(store: Store, study: str) -> tuple[str | None, dict[str, str]]:
     heads = store.table(HeadRecord, study)
     if not heads.num_rows:
         return None, {}
-    latest = pc.sort_indices(heads["seen_at"])[-1].as_py()
-    return heads["commit"][latest].as_py(), json.loads(heads["tags"][latest].as_py() or "{}")
+    return heads["commit"][-1].as_py(), json.loads(heads["tags"][-1].as_py() or "{}")
 
 
 def _first_parents(parents: dict[str, str | None], commit: str | None) -> Iterator[str]:

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.model.series import params_json
+from scalewatch.model.series import Case, params_json
 from scalewatch.store.schemas import with_column
 
 
@@ -38,16 +38,24 @@ class Renames:
         return cls(names, earlier, aliases)
 
     def apply(self, table: pa.Table) -> pa.Table:
-        """The table needs `benchmark` and `commit`."""
+        """Returns the table, which needs `benchmark` and `commit`, under today's names."""
         if self.aliases:
             commits = map_distinct(table["commit"], lambda label: self.aliases.get(label, label))
             table = with_column(table, "commit", commits)
         if self.names:
             table = with_column(table, "benchmark", map_distinct(table["benchmark"], self._name))
+        if "case" in table.column_names and (self.names or self.earlier_params):
+            table = with_column(table, "case", map_distinct(table["case"], self._case))
         if "params" in table.column_names:
             for name, earlier in self.earlier_params.items():
                 table = _with_earlier_params(table, name, earlier)
         return table
+
+    def _case(self, text: str) -> str:
+        case = Case.from_json(text)
+        name = self._name(case.benchmark)
+        params = self.earlier_params.get(name, {}) | case.params
+        return replace(case, benchmark=name, params=params).to_json()
 
     def _name(self, benchmark: str) -> str:
         suite, separator, case = benchmark.partition("::")

@@ -1,7 +1,8 @@
-"""A study's measurements, in the order of its branch."""
+"""Which of a study's measurements count, and where each stands along its branch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import accumulate
 
 import pandas as pd
 import pyarrow as pa
@@ -10,89 +11,126 @@ import pyarrow.dataset as ds
 
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.results.ancestry import Ancestry, Commit
+from scalewatch.results.attempts import replaced_launches
+from scalewatch.results.causes import DERIVED_FROM, with_causes
 from scalewatch.results.renames import Renames
-from scalewatch.store.schemas import schema_of
+from scalewatch.store.schemas import from_table, schema_of
 from scalewatch.store.store import Store
-
-if TYPE_CHECKING:
-    from scalewatch.study.study import Study
+from scalewatch.study.study import Study
 
 _PLACING = ("benchmark", "commit", "run_id", "purpose", "reference")
+
 OF_HISTORY = (pc.field("purpose") == "history") | (
     (pc.field("purpose") == "confirm") & ~pc.field("reference")
 )
 
 
-def definition(store: Store, study: str) -> "Study | None":
-    """The study as its latest run read it. None where all its history was imported."""
-    from scalewatch.study.study import Study
-
-    text = _latest_definition(store, study)
-    return Study.model_validate_json(text) if text else None
-
-
-def commit_order(store: Store, study: str) -> pd.DataFrame:
-    """The branch, oldest first. Positions rise, but may have gaps; `tags` holds tuples."""
-    commits = list(Ancestry.load(store, study).commits.values())
-    types = {"commit": str, "position": int, "subject": str, "committed_at": "datetime64[us, UTC]"}
-    return pd.DataFrame(commits, columns=Commit._fields).astype(types)
-
-
-def history(
-    store: Store,
-    study: str,
-    *,
-    columns: Sequence[str] | None = None,
-    until: str | None = None,
-    last: int | None = None,
-) -> pd.DataFrame:
-    """The measurements that belong to the branch, under today's names, sorted by `position`.
-
-    `until` is the newest commit wanted; one off the branch stands for the commit that it
-    branched from. `last` keeps that many of the newest points of each benchmark.
-    """
-    timeline = Timeline(store, study)
-    wanted = pc.field("position").is_valid()
-    if until is not None:
-        end = timeline.ancestry.branch_point(until)
-        wanted = pc.field("position") <= end.position if end else pc.scalar(False)
-    if last is None:
-        table = timeline.measurements(columns).filter(wanted)
-    else:
-        table = timeline.newest(columns, wanted, last)
-    return table.sort_by("position").to_pandas()
+def latest_definition(store: Store, study: str) -> str | None:
+    """Returns the study as the run that was stored last read it, as JSON."""
+    runs = store.table(RunRecord, study, columns=["definition"])
+    return str(runs["definition"][-1].as_py()) if runs.num_rows else None
 
 
 class Timeline:
-    """Gives each measurement today's names and its position: null unless it is history."""
+    """Gives each measurement today's names, its cause, and its position in the history.
 
-    def __init__(self, store: Store, study: str) -> None:
-        self.store, self.study = store, study
-        self.ancestry = Ancestry.load(store, study)
-        self.renames = Renames.of(_latest_definition(store, study), self.ancestry.aliases)
+    Today's names are those of the given study, or for a name those of its latest run.
+    """
+
+    def __init__(self, store: Store, study: Study | str) -> None:
+        self.store = store
+        self.name = study if isinstance(study, str) else study.name
+        self._given = None if isinstance(study, str) else study
+        self._definition = (
+            self._given.model_dump_json() if self._given else latest_definition(store, self.name)
+        )
+        self.ancestry = Ancestry.load(store, self.name)
+        self.renames = Renames.of(self._definition, self.ancestry.aliases)
+
+    @cached_property
+    def study(self) -> Study:
+        """It has no benchmarks where all its history was imported."""
+        if self._definition is None:
+            return Study.model_construct(name=self.name, benchmarks=())
+        return self._given or Study.model_validate_json(self._definition)
+
+    def commits(self) -> pd.DataFrame:
+        """Returns the branch, oldest first. Positions rise, but may have gaps."""
+        types = {
+            "commit": str,
+            "position": int,
+            "subject": str,
+            "committed_at": "datetime64[us, UTC]",
+        }
+        commits = list(self.ancestry.commits.values())
+        return pd.DataFrame(commits, columns=Commit._fields).astype(types)
 
     def measurements(
         self, columns: Sequence[str] | None = None, filter: pc.Expression | None = None
     ) -> pa.Table:
-        """Every purpose, orphans too, in the order of arrival. The filter sees stored names."""
+        """Returns stored rows in the order of arrival, whether or not they count.
+
+        `position` is null for those outside the history. The filter sees stored names.
+        """
         names = schema_of(Measurement).names if columns is None else columns
         names = [name for name in dict.fromkeys(names) if name != "position"]
-        table = self.store.table(
-            Measurement, self.study, columns=[*names, *_PLACING], filter=filter
-        )
-        table = self.renames.apply(table)
-        is_history = ds.dataset(table).to_table(columns={"is": OF_HISTORY})["is"]
+        needed = [*names, *_PLACING, *(["launch_id"] if self._replaced else [])]
+        needed += DERIVED_FROM if "cause" in names else ()
+        table = self.store.table(Measurement, self.name, columns=needed, filter=filter)
+        table = self.renames.apply(with_causes(table) if "cause" in names else table)
+        is_history = ds.dataset(table).to_table(columns={"is": self._counting(OF_HISTORY)})["is"]
         positions = pc.if_else(is_history, self._positions(table), None)
         return table.select(names).append_column("position", positions)
 
-    def newest(self, columns: Sequence[str] | None, wanted: pc.Expression, count: int) -> pa.Table:
+    def counted(
+        self, columns: Sequence[str] | None = None, filter: pc.Expression | None = None
+    ) -> pa.Table:
+        """Returns the `measurements` that count, whatever their purpose."""
+        return self.measurements(columns, self._counting(filter))
+
+    def records(self, filter: pc.Expression) -> list[Measurement]:
+        """Returns what is `counted`, as records."""
+        return from_table(Measurement, self.counted(filter=filter).drop_columns("position"))
+
+    def history(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        until: str | None = None,
+        last: int | None = None,
+    ) -> pd.DataFrame:
+        """Returns the measurements that belong to the branch, sorted by `position`.
+
+        `until` is the newest commit wanted; one off the branch stands for the commit that it
+        branched from. `last` keeps that many of the newest points of each benchmark.
+        """
+        wanted = pc.field("position").is_valid()
+        if until is not None:
+            end = self.ancestry.branch_point(until)
+            wanted = pc.field("position") <= end.position if end else pc.scalar(False)
+        if last is None:
+            table = self.measurements(columns).filter(wanted)
+        else:
+            table = self._newest(columns, wanted, last)
+        return table.sort_by("position").to_pandas()
+
+    @cached_property
+    def _replaced(self) -> list[str]:
+        stored = self.store.table(Measurement, self.name, columns=["launch_id"])
+        return replaced_launches(stored["launch_id"])
+
+    def _counting(self, filter: pc.Expression | None) -> pc.Expression | None:
+        """Narrows a filter to the rows that count."""
+        if not self._replaced:
+            return filter
+        is_latest = ~pc.field("launch_id").isin(self._replaced)
+        return is_latest if filter is None else filter & is_latest
+
+    def _newest(self, columns: Sequence[str] | None, wanted: pc.Expression, count: int) -> pa.Table:
         """Finds the points in a few narrow columns, then reads only their rows in full."""
         key = ["benchmark", "commit", "run_id"]
-        stored = self.store.table(
-            Measurement, self.study, columns=[*key, "purpose", "reference"]
-        ).filter(OF_HISTORY)
-        points = stored.group_by(key).aggregate([])
-        points = self.renames.apply(points)
+        stored = self.store.table(Measurement, self.name, columns=_PLACING).filter(OF_HISTORY)
+        points = self.renames.apply(stored.group_by(key).aggregate([]))
         points = points.append_column("position", self._positions(points)).filter(wanted)
         frame = points.to_pandas()
         frame = frame[
@@ -100,7 +138,6 @@ class Timeline:
         ]
         run_ids = pa.array(frame["run_id"].unique(), pa.string())
         oldest = frame.groupby("benchmark")["position"].min()
-
         names = schema_of(Measurement).names if columns is None else columns
         table = self.measurements([*names, "benchmark"], pc.field("run_id").isin(run_ids))
         table = table.filter(wanted)
@@ -113,31 +150,39 @@ class Timeline:
         positions = _look_up(table["commit"], commits)
         if not table["commit"].null_count:
             return positions
-        of_runs = _look_up(table["run_id"], self._run_positions())
+        of_runs = _look_up(table["run_id"], self._run_positions)
         return pc.if_else(table["commit"].is_null(), of_runs, positions)
 
+    @cached_property
     def _run_positions(self) -> dict[str, int]:
-        """Runs without a commit stand in time order, before or after all commits."""
+        """Runs without a commit stand before or after all commits.
+
+        Ours keep the order in which they were stored, since a clock can be wrong. Dates only
+        place the imported ones among them.
+        """
         columns = ["commit", "run_id", "measured_at", "purpose", "reference"]
-        rows = self.store.table(Measurement, self.study, columns=columns).filter(OF_HISTORY)
-        runs = rows.filter(pc.field("commit").is_null()).group_by("run_id")
-        runs = runs.aggregate([("measured_at", "min")])
-        runs = runs.sort_by([("measured_at_min", "ascending"), ("run_id", "ascending")])
-        latest = pc.max(rows.filter(pc.field("commit").is_valid())["measured_at"])
-        earlier = pc.sum(pc.less(runs["measured_at_min"], latest)).as_py() or 0
+        rows = self.store.table(Measurement, self.name, columns=columns).filter(OF_HISTORY)
+        runs = rows.group_by("run_id").aggregate([("measured_at", "min"), ("commit", "count")])
+        dates = dict(
+            zip(runs["run_id"].to_pylist(), runs["measured_at_min"].to_pylist(), strict=True)
+        )
+        stored = self.store.table(RunRecord, self.name, columns=["run_id"])["run_id"].to_pylist()
+        ours = [run_id for run_id in stored if run_id in dates][::-1]
+        dates |= zip(ours, accumulate((dates[run_id] for run_id in ours), min), strict=True)
+        arrival = {run_id: -number for number, run_id in enumerate(ours)}
+        ordered = sorted(dates, key=lambda run_id: (dates[run_id], arrival.get(run_id, 1), run_id))
+
+        with_commits = set(runs.filter(pc.field("commit_count") > 0)["run_id"].to_pylist())
+        without = set(rows.filter(pc.field("commit").is_null())["run_id"].unique().to_pylist())
+        end = max((at for at, run_id in enumerate(ordered) if run_id in with_commits), default=0)
+        earlier = len(without.intersection(ordered[:end]))
         taken = [commit.position for commit in self.ancestry.commits.values()]
         before = range(min(taken, default=0) - earlier, min(taken, default=0))
-        after = range(max(taken, default=-1) + 1, max(taken, default=-1) + 1 + runs.num_rows)
-        return dict(zip(runs["run_id"].to_pylist(), [*before, *after], strict=False))
+        after = range(max(taken, default=-1) + 1, max(taken, default=-1) + 1 + len(without))
+        placed = (run_id for run_id in ordered if run_id in without)
+        return dict(zip(placed, [*before, *after], strict=False))
 
 
 def _look_up(keys: pa.ChunkedArray, numbers: dict[str, int]) -> pa.ChunkedArray:
     found = pc.index_in(keys, pa.array(list(numbers), pa.string()))
     return pc.take(pa.array(list(numbers.values()), pa.int64()), found)
-
-
-def _latest_definition(store: Store, study: str) -> str | None:
-    runs = store.table(RunRecord, study, columns=["started_at", "definition"])
-    if not runs.num_rows:
-        return None
-    return str(runs["definition"][pc.sort_indices(runs["started_at"])[-1].as_py()].as_py())

@@ -8,6 +8,7 @@ import typer
 from scalewatch.cli.terminal.progress import drive_with_progress
 from scalewatch.cli.terminal.tables import print_scaling, print_summary
 from scalewatch.cli.terminal.telling import tell
+from scalewatch.model.series import declared_name
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.judge.conclude import conclude
 from scalewatch.workflow.judge.confirm import confirm
@@ -38,7 +39,7 @@ def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bo
     for each in summary.findings:
         if each.id in to_bisect:
             ends = f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
-            name = shlex.quote((each.benchmark or "").partition("::")[0])
+            name = shlex.quote(declared_name(each.benchmark or ""))
             command = f"scalewatch bisect {path} {ends} --benchmark {name}"
             typer.echo(f"To name the commit: {command}", err=as_json)
     troubled = tell(run, report=report, to_stderr=as_json)

@@ -12,19 +12,19 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from scalewatch.analysis.points import points
-from scalewatch.analysis.scaling import scaling_table
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement
-from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.notify import figures
 from scalewatch.notify.finding_text import headline
-from scalewatch.results.timeline import history
+from scalewatch.results.causes import shown_status
+from scalewatch.results.points import points, series_of
+from scalewatch.results.runs import NOTHING_MEASURED, RunResults
+from scalewatch.results.scaling import scaling_table
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 from scalewatch.workflow.runs.run import Run
-from scalewatch.workflow.summary import Summary
 
 if TYPE_CHECKING:
     from scalewatch.workflow.backfill.steps import Backfill
@@ -36,19 +36,21 @@ _COLOURS = {"regression": "red", "failure": "red", "build_failure": "red", "impr
 
 def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
     """Of one run, or else of the study's newest commit."""
-    store = Store(home)
+    timeline = Timeline(Store(home), study)
     if run_id:
         own = (pc.field("run_id") == run_id) & ~pc.field("reference")
-        rows = store.frame(Measurement, study, filter=own).assign(position=0)
+        rows = timeline.counted(filter=own).to_pandas().assign(position=0)
     else:
-        rows = history(store, study, last=1)
+        rows = timeline.history(last=1)
         rows = rows[rows["position"] == rows["position"].max()]
     lines: list[tuple[Any, ...]] = []
     for row in scaling_table(points(rows)).to_dict("records"):
-        series = Series(**{name: _or_none(row[name]) for name in SERIES_KEY})
+        series = series_of(row)
         measured = _or_none(row["value"]) is not None
         cells = [
-            figures.value(row["value"], "s") if measured else row["status"],
+            figures.value(row["value"], "s")
+            if measured
+            else shown_status(row["status"], row["cause"]),
             *(
                 f"{row[name]:.2f}" if _or_none(row[name]) else ""
                 for name in ("speedup", "efficiency")
@@ -60,7 +62,7 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
     _print_table(_console(), header, (line[1:] for line in sorted(lines)))
 
 
-def print_summary(run: Run, summary: Summary, *, to_stderr: bool = False) -> None:
+def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> None:
     console = _console(to_stderr)
     shown = [
         each
@@ -95,7 +97,9 @@ def print_summary(run: Run, summary: Summary, *, to_stderr: bool = False) -> Non
     counts = Counter(each.outcome for each in judged)
     parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
     sentences = [f"{len(judged):,} series: {', '.join(parts)}."] if parts else []
-    sentences += [f"{counted(len(summary.failures), 'case')} failed."] if summary.failures else []
+    sentences += [f"{summary.failure_count}."] if summary.failures else []
+    if not summary.measured and run.kind != "backfill":
+        sentences.append(f"{NOTHING_MEASURED.capitalize()}.")
     console.print(*sentences, f"Spent {summary.node_hours:.2g} node-hours.", style="bold")
     if summary.failures:
         console.print(f"Job folders and logs: {run.folder}")
@@ -164,7 +168,7 @@ def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str
     by_error: dict[tuple[str, ...], list[Measurement]] = {}
     for row in rows:  # Tracebacks of one fault differ in their paths, but end alike.
         last_line = (row.error or "").strip().splitlines()[-1:]
-        by_error.setdefault((row.status, *last_line), []).append(row)
+        by_error.setdefault((shown_status(row.status, row.cause), *last_line), []).append(row)
     for (status, *_), (first, *others) in list(by_error.items())[:_MOST_LISTED]:
         at = f" at {first.commit[:8]}" if first.commit else ""
         more = f", and {len(others):,} more" if others else ""

@@ -13,7 +13,7 @@ from scalewatch.importers.rows import SCHEMA
 from scalewatch.importers.tables.grids import Grid
 from scalewatch.importers.text import tidy
 from scalewatch.model.placement import parse_device
-from scalewatch.model.records import Purpose
+from scalewatch.model.records import Cause, Purpose
 from scalewatch.model.series import params_json
 
 _WORDS: dict[str, dict[Any, str]] = {
@@ -26,6 +26,7 @@ _WORDS: dict[str, dict[Any, str]] = {
     "better": {"lower": "low less min smaller", "higher": "high more max larger"},
     "scaling": {"strong": "", "weak": ""},
     "purpose": dict.fromkeys(get_args(Purpose), ""),
+    "cause": dict.fromkeys(get_args(Cause), ""),
     "shared": {True: "yes 1", False: "no 0"},
     "reference": {True: "yes 1", False: "no 0"},
 }

@@ -96,6 +96,8 @@ def lay_out(headings: list[str], options: Options) -> Layout:
             chosen[meaning] = index
         elif headings[index].lower().startswith("param_"):
             params[headings[index][len("param_") :]] = index
+    if "launch_id" not in chosen and "cause" not in options.columns:
+        chosen.pop("cause", None)  # Other people's tables mean something else by it.
     values = _value_columns(headings, chosen, metrics)
     found = {name: index for name, index in chosen.items() if name in FIELDS and name != "value"}
     taken |= {*found.values(), *params.values(), *(value.index for value in values)}

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from scalewatch.analysis.changes import MIN_STEP
 from scalewatch.analysis.models import fit_scaling
-from scalewatch.analysis.scaling import CURVE_KEY
+from scalewatch.analysis.verdicts import tolerance_or_default
 from scalewatch.model.records import Finding
 from scalewatch.model.series import Series
-from scalewatch.report.pages.history import History, Line
-from scalewatch.report.pages.shifts import SAME_CHANGE
 from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.results.history import History, Line
+from scalewatch.results.scaling import CURVE_KEY
+from scalewatch.results.shifts import SAME_CHANGE
 
 EFFICIENCIES = (50, 60, 70, 80, 90)
 """In percent: those that a reader can ask the largest node count for."""
@@ -30,7 +30,7 @@ def benchmark_data(lines: list[Line], findings: list[Finding], history: History)
             {
                 **describe(line),
                 **_points(line, errors),
-                "changes": _changes(line, [mark["step"] for mark in confirmed]),
+                "changes": _changes(line, [mark["slot"] for mark in confirmed]),
                 "curve": curves.get(line.number),
             }
             for line in lines
@@ -51,7 +51,7 @@ def describe(line: Line) -> dict[str, Any]:
         "unit": line.unit,
         "better": line.better,
         "noise": rounded(line.noise),
-        "leastChange": MIN_STEP,
+        "leastChange": tolerance_or_default(line.policy.tolerance),
     }
 
 
@@ -66,13 +66,14 @@ def curves_of(lines: list[Line]) -> list[list[Line]]:
 
 def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
     data = {
-        "steps": line.steps.tolist(),
+        "slots": line.slots.tolist(),
         "values": all_rounded(line.values),
         "runs": line.runs.tolist(),
         "problems": {
             index: [status, errors.setdefault(error[-_ERROR_LENGTH:], len(errors))]
             for index, (status, error) in line.problems.items()
         },
+        "repeats": [[slot, rounded(value)] for slot, value in line.repeats],
         "median": rounded(float(np.nanmedian(line.values))) if line.has_values else None,
         "parameters": json.loads(line.series.params),
         "source": line.source,
@@ -83,8 +84,8 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
         data["speedup"] = all_rounded(line.speedup.round(3))
         data["efficiency"] = all_rounded(line.efficiency.round(4))
     if line.rank_values:
-        step, values = line.rank_values
-        data["rankValues"] = {"step": step, "values": all_rounded(values)}
+        slot, values = line.rank_values
+        data["rankValues"] = {"slot": slot, "values": all_rounded(values)}
     return data
 
 
@@ -92,10 +93,10 @@ def _changes(line: Line, confirmed: list[int]) -> list[dict[str, Any]]:
     """Where paired launches have placed a change, they know better than the history."""
     changes = []
     for change in line.changes:
-        step = int(line.steps[change.position])
-        distance, nearest = min(((abs(at - step), at) for at in confirmed), default=(0, step))
+        slot = int(line.slots[change.position])
+        distance, nearest = min(((abs(at - slot), at) for at in confirmed), default=(0, slot))
         figures = {name: rounded(getattr(change, name)) for name in ("ratio", "before", "after")}
-        changes.append({"step": nearest if distance <= SAME_CHANGE else step, **figures})
+        changes.append({"slot": nearest if distance <= SAME_CHANGE else slot, **figures})
     return changes
 
 
@@ -110,11 +111,11 @@ def _models(lines: list[Line]) -> list[dict[str, Any]]:
 
 
 def _model(family: list[Line]) -> dict[str, Any] | None:
-    step = max(int(line.steps[np.isfinite(line.values)][-1]) for line in family)
+    slot = max(int(line.slots[np.isfinite(line.values)][-1]) for line in family)
     times = {
         line.series.nodes: float(value)
         for line in family
-        for value in line.values[line.steps == step]
+        for value in line.values[line.slots == slot]
     }
     model = fit_scaling(list(times), list(times.values()))
     if model is None:
@@ -123,7 +124,7 @@ def _model(family: list[Line]) -> dict[str, Any] | None:
     curve = np.geomspace(model.nodes[0], prediction.nodes, 40).tolist()
     return {
         "lines": [line.number for line in family],
-        "step": step,
+        "slot": slot,
         "serialFraction": rounded(model.serial_fraction),
         "growth": model.growth,
         "misfit": rounded(model.misfit),
@@ -135,16 +136,16 @@ def _model(family: list[Line]) -> dict[str, Any] | None:
 
 
 def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]]:
-    """Marks for the history plot: a confirmed step shows before it has lasted."""
+    """Marks for the history plot: a confirmed change shows before it has lasted."""
     marks = []
     for finding in findings:
         commit = finding.culprits[0] if len(finding.culprits) == 1 else finding.commit
-        step = history.step_of.get(commit or finding.run_id)
-        step = history.step_of.get(finding.commit or "") if step is None else step
-        if step is not None and finding.kind in ("regression", "improvement", "environment"):
+        slot = history.slot_of.get(commit or finding.run_id)
+        slot = history.slot_of.get(finding.commit or "") if slot is None else slot
+        if slot is not None and finding.kind in ("regression", "improvement", "environment"):
             marks.append(
                 {
-                    "step": step,
+                    "slot": slot,
                     "kind": finding.kind,
                     "metric": finding.metric,
                     "ratio": rounded(finding.ratio),

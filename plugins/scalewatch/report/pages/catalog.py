@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from scalewatch.report.pages.history import History, Line
 from scalewatch.report.pages.notices import Notice
 from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.results.causes import NOT_MEASURED
+from scalewatch.results.history import History, Line
 
 _TREND_POINTS = 30
 
@@ -15,11 +16,11 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
     """It shows the series that the first notice is about, or else the largest placement's time."""
     line = _telling_line(lines, notices[0] if notices else None)
     start = max(0, len(line.values) - _TREND_POINTS)
-    last = history.steps[line.steps[-1]]
+    last = history.slots[line.slots[-1]]
     energy = [
         other
         for other in lines
-        if other.series.metric == "energy" and other.steps[-1] == line.steps[-1]
+        if other.series.metric == "energy" and other.slots[-1] == line.slots[-1]
         if (other.case, other.series.placement) == (line.case, line.series.placement)
     ]
     is_scaled = line.workers is not None and line.workers > min(
@@ -27,12 +28,12 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
     )
     return {
         "name": line.series.benchmark,
-        "state": _state(notices),
+        "state": _state(notices, lines),
         "metric": line.series.metric,
         "case": line.case,
         "placement": line.series.placement.label,
         "unit": line.unit,
-        "last": last.label if last is not history.steps[-1] else None,
+        "last": last.label if last is not history.slots[-1] else None,
         "trend": all_rounded(line.values[start:]),
         "failed": [
             index - start for index in range(start, len(line.values)) if line.failed_at(index)
@@ -44,9 +45,10 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
     }
 
 
-def _state(notices: list[Notice]) -> str:
+def _state(notices: list[Notice], lines: list[Line]) -> str:
     if not notices:
-        return "healthy"
+        newest = max(int(line.slots[-1]) for line in lines)
+        return "healthy" if any(line.has_value_at(newest) for line in lines) else NOT_MEASURED
     if notices[0].tone == "warn":
         return "changed"
     return "failing" if notices[0].figure in ("failed", "timeout") else "regressed"
@@ -54,7 +56,7 @@ def _state(notices: list[Notice]) -> str:
 
 def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
     def rank(line: Line) -> tuple[object, ...]:
-        ends_in_failure = line.failed_at(len(line.values) - 1)
+        ends_in_failure = line.ends_in_failure
         is_named = notice is not None and (
             line.series.metric == (notice.metric or "time")
             and line.series.placement.label in notice.placements
@@ -65,7 +67,7 @@ def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
             is_named and ends_in_failure,
             _movement(line) if is_named else 0,
             line.has_values or ends_in_failure,
-            line.steps[-1],
+            line.slots[-1],
             line.series.metric == "time",
             line.series.scaling != "weak",
             line.series.placement,

@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+from scalewatch.analysis.relative import size_of
 from scalewatch.model.records import Finding
-from scalewatch.report.pages.history import History, Line, short
-from scalewatch.report.pages.values import last_line, size_of
+from scalewatch.report.pages.values import last_line
+from scalewatch.results.history import History, Line, short
+from scalewatch.results.shifts import Shift
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
@@ -127,40 +129,36 @@ def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
     ]
 
 
-def at_step(history: History, step: int) -> tuple[list[Mention], str]:
-    place = history.steps[step]
+def at_slot(history: History, slot: int) -> tuple[list[Mention], str]:
+    place = history.slots[slot]
     return (
         ([Mention("Since", place.commit, place.subject)], "") if place.commit else ([], place.label)
     )
 
 
 def build_notice(history: History) -> Notice:
-    first = len(history.steps) - 1
-    while first and history.steps[first - 1].build_failed:
+    first = len(history.slots) - 1
+    while first and history.slots[first - 1].build_failed:
         first -= 1
-    mentions, _ = at_step(history, first)
+    mentions, _ = at_slot(history, first)
     return Notice(
         tone="bad",
         figure="failed",
         benchmark=None,
         statement="The build fails",
         mentions=mentions,
-        run=history.steps[-1].run,
+        run=history.slots[-1].run,
     )
 
 
-def failure_notice(lines: list[Line], history: History) -> Notice | None:
-    """About the cases of one benchmark that failed when it was last measured."""
-    step = max(int(line.steps[-1]) for line in lines)
-    failed = [ln for ln in lines if ln.steps[-1] == step and ln.failed_at(len(ln.steps) - 1)]
-    if not failed or history.steps[step].build_failed:
-        return None
+def failure_notice(failed: list[Line], history: History) -> Notice:
+    """Tells of one benchmark's lines that end in a failure."""
     first = failed[0]
-    status, error = first.problems[len(first.steps) - 1]
-    since = len(first.steps) - 1
+    since = last = max(index for index in first.problems if first.failed_at(index))
+    status, error = first.problems[last]
     while first.failed_at(since - 1):
         since -= 1
-    mentions, when = at_step(history, int(first.steps[since]))
+    mentions, when = at_slot(history, int(first.slots[since]))
     return Notice(
         tone="bad",
         figure=status,
@@ -170,10 +168,36 @@ def failure_notice(lines: list[Line], history: History) -> Notice | None:
         placements=placements_of(failed),
         detail=last_line(error),
         mentions=mentions,
-        run=history.run_ids[first.runs[-1]],
+        run=history.run_ids[first.runs[last]],
         when=when,
     )
 
 
 def placements_of(lines: list[Line]) -> tuple[str, ...]:
     return tuple(placement.label for placement in sorted({ln.series.placement for ln in lines}))
+
+
+def shift_notice(shift: Shift, history: History) -> Notice:
+    line, change = shift.changes[0]
+    metric = line.series.metric
+    others: dict[str, str] = {}
+    for other, its_change in shift.changes:
+        if other.series.metric != metric:
+            others.setdefault(other.series.metric, change_text(its_change.ratio))
+    also = ", ".join(f"{name} {text}" for name, text in others.items())
+    mentions, when = at_slot(history, shift.slot)
+    worse: Tone = "warn" if shift.stands else "plain"
+    return Notice(
+        tone=worse if shift.is_worse else "good",
+        figure=change_text(change.ratio),
+        benchmark=shift.benchmark,
+        statement=statement_of(metric, change.ratio),
+        status="" if shift.stands else "since undone",
+        metric=metric,
+        case=line.case,
+        placements=placements_of([ln for ln, _ in shift.changes if ln.series.metric == metric]),
+        detail=also and f"Also {also}.",
+        mentions=mentions,
+        when=when,
+        size=size_of(change.ratio),
+    )

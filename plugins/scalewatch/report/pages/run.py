@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow.compute as pc
@@ -14,12 +14,15 @@ from scalewatch.model.records import (
     LaunchRecord,
     Measurement,
     RunRecord,
-    VerdictRecord,
 )
-from scalewatch.model.series import SERIES_KEY, Series, case_label
-from scalewatch.report.pages.history import FAILURES
+from scalewatch.model.series import SERIES_KEY, Series, case_details, case_label
 from scalewatch.report.pages.tuning import tuning_data
-from scalewatch.report.pages.values import case_details, moment, rounded
+from scalewatch.report.pages.values import rounded
+from scalewatch.results.causes import FAILED, NOT_MEASURED, shown_status
+from scalewatch.results.failures import without_result
+from scalewatch.results.history import moment
+from scalewatch.results.runs import COMPARISONS
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 
 Row = dict[str, Any]
@@ -38,24 +41,24 @@ class RunPage:
     details: Row
 
 
-def read_runs(store: Store, study: str) -> dict[str, Row]:
-    """By id, oldest first."""
-    columns = [column.name for column in fields(RunRecord) if column.name != "definition"]
-    runs = store.table(RunRecord, study, columns=columns).sort_by("started_at").to_pylist()
-    return {run["run_id"]: run for run in runs}
-
-
-def run_pages(store: Store, study: str, runs: list[Row]) -> Iterator[RunPage]:
-    counts = store.table(VerdictRecord, study, columns=["run_id", "outcome"])
+def run_pages(results: StudyResults) -> Iterator[RunPage]:
+    store, study, runs = results.store, results.name, list(results.runs.values())
+    counts = results.verdict_table(pc.field("value").is_valid(), ["run_id", "outcome"])
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
     for row in counts.group_by(["run_id", "outcome"]).aggregate([([], "count_all")]).to_pylist():
         outcomes[row["run_id"]][row["outcome"]] = row["count_all"]
     del counts
-    missing = _missing_cases(store, study)
-    verdicts = _verdicts(store, study, runs)
+    missing = without_result(results.timeline, results.runs)
+    broken = Counter(build.run_id for build in results.failed_builds)
+    measured = set(
+        results.timeline.counted(["run_id"], pc.field("value").is_valid())["run_id"]
+        .unique()
+        .to_pylist()
+    )
+    verdicts = _verdicts(results)
     for start in range(0, len(runs), _RUNS_AT_ONCE):
         batch = runs[start : start + _RUNS_AT_ONCE]
-        in_batch = pc.field("run_id").isin([run["run_id"] for run in batch])
+        in_batch = pc.field("run_id").isin([run.run_id for run in batch])
         jobs, launches, builds = (
             store.table(kind, study, filter=in_batch).to_pylist()
             for kind in (JobRecord, LaunchRecord, BuildRecord)
@@ -67,15 +70,16 @@ def run_pages(store: Store, study: str, runs: list[Row]) -> Iterator[RunPage]:
             _by(builds, "run_id"),
         )
         for run in batch:
-            run_id = run["run_id"]
+            run_id = run.run_id
             details = {
                 "jobs": [_job(job, launches_of[job["job"]], cases) for job in jobs_of[run_id]],
                 "builds": [_build(build) for build in builds_of[run_id]],
                 "missing": [_missing_case(row) for row in missing[run_id]],
                 "verdicts": [_verdict(row) for row in verdicts[run_id]],
-                "tuning": tuning_data(store, study, run_id) if run["kind"] == "tune" else None,
+                "tuning": tuning_data(store, study, run_id) if run.kind == "tune" else None,
             }
-            yield RunPage(_summary(run, details, outcomes[run_id]), details)
+            facts = {"failedBuilds": broken[run_id], "measured": run_id in measured}
+            yield RunPage(_summary(run, details, outcomes[run_id]) | facts, details)
 
 
 def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
@@ -85,40 +89,31 @@ def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
     return groups
 
 
-def _missing_cases(store: Store, study: str) -> defaultdict[str, list[Row]]:
-    is_skipped = (pc.field("status") == "skipped") & (pc.field("metric") == "time")
-    wanted = (pc.field("status").isin(FAILURES) | is_skipped) & (pc.field("purpose") != "tune")
-    columns = [*SERIES_KEY, "run_id", "commit", "status", "error"]
-    return _by(
-        store.table(Measurement, study, columns=columns, filter=wanted).to_pylist(), "run_id"
-    )
-
-
-def _verdicts(store: Store, study: str, runs: list[Row]) -> defaultdict[str, list[Row]]:
-    """The branch's runs list only what moved: the commit's page has every value."""
-    comparisons = [run["run_id"] for run in runs if run["kind"] in ("compare", "pull_request")]
+def _verdicts(results: StudyResults) -> defaultdict[str, list[Row]]:
+    """Lists verdicts by run. The branch's runs list only what moved."""
+    comparisons = [run.run_id for run in results.runs.values() if run.kind in COMPARISONS]
     wanted = pc.field("outcome").isin(["regressed", "improved"]) | pc.field("low").is_valid()
     if comparisons:
         wanted |= pc.field("run_id").isin(comparisons)
     columns = [*SERIES_KEY, "run_id", *_VERDICT_FIGURES, *_VERDICT_FACTS]
-    table = store.table(VerdictRecord, study, columns=columns, filter=wanted)
+    table = results.verdict_table(wanted, columns)
     return _by(table.to_pylist(), "run_id")
 
 
-def _summary(run: Row, details: Row, outcomes: dict[str, int]) -> Row:
+def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
     statuses = Counter(case["status"] for case in details["missing"])
     return {
-        "id": run["run_id"],
-        "kind": run["kind"],
-        "commit": run["commit"],
-        "base": run["base"],
-        "pullRequest": run["pull_request"],
-        "started": moment(run["started_at"]),
+        "id": run.run_id,
+        "kind": run.kind,
+        "commit": run.commit,
+        "base": run.base,
+        "pullRequest": run.pull_request,
+        "started": moment(run.started_at),
         "jobs": len(details["jobs"]),
         "hours": rounded(sum(job["hours"] or 0 for job in details["jobs"])),
         "outcomes": dict(sorted(outcomes.items())),
-        "failedCases": sum(statuses[status] for status in FAILURES),
-        "failedBuilds": sum(build["status"] in FAILURES for build in details["builds"]),
+        "failedCases": sum(statuses[status] for status in FAILED),
+        "unmeasuredCases": statuses[NOT_MEASURED],
     }
 
 
@@ -187,8 +182,9 @@ def _labels(row: Row) -> Row:
     }
 
 
-def _missing_case(row: Row) -> Row:
-    return {**_labels(row), **{name: row[name] for name in ("commit", "status", "error")}}
+def _missing_case(row: Measurement) -> Row:
+    status = shown_status(row.status, row.cause)
+    return {**_labels(row.key()), "commit": row.commit, "status": status, "error": row.error}
 
 
 def _verdict(row: Row) -> Row:

@@ -5,8 +5,10 @@ from typing import Any
 import pyarrow.compute as pc
 
 from scalewatch.analysis.tuning.trials import trials_table
-from scalewatch.model.records import Measurement, TuneAnswer
-from scalewatch.report.pages.values import case_details, last_line, rounded, text_or_none
+from scalewatch.model.records import Measurement, RunRecord, TuneAnswer
+from scalewatch.model.series import case_details
+from scalewatch.report.pages.values import last_line, rounded
+from scalewatch.results.history import text_or_none
 from scalewatch.store.store import Store
 
 _COLUMNS = ("params", "metric", "value", "status", "error", "measured_at", "launch_id")
@@ -51,11 +53,9 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
     }
 
 
-def latest_tuning(
-    store: Store, study: str, runs: dict[str, dict[str, Any]]
-) -> dict[str, Any] | None:
+def latest_tuning(store: Store, study: str, runs: dict[str, RunRecord]) -> dict[str, Any] | None:
     """The answers of the newest search, for the overview."""
     for run_id, run in reversed(runs.items()):
-        if run["kind"] == "tune" and (data := tuning_data(store, study, run_id)):
+        if run.kind == "tune" and (data := tuning_data(store, study, run_id)):
             return {"run": run_id, **{key: data[key] for key in ("benchmark", "answers", "shared")}}
     return None

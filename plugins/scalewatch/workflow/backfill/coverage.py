@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
-from scalewatch.model.records import LaunchRecord, Measurement
-from scalewatch.model.series import Case, params_json
+from scalewatch.model.records import LaunchRecord
+from scalewatch.model.series import Case, declared_name, params_json
+from scalewatch.results.causes import OF_THE_CODE
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
-from scalewatch.workflow.jobs.build import BUILD_FAILED
 
 _START_UP_SECONDS = 5
 _PLACEMENT = ("nodes", "ranks", "threads", "device", "devices_per_node", "copies")
@@ -34,18 +35,16 @@ class Coverage:
         launches = store.table(LaunchRecord, study.name, columns=["launch_id", "seconds"])
         seconds = dict(zip(*launches.to_pydict().values(), strict=True))
         columns = ["benchmark", "version", "params", "scaling", "case", "commit", "launch_id"]
-        rows = store.table(
-            Measurement,
-            study.name,
-            columns=[*columns, *_PLACEMENT, "status", "error", "testbed"],
-            filter=(pc.field("metric") == "time")
+        rows = Timeline(store, study).counted(
+            [*columns, *_PLACEMENT, "status", "cause"],
+            (pc.field("metric") == "time")
             & (pc.field("cluster") == study.cluster.name)
             & (pc.field("purpose") == "history"),
         )
         for batch in rows.to_batches(10_000):
             for row in batch.to_pylist():
                 if key := self._key_of(row):
-                    own_fault = row["testbed"] or (row["error"] or "").startswith(BUILD_FAILED)
+                    own_fault = row["cause"] in OF_THE_CODE
                     if row["status"] == "ok" or (own_fault and not retry_failed):
                         self._measured.add((row["commit"], key))
                     if row["status"] == "ok" and row["launch_id"] in seconds:
@@ -63,16 +62,13 @@ class Coverage:
 
     def _key_of(self, row: dict[str, Any]) -> _Key | None:
         """Of the planned case that the row belongs to, if it is still part of the study."""
-        name = row["benchmark"].partition("::")[0]
-        benchmark = next(
-            (each for each in self.study.benchmarks if name in (each.name, *each.renamed_from)),
-            None,
-        )
+        name = declared_name(row["benchmark"])
+        benchmark = next((each for each in self.study.benchmarks if each.name == name), None)
         if not benchmark or benchmark.version != row["version"]:
             return None
         declared = json.loads(row["case"])["params"] if row["case"] else json.loads(row["params"])
         nodes, ranks, *rest = (row[column] for column in _PLACEMENT)
-        case = Case(benchmark.name, benchmark.earlier_params | declared, row["scaling"])
+        case = Case(benchmark.name, declared, row["scaling"])
         return _key(Placement(nodes, ranks // nodes, *rest), case)
 
 

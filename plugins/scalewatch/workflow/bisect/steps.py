@@ -14,14 +14,13 @@ from scalewatch.model.home import Home
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
 from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
-from scalewatch.results.findings import current_findings
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.bisect.target import cheapest, find_regression, likely_jobs
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.orders import Steps
-from scalewatch.workflow.judge.baselines import stored_verdicts
 from scalewatch.workflow.judge.decisions import launches_by_series
 from scalewatch.workflow.runs.plan import (
     PlannedJob,
@@ -72,9 +71,9 @@ def open_bisection(
     benchmarks: Sequence[str] = (),
 ) -> Run:
     """Of a finding, or of two refs."""
-    store = Store(home)
+    results = StudyResults(Store(home), study_file.study)
     if finding:
-        known = {each.id: each for each in current_findings(store, study_file.study.name)}
+        known = {each.id: each for each in results.findings}
         if finding not in known or known[finding].kind != "regression":
             raise InputError(f'study {study_file.study.name} has no regression "{finding}"')
         good, bad = known[finding].good_commit, known[finding].commit
@@ -85,10 +84,7 @@ def open_bisection(
     )
     _commits(run)
     if not run.files.bisection_start.exists():
-        evidence = (
-            each for each in stored_verdicts(store, run, "finding") if each.finding == finding
-        )
-        target = cheapest(evidence)
+        target = cheapest(results.verdicts_of(finding)) if finding else None
         start = Bisection(target=target, jobs=[] if target else likely_jobs(run))
         write_atomically(run.files.bisection_start, start.model_dump_json())
     return run
@@ -141,9 +137,9 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
     for look, pairs in enumerate(_LOOKS):
         launches = interleave(new, run.base, pairs)
         rows += yield from launch(run, f"{commit}-{look}", job.placement, launches, "bisect")
-        values = launches_by_series(rows)[target.series]
+        values = launches_by_series(rows)[target.anywhere].pairs()
         if all(value is None for value in values.old):
-            raise _GoodEndLostError("the good commit could not be measured on the same testbed")
+            raise _GoodEndLostError("the good commit could not be measured")
         is_bad, is_clear = has_the_step(values.old, values.new, target.ratio, step or -1)
         if is_clear:
             break
@@ -171,7 +167,7 @@ def _narrow_findings(run: Run, target: VerdictRecord, state: Bisection) -> None:
                 detail=f"{each.detail}\n{account}".strip(),
                 recorded_at=datetime.now(UTC),
             )
-            for each in current_findings(store, study)
+            for each in StudyResults(store, run.study).findings
             if is_about_it(each)
         ]
         store.append(study, f"{run.id}-{run.generation}", narrowed)

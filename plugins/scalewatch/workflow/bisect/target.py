@@ -5,14 +5,18 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable
 from dataclasses import replace
 
+import pyarrow.compute as pc
+
 from scalewatch.analysis.paired import LOOKS
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Case, Series
+from scalewatch.results.metrics import policy_of
+from scalewatch.results.study import StudyResults
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.launches import launch
-from scalewatch.workflow.judge.assessments import policy_of
 from scalewatch.workflow.judge.confirm import settle
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, plan, with_companions
@@ -32,12 +36,12 @@ def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
 
 def likely_jobs(run: Run) -> list[PlannedJob]:
     """The plan, after the cases that the store already shows to be worse."""
-    store, study = Store(run.home), run.study.name
+    timeline = Timeline(Store(run.home), run.study)
+    timed = (pc.field("metric") == "time") & (pc.field("status") == "ok")
     ends: dict[Series, tuple[list[Measurement], list[Measurement]]] = defaultdict(lambda: ([], []))
-    for side, commit in enumerate((run.base, run.commit)):
-        for row in store.records(Measurement, study, commit=commit, metric="time", status="ok"):
-            if row.case and row.run_id != run.id:
-                ends[row.series][side].append(row)
+    for row in timeline.records(timed & pc.field("commit").isin([run.base, run.commit])):
+        if row.case and row.run_id != run.id:
+            ends[row.series][row.commit == run.commit].append(row)
     rises = {
         (series.placement, new[0].case or ""): _median(new) / _median(old) - 1
         for series, (old, new) in ends.items()
@@ -66,7 +70,7 @@ def find_regression(
     for number, job in enumerate(jobs):
         launches = interleave(launches_of(run.study, run.commit, job.cases), run.base, LOOKS[0])
         rows = yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
-        assessments = assess(run, rows)
+        assessments = assess(StudyResults(Store(run.home), run.study), run, rows)
         settled = yield from settle(run, job, assessments, rows)
         verdicts += [each.verdict for each in assessments if each.failed]
         verdicts += [each.verdict for each in settled if policy_of(run.study, each.verdict).alert]

@@ -12,20 +12,13 @@ from scalewatch.model.records import Cause, Measurement, Status
 from scalewatch.model.series import Better, Case, params_json
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.results.metrics import DERIVED
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.expansion import arguments_of
 from scalewatch.study.formula import Formula
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.outputs import OutputError, figures_in_outputs
 
-DERIVED = {
-    "power": Metric(formula="energy * copies / time", unit="W"),
-    "energy_delay": Metric(formula="energy * time", unit="J s"),
-    "gflops": Metric(formula="operations / time / 1e9", unit="GFLOP/s", better="higher"),
-    "gflops_per_watt": Metric(
-        formula="operations / energy / 1e9", unit="GFLOPS/W", better="higher"
-    ),
-}
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
 _THROUGHPUT = "throughput"
 _OF_SENSORS = {*ENERGY_METRICS, "device_memory"}

@@ -8,7 +8,8 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding
-from scalewatch.results.findings import current_findings
+from scalewatch.model.series import declared_name
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -26,14 +27,14 @@ def accept(
         raise InputError("give a reason: it is what the next reader of the report sees")
     store, study = Store(home), definition.name
     with store.lock(study):
-        still_open = [each for each in current_findings(store, study) if each.state == "open"]
+        still_open = StudyResults(store, definition).open_findings
         if what and definition.source and what not in (each.id for each in still_open):
             what = Mirror(home, definition.source).resolve(what)
         chosen = [
             replace(each, state="accepted", reason=reason, recorded_at=datetime.now(UTC))
             for each in still_open
             if what in (None, each.id, each.commit, *each.culprits)
-            and benchmark in (None, each.benchmark, (each.benchmark or "").partition("::")[0])
+            and benchmark in (None, each.benchmark, declared_name(each.benchmark or ""))
         ]
         if not chosen:
             listed = [f"{each.id} ({each.benchmark or each.kind})" for each in still_open]

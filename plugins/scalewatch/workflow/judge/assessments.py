@@ -8,16 +8,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from scalewatch.analysis.paired import Comparison
-from scalewatch.model.records import VerdictRecord
+from scalewatch.model.records import Cause, VerdictRecord
 from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
-from scalewatch.study.benchmark import Metric
-from scalewatch.study.study import Study
-from scalewatch.workflow.jobs.figures import DERIVED
 from scalewatch.workflow.runs.run import Run
-
-# Peak memory moves by whole allocator arenas when unrelated code changes.
-_TOLERANCES = {"memory": 0.1, "device_memory": 0.05}
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,8 @@ class Assessment:
     environment: Comparison | None = None
     """How far an unchanged commit moved, if it did."""
     failed: bool = False
+    cause: Cause | None = None
+    """Why it failed."""
     newly_failed: bool = False
 
     @property
@@ -44,29 +40,6 @@ class Assessment:
 
     def with_verdict(self, **changes: Any) -> "Assessment":
         return replace(self, verdict=replace(self.verdict, **changes))
-
-
-@dataclass(frozen=True)
-class Policy:
-    tolerance: float | None
-    worth_launches: bool
-    alert: bool
-
-
-def policy_of(study: Study, verdict: VerdictRecord) -> Policy:
-    """Figures that follow from time and energy are judged, but one slowdown is one alert."""
-    benchmark = study.benchmark(Case.from_json(verdict.case or "").benchmark)
-    name = verdict.metric
-    metric = study.metrics_of(benchmark).get(name, Metric())
-    follows = not metric.formula and (
-        name in (*DERIVED, "throughput", "copy_time")
-        or bool(verdict.components and name != "energy")
-        # A test's extra_info may be anything, and does not say which way is better.
-        or (verdict.source == "extra_info" and not metric.better)
-    )
-    alert = not follows if metric.alert is None else metric.alert
-    tolerance = _TOLERANCES.get(name) if metric.tolerance is None else metric.tolerance
-    return Policy(tolerance, worth_launches=alert or not follows, alert=alert)
 
 
 _ADAPTER = TypeAdapter(list[Assessment])
@@ -87,7 +60,7 @@ def load_detected(run: Run) -> list[Assessment]:
 
 
 def load_final(run: Run) -> list[Assessment]:
-    """What confirmation decided, over what detection thought."""
+    """Returns what confirmation decided, over what detection thought."""
     files = [run.files.detected, *run.files.all_confirmed()]
     return list({each.verdict.series: each for file in files for each in _load(file)}.values())
 

@@ -2,20 +2,17 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
 from scalewatch.analysis.verdicts import current_level
-from scalewatch.model.placement import Placement
-from scalewatch.model.records import VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
-from scalewatch.results.timeline import Timeline, history
-from scalewatch.store.schemas import from_table
-from scalewatch.store.store import Store
+from scalewatch.results.failures import failing_cases
+from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of
+from scalewatch.results.study import StudyResults
 from scalewatch.workflow.runs.run import Run
 
 COMMITS = 50
@@ -46,14 +43,14 @@ class Baseline:
         return float(statistics.median(current_level(self.values))) if self.points else None
 
     def last_good(self, value: float, level: float) -> Point:
-        """The newest point that is nearer the level than the suspect value is to it."""
+        """Returns the newest point that is nearer the level than the suspect value is to it."""
         for point in reversed(self.points):
             if point.new_level or abs(point.value - level) <= abs(point.value - value):
                 return point
         return self.points[-1]
 
     def older_than(self, good: Point) -> str | None:
-        """A commit a few points before that one, on the same level."""
+        """Returns a commit a few points before that one, on the same level."""
         commits: list[str | None] = []
         for point in reversed(self.points[: self.points.index(good) + 1]):
             commits += [] if point.commit in commits else [point.commit]
@@ -73,74 +70,37 @@ class Past:
         return self.baselines.get(series, Baseline())
 
 
-def case_key(series: Series) -> Series:
-    """A case at its placement, whatever was measured and on what."""
-    return replace(series.series, testbed=None, metric="time", components="")
-
-
-def suite_key(series: Series) -> tuple[str, str, Placement]:
-    """A benchmark as the study declares it, at one placement."""
-    return series.benchmark.partition("::")[0], series.cluster, series.placement
-
-
-def read_past(store: Store, run: Run) -> Past:
-    """The history up to the run's commit, without the run itself."""
-    table = _medians(store, run)
-    commits, run_ids, values = (table[name].to_pylist() for name in ("commit", "run_id", "value"))
+def read_past(results: StudyResults, run: Run) -> Past:
+    """Reads the history up to the run's commit, without the run itself."""
+    rows = results.timeline.history(POINT_COLUMNS, until=run.commit, last=COMMITS)
+    rows = rows[rows["run_id"] != run.id]
+    if rows.empty:
+        return Past({}, set(), {})
+    table = points(rows, by_run=True)
+    failing, table = failing_cases(table), table[table["value"].notna()]
     moves = defaultdict(set)
-    for each in stored_verdicts(store, run, "new_level"):
-        moves[each.series].add(each.run_id)
+    for each in results.turning_points:
+        if each.new_level:
+            moves[each.series].add(each.run_id)
 
+    commits = table["commit"].to_numpy(dtype=object, na_value=None).tolist()
+    run_ids, values, positions = (table[name].tolist() for name in ("run_id", "value", "position"))
+    edges = [0, *np.cumsum(np.bincount(group_numbers(table, SERIES_KEY)))]
+    keys = table[list(SERIES_KEY)].take(edges[:-1]).to_dict("records")
     baselines = {}
-    launched: dict[object, list[int]] = defaultdict(list)
-    failed: dict[Series, list[int]] = defaultdict(list)
-    passed: dict[Series, list[int]] = defaultdict(list)
-    for series, rows in _rows_by_series(table):
-        good, moved = [row for row in rows if values[row] is not None], moves[series]
-        points = [Point(commits[n], run_ids[n], values[n], run_ids[n] in moved) for n in good]
-        baselines[series] = Baseline(_on_one_level(points))
-        if series.testbed:
-            case = case_key(series)
-            launched[suite_key(series)] += rows
-            failed[case] += [row for row in rows if values[row] is None]
-            passed[case] += good if series.metric == "time" else []
-
-    def latest(rows: list[int]) -> tuple[str | None, str] | None:
-        return (commits[max(rows)], run_ids[max(rows)]) if rows else None
-
-    failing = {
-        case for case, rows in failed.items() if latest(rows) == latest(launched[suite_key(case)])
-    }
-    last_passed = {case: commits[max(rows)] for case, rows in passed.items() if rows}
-    return Past(baselines, failing, last_passed)
-
-
-def _medians(store: Store, run: Run) -> pa.Table:
-    """A row for each series, commit and run, oldest first. A failure has no value."""
-    origin = ["position", "run_id", "commit"]
-    columns = [*SERIES_KEY, "run_id", "commit", "value", "status", "measured_at"]
-    frame = history(store, run.study.name, columns=columns, until=run.commit, last=COMMITS)
-    frame = frame[(frame["run_id"] != run.id) & (frame["status"] != "skipped")]
-    medians = frame.groupby([*SERIES_KEY, *origin], dropna=False, sort=False, as_index=False).agg(
-        value=("value", "median"), measured_at=("measured_at", "min")
-    )
-    return pa.Table.from_pandas(medians.sort_values(["position", "measured_at"]))
-
-
-def _rows_by_series(table: pa.Table) -> Iterator[tuple[Series, list[int]]]:
-    numbered = table.append_column("row", pa.array(range(table.num_rows), pa.int64()))
-    for key in numbered.group_by(SERIES_KEY).aggregate([("row", "list")]).to_pylist():
-        rows = sorted(key.pop("row_list"))
-        yield Series(**key), rows
-
-
-def stored_verdicts(store: Store, run: Run, column: str) -> list[VerdictRecord]:
-    """Those that set `new_level` or carry a `finding`, under today's names."""
-    chosen = pc.field(column) if column == "new_level" else pc.field(column).is_valid()
-    table = store.table(VerdictRecord, run.study.name, filter=chosen)
-    if table.num_rows:
-        table = Timeline(store, run.study.name).renames.apply(table)
-    return from_table(VerdictRecord, table)
+    passed: dict[Series, int] = {}
+    for key, (start, stop) in zip(keys, pairwise(edges), strict=True):
+        series = series_of(key)
+        moved = moves[series]
+        found = [
+            Point(commits[n], run_ids[n], values[n], run_ids[n] in moved)
+            for n in range(start, stop)
+        ]
+        baselines[series] = Baseline(_on_one_level(found))
+        if series.metric == "time":
+            case = series.case_key
+            passed[case] = max(passed.get(case, stop - 1), stop - 1, key=positions.__getitem__)
+    return Past(baselines, failing, {case: commits[row] for case, row in passed.items()})
 
 
 def _on_one_level(points: list[Point]) -> tuple[Point, ...]:

@@ -1,57 +1,42 @@
 """Storing a run's verdicts, and opening and closing findings."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import pyarrow.compute as pc
+
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, VerdictRecord
 from scalewatch.model.series import Series
-from scalewatch.results.findings import current_findings
-from scalewatch.results.timeline import commit_order
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment, load_final
-from scalewatch.workflow.judge.baselines import stored_verdicts
 from scalewatch.workflow.judge.findings import Found, find
 from scalewatch.workflow.judge.overlaps import what_is_new
 from scalewatch.workflow.judge.recovery import has_recovered
 from scalewatch.workflow.runs.run import Run
 
-Evidence = dict[str | None, dict[Series, VerdictRecord]]
-
 
 def conclude(run: Run) -> list[str]:
-    """The ids of the regressions that several commits could have caused."""
+    """Stores the run's verdicts and findings. Returns the ids of the regressions to bisect."""
     store, study, assessments = Store(run.home), run.study.name, load_final(run)
     with store.lock(study):
-        order = commit_order(store, study)
-        positions = dict(zip(order["commit"], order["position"], strict=True))
-        on_branch = run.kind == "history" and (run.commit is None or run.commit in positions)
-        known = current_findings(store, study)
-        earlier = [each for each in known if on_branch and each.run_id != run.id]
-        evidence: Evidence = defaultdict(dict)
-        for verdict in stored_verdicts(store, run, "finding"):
-            evidence[verdict.finding].setdefault(verdict.series, verdict)
-        accepted = {each.id for each in known if each.state == "accepted"}
-        moves = [
-            each
-            for each in stored_verdicts(store, run, "new_level")
-            if each.run_id != run.id and each.finding not in accepted
-        ]
-
+        results = StudyResults(store, run.study)
+        on_branch = results.is_on_branch(run.kind, run.commit)
+        earlier = [each for each in results.findings if on_branch and each.run_id != run.id]
         recovered = [
             _closed(run, each)
             for each in earlier
             if each.state == "open"
-            and _is_later(run, each, positions)
-            and has_recovered(each, list(evidence[each.id].values()), assessments, moves)
+            and _is_later(results, run, each)
+            and has_recovered(results, each, assessments)
         ]
         verdicts = {each.verdict.series: each.verdict for each in assessments}
-        verdicts |= _still_regressed(run, earlier, evidence, verdicts)
+        verdicts |= _still_regressed(results, run, earlier, verdicts)
         new = []
         for found in find(store, run, assessments, on_branch):
-            if _is_the_recovery(found, recovered, evidence):
+            if _is_the_recovery(results, found, recovered):
                 continue
             finding = what_is_new(found.finding, earlier)
             new += [finding] if finding.run_id == run.id else []
@@ -59,10 +44,9 @@ def conclude(run: Run) -> list[str]:
                 verdicts[each.verdict.series] = replace(each.verdict, finding=finding.id)
         if not on_branch:
             verdicts = {key: replace(each, new_level=False) for key, each in verdicts.items()}
-
-        name = _fingerprint(run, assessments)
-        store.append(study, name, [*recovered, *_withdrawn(run, known, new), *new])
-        store.append(study, name, verdicts.values())
+        if name := _new_conclusion(results, run, assessments):
+            store.append(study, name, [*recovered, *_withdrawn(run, results.findings, new), *new])
+            store.append(study, name, [replace(v, conclusion=name) for v in verdicts.values()])
     store.compact()
     return [
         each.id
@@ -71,20 +55,30 @@ def conclude(run: Run) -> list[str]:
     ]
 
 
-def _fingerprint(run: Run, assessments: Sequence[Assessment]) -> str:
-    """The same for a repeated step, and another once a task was cleared and measured afresh."""
-    return digest(run.id, [(each.verdict.value, each.verdict.outcome) for each in assessments])
+def _new_conclusion(
+    results: StudyResults, run: Run, assessments: Sequence[Assessment]
+) -> str | None:
+    """Names what the run now concludes. Returns None if it is what the run concluded last."""
+    said = digest(run.id, [(a.verdict.value, a.verdict.outcome, a.cause) for a in assessments])
+    stored = results.verdict_table(pc.field("run_id") == run.id, ["conclusion"])["conclusion"]
+    last_said, _, count = (stored[-1].as_py() if len(stored) else "").partition("-")
+    return None if last_said == said else f"{said}-{int(count or 0) + 1}"
 
 
-def _is_later(run: Run, finding: Finding, positions: dict[str, int]) -> bool:
+def _is_later(results: StudyResults, run: Run, finding: Finding) -> bool:
+    commits = results.timeline.ancestry.commits
+    now, then = commits.get(run.commit or ""), commits.get(finding.commit or "")
     # A finding's commit has no position once a force-push has removed it.
-    return positions.get(run.commit or "", 0) >= positions.get(finding.commit or "", -1)
+    return not (now and then) or now.position >= then.position
 
 
 def _still_regressed(
-    run: Run, earlier: Sequence[Finding], evidence: Evidence, verdicts: dict[Series, VerdictRecord]
+    results: StudyResults,
+    run: Run,
+    earlier: Sequence[Finding],
+    verdicts: dict[Series, VerdictRecord],
 ) -> dict[Series, VerdictRecord]:
-    """Measuring a regressed commit again does not clear it."""
+    """Carries a regression over to a later run of the same commit, which must not clear it."""
     return {
         series: replace(
             verdicts[series],
@@ -95,20 +89,21 @@ def _still_regressed(
         )
         for finding in earlier
         if finding.kind == "regression" and finding.state == "open"
-        for series, first in evidence[finding.id].items()
+        for first in results.verdicts_of(finding.id)
+        for series in [first.series]
         if run.commit and first.commit == run.commit and series in verdicts
         if verdicts[series].outcome == "unchanged" and not verdicts[series].new_level
     }
 
 
-def _is_the_recovery(found: Found, recovered: Sequence[Finding], evidence: Evidence) -> bool:
-    mended = {series for each in recovered for series in evidence[each.id]}
+def _is_the_recovery(results: StudyResults, found: Found, recovered: Sequence[Finding]) -> bool:
+    mended = {v.series for each in recovered for v in results.verdicts_of(each.id)}
     series = {each.verdict.series for each in found.assessments}
     return found.finding.kind == "improvement" and series <= mended
 
 
 def _withdrawn(run: Run, known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    """What this run found before it was cleared and measured afresh, but not now."""
+    """Closes what this run found before it was cleared and measured afresh, but not now."""
     return [
         _closed(run, each)
         for each in known
@@ -117,4 +112,10 @@ def _withdrawn(run: Run, known: Sequence[Finding], new: Sequence[Finding]) -> li
 
 
 def _closed(run: Run, finding: Finding) -> Finding:
-    return replace(finding, state="recovered", closed_by=run.commit, recorded_at=datetime.now(UTC))
+    return replace(
+        finding,
+        state="recovered",
+        closed_by=run.commit,
+        closed_in=run.id,
+        recorded_at=datetime.now(UTC),
+    )

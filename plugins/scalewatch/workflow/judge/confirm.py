@@ -9,6 +9,8 @@ from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
+from scalewatch.results.metrics import policy_of
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import launch
@@ -16,12 +18,11 @@ from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.judge.assessments import (
     Assessment,
     load_detected,
-    policy_of,
     save_confirmed,
 )
 from scalewatch.workflow.judge.decisions import decide, launches_by_series
 from scalewatch.workflow.judge.details import environment_differences
-from scalewatch.workflow.measure.collect import results_of
+from scalewatch.workflow.judge.detect import measured
 from scalewatch.workflow.runs.plan import (
     PlannedJob,
     PlannedLaunch,
@@ -35,7 +36,7 @@ from scalewatch.workflow.runs.run import Run
 
 def confirm(run: Run, key: str) -> Steps:
     job, detected = planned_job(run, key), load_detected(run)
-    first_look = results_of(run, job).measurements if run.base else []
+    first_look = measured(StudyResults(Store(run.home), run.study), run) if run.base else []
     settled = yield from settle(run, job, detected, first_look)
     # A slowdown that slipped through once looks just like a change of environment.
     doubted = {each.verdict.series for each in settled if _is_unexplained(run, each)}
@@ -77,7 +78,7 @@ def settle(
             except BudgetReachedError as stop:
                 return settled + [a.with_verdict(note=str(stop)) for a in pending if a.suspect]
         found = launches_by_series(rows)
-        decided = [decide(run.study, each, found[each.verdict.series], count) for each in pending]
+        decided = [decide(run.study, each, found[each.verdict.anywhere], count) for each in pending]
         going_on = {each.verdict.case for each in decided if each.suspect}
         pending = []
         for each in decided:
@@ -89,7 +90,7 @@ def settle(
 def _of_suspect_cases(
     run: Run, job: PlannedJob, assessments: Sequence[Assessment]
 ) -> list[Assessment]:
-    """Every series of the cases that have a suspect, each against that suspect's base."""
+    """Returns every series of the cases that have a suspect, each against that one's base."""
     here = [a for a in assessments if a.verdict.placement == job.placement and not a.failed]
     suspects = sorted((each for each in here if each.suspect), key=_weight)
     leading = {_launch_key(run, each.case): each for each in suspects}

@@ -5,47 +5,90 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from scalewatch.analysis.paired import Comparison, compare
 from scalewatch.analysis.verdicts import current_level, noise
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Series
+from scalewatch.results.metrics import policy_of
 from scalewatch.study.study import Study
-from scalewatch.workflow.judge.assessments import Assessment, policy_of
+from scalewatch.workflow.judge.assessments import Assessment
 
 ENVIRONMENT_NOTE = "the environment changed: an unchanged commit moved just as much"
 _CHANGED = ("regressed", "improved")
 
 
+class Sides(NamedTuple):
+    """The values of the old commit and the new, in the order of launch. A failure is None."""
+
+    old: list[float | None]
+    new: list[float | None]
+
+
 @dataclass
 class Launches:
-    """In the order of launch. A failed launch is None."""
+    """Those of one series, on whichever testbeds the scheduler chose."""
 
-    old: list[float | None] = field(default_factory=list)
-    new: list[float | None] = field(default_factory=list)
+    rows: list[Measurement] = field(default_factory=list)
+
+    def on(self, testbed: str | None) -> Sides:
+        return _sides((row, row.value) for row in self.rows if row.testbed == testbed)
+
+    def pairs(self) -> Sides:
+        """Returns all of them on the first testbed's scale: a pair's ratio holds on any."""
+        levels = {}
+        for testbed in dict.fromkeys(row.testbed for row in self.rows):
+            if old := [value for value in self.on(testbed).old if value is not None]:
+                levels[testbed] = statistics.median(old)
+        first = next(iter(levels.values()), 0.0)
+
+        def scaled(row: Measurement) -> float | None:
+            level = levels.get(row.testbed)
+            if row.value is None or level is None:
+                return None
+            return row.value * (first / level) if first * level > 0 else row.value + first - level
+
+        return _sides((row, scaled(row)) for row in self.rows)
+
+
+def _sides(values: Iterable[tuple[Measurement, float | None]]) -> Sides:
+    sides = Sides([], [])
+    for row, value in values:
+        (sides.old if row.reference else sides.new).append(value)
+    return sides
 
 
 def launches_by_series(rows: Iterable[Measurement]) -> dict[Series, Launches]:
-    """A series without rows has empty lists."""
+    """Groups rows by their series' `anywhere`. A series without rows has no launches."""
     found: dict[Series, Launches] = defaultdict(Launches)
     for row in rows:
         if row.status != "skipped":
-            (found[row.series].old if row.reference else found[row.series].new).append(row.value)
+            found[row.anywhere].rows.append(row)
     return found
+
+
+def _why_undecided(assessment: Assessment, launches: Launches) -> str | None:
+    valued = [row for row in launches.rows if row.value is not None]
+    if all(row.reference for row in valued):
+        return "it could not be measured for the comparison"
+    if assessment.paired and all(value is None for value in launches.pairs().new):
+        return "the old commit could not be measured for the comparison"
+    if not assessment.paired and all(row.testbed != assessment.verdict.testbed for row in valued):
+        return "its further launches ran on another testbed, so its history cannot judge them"
+    return None
 
 
 def decide(
     study: Study, assessment: Assessment, launches: Launches, series_count: int
 ) -> Assessment:
-    """The result is still a suspect if more launches are worth their cost."""
-    verdict = assessment.verdict
-    values = [value for value in launches.new if value is not None]
-    paired = assessment.paired
-    if not values or (paired and all(value is None for value in launches.old)):
-        which = "the old commit" if values else "it"
-        note = f"{which} could not be measured for the comparison"
+    """Gives a series its verdict. It stays a suspect if more launches are worth their cost."""
+    verdict, paired = assessment.verdict, assessment.paired
+    if note := _why_undecided(assessment, launches):
         return replace(assessment.with_verdict(note=note), suspect=False)
-
+    own = launches.on(verdict.testbed)
+    values = [value for value in own.new if value is not None]
+    compared = launches.pairs() if paired else own
     against = partial(
         compare,
         better=verdict.better,
@@ -54,15 +97,15 @@ def decide(
         noise=noise(assessment.history),
     )
     against_history = partial(against, current_level(assessment.history), paired=False)
-    comparison = against(launches.old, launches.new) if paired else against_history(values)
+    comparison = against(*compared) if paired else against_history(values)
     decided = assessment.with_verdict(
         **vars(comparison),
-        value=statistics.median(values),
-        launches=len(values),
+        value=statistics.median(values) if values else verdict.value,
+        launches=sum(value is not None for value in compared.new),
         new_level=comparison.outcome in _CHANGED,
     )
     if paired and comparison.outcome == "unchanged" and assessment.history:
-        moved = against_history(launches.old)
+        moved = against_history(own.old)
         if moved.outcome in _CHANGED and _same_way(moved.ratio, verdict.ratio):
             return _environment_changed(decided, moved)
     if not paired and verdict.commit and comparison.outcome in _CHANGED:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import LaunchRecord, Measurement, VerdictRecord
+from scalewatch.results.scaling import CURVE_KEY, efficiencies
 from scalewatch.store.store import Store
 
 # They differ between any two launches, and explain nothing.
@@ -19,7 +20,7 @@ def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> s
         return ""
     curve = sorted(
         (each for each in verdicts if _curve(each) == _curve(worst) and each.value and each.ratio),
-        key=lambda each: (each.ranks, each.nodes),
+        key=lambda each: (each.placement.workers, each.nodes, each.ranks),
     )
     moved = [each for each in curve if each.outcome == worst.outcome]
     if len(curve) < 2 or not moved:
@@ -32,7 +33,7 @@ def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> s
     if moved == curve[curve.index(moved[0]) :] and moved[0] != smallest:
         sentences.append(f"Slower only from {_size(moved[0].placement, curve)} up.")
     if largest in moved and worst.scaling and _loses_efficiency(smallest, largest):
-        old, new = _efficiencies(smallest, largest)
+        old, new = _efficiencies(curve, largest)
         size = _size(largest.placement, curve)
         sentences.append(f"Efficiency on {size} fell from {old:.2f} to {new:.2f}.")
     return " ".join(sentences)
@@ -57,26 +58,30 @@ def environment_differences(
 
 
 def _curve(verdict: VerdictRecord) -> dict[str, object]:
-    return verdict.key() | {"nodes": None, "ranks": None, "devices_per_node": None}
+    return {name: getattr(verdict, name) for name in CURVE_KEY}
 
 
 def _size(placement: Placement, curve: Sequence[VerdictRecord]) -> str:
     if len({each.nodes for each in curve}) == len(curve):
         return counted(placement.nodes, "node")
-    return counted(placement.ranks, "rank")
+    if len({each.ranks for each in curve}) == len(curve):
+        return counted(placement.ranks, "rank")
+    if placement.devices_per_node:
+        return counted(placement.workers, "device")
+    return counted(placement.workers, "core")
 
 
 def _loses_efficiency(smallest: VerdictRecord, largest: VerdictRecord) -> bool:
-    """Beyond doubt, and because the largest is slower: a faster baseline is no loss."""
+    """Tells whether it fell beyond doubt. A faster smallest placement is no loss."""
     allowed = smallest.high if smallest.outcome == "regressed" else 1
     return bool(largest.low and allowed and largest.low > allowed)
 
 
-def _efficiencies(smallest: VerdictRecord, largest: VerdictRecord) -> tuple[float, float]:
-    assert smallest.value and largest.value and smallest.ratio and largest.ratio
-    ideal = largest.ranks / smallest.ranks if largest.scaling == "strong" else 1
-    new = smallest.value / largest.value / ideal
-    return new * largest.ratio / smallest.ratio, new
+def _efficiencies(curve: Sequence[VerdictRecord], largest: VerdictRecord) -> tuple[float, float]:
+    """Returns its efficiency before and after, as the scaling table gives them."""
+    new = {each.series: each.value or 0 for each in curve}
+    old = {each.series: new[each.series] / (each.ratio or 1) for each in curve}
+    return efficiencies(old)[largest.series], efficiencies(new)[largest.series]
 
 
 def _environment(store: Store, verdict: VerdictRecord, run_id: str | None) -> dict[str, str]:

@@ -7,38 +7,60 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
+import pyarrow.compute as pc
+
 from scalewatch.analysis.verdicts import MIN_HISTORY, judge
+from scalewatch.model.identities import LaunchId
 from scalewatch.model.records import Measurement, Outcome, VerdictRecord
 from scalewatch.model.series import Series
+from scalewatch.results.causes import OF_THE_CODE
+from scalewatch.results.metrics import policy_of
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.judge.assessments import Assessment, policy_of, save_detected
-from scalewatch.workflow.judge.baselines import Baseline, Past, case_key, read_past
-from scalewatch.workflow.measure.collect import measured
+from scalewatch.workflow.judge.assessments import Assessment, save_detected
+from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
+from scalewatch.workflow.measure.steps import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 
 
 def detect(run: Run) -> list[PlannedJob]:
-    """The jobs that have suspects to confirm."""
+    """Judges the run against its history, and returns the jobs that have suspects to confirm."""
     # Old commits are news to nobody: their changes show in the report, and raise no alert.
-    assessments = [] if run.kind == "backfill" else assess(run, measured(run))
+    results = StudyResults(Store(run.home), run.study)
+    assessments = [] if run.kind == "backfill" else assess(results, run, measured(results, run))
     save_detected(run, assessments)
     placements = {each.verdict.placement for each in assessments if each.suspect}
     return [job for job in plan(run) if job.placement in placements]
 
 
-def assess(run: Run, rows: Sequence[Measurement]) -> list[Assessment]:
-    past = _past_of_base(run, rows) if run.base else read_past(Store(run.home), run)
+def measured(results: StudyResults, run: Run) -> list[Measurement]:
+    """Returns the stored outcome of every planned case, without the launches that confirm."""
+    rows = results.timeline.records(pc.field("run_id") == run.id)
+    planned = {_order_of(measuring_order(run, job).launch_id(run, 0)) for job in plan(run)}
+    return [row for row in rows if _order_of(row.launch_id) in planned]
+
+
+def _order_of(launch_id: str) -> str | None:
+    launch = LaunchId.parse(launch_id)
+    return launch.order if launch else None
+
+
+def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list[Assessment]:
+    past = _past_of_base(run, rows) if run.base else read_past(results, run)
     launches: dict[Series, list[Measurement]] = defaultdict(list)
     for row in rows:
         if not row.reference and row.status != "skipped":
             launches[row.series].append(row)
+    launched = {series.anywhere for series in launches if series.testbed}
     parent = cache(lambda: run.mirror.parent(run.commit) if run.commit else None)
     assessments = []
     for series, found in launches.items():
+        if series in launched:
+            continue  # Some of its launches never started, and the others speak for it.
         verdict, baseline = _open_verdict(run, found), past.baseline(series)
         if verdict.value is None:
-            assessments.append(_failure(verdict, found[-1], past))
+            assessments.append(_failure(verdict, found, past))
         elif run.base:
             assessments.append(_against_commit(run, verdict, baseline, run.base))
         elif len(baseline.points) < MIN_HISTORY:
@@ -52,8 +74,8 @@ def assess(run: Run, rows: Sequence[Measurement]) -> list[Assessment]:
 
 def _past_of_base(run: Run, rows: Sequence[Measurement]) -> Past:
     old = [row for row in rows if row.reference and row.metric == "time"]
-    passed = {case_key(row): run.base for row in old if row.status == "ok"}
-    return Past({}, {case_key(row) for row in old} - passed.keys(), passed)
+    passed = {row.case_key: run.base for row in old if row.status == "ok"}
+    return Past({}, {row.case_key for row in old} - passed.keys(), passed)
 
 
 def _open_verdict(run: Run, launches: Sequence[Measurement]) -> VerdictRecord:
@@ -76,18 +98,18 @@ def _open_verdict(run: Run, launches: Sequence[Measurement]) -> VerdictRecord:
     )
 
 
-def _failure(verdict: VerdictRecord, row: Measurement, past: Past) -> Assessment:
-    case = case_key(verdict)
-    # Without a testbed it was never launched, which is no fault of the case's.
-    is_new = row.testbed is not None and case not in past.failing
+def _failure(verdict: VerdictRecord, rows: Sequence[Measurement], past: Past) -> Assessment:
+    row = max(reversed(rows), key=lambda row: row.cause in OF_THE_CODE)
+    case = verdict.case_key
+    is_new = row.cause == "benchmark" and case not in past.failing
     verdict = replace(verdict, base=past.last_passed.get(case), note=row.error or row.status)
-    return Assessment(verdict, failed=True, newly_failed=is_new)
+    return Assessment(verdict, failed=True, cause=row.cause, newly_failed=is_new)
 
 
 def _against_commit(
     run: Run, verdict: VerdictRecord, baseline: Baseline, base: str | None
 ) -> Assessment:
-    """Where the history cannot tell, launches of an earlier commit must."""
+    """Asks for launches beside an earlier commit, where the history cannot tell."""
     ratio = judge(baseline.values, [verdict.value], better=verdict.better).ratio
     note = "" if base else f"too little history: {len(baseline.points)} of {MIN_HISTORY} points"
     return Assessment(

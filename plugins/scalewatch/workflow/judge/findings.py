@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, FindingKind
+from scalewatch.results.findings import ALERTS
+from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
-from scalewatch.workflow.jobs.build import BUILD_FAILED, build_error
-from scalewatch.workflow.judge.assessments import Assessment, policy_of
+from scalewatch.workflow.judge.assessments import Assessment
 from scalewatch.workflow.judge.details import environment_detail, scaling_detail
 from scalewatch.workflow.runs.run import Run
-
-_TO_MEND = ("regression", "failure", "build_failure")
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             id=digest(run.study.name, run.id, kind, benchmark, metric, length=8),
             run_id=run.id,
             kind=kind,
-            state="open" if on_branch and kind in _TO_MEND else "noted",
+            state="open" if on_branch and kind in ALERTS else "noted",
             benchmark=benchmark,
             metric=metric,
             commit=run.commit,
@@ -57,7 +56,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
 
 def _kind(run: Run, assessment: Assessment) -> FindingKind | None:
     if assessment.failed:
-        if (build_error(run, run.commit) or "").startswith(BUILD_FAILED):
+        if assessment.cause == "build":
             return "build_failure"
         return "failure" if assessment.newly_failed else None
     if not policy_of(run.study, assessment.verdict).alert:

@@ -8,7 +8,7 @@ from scalewatch.model.records import Finding
 
 
 def what_is_new(finding: Finding, earlier: Sequence[Finding]) -> Finding:
-    """The earlier finding that stands for this one, or else the part that none explains."""
+    """Returns the earlier finding that stands for this one, or the part that none explains."""
     for other in earlier:
         if _subject(other) != _subject(finding):
             continue
@@ -42,7 +42,7 @@ def _interval(finding: Finding) -> tuple[float, float]:
 
 
 def _after(finding: Finding, other: Finding) -> Finding:
-    """The commits that follow the other finding's, and the change that is left for them."""
+    """Keeps the commits that follow the other finding's, and the change that is left for them."""
 
     def left(ratio: float | None, explained: float | None) -> float | None:
         return ratio / explained if ratio and explained else None

@@ -4,37 +4,50 @@ import math
 from collections.abc import Sequence
 
 from scalewatch.model.records import Finding, VerdictRecord
+from scalewatch.model.series import declared_name
+from scalewatch.results.failures import dropped_placement
+from scalewatch.results.study import StudyResults
+from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment
-from scalewatch.workflow.judge.baselines import case_key, suite_key
 
 # Ratios are known only roughly, so being nearly back counts.
 _LEFT_OF_THE_STEP = 1 / 3
 
 
 def has_recovered(
-    finding: Finding,
-    evidence: Sequence[VerdictRecord],
-    assessments: Sequence[Assessment],
-    moves: Sequence[VerdictRecord],
+    results: StudyResults, finding: Finding, assessments: Sequence[Assessment]
 ) -> bool:
-    """`evidence` is the finding's verdicts, and `assessments` are those of a later run.
-
-    `moves` are the verdicts that have moved a baseline, without the accepted ones.
-    """
+    """Tells whether a later run's assessments show that a finding no longer holds."""
     if finding.kind == "build_failure":
-        return any(each.verdict.testbed for each in assessments)
+        return any(not each.failed or each.cause == "benchmark" for each in assessments)
+    verdicts = results.verdicts_of(finding.id)
     if finding.kind == "failure":
-        return bool(evidence) and all(_passes_again(each, assessments) for each in evidence)
-    return bool(evidence) and all(_is_back(each, assessments, moves) for each in evidence)
+        return bool(verdicts) and all(
+            _passes_again(results.study, v, assessments) for v in verdicts
+        )
+    return bool(verdicts) and all(_is_back(v, assessments, _moves(results, v)) for v in verdicts)
 
 
-def _passes_again(failed: VerdictRecord, assessments: Sequence[Assessment]) -> bool:
-    """What failed may have no name now, as when it was a test file that did not import."""
-    suite = suite_key(failed)
-    ran = [each for each in assessments if suite_key(each.verdict) == suite]
-    failing = {case_key(each.verdict) for each in ran if each.failed}
-    passed = {case_key(each.verdict) for each in ran} - failing
-    return case_key(failed) in passed or bool(passed and not failing)
+def _moves(results: StudyResults, regressed: VerdictRecord) -> list[VerdictRecord]:
+    """Returns the verdicts that were stored after that one, without the accepted ones."""
+    accepted = {each.id for each in results.findings if each.state == "accepted"}
+    later = results.turning_points[results.turning_points.index(regressed) + 1 :]
+    return [each for each in later if each.finding not in accepted]
+
+
+def _passes_again(study: Study, failed: VerdictRecord, assessments: Sequence[Assessment]) -> bool:
+    """Tells whether the case passes, or else all that stands in its place.
+
+    It may be gone: a mistyped parameter or placement, or a test file that did not import.
+    """
+    if dropped_placement(study, failed):
+        name = declared_name(failed.benchmark)
+        ran = [each for each in assessments if declared_name(each.verdict.benchmark) == name]
+    else:
+        ran = [each for each in assessments if each.verdict.suite_key == failed.suite_key]
+    failing = {each.verdict.case_key for each in ran if each.failed}
+    passed = {each.verdict.case_key for each in ran} - failing
+    return failed.case_key in passed or bool(passed and not failing)
 
 
 def _is_back(
@@ -46,10 +59,11 @@ def _is_back(
         return False
     if regressed.commit and now.verdict.commit == regressed.commit:
         return False
+    moves = [each for each in moves if each.run_id != now.verdict.run_id]
     since = [
         each
         for each in (*moves, now.verdict)
-        if each.series == series and each.new_level and each.recorded_at > regressed.recorded_at
+        if each.series == series and each.new_level
         if each.finding != regressed.finding
     ]
     ratios = [regressed.ratio or 0, *(v.ratio or 0 for v in since if v.outcome != "unchanged")]

@@ -2,7 +2,6 @@
 
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.errors import UnreachableError
-from scalewatch.model.records import Measurement
 from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.orders import job_names, read_order
 from scalewatch.workflow.jobs.recording import record
@@ -34,11 +33,6 @@ def _end(run: Run, job: PlannedJob) -> bool:
 def results_of(run: Run, job: PlannedJob) -> Results:
     order = measuring_order(run, job)
     return read_results(order.latest_generation(run), order, why_stopped(run))
-
-
-def measured(run: Run) -> list[Measurement]:
-    """The outcome of every planned case."""
-    return [row for job in plan(run) for row in results_of(run, job).measurements]
 
 
 def wind_up(run: Run) -> None:

@@ -1,6 +1,6 @@
 // The overview's list of benchmarks.
 
-const STATE_ORDER = ["regressed", "failing", "changed", "healthy"];
+const STATE_ORDER = ["regressed", "failing", "changed", "not measured", "healthy"];
 const PREVIEW_ROWS = 6;
 
 function sparkline({ trend, failed, state }) {

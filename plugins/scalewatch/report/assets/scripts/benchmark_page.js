@@ -28,23 +28,23 @@ function benchmarkView(study, timeline, benchmark, state) {
     (!device || line.device === device) && (!testbed || line.testbed === testbed);
   const lines = ofCase.filter(passes);
   const metrics = metricsOf(ofCase);
-  const steps = distinct(ofCase.flatMap((line) => line.steps)).sort((a, b) => b - a);
-  const hasValue = (step) => pointsAt(benchmark, lines, step).some((point) => point.value != null);
-  const step =
-    steps.find((index) => stepKey(timeline.steps[index]) === state.at) ??
-    steps.find(hasValue) ??
-    steps[0];
+  const slots = distinct(ofCase.flatMap((line) => line.slots)).sort((a, b) => b - a);
+  const hasValue = (slot) => pointsAt(benchmark, lines, slot).some((point) => point.value != null);
+  const slot =
+    slots.find((index) => slotKey(timeline.slots[index]) === state.at) ??
+    slots.find(hasValue) ??
+    slots[0];
   return {
     study,
     timeline,
     benchmark,
     state,
-    options: { cases, devices, testbeds, metrics, steps },
+    options: { cases, devices, testbeds, metrics, slots },
     case: chosenCase,
     device,
     testbed,
     metric: chosenOf(metrics, state.metric),
-    step,
+    slot,
     lines,
     ofCase,
     ofAllCases: all.filter(passes),
@@ -52,22 +52,22 @@ function benchmarkView(study, timeline, benchmark, state) {
       pointsAt(
         benchmark,
         among.filter((line) => line.metric === metric),
-        step,
+        slot,
       ),
   };
 }
 
-function stepChoice(view) {
-  const { timeline, options, step } = view;
+function slotChoice(view) {
+  const { timeline, options, slot } = view;
   const option = (index) => [
-    stepKey(timeline.steps[index]),
-    shortened(stepTitle(timeline.steps[index]), 60),
+    slotKey(timeline.slots[index]),
+    shortened(slotTitle(timeline.slots[index]), 60),
   ];
   return choice(
-    `At ${stepNoun(timeline)}`,
+    `At ${slotNoun(timeline)}`,
     "at",
-    options.steps.map(option),
-    stepKey(timeline.steps[step]),
+    options.slots.map(option),
+    slotKey(timeline.slots[slot]),
   );
 }
 
@@ -79,7 +79,7 @@ function valueCell(point) {
 }
 
 function valuesTable(view) {
-  const points = pointsAt(view.benchmark, view.lines, view.step);
+  const points = pointsAt(view.benchmark, view.lines, view.slot);
   const rows = groupsOf(points, (point) => launchKey(point.line));
   const name = namer(rows.map(([point]) => point.line));
   const of = (row, metric) =>
@@ -118,7 +118,7 @@ async function benchmarkPage(study, state) {
   const { cases, metrics, devices, testbeds } = view.options;
   const placements = distinct(view.lines.map((line) => line.placement));
   const history = el("div.stack", {}, historyChart(view), heatMap(view));
-  const hasHistory = view.options.steps.length > 1;
+  const hasHistory = view.options.slots.length > 1;
   return [
     pageHeading(
       [entry.name, entry.state !== "healthy" && el("span.after", {}, pill(entry.state))],
@@ -151,8 +151,8 @@ async function benchmarkPage(study, state) {
       el(
         "div.block-heading",
         {},
-        el("h2", {}, `Results at ${timeline.steps[view.step].label}`),
-        stepChoice(view),
+        el("h2", {}, `Results at ${timeline.slots[view.slot].label}`),
+        slotChoice(view),
       ),
       valuesTable(view),
     ),

@@ -2,7 +2,7 @@
 
 async function commitPage(study, state) {
   const timeline = await load(study.timeline);
-  const { index, place, remark, problem } = await findStep(timeline, state.commit);
+  const { index, place, remark, problem } = await findSlot(timeline, state.commit);
   const commit = place?.commit ?? state.commit;
   const isMeasured = index != null && !remark;
   const runs = timeline.runs.filter(
@@ -10,8 +10,8 @@ async function commitPage(study, state) {
   );
   if (!place && !/^[0-9a-f]{40,64}$/.test(commit) && !runs.length) throw new Problem(problem);
   const caused = await load(timeline.caused);
-  const earlier = timeline.steps.findLastIndex(
-    (step, other) => other < index && !step.build_failed,
+  const earlier = timeline.slots.findLastIndex(
+    (slot, other) => other < index && !slot.build_failed,
   );
   return [
     pageHeading(
@@ -46,7 +46,7 @@ async function commitPage(study, state) {
     isMeasured &&
       !place.build_failed &&
       section(
-        earlier < 0 ? "Results" : `Against ${timeline.steps[earlier].label}, measured before it`,
+        earlier < 0 ? "Results" : `Against ${timeline.slots[earlier].label}, measured before it`,
         await comparison(study, timeline, earlier < 0 ? null : earlier, index, state),
       ),
     runs.length > 0 && section("Runs", runsTable(study, timeline, runs.toReversed())),

@@ -13,13 +13,13 @@ const READINGS = [
   "not measured",
 ];
 
-// The step that a commit, the start of one, a tag or a run stands for.
-async function findStep(timeline, wanted) {
+// The slot that a commit, the start of one, a tag or a run stands for.
+async function findSlot(timeline, wanted) {
   const text = wanted.trim();
   const isNamed = (place) =>
-    stepKey(place) === text || place.label === text || place.tags.includes(text);
+    slotKey(place) === text || place.label === text || place.tags.includes(text);
   const begins = (place) => text.length >= 4 && place.commit?.startsWith(text.toLowerCase());
-  const measured = timeline.steps.map((step, index) => ({ ...step, index }));
+  const measured = timeline.slots.map((slot, index) => ({ ...slot, index }));
   const all = [...measured, ...(await load(timeline.unmeasured))];
   const matches = all.some(isNamed) ? all.filter(isNamed).slice(-1) : all.filter(begins);
   if (matches.length > 1)
@@ -32,13 +32,13 @@ async function findStep(timeline, wanted) {
       place: found,
       problem: `${shortCommit(text)} is older than the first commit measured. A backfill can measure it.`,
     };
-  const remark = `${shortCommit(text)} was not measured. ${timeline.steps[found.after].label}, the nearest commit before it, stands in.`;
+  const remark = `${shortCommit(text)} was not measured. ${timeline.slots[found.after].label}, the nearest commit before it, stands in.`;
   return { index: found.after, place: found, remark };
 }
 
-async function valuesAt(timeline, step) {
-  const size = timeline.stepsPerSnapshot;
-  const { lines, values } = (await load(timeline.snapshots[Math.floor(step / size)]))[step % size];
+async function valuesAt(timeline, slot) {
+  const size = timeline.slotsPerSnapshot;
+  const { lines, values } = (await load(timeline.snapshots[Math.floor(slot / size)]))[slot % size];
   return new Map(lines.map((number, index) => [number, values[index]]));
 }
 
@@ -125,7 +125,7 @@ function comparedTable(study, rows, [fromLabel, toLabel]) {
 
 async function comparison(study, timeline, from, to, state) {
   const rows = await comparedRows(timeline, from, to);
-  const labels = [timeline.steps[from]?.label, timeline.steps[to].label];
+  const labels = [timeline.slots[from]?.label, timeline.slots[to].label];
   const metrics = distinct(rows.map(({ line }) => line.metric)).sort();
   const readings = READINGS.filter((name) => rows.some((row) => row.reading === name));
   const [metric, reading] = [
@@ -182,11 +182,11 @@ async function comparison(study, timeline, from, to, state) {
   ];
 }
 
-function stepField(label, name, value) {
+function slotField(label, name, value) {
   const input = el("input", {
     name,
     value,
-    list: "known-steps",
+    list: "known-slots",
     autocomplete: "off",
     spellcheck: "false",
     onchange: () => changeState({ [name]: input.value }),
@@ -196,44 +196,44 @@ function stepField(label, name, value) {
 
 async function comparePage(study, state) {
   const timeline = await load(study.timeline);
-  const { steps } = timeline;
-  const heading = pageHeading(`Compare two ${stepNoun(timeline)}s`);
-  if (steps.length < 2)
+  const { slots } = timeline;
+  const heading = pageHeading(`Compare two ${slotNoun(timeline)}s`);
+  if (slots.length < 2)
     return [
       heading,
-      emptyNote("Nothing to compare yet", `It takes two measured ${stepNoun(timeline)}s.`),
+      emptyNote("Nothing to compare yet", `It takes two measured ${slotNoun(timeline)}s.`),
     ];
-  const wanted = [state.from ?? stepKey(steps.at(-2)), state.to ?? stepKey(steps.at(-1))];
-  const [from, to] = await Promise.all(wanted.map((text) => findStep(timeline, text)));
+  const wanted = [state.from ?? slotKey(slots.at(-2)), state.to ?? slotKey(slots.at(-1))];
+  const [from, to] = await Promise.all(wanted.map((text) => findSlot(timeline, text)));
   const tags = (await load(timeline.unmeasured)).flatMap((place) =>
     place.tags.map((tag) => [tag, place.subject]),
   );
   const known = [
-    ...steps
+    ...slots
       .toReversed()
-      .flatMap((step) => distinct([step.label, ...step.tags]).map((name) => [name, step.subject])),
+      .flatMap((slot) => distinct([slot.label, ...slot.tags]).map((name) => [name, slot.subject])),
     ...tags,
   ];
   const shown = (text, { place, remark }) =>
-    place && !remark && stepKey(place) === text ? place.label : text;
+    place && !remark && slotKey(place) === text ? place.label : text;
   const remarks = present([from, to].map(({ problem, remark }) => problem ?? remark));
   const describe = (word, { index }) =>
-    steps[index].commit &&
+    slots[index].commit &&
     el(
       "p.mention",
       {},
       el("span.muted", {}, word),
       " ",
-      commitLink(study, steps[index].commit),
+      commitLink(study, slots[index].commit),
       " ",
-      steps[index].subject,
+      slots[index].subject,
     );
   const isKnown = from.index != null && to.index != null;
   return [
     heading,
     filterBar(
-      stepField("From", "from", shown(wanted[0], from)),
-      stepField("To", "to", shown(wanted[1], to)),
+      slotField("From", "from", shown(wanted[0], from)),
+      slotField("To", "to", shown(wanted[1], to)),
       el(
         "button",
         { type: "button", onclick: () => changeState({ from: wanted[1], to: wanted[0] }) },
@@ -241,7 +241,7 @@ async function comparePage(study, state) {
       ),
       el(
         "datalist",
-        { id: "known-steps" },
+        { id: "known-slots" },
         known.map(([value, subject]) => el("option", { value }, subject)),
       ),
     ),

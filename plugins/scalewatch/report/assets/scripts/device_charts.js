@@ -168,10 +168,10 @@ function imbalanceChart(view) {
     text: `${formatPercent(1 - mean / slowest)} idle`,
   });
   const least = extent(figures.map(({ values, slowest }) => extent(values)[0] / slowest))[0];
-  const steps = distinct(lines.map((line) => view.timeline.steps[line.rankValues.step].label));
+  const slots = distinct(lines.map((line) => view.timeline.slots[line.rankValues.slot].label));
   return chartCard({
     title: "Time of each rank",
-    note: `A dot for each rank, at ${steps.join(", ")}. The others wait for the slowest.`,
+    note: `A dot for each rank, at ${slots.join(", ")}. The others wait for the slowest.`,
     traces: figures.map(dots),
     layout: {
       showlegend: false,

@@ -15,18 +15,18 @@ function heatMap(view) {
   const shown = shownHistory(view);
   if (shown.lines.length < 2 || shown.first === shown.last) return null;
   const name = namer(shown.lines.map(({ line }) => line));
-  const steps = Array.from(
+  const slots = Array.from(
     { length: shown.last - shown.first + 1 },
     (_, offset) => shown.first + offset,
   );
   const cells = shown.lines.map(({ line, points }) => {
     const [baseline, values] = [
       baselineOf(points),
-      new Map(points.map(({ step, value }) => [step, value])),
+      new Map(points.map(({ slot, value }) => [slot, value])),
     ];
-    const ratio = (step) =>
-      values.get(step) / baseline > 0 && baseline ? values.get(step) / baseline : null;
-    return steps.map((step) => ({ line, step, value: values.get(step), ratio: ratio(step) }));
+    const ratio = (slot) =>
+      values.get(slot) / baseline > 0 && baseline ? values.get(slot) / baseline : null;
+    return slots.map((slot) => ({ line, slot, value: values.get(slot), ratio: ratio(slot) }));
   });
   const each = (read) => cells.map((row) => row.map(read));
   const logs = each(({ ratio }) => (ratio == null ? null : Math.log(ratio)));
@@ -37,7 +37,7 @@ function heatMap(view) {
   const ends = shown.lines[0].line.better === "lower" ? ["better", "worse"] : ["worse", "better"];
   const map = {
     type: "heatmap",
-    x: steps,
+    x: slots,
     y: shown.lines.map((_, row) => row),
     z: logs,
     zmin: -reach,
@@ -47,18 +47,18 @@ function heatMap(view) {
       [0.5, colour("neutral")],
       [1, colour(ends[1])],
     ],
-    xgap: steps.length > MARKED_POINTS ? 0 : 2,
+    xgap: slots.length > MARKED_POINTS ? 0 : 2,
     ygap: 2,
     hoverongaps: false,
     hoverinfo: "text",
-    hovertext: each(({ line, step, value, ratio }) =>
+    hovertext: each(({ line, slot, value, ratio }) =>
       hoverText(
         `${formatRatio(ratio)}, ${formatValue(value, line.unit)}`,
         name(line),
-        stepTitle(view.timeline.steps[step]),
+        slotTitle(view.timeline.slots[slot]),
       ),
     ),
-    customdata: each(({ line, step }) => [line.number, step]),
+    customdata: each(({ line, slot }) => [line.number, slot]),
     showscale: !isNarrow(),
     colorbar: {
       thickness: 10,
@@ -72,25 +72,25 @@ function heatMap(view) {
     ...shown.failures
       .filter((point) => launchKey(point.line) === launchKey(line))
       .map((point) => ({ ...point, row })),
-    ...shown.broken.map((step) => ({ line, step, row, status: "build failed" })),
+    ...shown.broken.map((slot) => ({ line, slot, row, status: "build failed" })),
   ]);
   const failures = {
     ...failureTrace(
-      crosses.map(({ step }) => step),
+      crosses.map(({ slot }) => slot),
       crosses.map(({ row }) => row),
-      crosses.map(({ status, step }) => hoverText(status, stepTitle(view.timeline.steps[step]))),
+      crosses.map(({ status, slot }) => hoverText(status, slotTitle(view.timeline.slots[slot]))),
     ),
-    customdata: crosses.map(({ line, step }) => [line.number, step]),
+    customdata: crosses.map(({ line, slot }) => [line.number, slot]),
   };
   const { panel, onPoint } = detailsPanel(view);
   return chartCard({
     title: "Change by placement",
-    note: `Each ${stepNoun(view.timeline)} against the first ones shown. Orange is worse, blue is better${crosses.length ? ", a cross is a failure" : ""}.`,
+    note: `Each ${slotNoun(view.timeline)} against the first ones shown. Orange is worse, blue is better${crosses.length ? ", a cross is a failure" : ""}.`,
     traces: [map, failures],
     layout: {
       showlegend: false,
       xaxis: {
-        ...stepAxis(view.timeline, shown.first, shown.last),
+        ...slotAxis(view.timeline, shown.first, shown.last),
         range: [shown.first - 0.5, shown.last + 0.5],
         showline: false,
       },

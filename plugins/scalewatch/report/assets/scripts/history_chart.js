@@ -16,7 +16,7 @@ const BAND_SIGMAS = 2;
 const MARKED_POINTS = 80;
 
 function historyChoices(view) {
-  const count = view.options.steps.length;
+  const count = view.options.slots.length;
   const ranges = RANGES.filter(([length]) => length === "all" || Number(length) < count);
   return [
     choice(
@@ -36,8 +36,8 @@ function historyChoices(view) {
 // By default it reaches back to the newest change, which a reader may have come to see.
 function chosenRange(view) {
   const lines = view.lines.filter((line) => line.metric === view.metric);
-  const changes = lines.flatMap((line) => line.changes.map(({ step }) => step));
-  const since = view.options.steps.filter((step) => changes.every((change) => step >= change));
+  const changes = lines.flatMap((line) => line.changes.map(({ slot }) => slot));
+  const since = view.options.slots.filter((slot) => changes.every((change) => slot >= change));
   const usual = ["200", "1000"].find((length) => !changes.length || since.length < Number(length));
   const lengths = RANGES.map(([length]) => length);
   return chosenOf(lengths, view.state.last, usual ?? "all");
@@ -45,27 +45,27 @@ function chosenRange(view) {
 
 // The chosen metric's lines with their points in range, and the failures among the same launches.
 function shownHistory(view) {
-  const steps = view.options.steps.slice(0, Number(chosenRange(view)) || undefined);
-  const first = steps.at(-1);
+  const slots = view.options.slots.slice(0, Number(chosenRange(view)) || undefined);
+  const first = slots.at(-1);
   const inRange = (line) =>
-    line.steps.flatMap((step, index) => (step < first ? [] : pointOf(view.benchmark, line, index)));
+    line.slots.flatMap((slot, index) => (slot < first ? [] : pointOf(view.benchmark, line, index)));
   const lines = view.lines.filter(
-    (line) => line.metric === view.metric && line.median != null && line.steps.at(-1) >= first,
+    (line) => line.metric === view.metric && line.median != null && line.slots.at(-1) >= first,
   );
   const mayFail = view.lines.filter(
     (line) => line.metric === view.metric || line.metric === "time",
   );
-  const builds = view.timeline.steps.flatMap((step, index) => (step.build_failed ? index : []));
-  const isTrailing = (step) =>
-    view.timeline.steps.slice(steps[0] + 1, step).every((earlier) => earlier.build_failed);
-  const broken = builds.filter((step) => step >= first && isTrailing(step));
+  const builds = view.timeline.slots.flatMap((slot, index) => (slot.build_failed ? index : []));
+  const isTrailing = (slot) =>
+    view.timeline.slots.slice(slots[0] + 1, slot).every((earlier) => earlier.build_failed);
+  const broken = builds.filter((slot) => slot >= first && isTrailing(slot));
   return {
     first,
-    last: Math.max(steps[0], ...broken),
+    last: Math.max(slots[0], ...broken),
     lines: lines.map((line) => ({ line, points: inRange(line) })),
     failures: mayFail
       .flatMap(inRange)
-      .filter((point) => isFailure(point) && !broken.includes(point.step)),
+      .filter((point) => isFailure(point) && !broken.includes(point.slot)),
     broken,
   };
 }
@@ -75,9 +75,9 @@ function historyRows(view, shown) {
     ...shown.lines.flatMap(({ points }) => points),
     ...shown.failures.filter(({ line }) => !shown.lines.some((own) => own.line === line)),
   ]);
-  return points.map(({ line, index, step, value, status, error }) => ({
+  return points.map(({ line, index, slot, value, status, error }) => ({
     ...seriesColumns(line),
-    commit: view.timeline.steps[step].commit,
+    commit: view.timeline.slots[slot].commit,
     run_id: view.timeline.runIds[line.runs[index]],
     value,
     status,
@@ -88,8 +88,8 @@ function historyRows(view, shown) {
 // Around each level that the series has kept.
 function noiseBand(line, points, index, scaled) {
   if (line.noise == null) return null;
-  const [first, last] = [points[0].step, points.at(-1).step];
-  const edges = [first, ...line.changes.map(({ step }) => Math.max(step - 0.5, first)), last];
+  const [first, last] = [points[0].slot, points.at(-1).slot];
+  const edges = [first, ...line.changes.map(({ slot }) => Math.max(slot - 0.5, first)), last];
   const levels = line.changes.length
     ? [line.changes[0].before, ...line.changes.map(({ after }) => after)]
     : [line.median];
@@ -124,7 +124,23 @@ function noiseBand(line, points, index, scaled) {
   };
 }
 
-// One mark for each step: a confirmed finding, or else the largest detected change.
+// Each run of a commit that was measured several times, since verdicts go by those.
+function repeatMarks(line, first, index, scaled) {
+  const repeats = line.repeats.filter(([slot]) => slot >= first);
+  return (
+    repeats.length > 0 && {
+      x: repeats.map(([slot]) => slot),
+      y: repeats.map(([, value]) => scaled(value)),
+      mode: "markers",
+      marker: { color: translucent(seriesStyle(index).color, 0.5), size: 4 },
+      hoverinfo: "skip",
+      showlegend: false,
+      legendgroup: String(line.number),
+    }
+  );
+}
+
+// One mark for each slot: a confirmed finding, or else the largest detected change.
 function changeMarks(view, shown) {
   const placements = shown.lines.map(({ line }) => line.placement);
   const confirmed = view.benchmark.confirmed
@@ -147,30 +163,30 @@ function changeMarks(view, shown) {
   const largest = (marks) =>
     marks.find((mark) => mark.kind) ?? leastBy(marks, (mark) => -Math.abs(Math.log(mark.ratio)));
   return groupsOf(
-    [...confirmed, ...detected].filter((mark) => mark.step > shown.first),
-    (mark) => mark.step,
+    [...confirmed, ...detected].filter((mark) => mark.slot > shown.first),
+    (mark) => mark.slot,
   ).map(largest);
 }
 
 function markLayout(marks, shown) {
   const room = (shown.last - shown.first) / (isNarrow() ? 4 : 14);
   const labelled = [];
-  for (const mark of marks.toSorted((a, b) => b.step - a.step)) {
-    if (!labelled.length || labelled.at(-1).step - mark.step >= room) labelled.push(mark);
+  for (const mark of marks.toSorted((a, b) => b.slot - a.slot)) {
+    if (!labelled.length || labelled.at(-1).slot - mark.slot >= room) labelled.push(mark);
   }
   return {
-    shapes: marks.map(({ step, tone }) => ({
+    shapes: marks.map(({ slot, tone }) => ({
       type: "line",
-      x0: step,
-      x1: step,
+      x0: slot,
+      x1: slot,
       yref: "paper",
       y0: 0,
       y1: 1,
       layer: "below",
       line: { color: colour(tone), width: 1.5, dash: "dot" },
     })),
-    annotations: labelled.map(({ step, tone, ratio, kind }) => ({
-      x: step,
+    annotations: labelled.map(({ slot, tone, ratio, kind }) => ({
+      x: slot,
       yref: "paper",
       y: 1,
       yanchor: "top",
@@ -186,25 +202,25 @@ function markLayout(marks, shown) {
 
 // In a lane of their own along the bottom, since they have no value.
 function failureLane(view, shown) {
-  const title = (step) => stepTitle(view.timeline.steps[step]);
-  const cases = groupsOf(shown.failures, (point) => point.step).map((points) => ({
-    step: points[0].step,
+  const title = (slot) => slotTitle(view.timeline.slots[slot]);
+  const cases = groupsOf(shown.failures, (point) => point.slot).map((points) => ({
+    slot: points[0].slot,
     text: hoverText(
       points[0].status,
-      title(points[0].step),
+      title(points[0].slot),
       points.slice(0, 6).map(({ line }) => line.placement),
       lastLine(points[0].error),
     ),
-    target: [points[0].line.number, points[0].step],
+    target: [points[0].line.number, points[0].slot],
   }));
-  const builds = shown.broken.map((step) => ({
-    step,
-    text: hoverText("build failed", title(step)),
-    target: [null, step],
+  const builds = shown.broken.map((slot) => ({
+    slot,
+    text: hoverText("build failed", title(slot)),
+    target: [null, slot],
   }));
   const lane = (name, symbol, marks) => {
     const trace = failureTrace(
-      marks.map(({ step }) => step),
+      marks.map(({ slot }) => slot),
       marks.map(() => 0.04),
       marks.map(({ text }) => text),
     );
@@ -226,16 +242,19 @@ function historyChart(view) {
   const shown = shownHistory(view);
   const name = namer(shown.lines.map(({ line }) => line));
   const { unit, better } = (shown.lines[0] ?? { line: view.ofCase[0] }).line;
-  const values = shown.lines.flatMap(({ points }) => points.map((point) => point.value));
+  const values = shown.lines.flatMap(({ line, points }) => [
+    ...points.map((point) => point.value),
+    ...line.repeats.flatMap(([slot, value]) => (slot < shown.first ? [] : value)),
+  ]);
   const axis = valueAxis(view.metric, unit, values, view.state.scale, { headroom: true });
   const trace = ({ line, points }, index) => {
-    const texts = points.map(({ step, value }) =>
-      hoverText(formatValue(value, unit), name(line), stepTitle(view.timeline.steps[step])),
+    const texts = points.map(({ slot, value }) =>
+      hoverText(formatValue(value, unit), name(line), slotTitle(view.timeline.slots[slot])),
     );
     const drawn = lineTrace(
       name(line),
       index,
-      points.map(({ step }) => step),
+      points.map(({ slot }) => slot),
       points.map(({ value }) => axis.scaled(value)),
       texts,
     );
@@ -245,21 +264,24 @@ function historyChart(view) {
       mode: isDense ? "lines" : "lines+markers",
       line: { ...drawn.line, width: isDense ? 1.25 : 1.75 },
       marker: { ...drawn.marker, size: points.length > 25 ? 5 : 8 },
-      customdata: points.map(({ step }) => [line.number, step]),
+      customdata: points.map(({ slot }) => [line.number, slot]),
       legendgroup: String(line.number),
     };
   };
   const bands = present(
     shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)),
   );
+  const repeats = present(
+    shown.lines.map(({ line }, index) => repeatMarks(line, shown.first, index, axis.scaled)),
+  );
   const { panel, onPoint } = detailsPanel(view);
   return chartCard({
     title: `History of ${view.metric}`,
-    note: `${better === "lower" ? "Lower" : "Higher"} is better. ${bands.length ? "Bands show the usual noise. " : ""}Click a point for its ${stepNoun(view.timeline)} and log.`,
-    traces: present([bands, shown.lines.map(trace), failureLane(view, shown)]),
+    note: `${better === "lower" ? "Lower" : "Higher"} is better. ${bands.length ? "Bands show the usual noise. " : ""}${repeats.length ? "Small dots are single runs. " : ""}Click a point for its ${slotNoun(view.timeline)} and log.`,
+    traces: present([bands, repeats, shown.lines.map(trace), failureLane(view, shown)]),
     layout: {
       showlegend: true,
-      xaxis: stepAxis(view.timeline, shown.first, shown.last),
+      xaxis: slotAxis(view.timeline, shown.first, shown.last),
       yaxis: { ...axis.layout, visible: shown.lines.length > 0 },
       yaxis2: FAILURE_LANE,
       ...markLayout(changeMarks(view, shown), shown),

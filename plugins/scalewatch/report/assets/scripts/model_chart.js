@@ -4,7 +4,7 @@ const DEFAULT_EFFICIENCY = "70";
 
 function modelChart(view, model) {
   const lines = view.ofAllCases.filter((line) => model.lines.includes(line.number));
-  const points = pointsAt(view.benchmark, lines, model.step).filter(({ value }) => value != null);
+  const points = pointsAt(view.benchmark, lines, model.slot).filter(({ value }) => value != null);
   const { nodes, time, low, high } = model.prediction;
   const axis = valueAxis("time", "s", [low, high, ...points.map(({ value }) => value)], "log");
   const interval = `${formatValue(low, "s")} to ${formatValue(high, "s")}`;
@@ -38,7 +38,7 @@ function modelChart(view, model) {
   const { device, ranks } = lines[0];
   return chartCard({
     title: "Scaling model",
-    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.steps[model.step].label}: ${device}, ${counted(ranks / lines[0].nodes, "rank")} per node.`,
+    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.slots[model.slot].label}: ${device}, ${counted(ranks / lines[0].nodes, "rank")} per node.`,
     traces: [
       guideTrace("model", model.nodes, model.times.map(axis.scaled)),
       { ...measured, mode: "markers" },

@@ -3,24 +3,24 @@
 // What a click on a point shows: its value or its error, and the way to its commit and log.
 function pointDetails(view, [number, index]) {
   const { study, timeline } = view;
-  const step = timeline.steps[index];
+  const slot = timeline.slots[index];
   const line = view.benchmark.lines.find((candidate) => candidate.number === number);
   const point = line && pointAt(view.benchmark, line, index);
-  const run = point && !step.build_failed ? timeline.runIds[line.runs[point.index]] : step.run;
+  const run = point && !slot.build_failed ? timeline.runIds[line.runs[point.index]] : slot.run;
   const log = address({
     study: study.name,
     run,
-    placement: step.build_failed ? null : line?.placement,
+    placement: slot.build_failed ? null : line?.placement,
   });
   return present([
     el(
       "div",
       {},
-      el("div", {}, step.commit ? commitLink(study, step.commit) : step.label, " ", step.subject),
+      el("div", {}, slot.commit ? commitLink(study, slot.commit) : slot.label, " ", slot.subject),
       el(
         "div",
         {},
-        step.build_failed ? pill("build failed") : el("strong", {}, valueCell(point)),
+        slot.build_failed ? pill("build failed") : el("strong", {}, valueCell(point)),
         " ",
         el("span.muted", {}, line?.placement),
       ),
@@ -31,7 +31,7 @@ function pointDetails(view, [number, index]) {
       hasRun(timeline, run)
         ? el("a.button", { href: log }, "Log")
         : el("span.muted", {}, "Imported, without a log"),
-      forgeLink(study, step.commit),
+      forgeLink(study, slot.commit),
     ),
     point?.error && logText(point.error),
   ]);

@@ -146,7 +146,7 @@ async function runPage(study, state) {
       `${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`,
     );
   const details = await load(run.file);
-  const subject = run.commit && timeline.steps.find((step) => step.commit === run.commit)?.subject;
+  const subject = run.commit && timeline.slots.find((slot) => slot.commit === run.commit)?.subject;
   return [
     pageHeading(
       `${runTitle(run)} of ${formatDate(run.started)}`,

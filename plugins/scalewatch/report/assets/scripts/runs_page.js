@@ -15,12 +15,18 @@ function runTitle(run) {
   );
 }
 
+function quietResult(run) {
+  if (!run.jobs) return "no jobs recorded";
+  return run.measured ? "nothing to report" : "nothing was measured";
+}
+
 function runResult(run) {
   const { regressed, improved } = run.outcomes;
   const pills = present([
     run.failedBuilds > 0 && pill("build failed"),
     regressed && pill("regressed", `${formatCount(regressed)} regressed`),
     run.failedCases > 0 && pill("failed", `${formatCount(run.failedCases)} failed`),
+    run.unmeasuredCases > 0 && pill("cancelled", `${formatCount(run.unmeasuredCases)} not measured`),
     improved && pill("improved", `${formatCount(improved)} improved`),
   ]);
   return el(
@@ -28,12 +34,12 @@ function runResult(run) {
     {},
     pills.length
       ? pills
-      : el("span.muted", {}, run.jobs ? "nothing to report" : "no jobs recorded"),
+      : el("span.muted", {}, quietResult(run)),
   );
 }
 
 function runsTable(study, timeline, runs) {
-  const subjects = new Map(timeline.steps.map((step) => [step.commit, step.subject]));
+  const subjects = new Map(timeline.slots.map((slot) => [slot.commit, slot.subject]));
   return table(
     {
       Run: [
@@ -70,11 +76,11 @@ async function runsPage(study, state) {
   );
   if (!timeline.runs.length)
     return [heading, emptyNote("This study has no runs", "Its history was imported.")];
-  const subjects = new Map(timeline.steps.map((step) => [step.commit, stepTitle(step)]));
+  const subjects = new Map(timeline.slots.map((slot) => [slot.commit, slotTitle(slot)]));
   const kinds = distinct(timeline.runs.map((run) => run.kind));
   const kind = chosenOf(kinds, state.kind, "");
   const hasTrouble = (run) =>
-    run.failedBuilds + run.failedCases + (run.outcomes.regressed ?? 0) > 0;
+    run.failedBuilds + run.failedCases + run.unmeasuredCases + (run.outcomes.regressed ?? 0) > 0;
   const results = el("div");
   const search = searchBox("Commit, subject, date or id", (matches) => {
     const runs = timeline.runs.filter(

@@ -43,7 +43,7 @@ function counterpart(view) {
 function pointRows(view, points) {
   return points.map(({ line, value, speedup, efficiency, status }) => ({
     ...seriesColumns(line),
-    commit: view.timeline.steps[view.step].commit,
+    commit: view.timeline.slots[view.slot].commit,
     value,
     ...(line.workers && { speedup, efficiency }),
     status,

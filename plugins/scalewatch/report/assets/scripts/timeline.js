@@ -1,15 +1,15 @@
-// A study's steps (commits, or runs where there are none) and the points of lines on them.
+// A study's slots (commits, or runs where there are none) and the points of lines on them.
 
-function stepKey(step) {
-  return step.commit ?? step.run;
+function slotKey(slot) {
+  return slot.commit ?? slot.run;
 }
 
-function stepTitle(step) {
-  return `${step.label} ${step.subject}`.trim();
+function slotTitle(slot) {
+  return `${slot.label} ${slot.subject}`.trim();
 }
 
-function stepNoun(timeline) {
-  return timeline.steps.some((step) => step.commit) ? "commit" : "run";
+function slotNoun(timeline) {
+  return timeline.slots.some((slot) => slot.commit) ? "commit" : "run";
 }
 
 function hasRun(timeline, id) {
@@ -28,9 +28,9 @@ function forgeLink(study, commit) {
   return el("a.button", { href, rel: "noreferrer" }, `Open on ${new URL(href).hostname}`);
 }
 
-// Null where the line has no point at this step.
-function pointAt(benchmark, line, step) {
-  const index = line.steps.indexOf(step);
+// Null where the line has no point at this slot.
+function pointAt(benchmark, line, slot) {
+  const index = line.slots.indexOf(slot);
   return index < 0 ? null : pointOf(benchmark, line, index);
 }
 
@@ -39,7 +39,7 @@ function pointOf(benchmark, line, index) {
   return {
     line,
     index,
-    step: line.steps[index],
+    slot: line.slots[index],
     value: line.values[index],
     speedup: line.speedup?.[index],
     efficiency: line.efficiency?.[index],
@@ -48,8 +48,8 @@ function pointOf(benchmark, line, index) {
   };
 }
 
-function pointsAt(benchmark, lines, step) {
-  return present(lines.map((line) => pointAt(benchmark, line, step)));
+function pointsAt(benchmark, lines, slot) {
+  return present(lines.map((line) => pointAt(benchmark, line, slot)));
 }
 
 function isFailure(point) {
@@ -111,17 +111,17 @@ function seriesColumns(line) {
   return Object.fromEntries(keys.map((key) => [key, line[key]]));
 }
 
-// A horizontal axis of steps, labelled at a few of them.
-function stepAxis(timeline, first, last) {
+// A horizontal axis of slots, labelled at a few of them.
+function slotAxis(timeline, first, last) {
   const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 11));
   const tickvals = [];
-  for (let step = last; step >= first; step -= stride) tickvals.unshift(step);
+  for (let slot = last; slot >= first; slot -= stride) tickvals.unshift(slot);
   const label = ({ commit, label }) =>
     commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>");
   const margin = Math.max(0.5, (last - first) * 0.015);
   return {
     tickvals,
-    ticktext: tickvals.map((step) => label(timeline.steps[step])),
+    ticktext: tickvals.map((slot) => label(timeline.slots[slot])),
     range: [first - margin, last + margin],
     showgrid: false,
     ticklabeloverflow: "allow",

@@ -1,10 +1,12 @@
 """Speed-up and efficiency of `time` against the smallest placement."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
-from scalewatch.analysis.points import group_numbers
-from scalewatch.model.series import SERIES_KEY
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.results.points import group_numbers
 
 _GROWING = ("nodes", "ranks", "threads", "devices_per_node", "copies")
 CURVE_KEY = tuple(column for column in SERIES_KEY if column not in _GROWING)
@@ -12,7 +14,7 @@ CURVE_KEY = tuple(column for column in SERIES_KEY if column not in _GROWING)
 
 
 def scaling_table(points: pd.DataFrame) -> pd.DataFrame:
-    """The points of `time`, with `workers`, `ideal_speedup`, `speedup` and `efficiency`.
+    """Returns the points of `time`, with `workers`, `ideal_speedup`, `speedup` and `efficiency`.
 
     Workers are cores on the CPU and devices elsewhere. Speed-up is the gain in work per second,
     where work grows with the copies and, under weak scaling, with the ranks. A case that declares
@@ -36,3 +38,9 @@ def scaling_table(points: pd.DataFrame) -> pd.DataFrame:
     return table.assign(
         workers=workers, ideal_speedup=ideal, speedup=speedup, efficiency=speedup / ideal
     )
+
+
+def efficiencies(times: Mapping[Series, float]) -> dict[Series, float]:
+    """Returns the efficiency that `scaling_table` gives each of these times at one commit."""
+    rows = [series.key() | {"value": time, "position": 0} for series, time in times.items()]
+    return dict(zip(times, scaling_table(pd.DataFrame(rows))["efficiency"], strict=True))

@@ -1,0 +1,94 @@
+"""Which cases are failing now, and which of a run's cases gave no result."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalewatch.model.placement import Placement
+from scalewatch.model.records import Measurement
+from scalewatch.model.series import SERIES_KEY, Series, declared_name
+from scalewatch.results.causes import FAILED
+from scalewatch.results.points import group_numbers, series_of
+from scalewatch.results.timeline import Timeline
+from scalewatch.store.schemas import from_table
+from scalewatch.study.expansion import expand
+from scalewatch.study.study import Study
+
+_SUITE = [
+    "benchmark",
+    "cluster",
+    "nodes",
+    "ranks",
+    "threads",
+    "device",
+    "devices_per_node",
+    "copies",
+]
+_CASE = ["run_id", "commit", *(n for n in SERIES_KEY if n not in ("testbed", "components"))]
+
+
+def failing_cases(run_points: pd.DataFrame) -> set[Series]:
+    """Returns the `case_key`s that failed when their benchmark was last launched there."""
+    failed = run_points["status"].isin(FAILED) & (run_points["cause"] == "benchmark")
+    if not failed.any():
+        return set()
+    launched = run_points.assign(failed=failed)[failed | run_points["value"].notna()]
+    launched = launched.sort_values(["position", "arrival"])
+    suites = launched.assign(benchmark=launched["benchmark"].astype(str).map(declared_name))
+    occasions = pd.Series(group_numbers(launched, ["position", "run_id"]), launched.index)
+    latest = occasions.groupby(group_numbers(suites, _SUITE)).transform("last")
+    standing = launched[launched["failed"] & (occasions == latest)]
+    return {series_of(row).case_key for row in standing.to_dict("records")}
+
+
+def dropped_placement(study: Study, series: Series) -> bool:
+    """Tells whether the study still has the series' benchmark, but no longer at its placement."""
+    name = declared_name(series.benchmark)
+    placements: set[Placement] = {
+        placement
+        for benchmark in study.benchmarks
+        if benchmark.name == name
+        for placement, _ in expand(study, benchmark)
+    }
+    return bool(placements) and series.placement not in placements
+
+
+def without_result(timeline: Timeline, run_ids: Collection[str]) -> dict[str, list[Measurement]]:
+    """Returns, by run, a row for each case and commit at which no launch gave a value.
+
+    A missing sensor leaves no such gap. Nor does a launch that only confirms, or one that was
+    repeated with success.
+    """
+    measuring = ~pc.field("purpose").isin(["confirm", "tune"])
+    is_gap = pc.field("value").is_null() & (
+        (pc.field("status") != "skipped") | (pc.field("metric") == "time")
+    )
+    gaps = timeline.counted(filter=_of_runs(run_ids) & measuring & is_gap)
+    found: dict[str, list[Measurement]] = defaultdict(list)
+    if gaps.num_rows:
+        concerned = _of_runs(pc.unique(gaps["run_id"]).to_pylist())
+        valued = timeline.counted(_CASE, concerned & measuring & pc.field("value").is_valid())
+        gaps = gaps.filter(pc.invert(pc.is_in(_keys(gaps), _keys(valued))))
+        rows = from_table(Measurement, gaps.drop_columns("position"))
+        for row in {(row.run_id, row.commit, row.anywhere): row for row in rows}.values():
+            found[row.run_id].append(row)
+    return found
+
+
+def is_missed(study: Study, row: Measurement) -> bool:
+    """Tells a result that people expected from one that was passed over on purpose."""
+    return row.status in FAILED or (
+        row.cause == "no_device" and row.device in study.required_devices
+    )
+
+
+def _of_runs(run_ids: Collection[str]) -> pc.Expression:
+    return pc.field("run_id").isin(pa.array(list(run_ids), pa.string()))
+
+
+def _keys(table: pa.Table) -> pa.ChunkedArray:
+    texts = [table[name].cast(pa.string()).fill_null("") for name in _CASE]
+    return pc.binary_join_element_wise(*texts, "\0")

@@ -1,0 +1,124 @@
+"""Whether a study's branch is well, and what stands in the way."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scalewatch.model.records import Finding
+from scalewatch.model.series import declared_name
+from scalewatch.results.failures import dropped_placement
+from scalewatch.results.history import History, Line
+from scalewatch.results.metrics import settings_of
+from scalewatch.results.shifts import SAME_CHANGE, Shift, shifts_of
+from scalewatch.results.study import StudyResults
+from scalewatch.study.study import Study
+
+Health = Literal["regressed", "failing", "changed", "not measured", "healthy", "no history"]
+"""From worst to best."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    open_findings: list[Finding]
+    failing: list[list[Line]]
+    """For each benchmark that fails without a finding, the lines that end in a failure."""
+    build_is_broken: bool
+    """At the newest commit, without a finding."""
+    shifts: list[Shift]
+    """The detected changes that no finding tells of, newest first."""
+    unconfirmed: list[Shift]
+    """Those for the worse that still stand, of benchmarks that are still measured."""
+    has_history: bool
+    newest_is_measured: bool
+    is_judged: bool
+    """False where all history was imported or backfilled."""
+
+    @property
+    def health(self) -> Health:
+        if any(finding.kind == "regression" for finding in self.open_findings):
+            return "regressed"
+        if self.open_findings or self.failing or self.build_is_broken:
+            return "failing"
+        # Where verdicts watch the branch, only what they confirmed may raise the alarm.
+        if self.unconfirmed and not self.is_judged:
+            return "changed"
+        if not self.has_history:
+            return "no history"
+        return "healthy" if self.newest_is_measured else "not measured"
+
+
+def condition_of(results: StudyResults, history: History) -> Condition:
+    study, findings = results.study, results.branch_findings
+    current = _current_benchmarks(history, study)
+    shifts = _without_findings(history, findings)
+    told = {(f.kind, f.benchmark) for f in findings if f.state in ("open", "accepted")}
+    newest = len(history.slots) - 1
+    is_broken = bool(history.slots) and history.slots[-1].build_failed
+    return Condition(
+        open_findings=results.open_findings,
+        failing=[
+            failed
+            for benchmark, lines in history.benchmarks.items()
+            if benchmark in current and ("failure", benchmark) not in told
+            if (failed := _failing(lines, history, study))
+        ],
+        build_is_broken=is_broken and ("build_failure", None) not in told,
+        shifts=shifts,
+        unconfirmed=[
+            shift
+            for shift in shifts
+            if shift.is_worse and shift.stands
+            if not study.benchmarks or shift.benchmark in current
+        ],
+        has_history=bool(history.slots),
+        newest_is_measured=any(line.has_value_at(newest) for line in history.lines),
+        is_judged=any(run.kind == "history" for run in results.runs.values()),
+    )
+
+
+def _failing(lines: list[Line], history: History, study: Study) -> list[Line]:
+    """Returns the lines of a benchmark that failed when it was last launched."""
+    slot = max(line.last_launched for line in lines)
+    return [
+        line
+        for line in lines
+        if line.last_launched == slot and line.ends_in_failure
+        if line.series.case_key in history.failing and not dropped_placement(study, line.series)
+    ]
+
+
+def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:
+    told = {
+        (finding.benchmark, history.slot_of[place] + offset)
+        for finding in findings
+        if finding.kind not in ("failure", "build_failure")
+        for place in (finding.commit or finding.run_id, finding.closed_by, *finding.culprits)
+        if place in history.slot_of
+        for offset in range(-SAME_CHANGE, SAME_CHANGE + 1)
+    }
+    shifts = [
+        shift
+        for benchmark, lines in history.benchmarks.items()
+        for shift in shifts_of(lines)
+        # A change of environment names no benchmark: it accounts for them all.
+        if not {(benchmark, shift.slot), (None, shift.slot)} & told
+    ]
+    return sorted(shifts, key=lambda shift: -shift.slot)
+
+
+def _current_benchmarks(history: History, study: Study) -> set[str]:
+    """Returns those still being measured. A suite's own name has rows only where it all failed."""
+    ends = {
+        benchmark: max(line.last_launched for line in lines)
+        for benchmark, lines in history.benchmarks.items()
+    }
+    suite_ends = {declared_name(name): ends[name] for name in sorted(ends, key=ends.__getitem__)}
+    newest = max(ends.values(), default=0)
+    return {
+        benchmark
+        for benchmark, end in ends.items()
+        if end >= newest
+        or (
+            end == suite_ends[declared_name(benchmark)]
+            and settings_of(study, benchmark) is not None
+        )
+    }

@@ -1,0 +1,319 @@
+"""A study's series, along the commits that were measured."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scalewatch.analysis.changes import Change
+from scalewatch.analysis.relative import Floats
+from scalewatch.analysis.verdicts import noise
+from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
+from scalewatch.results.causes import FAILED, NOT_MEASURED, shown_status
+from scalewatch.results.changes import changes_of
+from scalewatch.results.failures import failing_cases
+from scalewatch.results.metrics import Policy, policy_of
+from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of, with_testbeds
+from scalewatch.results.scaling import scaling_table
+from scalewatch.results.study import StudyResults
+from scalewatch.results.timeline import Timeline
+from scalewatch.study.study import Study
+
+_COLUMNS = (*POINT_COLUMNS, "measured_at", "unit", "better", "error", "source", "shared")
+_SCALING_COLUMNS = ["workers", "speedup", "efficiency"]
+_POINTS_WITH_RANKS = 3
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One place on the horizontal axis: a commit, or a run of a study without commits."""
+
+    label: str
+    commit: str | None
+    run: str
+    subject: str
+    date: str | None
+    tags: tuple[str, ...]
+    build_failed: bool
+
+
+@dataclass(frozen=True)
+class Line:
+    """A series' points, oldest first. The arrays are of one length."""
+
+    number: int
+    series: Series
+    unit: str
+    better: str
+    policy: Policy
+    slots: NDArray[np.int64]
+    values: Floats
+    runs: NDArray[np.int64]
+    """Indices into `History.run_ids`."""
+    problems: dict[int, tuple[str, str]]
+    """The status and error of the points that have no value, by index."""
+    repeats: list[tuple[int, float]]
+    """Where several runs measured a commit, the slot and each run's point, as verdicts use them."""
+    workers: int | None
+    speedup: Floats
+    efficiency: Floats
+    source: str | None
+    shared: bool
+    rank_values: tuple[int, list[float]] | None
+    """The latest slot that has them, and each rank's median."""
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return changes_of(self.values, self.policy.tolerance)
+
+    @cached_property
+    def noise(self) -> float | None:
+        return noise(self.values)
+
+    @cached_property
+    def case(self) -> str:
+        return case_details(self.series.params, self.series.scaling)
+
+    @cached_property
+    def has_values(self) -> bool:
+        return len(self.problems) < len(self.values)
+
+    @cached_property
+    def _launched(self) -> int:
+        """The index of the last point whose case was launched, or -1."""
+        indexes = reversed(range(len(self.values)))
+        return next((at for at in indexes if self._status(at) != NOT_MEASURED), -1)
+
+    @property
+    def last_launched(self) -> int:
+        """The slot at which its case was last launched, or -1."""
+        return int(self.slots[self._launched]) if self._launched >= 0 else -1
+
+    @property
+    def ends_in_failure(self) -> bool:
+        return self.failed_at(self._launched)
+
+    def failed_at(self, index: int) -> bool:
+        return self._status(index) in FAILED
+
+    def has_value_at(self, slot: int) -> bool:
+        return bool(np.isfinite(self.values[self.slots == slot]).any())
+
+    def _status(self, index: int) -> str:
+        return self.problems.get(index, ("ok",))[0]
+
+
+@dataclass(frozen=True)
+class History:
+    slots: list[Slot]
+    run_ids: list[str]
+    benchmarks: dict[str, list[Line]]
+    subjects: dict[str, str] = field(repr=False)
+    """Of every commit on the branch, measured or not."""
+    finding_cases: dict[str, list[str]]
+    """The cases that each finding is about, from the one that moved most."""
+    failing: set[Series]
+    """The `case_key`s that failed when their benchmark was last launched."""
+    unmeasured: list[dict[str, object]] = field(repr=False)
+    """The other commits, each with the slot before it, for a reader who asks for one."""
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for lines in self.benchmarks.values() for line in lines]
+
+    @cached_property
+    def slot_of(self) -> dict[str, int]:
+        """By commit, or by run where there is none."""
+        return {slot.commit or slot.run: index for index, slot in enumerate(self.slots)}
+
+
+def short(commit: str) -> str:
+    """Shortens a hash. Imported history may have tags or other labels in its place."""
+    return commit[:7] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
+
+
+def moment(time: object) -> str | None:
+    # pandas' missing time is a datetime too, but not equal to itself.
+    return f"{time:%Y-%m-%dT%H:%MZ}" if isinstance(time, datetime) and time == time else None
+
+
+def text_or_none(text: object) -> str | None:
+    """Reads a cell of a frame's text column, in which a null is NaN."""
+    return text if isinstance(text, str) else None
+
+
+def read_history(results: StudyResults) -> History:
+    timeline = results.timeline
+    rows = _read_measurements(timeline)
+    sensors = rows.groupby(group_numbers(rows, SERIES_KEY)).agg({"source": "last", "shared": "any"})
+    table, commits = points(rows), timeline.commits()
+    slots = _slots(rows, commits, results.broken_commits())
+    repeats, failing = _repeats(rows, list(slots)), _failing(rows)
+    del rows
+    table["slot"] = np.searchsorted(list(slots), table["position"])
+    scaled = scaling_table(table.assign(row=table.index)).set_index("row")
+    table = table.join(scaled[_SCALING_COLUMNS])
+    ranks = _rank_values(timeline, list(slots))
+
+    benchmarks = defaultdict(list)
+    for line in _lines(results.study, table, sensors, ranks, repeats):
+        benchmarks[line.series.benchmark].append(line)
+    return History(
+        slots=list(slots.values()),
+        run_ids=list(table["run_id"].cat.categories),
+        benchmarks=dict(sorted(benchmarks.items())),
+        subjects=dict(zip(commits["commit"], commits["subject"], strict=True)),
+        finding_cases={each.id: _cases_of(results, each.id) for each in results.findings},
+        failing=failing,
+        unmeasured=_unmeasured(commits, list(slots)),
+    )
+
+
+def _cases_of(results: StudyResults, finding: str) -> list[str]:
+    verdicts = results.verdicts_of(finding)
+    return list(dict.fromkeys(case_details(each.params, each.scaling) for each in verdicts))
+
+
+def _failing(rows: pd.DataFrame) -> set[Series]:
+    troubled = {
+        declared_name(name) for name in rows["benchmark"][rows["status"].isin(FAILED)].unique()
+    }
+    names = [name for name in rows["benchmark"].unique() if declared_name(name) in troubled]
+    rows = rows[rows["benchmark"].isin(names)]
+    return failing_cases(points(rows, by_run=True)) if len(rows) else set()
+
+
+def _repeats(rows: pd.DataFrame, positions: list[int]) -> dict[Series, list[tuple[int, float]]]:
+    runs = rows.groupby("position")["run_id"].nunique()
+    rows = rows[rows["position"].isin(runs.index[runs > 1]) & rows["value"].notna()]
+    if rows.empty:
+        return {}
+    table = points(rows, by_run=True)
+    table = table[table.duplicated([*SERIES_KEY, "position"], keep=False)]
+    table = table.assign(slot=np.searchsorted(positions, table["position"]))
+    return {
+        series_of(own.iloc[0]): list(zip(own["slot"].tolist(), own["value"].tolist(), strict=True))
+        for _, own in table.groupby(group_numbers(table, SERIES_KEY))
+    }
+
+
+def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, object]]:
+    """Lists the commits without a slot. Before the first slot, only tagged ones are listed."""
+    others = commits[~commits["position"].isin(positions)]
+    before = np.searchsorted(positions, others["position"]) - 1
+    return [
+        {"commit": row.commit, "subject": row.subject, "tags": row.tags, "after": slot}
+        for row, slot in zip(others.itertuples(), before.tolist(), strict=True)
+        if slot >= 0 or row.tags
+    ]
+
+
+def _read_measurements(timeline: Timeline) -> pd.DataFrame:
+    """Reads the history with text as categories, which takes a third of the memory."""
+    table = timeline.measurements(_COLUMNS)
+    for index, column in enumerate(table.schema):
+        if pa.types.is_string(column.type):
+            table = table.set_column(index, column.name, table[index].dictionary_encode())
+    pa.default_memory_pool().release_unused()
+    return with_testbeds(table.filter(table["position"].is_valid()).to_pandas())
+
+
+def _slots(rows: pd.DataFrame, commits: pd.DataFrame, broken: dict[str, str]) -> dict[int, Slot]:
+    """Returns the slots by position. A commit that did not build has a slot, though no points."""
+    latest = rows[["position", "measured_at", "run_id"]].drop_duplicates("position", keep="last")
+    slots = {
+        row.position: Slot(
+            f"{row.measured_at:%Y-%m-%d %H:%M}",
+            None,
+            row.run_id,
+            "",
+            moment(row.measured_at),
+            (),
+            build_failed=False,
+        )
+        for row in latest.itertuples()
+    }
+    for row in commits.itertuples():
+        measured = slots.get(row.position)
+        if measured or row.commit in broken:
+            slots[row.position] = Slot(
+                row.tags[0] if row.tags else short(row.commit),
+                row.commit,
+                broken.get(row.commit) or (measured.run if measured else ""),
+                row.subject,
+                moment(row.committed_at) or (measured.date if measured else None),
+                row.tags,
+                build_failed=row.commit in broken,
+            )
+    return dict(sorted(slots.items()))
+
+
+def _rank_values(timeline: Timeline, positions: list[int]) -> dict[Series, tuple[int, list[float]]]:
+    """Reads them for the newest points only: they are the store's largest column."""
+    columns = [*SERIES_KEY, "rank_values"]
+    rows = timeline.history(columns, last=_POINTS_WITH_RANKS)
+    rows = rows[(rows["metric"] == "time") & (rows["rank_values"].map(len) > 1)]
+    rows = rows[rows["position"].isin(positions)].drop_duplicates(list(SERIES_KEY), keep="last")
+    return {
+        series_of(row): (positions.index(row["position"]), list(row["rank_values"]))
+        for row in rows.to_dict("records")
+    }
+
+
+def _lines(
+    study: Study,
+    table: pd.DataFrame,
+    sensors: pd.DataFrame,
+    ranks: dict[Series, tuple[int, list[float]]],
+    repeats: dict[Series, list[tuple[int, float]]],
+) -> list[Line]:
+    edges = [0, *np.cumsum(np.bincount(group_numbers(table, SERIES_KEY)))]
+    newest = table.take([stop - 1 for stop in edges[1:]]).to_dict("records")
+    slots, runs = table["slot"].to_numpy(), table["run_id"].cat.codes.to_numpy()
+    values, speedup, efficiency = (
+        table[name].to_numpy(dtype=float) for name in ("value", "speedup", "efficiency")
+    )
+    statuses, causes, errors = (
+        table[name].to_numpy(dtype=object) for name in ("status", "cause", "error")
+    )
+    lines = []
+    for number, ((start, stop), last, sensor) in enumerate(
+        zip(pairwise(edges), newest, sensors.itertuples(), strict=True)
+    ):
+        rows, series = slice(start, stop), series_of(last)
+        policy = policy_of(study, series)
+        missing = np.flatnonzero(np.isnan(values[rows])).tolist()
+        lines.append(
+            Line(
+                number=number,
+                series=series,
+                unit=last["unit"],
+                better=policy.better or last["better"],
+                policy=policy,
+                repeats=repeats.get(series, []),
+                slots=slots[rows],
+                values=values[rows],
+                runs=runs[rows],
+                problems={
+                    index: (
+                        shown_status(statuses[start + index], causes[start + index]),
+                        text_or_none(errors[start + index]) or "",
+                    )
+                    for index in missing
+                },
+                workers=None if pd.isna(last["workers"]) else int(last["workers"]),
+                speedup=speedup[rows],
+                efficiency=efficiency[rows],
+                source=text_or_none(sensor.source),
+                shared=bool(sensor.shared),
+                rank_values=ranks.get(series),
+            )
+        )
+    return lines

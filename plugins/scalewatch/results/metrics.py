@@ -1,0 +1,58 @@
+"""What a metric's figures mean: their unit, their direction and how far they may move."""
+
+from dataclasses import dataclass
+
+from scalewatch.model.series import Better, Series, declared_name
+from scalewatch.study.benchmark import Metric
+from scalewatch.study.study import Study
+
+DERIVED = {
+    "power": Metric(formula="energy * copies / time", unit="W"),
+    "energy_delay": Metric(formula="energy * time", unit="J s"),
+    "gflops": Metric(formula="operations / time / 1e9", unit="GFLOP/s", better="higher"),
+    "gflops_per_watt": Metric(
+        formula="operations / energy / 1e9", unit="GFLOPS/W", better="higher"
+    ),
+}
+
+# Peak memory moves by whole allocator arenas when unrelated code changes.
+_TOLERANCES = {"memory": 0.1, "device_memory": 0.05}
+
+
+@dataclass(frozen=True)
+class Policy:
+    tolerance: float | None
+    """None leaves it to the statistics."""
+    better: Better | None
+    """None leaves it to the rows."""
+    worth_launches: bool
+    alert: bool
+    muted: bool
+    """The study only wants it shown."""
+
+
+def settings_of(study: Study, benchmark: str) -> dict[str, Metric] | None:
+    """Returns the study's word on a stored benchmark's metrics, or None if it has no such one."""
+    names = (benchmark, declared_name(benchmark))
+    known = next((each for each in study.benchmarks if each.name in names), None)
+    return study.metrics_of(known) if known else None
+
+
+def policy_of(study: Study, series: Series) -> Policy:
+    """Says how a series is judged. What follows from time and energy raises no second alert."""
+    name = series.metric
+    metric = (settings_of(study, series.benchmark) or {}).get(name, Metric())
+    follows = not metric.formula and (
+        name in (*DERIVED, "throughput", "copy_time")
+        or bool(series.components and name != "energy")
+        # A test's extra_info may be anything, and does not say which way is better.
+        or (getattr(series, "source", None) == "extra_info" and not metric.better)
+    )
+    alert = not follows if metric.alert is None else metric.alert
+    return Policy(
+        tolerance=_TOLERANCES.get(name) if metric.tolerance is None else metric.tolerance,
+        better=metric.better,
+        worth_launches=alert or not follows,
+        alert=alert,
+        muted=metric.alert is False,
+    )

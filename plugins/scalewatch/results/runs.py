@@ -1,0 +1,65 @@
+"""How one run ended. Commands, tasks and messages all tell it from here."""
+
+from dataclasses import dataclass
+
+from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
+from scalewatch.model.placement import counted
+from scalewatch.model.records import BuildRecord, Finding, Measurement, RunRecord, VerdictRecord
+from scalewatch.results.causes import shown_status
+
+COMPARISONS = ("pull_request", "compare")
+JUDGED = ("history", *COMPARISONS)
+NOTHING_MEASURED = "nothing was measured"
+
+
+@dataclass(frozen=True)
+class RunResults:
+    run: RunRecord
+    verdicts: list[VerdictRecord]
+    findings: list[Finding]
+    """Those that it found, confirmed again, saw recover, or bisected."""
+    still_open: list[Finding]
+    """The branch's other open findings."""
+    failures: list[Measurement]
+    skipped: list[Measurement]
+    """Both have one row for all the launches of a case at a commit."""
+    failed_builds: list[BuildRecord]
+    """Those that are their commit's fault."""
+    measured: int
+    """How many values there are."""
+    node_hours: float
+
+    @property
+    def exit_code(self) -> int:
+        behind = {each.finding for each in self.verdicts if each.outcome == "regressed"}
+        if any(each.id in behind and each.state != "accepted" for each in self.findings):
+            return REGRESSION
+        return CASE_FAILED if self.failures else 0
+
+    @property
+    def gap(self) -> str | None:
+        """Why the run cannot count as a pass."""
+        if self.run.kind not in JUDGED:
+            return f"a {self.run.kind} run gives no verdicts"
+        if any(build.commit == self.run.commit for build in self.failed_builds):
+            return "the build failed"
+        return self.failure_count or (None if self.measured else NOTHING_MEASURED)
+
+    @property
+    def failure_count(self) -> str:
+        """Counts the failures in words, without laying the cluster's on the code."""
+        endings = {
+            "cancelled": "cancelled",
+            "cluster": "not measured, through a fault of the cluster",
+            "no_device": "not measured, for lack of a required device",
+        }
+        found = [endings.get(row.cause or "", "failed") for row in self.failures]
+        return ", ".join(f"{counted(found.count(e), 'case')} {e}" for e in dict.fromkeys(found))
+
+    @property
+    def missing(self) -> list[str]:
+        return [
+            f"{row.case_label} on {row.placement.label}: "
+            f"{shown_status(row.status, row.cause)}: {row.error}"
+            for row in self.failures
+        ]
