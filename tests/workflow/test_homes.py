@@ -1,6 +1,7 @@
 """A home that is moved or copied while one of its runs is unfinished."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -121,6 +122,27 @@ def test_a_job_that_ends_while_its_home_is_away_blames_no_case(gated, switch, tm
     assert gated.run().code == 0
     assert outcomes(gated) == BOTH
     assert not job.home.path.exists()
+
+
+@pytest.mark.slow
+def test_a_move_in_the_middle_of_a_build_ends_its_job_and_builds_again(library, switch, tmp_path):
+    begun = tmp_path / "begun"
+    wait_once = f"if [ ! -e {begun} ]; then touch {begun}; sleep 600; fi"
+    library.study["source"]["build"] = f'{wait_once}; cp costs.sh "$SCALEWATCH_PREFIX"'
+    library.commit()
+    process = subprocess.Popen(["scalewatch", "run", library.save(), "--no-report"])
+    wait_until(begun.exists)
+    process.kill()
+    process.wait()
+    before = library.home.path
+    switch(library, before.rename(tmp_path / "moved"))
+    assert library.run().code == 0
+    assert sorted(job.state for job in library.stored(JobRecord)) == [
+        "completed",
+        "completed",
+        "lost",
+    ]
+    assert not before.exists()
 
 
 def test_a_build_is_made_again_after_a_move_since_it_holds_its_path(simulated, switch, tmp_path):

@@ -67,6 +67,8 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
                 return run_id
             run = Run.load(folder.path)
             if not _is_edited(run, study_file, files):
+                if home.moves:  # Ends the jobs that a move has cut off, before others start.
+                    poll(jobs_of(run))
                 return run_id
             for job in jobs_of(run):
                 cancel(job)
