@@ -1,4 +1,4 @@
-"""What the store already holds of a study, and how long its launches took."""
+"""Finds what the store already holds of a study, and how long its launches took."""
 
 import json
 import statistics
@@ -24,7 +24,7 @@ _Key = tuple[Placement, str, str, str | None]
 
 
 class Coverage:
-    """A commit's own failure counts as measured, unless it is to be tried again."""
+    """Knows which cases are measured. A commit's own failure counts, unless it is to be retried."""
 
     def __init__(self, home: Home, study: Study, *, retry_failed: bool = False) -> None:
         self.study = study
@@ -54,14 +54,14 @@ class Coverage:
         return (commit, _key(placement, case)) in self._measured
 
     def seconds(self, placement: Placement, cases: Sequence[Case]) -> float:
-        """Of one launch of these cases."""
+        """Estimates how long one launch of these cases takes."""
         if known := self._seconds.get(_key(placement, cases[0])):
             return statistics.median(known[-10:])
         self.guessed = True
         return _START_UP_SECONDS + len(cases) * self.study.benchmark(cases[0].benchmark).max_time
 
     def _key_of(self, row: dict[str, Any]) -> _Key | None:
-        """Of the planned case that the row belongs to, if it is still part of the study."""
+        """Returns the key of the row's planned case, if that is still part of the study."""
         name = declared_name(row["benchmark"])
         benchmark = next((each for each in self.study.benchmarks if each.name == name), None)
         if not benchmark or benchmark.version != row["version"]:

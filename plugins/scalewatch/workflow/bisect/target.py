@@ -1,4 +1,4 @@
-"""What a bisection follows: one regressed series, at the cheapest placement that shows it."""
+"""Chooses the regressed series that a bisection follows, at its cheapest placement."""
 
 import statistics
 from collections import defaultdict
@@ -24,7 +24,7 @@ from scalewatch.workflow.runs.run import Run
 
 
 def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
-    """The case that moved most, at its cheapest placement. Time comes before other metrics."""
+    """Picks the case that moved most, at its cheapest placement. Time goes before the rest."""
 
     def size(verdict: VerdictRecord) -> tuple[bool, float]:
         return verdict.metric == "time", 1 if verdict.ratio is None else abs(verdict.ratio - 1)
@@ -35,7 +35,7 @@ def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
 
 
 def likely_jobs(run: Run) -> list[PlannedJob]:
-    """The plan, after the cases that the store already shows to be worse."""
+    """Lists jobs for the cases that the store already shows to be worse, and then the plan."""
     timeline = Timeline(Store(run.home), run.study)
     timed = (pc.field("metric") == "time") & (pc.field("status") == "ok")
     ends: dict[Series, tuple[list[Measurement], list[Measurement]]] = defaultdict(lambda: ([], []))
@@ -64,7 +64,7 @@ def likely_jobs(run: Run) -> list[PlannedJob]:
 def find_regression(
     run: Run, jobs: Iterable[PlannedJob]
 ) -> Generator[Job, None, list[VerdictRecord]]:
-    """Compare the two ends, job by job, until one shows a regression. Returns the verdicts."""
+    """Compares the two ends, job by job, until one shows a regression. Returns the verdicts."""
     assert run.base
     verdicts = []
     for number, job in enumerate(jobs):

@@ -1,4 +1,4 @@
-"""One case's result as measurements: what the probe saw, its output says, and formulas give."""
+"""Turns a case's result into measurements: the probe's, the output's and those of formulas."""
 
 import json
 import math
@@ -27,7 +27,7 @@ _OF_SENSORS = {*ENERGY_METRICS, "device_memory"}
 def measurements_of(
     study: Study, blank: Measurement, result: CaseResult, folder: Path
 ) -> list[Measurement]:
-    """`blank` holds the key and the origin, and `folder` the launch's files."""
+    """Makes a case's rows. `blank` holds the key and the origin, `folder` the launch's files."""
     case = Case.from_json(blank.case or "")
     benchmark = study.benchmark(case.benchmark)
     settings = study.metrics_of(benchmark)
@@ -65,7 +65,7 @@ def measurements_of(
 
 
 def _of_all_copies(row: Measurement, declared: Metric) -> Measurement:
-    """The study's formula or pattern gives one copy's. The probe adds up its own figure."""
+    """Scales a formula's or pattern's figure to all copies. The probe adds up its own."""
     of_one = (
         "copies" not in Formula(declared.formula).names if declared.formula else declared.pattern
     )
@@ -129,7 +129,7 @@ def _variables(
 def _derive(
     measured: list[Measurement], settings: dict[str, Metric], variables: dict[str, Any]
 ) -> list[Measurement]:
-    """Formulas may use earlier ones. Built-in ones appear only where their inputs do."""
+    """Computes the formulas in order. Built-in ones appear only where their inputs do."""
     known = {row.metric: row for row in measured}
     own = {name: metric for name, metric in settings.items() if metric.formula}
     built_in = {name: metric for name, metric in DERIVED.items() if name not in own}

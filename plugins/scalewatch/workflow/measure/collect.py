@@ -1,4 +1,4 @@
-"""Storing a run's results against its plan, so that no planned case goes missing."""
+"""Stores a run's results against its plan, so that no planned case goes missing."""
 
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.errors import UnreachableError
@@ -22,7 +22,7 @@ def collect(run: Run) -> None:
 
 
 def _end(run: Run, job: PlannedJob) -> bool:
-    """Whether all that its attempts measured is here."""
+    """Ends a planned job's attempts, and says whether all that they measured is here."""
     order = measuring_order(run, job)
     attempts = order.attempts(order.latest_generation(run))
     for attempt in attempts:
