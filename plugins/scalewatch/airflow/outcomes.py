@@ -32,7 +32,7 @@ def outcome(run: Run) -> str:
 
 
 def problems(run: Run) -> list[str]:
-    """What `scalewatch bisect` exits with 3 for. Other runs tell their failures by their rows."""
+    """Lists what `scalewatch bisect` exits with 3 for. Other runs' failures are in their rows."""
     from scalewatch.model.exit_codes import CASE_FAILED
     from scalewatch.workflow.bisect.steps import Bisection
 
