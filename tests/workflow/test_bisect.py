@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from scalewatch.analysis.bisection import Range, has_the_step
+from scalewatch.analysis.bisection import Range, has_the_change
 from scalewatch.model.records import Measurement
 from scalewatch.study.file import load_study
 from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
@@ -27,14 +27,14 @@ def test_a_ten_percent_step_is_told_from_three_percent_noise():
     noise = random.Random(0)
     for level in (1.0, 1.1) * 200:
         old, new = ([at * noise.gauss(1, 0.03) for _ in range(4)] for at in (1, level))
-        is_bad, is_clear = has_the_step(old, new, 1.1, 0.1)
+        is_bad, is_clear = has_the_change(old, new, 1.1, 0.1)
         assert not is_clear or is_bad == (level > 1)
 
 
 @pytest.mark.parametrize(("old", "new", "ratio", "step"), [(0, 3, None, 3), (-4, -2, 0.5, 2)])
 def test_figures_at_or_below_zero_can_be_bisected(old, new, ratio, step):
-    assert has_the_step([old] * 4, [new] * 4, ratio, step) == (True, True)
-    assert has_the_step([old] * 4, [old] * 4, ratio, step) == (False, True)
+    assert has_the_change([old] * 4, [new] * 4, ratio, step) == (True, True)
+    assert has_the_change([old] * 4, [old] * 4, ratio, step) == (False, True)
 
 
 @slow

@@ -30,7 +30,7 @@ class Range:
             self.good = at
 
 
-def has_the_step(
+def has_the_change(
     old: Sequence[float | None], new: Sequence[float | None], ratio: float | None, size: float
 ) -> tuple[bool | None, bool]:
     """Tells whether `new` lies nearer the bad level than the good `old`, and whether clearly.

@@ -19,7 +19,7 @@ from scalewatch.analysis.relative import (
 
 MIN_LENGTH = 4
 """Points that a level must last."""
-MIN_STEP = 0.02
+MIN_CHANGE = 0.02
 WANDER = 0.3
 """How far an unchanged level drifts, in standard deviations of one point."""
 
@@ -77,7 +77,7 @@ def _edges_by_window(values: Floats) -> list[int]:
 def _edges(values: Floats) -> list[int]:
     """Finds where each level starts, and the end. The first pass learns the noise's shape."""
     scaled = Scale(values)(values)
-    sigma = max(point_noise(scaled), MIN_STEP / 10)
+    sigma = max(point_noise(scaled), MIN_CHANGE / 10)
     points = np.round(scaled * (_TICKS / sigma))
     draft = _drop_weak(scaled, sigma, _partition(points, _CAPPED_SQUARES))
     return _drop_weak(scaled, sigma, _partition(points, _learned_loss(points, draft)))
@@ -129,7 +129,7 @@ def _drop_weak(scaled: Floats, sigma: float, edges: list[int]) -> list[int]:
     while len(levels) > 1:
         sizes, lengths = np.abs(np.diff(levels)), np.diff(edges)
         errors = sigma * np.sqrt(1 / lengths[1:] + 1 / lengths[:-1] + WANDER**2)
-        strengths = sizes / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_STEP)
+        strengths = sizes / np.maximum(_SIGNIFICANT_ERRORS * errors, MIN_CHANGE)
         # Refusing brief levels here, not in the partition, keeps it from moving a young one back.
         brief = np.minimum(lengths[1:], lengths[:-1]) < MIN_LENGTH
         weak = brief | (strengths < 1)

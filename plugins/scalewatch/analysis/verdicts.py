@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from scalewatch.analysis.changes import MIN_STEP, find_changes
+from scalewatch.analysis.changes import MIN_CHANGE, find_changes
 from scalewatch.analysis.evidence import Odds, weigh, without_changes, without_outliers
 from scalewatch.analysis.relative import (
     Floats,
@@ -22,7 +22,7 @@ MIN_HISTORY = 5
 """The fewest points for a verdict other than inconclusive."""
 WINDOW = 100
 """How many of the newest points count. Older ones play no part."""
-DEFAULT_TOLERANCE = MIN_STEP
+DEFAULT_TOLERANCE = MIN_CHANGE
 
 _LEVEL_POINTS = 30
 _FULL_LAUNCHES = 5

@@ -29,7 +29,7 @@ from scalewatch.study.study import Study
 class Channel(Protocol):
     @property
     def name(self) -> str:
-        """Its key in the `notify` section."""
+        """Returns its key in the `notify` section."""
 
     def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
         """Send what it has not heard yet."""
@@ -113,7 +113,7 @@ class SlackChannel:
 
 @dataclass(frozen=True)
 class _News:
-    """It all goes in one message: a commit that slows ten benchmarks is one event."""
+    """What one message tells, all at once: a commit that slows ten benchmarks is one event."""
 
     results: StudyResults
     findings: list[Finding]

@@ -12,7 +12,7 @@ from scalewatch.study.study import Study
 
 
 def deliver(store: Store, study: Study, run_id: str) -> None:
-    """Call it once the run has concluded. It also sends what earlier calls could not.
+    """Tells each channel of a concluded run, and of what earlier calls could not send.
 
     Raises UnreachableError, after trying every channel, if something is still owed.
     """
@@ -35,7 +35,7 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
 
 
 def try_channels(study: Study) -> list[str]:
-    """A line for each channel. If one fails, an InputError holds the lines."""
+    """Tries each channel and returns a line for each. If one fails, an InputError holds them."""
     lines, failed = [], False
     for channel in channels_of(study):
         try:

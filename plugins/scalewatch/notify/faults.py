@@ -21,7 +21,7 @@ class PassingFaultError(UnreachableError):
         self.retry_after = retry_after
 
 
-class RefusedError(UnreachableError):
+class MessageRefusedError(UnreachableError):
     """A service refused a message, and will until someone mends a token or a setting."""
 
     def __init__(self, message: str, status: int | None = None) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, RunRecord
-from scalewatch.notify.faults import RefusedError, UndeliverableError, with_retries
+from scalewatch.notify.faults import MessageRefusedError, UndeliverableError, with_retries
 from scalewatch.notify.forges import ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry, run_topic
 from scalewatch.notify.markup import Markdown
@@ -28,12 +28,12 @@ class ForgeUpdates:
     api: ForgeApi
 
     def send(self) -> None:
-        """One that is refused does not hold up the others."""
+        """Sends each update. One that is refused does not hold up the others."""
         refusals = []
         for topic, version, update in self._owed():
             try:
                 update()
-            except RefusedError as error:
+            except MessageRefusedError as error:
                 if error.status == 401:
                     raise
                 refusals.append(error)
@@ -93,7 +93,7 @@ class ForgeUpdates:
         return self._known_pull_request(commit)
 
     def _known_pull_request(self, commit: str) -> int | None:
-        """Zero for a commit that was pushed directly."""
+        """Returns the commit's pull request if known, and zero if it was pushed directly."""
         number = self.ledger.version(self.channel, f"origin {commit}")
         return None if number is None else int(number)
 
@@ -103,7 +103,7 @@ class ForgeUpdates:
             self._set(status)
 
     def _newest(self, wanted: Callable[[RunRecord], bool]) -> RunRecord | None:
-        """Of the runs that have ended."""
+        """Finds the newest wanted run among those that have ended."""
         runs = reversed(self.results.runs.values())
         return next((run for run in runs if wanted(run) and self.ledger.queued(run.run_id)), None)
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
-from scalewatch.notify.faults import RefusedError, UndeliverableError
+from scalewatch.notify.faults import MessageRefusedError, UndeliverableError
 from scalewatch.notify.markup import one_line
 from scalewatch.notify.status import CommitStatus
 from scalewatch.notify.web import request
@@ -26,7 +26,9 @@ class ForgeApi(ABC):
 
     def __init__(self, client: httpx.Client, project: Project, token: str) -> None:
         if not re.fullmatch(r"[!-~]+", token):
-            raise RefusedError("the token is malformed: it holds spaces or unusual characters")
+            raise MessageRefusedError(
+                "the token is malformed: it holds spaces or unusual characters"
+            )
         self.client, self.project, self._token = client, project, token
 
     @abstractmethod
@@ -56,16 +58,16 @@ class ForgeApi(ABC):
             response = request(
                 self.client, method, url, secret=self._token, name=name, headers=headers, **content
             )
-        except RefusedError as error:
+        except MessageRefusedError as error:
             if error.status == 410 or _GONE.search(str(error)):
                 raise UndeliverableError(str(error)) from None
             if error.status in (401, 403, 404):
                 advice = f"check that the token is valid and may write to {self.project.path}"
-                raise RefusedError(f"{error}; {advice}", error.status) from None
+                raise MessageRefusedError(f"{error}; {advice}", error.status) from None
             raise
         # A sign-in page in front of the API answers 200 to everything.
         if not response.text.lstrip().startswith(("{", "[")):
-            raise RefusedError(f"{url} did not answer like the API; check api_url")
+            raise MessageRefusedError(f"{url} did not answer like the API; check api_url")
         return response
 
     def _pages(self, path: str) -> Iterator[dict[str, Any]]:
@@ -122,7 +124,7 @@ class GitHubApi(ForgeApi):
         """Asks for our user id. None for the token of an app or of Actions, which may not ask."""
         try:
             return int(self._call("GET", "user").json()["id"])
-        except RefusedError as error:
+        except MessageRefusedError as error:
             if error.status != 403:
                 raise
             return None

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from scalewatch.model.connections import find_secret
 from scalewatch.notify import faults
-from scalewatch.notify.faults import PassingFaultError, RefusedError
+from scalewatch.notify.faults import MessageRefusedError, PassingFaultError
 from scalewatch.notify.markup import one_line
 from scalewatch.study.notify import Email
 
@@ -57,10 +57,10 @@ def send(settings: Email, mail: EmailMessage) -> None:
             with suppress(OSError):  # The mail has been taken by now.
                 server.quit()
     except UnicodeError:
-        raise RefusedError("the SMTP host, user name and password must be ASCII") from None
+        raise MessageRefusedError("the SMTP host, user name and password must be ASCII") from None
     except OSError as error:
         cause = one_line(str(error).replace(password, "***") if password else str(error))
-        fault = PassingFaultError if _may_pass(error) else RefusedError
+        fault = PassingFaultError if _may_pass(error) else MessageRefusedError
         raise fault(f"{settings.host}:{port}: {cause}") from None
 
 

@@ -3,7 +3,7 @@
 import httpx
 
 from scalewatch.model.connections import find_secret
-from scalewatch.notify.faults import RefusedError
+from scalewatch.notify.faults import MessageRefusedError
 from scalewatch.notify.web import request
 from scalewatch.study.notify import Slack
 
@@ -17,7 +17,7 @@ def post(settings: Slack, text: str) -> None:
         # The secret is the path. A server that complains may repeat it without the host.
         secret = httpx.URL(url).raw_path.decode().strip("/") or url
     except httpx.InvalidURL:
-        raise RefusedError("the webhook's URL is malformed") from None
+        raise MessageRefusedError("the webhook's URL is malformed") from None
     content = {"text": text, "unfurl_links": False}
     with httpx.Client() as client:
         request(client, "POST", url, secret=secret, name="the webhook", json=content)

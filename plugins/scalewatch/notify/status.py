@@ -29,7 +29,7 @@ class CommitStatus:
 
 
 def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStatus:
-    """By that run alone."""
+    """Gives a commit its status by that run alone."""
     ended = results.of_run(run.run_id)
     findings = ended.findings
     context = _context(results) + ("/compare" if run.kind == "compare" else "")
@@ -44,7 +44,7 @@ def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStat
 
 
 def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> CommitStatus | None:
-    """By the findings that point at the commit, or else by its latest run.
+    """Gives a commit its status by the findings that point at it, or else by its latest run.
 
     The nightly run that measures a bad commit again finds nothing new, and must not clear it.
     """
@@ -67,7 +67,7 @@ def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> 
 
 
 def marked_commits(finding: Finding) -> list[str]:
-    """Where an alert was first seen, and its culprit once that is known."""
+    """Lists where an alert was first seen, and its culprit once that is known."""
     if finding.kind not in ALERTS:
         return []
     culprit = finding.culprits[0] if len(finding.culprits) == 1 else None

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from scalewatch.notify import faults
-from scalewatch.notify.faults import PassingFaultError, RefusedError
+from scalewatch.notify.faults import MessageRefusedError, PassingFaultError
 from scalewatch.notify.markup import one_line
 
 
@@ -22,7 +22,7 @@ def request(
         with _unlogged(secret):
             response = client.request(method, url, timeout=faults.TIMEOUT, **content)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
-        raise RefusedError(f"{name}: the URL is malformed") from None
+        raise MessageRefusedError(f"{name}: the URL is malformed") from None
     except httpx.HTTPError as error:
         cause = str(error).replace(secret, "***") or type(error).__name__
         raise PassingFaultError(f"{name}: {cause}") from None
@@ -36,8 +36,10 @@ def request(
     if status >= 500 or status in (408, 409):
         raise PassingFaultError(answer, _retry_after(response.headers) or 0)
     if 300 <= status < 400:
-        raise RefusedError(f"{name} has moved ({status}); give the study its new address", status)
-    raise RefusedError(answer, status)
+        raise MessageRefusedError(
+            f"{name} has moved ({status}); give the study its new address", status
+        )
+    raise MessageRefusedError(answer, status)
 
 
 def _is_rate_limit(response: httpx.Response) -> bool:

@@ -25,7 +25,7 @@ _PLOTS = {
 
 
 def write_data(folder: SiteFolder, study: str, history: History) -> dict[str, str]:
-    """A file for each benchmark, by its title in the Explorer."""
+    """Writes a file for each benchmark, and returns them by their titles in the Explorer."""
     return {
         f"{study}: {benchmark}": folder.put(
             f"data/{_OURS}{file_name(study)}/{digest(benchmark)}.json",
@@ -36,7 +36,7 @@ def write_data(folder: SiteFolder, study: str, history: History) -> dict[str, st
 
 
 def write_lists(folder: SiteFolder, parts: list[StudyPart]) -> list[str]:
-    """Returns the plot scripts' files."""
+    """Writes the Explorer's lists and plot scripts, and returns the scripts' files."""
     sources = files("scalewatch.report") / "explorer_plots"
     shared = (sources / "shared.jsonata").read_text("utf-8")
     plots = {
@@ -71,7 +71,7 @@ def _write_list(folder: SiteFolder, name: str, titles: dict[str, str]) -> None:
 
 
 def _content(lines: list[Line], history: History) -> dict[str, Any]:
-    """Recent history, and the scaling at the newest slot that has a value."""
+    """Returns recent history, and the scaling at the newest slot that has a value."""
     lines = [line for line in lines if line.has_values]
     newest = max((int(line.slots[-1]) for line in lines), default=0)
     current = [line for line in lines if line.slots[-1] == newest]

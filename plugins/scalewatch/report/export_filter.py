@@ -18,7 +18,7 @@ Moment = str | date | datetime | None
 
 
 class UnknownCommitError(InputError):
-    """Another study may know it."""
+    """A study does not know a commit, though another may."""
 
 
 @dataclass(frozen=True, kw_only=True)

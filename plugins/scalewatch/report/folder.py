@@ -84,7 +84,7 @@ class SiteFolder:
         return self.put(f"{stem}.{hashlib.sha256(content).hexdigest()[:10]}{suffix}", content)
 
     def put_data(self, stem: str, data: Any) -> str:
-        """As a script, since a page opened from a folder may not fetch files."""
+        """Writes data as a script, since a page opened from a folder may not fetch files."""
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
         return self.put_fingerprinted(stem, ".js", f"receive({text});\n")
 

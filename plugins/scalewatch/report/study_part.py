@@ -27,7 +27,7 @@ from scalewatch.study.links import commit_url
 
 
 def fingerprint(store: Store, study: str) -> str:
-    """Changes with the study's rows: as they are only ever added, counting them is enough."""
+    """Fingerprints a study's rows. As they are only ever added, counting them is enough."""
     counts = [store.table(kind, study, columns=["study"]).num_rows for kind in RECORD_TYPES]
     return digest(version("scalewatch"), counts)
 
@@ -96,7 +96,7 @@ class _Writer:
         return rows
 
     def timeline(self, findings: list[Finding]) -> str:
-        """What every page but the overview needs: the commits and the runs."""
+        """Writes what every page but the overview needs: the commits and the runs."""
         found, caused, bisections = defaultdict(list), defaultdict(list), defaultdict(list)
         for run_id, run in self.runs.items():
             if run.kind == "bisect":

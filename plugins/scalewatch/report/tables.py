@@ -41,7 +41,7 @@ def read(
     since: Moment = None,
     until: Moment = None,
 ) -> pd.DataFrame:
-    """`measurements`, `samples`, `scaling` or `changes`, in commit order.
+    """Reads `measurements`, `samples`, `scaling` or `changes`, in commit order.
 
     `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
@@ -66,7 +66,7 @@ def read(
 
 
 def unknown_study(store: Store, study: Names) -> str | None:
-    """What to tell someone who asks for a study that the store does not have."""
+    """Returns what to tell someone who asks for a study that the store does not have."""
     known = store.studies() if study else []
     for name in listed(study):
         if name not in known:
@@ -146,7 +146,7 @@ def _points(timeline: Timeline, keep: pc.Expression) -> pd.DataFrame:
 
 
 def _typed(frame: pd.DataFrame, columns: list[str]) -> pa.Table:
-    """With the same types whether or not there are rows."""
+    """Converts a frame to a table with the same types, whether or not there are rows."""
     types = {column.name: column.type for column in schema_of(Measurement)}
     types |= dict.fromkeys(["position", "launches", "workers"], pa.int64())
     schema = pa.schema([(name, types.get(name, pa.float64())) for name in columns])
@@ -178,7 +178,7 @@ def _with_parameters(table: pa.Table) -> pa.Table:
 
 
 def _parameter_column(values: list[Any]) -> pa.Array:
-    """Numbers or truth values where all are, and otherwise text."""
+    """Builds a column of numbers or truth values where all are, and otherwise text."""
     types = {type(value) for value in values if value is not None}
     fits = all(abs(value) < 2**53 for value in values if isinstance(value, int))
     if types == {bool} or (types and types <= {int, float} and fits):

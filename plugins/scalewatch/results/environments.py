@@ -9,6 +9,7 @@ from textwrap import shorten
 from typing import Any
 
 from scalewatch.model.records import Finding, LaunchRecord, Measurement, RunRecord, VerdictRecord
+from scalewatch.model.series import declared_name
 from scalewatch.store.store import Store
 
 _BUILD = "source.build"
@@ -134,7 +135,7 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
         for key in keys
     }
     for benchmark in study["benchmarks"]:
-        if benchmark["name"] == verdict.benchmark.partition("::")[0] and benchmark.get("command"):
+        if benchmark["name"] == declared_name(verdict.benchmark) and benchmark.get("command"):
             settings["command"] = " ".join(benchmark["command"])
     facts = {name: str(value or _NOT_SET) for name, value in settings.items()}
     return facts | dict(json.loads(runs[-1].fingerprints))

@@ -21,7 +21,7 @@ _JSON_FIELDS = ("outcome", "ratio", "low", "high", "value", "unit", "commit", "b
 
 
 def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bool) -> int:
-    """Returns the exit code."""
+    """Judges a run, prints and sends the outcome, and returns the exit code."""
     collect(run)
     drive_with_progress([confirm(run, job.key) for job in detect(run)])
     to_bisect = conclude(run)

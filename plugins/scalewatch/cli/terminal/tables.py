@@ -35,7 +35,7 @@ _COLOURS = {"regression": "red", "failure": "red", "build_failure": "red", "impr
 
 
 def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
-    """Of one run, or else of the study's newest commit."""
+    """Prints the scaling of one run, or else of the study's newest commit."""
     timeline = Timeline(Store(home), study)
     if run_id:
         own = (pc.field("run_id") == run_id) & ~pc.field("reference")
@@ -202,7 +202,7 @@ def _console(to_stderr: bool = False) -> Console:
 
 
 def _print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first two columns are text. A case is named only on its first row."""
+    """Prints a table whose first two columns are text, naming a case only on its first row."""
     table, previous = Table(box=box.SIMPLE_HEAD, pad_edge=False), None
     for number, title in enumerate(header):
         table.add_column(title, justify="left" if number < 2 else "right", overflow="fold")

@@ -22,7 +22,7 @@ from typing import Any
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER
 from scalewatch.probe.pods import mirror, wire
 from scalewatch.probe.pods.pod import Pod
-from scalewatch.probe.pods.ranks import Ranks, Request
+from scalewatch.probe.pods.ranks import PodRanks, Request
 
 _LAST_OUTPUT_SECONDS = 5
 
@@ -46,7 +46,7 @@ def launch(pod: Pod, nodes: int, ranks_per_node: int, command: list[str]) -> int
     for follower in followers:
         follower.start()
     signal.signal(signal.SIGTERM, lambda number, _: exits.put(128 + number))
-    ranks = Ranks(request, pod, exits.put)
+    ranks = PodRanks(request, pod, exits.put)
     code = next(filter(None, (exits.get() for _ in range(nodes * ranks_per_node))), 0)
     ranks.stop()
     for link in links:
@@ -109,7 +109,7 @@ def _serve_launch(pod: Pod, link: Connection) -> None:
     reading, writing = os.pipe()
     relaying = threading.Thread(target=relay, args=(reading,), daemon=True)
     relaying.start()
-    ranks = Ranks(request, pod, lambda code: send("exit", code), writing)
+    ranks = PodRanks(request, pod, lambda code: send("exit", code), writing)
     os.close(writing)
     try:
         link.recv()

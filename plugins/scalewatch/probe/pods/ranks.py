@@ -28,7 +28,7 @@ class Request:
     comm_port: int
 
 
-class Ranks:
+class PodRanks:
     """One pod's ranks of a launch.
 
     With `output`, each rank writes there and leads a process group that `stop` ends.

@@ -42,7 +42,7 @@ def benchmark_data(lines: list[Line], findings: list[Finding], history: History)
 
 
 def describe(line: Line) -> dict[str, Any]:
-    """The columns of the series key, and the words that pages use for them."""
+    """Returns the columns of the series key, and the words that pages use for them."""
     return {
         **line.series.key(),
         "number": line.number,
@@ -56,7 +56,7 @@ def describe(line: Line) -> dict[str, Any]:
 
 
 def curves_of(lines: list[Line]) -> list[list[Line]]:
-    """The lines that share a scaling curve, each from the smallest placement up."""
+    """Groups the lines by scaling curve, each from the smallest placement up."""
     curves = defaultdict(list)
     for line in sorted(lines, key=lambda line: line.workers or 0):
         if line.workers is not None:
@@ -90,7 +90,7 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
 
 
 def _changes(line: Line, confirmed: list[int]) -> list[dict[str, Any]]:
-    """Where paired launches have placed a change, they know better than the history."""
+    """Lists a line's changes. Where paired launches placed one, they overrule the history."""
     changes = []
     for change in line.changes:
         slot = int(line.slots[change.position])
@@ -136,7 +136,7 @@ def _model(family: list[Line]) -> dict[str, Any] | None:
 
 
 def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]]:
-    """Marks for the history plot: a confirmed change shows before it has lasted."""
+    """Lists marks for the history plot, so that a confirmed change shows before it has lasted."""
     marks = []
     for finding in findings:
         commit = finding.culprits[0] if len(finding.culprits) == 1 else finding.commit

@@ -13,7 +13,7 @@ _TREND_POINTS = 30
 
 
 def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> dict[str, Any]:
-    """It shows the series that the first notice is about, or else the largest placement's time."""
+    """Builds a row that shows the first notice's series, or else the largest placement's time."""
     line = _telling_line(lines, notices[0] if notices else None)
     start = max(0, len(line.values) - _TREND_POINTS)
     last = history.slots[line.slots[-1]]
@@ -77,7 +77,7 @@ def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
 
 
 def _movement(line: Line) -> float:
-    """How far the newest value is from the oldest that the sparkline shows."""
+    """Measures how far the newest value is from the oldest that the sparkline shows."""
     recent = line.values[-_TREND_POINTS:]
     recent = recent[np.isfinite(recent) & (recent > 0)]
     return abs(float(np.log(recent[-1] / recent[0]))) if len(recent) else 0

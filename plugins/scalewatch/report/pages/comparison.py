@@ -12,7 +12,7 @@ SLOTS_PER_SNAPSHOT = 32
 
 
 def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
-    """For each slot, the lines' numbers, and their values or else their statuses."""
+    """Yields for each slot the lines' numbers, and their values or else their statuses."""
     lines = history.lines
     if not lines:
         return

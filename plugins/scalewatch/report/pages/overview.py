@@ -50,7 +50,7 @@ class Overview:
 
     @property
     def tally(self) -> str:
-        """Empty where the headline says it all."""
+        """Counts what is open, or is empty where the headline says it all."""
         counts = {
             "open regression": len(self.regressions),
             "failure": len(self.failures),

@@ -118,7 +118,7 @@ def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
 
 
 def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[str, str]:
-    """What each launch that printed something was measuring, by its id."""
+    """Tells what each launch that printed something was measuring, by its id."""
     ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
     if not ids:
         return {}
@@ -153,7 +153,7 @@ def _job(job: Row, launches: list[Row], cases: dict[str, str]) -> Row:
 
 
 def _environment(launches: list[Row]) -> dict[str, list[str]]:
-    """The values that a job's launches saw: nearly always one for each name."""
+    """Collects the values that a job's launches saw: nearly always one for each name."""
     seen: dict[str, dict[str, None]] = defaultdict(dict)
     for text in dict.fromkeys(launch["environment"] for launch in launches):
         for name, value in json.loads(text or "{}").items():

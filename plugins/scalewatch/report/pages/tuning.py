@@ -54,7 +54,7 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
 
 
 def latest_tuning(store: Store, study: str, runs: dict[str, RunRecord]) -> dict[str, Any] | None:
-    """The answers of the newest search, for the overview."""
+    """Returns the answers of the newest search, for the overview."""
     for run_id, run in reversed(runs.items()):
         if run.kind == "tune" and (data := tuning_data(store, study, run_id)):
             return {"run": run_id, **{key: data[key] for key in ("benchmark", "answers", "shared")}}

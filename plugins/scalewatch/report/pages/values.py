@@ -11,7 +11,7 @@ _DIGITS = 6
 
 
 def all_rounded(values: Values) -> list[float | None]:
-    """To a few digits, which halves the files. None stands for NaN, which JSON lacks."""
+    """Rounds to a few digits, which halves the files. None stands for NaN, which JSON lacks."""
     floats = as_floats(values)
     with np.errstate(all="ignore"):
         places = _DIGITS - 1 - np.floor(np.log10(np.abs(floats)))
@@ -27,6 +27,6 @@ def rounded(value: float | None) -> float | None:
 
 
 def last_line(text: str, limit: int = 300) -> str:
-    """Where a traceback or a log names the cause."""
+    """Returns the last line, where a traceback or a log names the cause."""
     line = text.strip().rpartition("\n")[2].strip()
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from scalewatch.analysis.bisection import Range, has_the_step
+from scalewatch.analysis.bisection import Range, has_the_change
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
 from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
@@ -140,7 +140,7 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
         values = launches_by_series(rows)[target.anywhere].pairs()
         if all(value is None for value in values.old):
             raise _GoodEndLostError("the good commit could not be measured")
-        is_bad, is_clear = has_the_step(values.old, values.new, target.ratio, step or -1)
+        is_bad, is_clear = has_the_change(values.old, values.new, target.ratio, step or -1)
         if is_clear:
             break
     return is_bad

@@ -11,7 +11,7 @@ const SI_PREFIXES = [
 ];
 const prefixed = (unit, from = 0) =>
   SI_PREFIXES.slice(from).map(([prefix, size]) => [prefix + unit, size]);
-const UNIT_STEPS = {
+const UNIT_MULTIPLES = {
   s: [
     ["ns", 1e-9],
     ["µs", 1e-6],
@@ -29,9 +29,9 @@ const UNIT_STEPS = {
 
 // The multiple of `unit` that suits `value`.
 function unitFor(value, unit) {
-  const steps = Object.hasOwn(UNIT_STEPS, unit) && value ? UNIT_STEPS[unit] : [[unit, 1]];
-  const reached = steps.filter(([, size, from]) => Math.abs(value) >= (from ?? size) * 0.9995);
-  const [name, size] = reached.at(-1) ?? steps[0];
+  const multiples = Object.hasOwn(UNIT_MULTIPLES, unit) && value ? UNIT_MULTIPLES[unit] : [[unit, 1]];
+  const reached = multiples.filter(([, size, from]) => Math.abs(value) >= (from ?? size) * 0.9995);
+  const [name, size] = reached.at(-1) ?? multiples[0];
   return { name, size };
 }
 
