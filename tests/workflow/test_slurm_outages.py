@@ -1,5 +1,6 @@
 """A backfill on a real Slurm of this file's own, whose daemons stop while its job runs."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,7 +37,8 @@ def test_a_backfill_loses_no_commit_to_a_stopped_controller_or_node(library, tmp
             with slurm.without(daemon):
                 gate.with_suffix(f".{call}.down").touch()
                 wait_until(gate.with_suffix(f".{call}.over").exists)
-            slurm.run("squeue")
+            # An srun that comes before the nodes have registered sleeps for two minutes.
+            wait_until(lambda: not re.search(r"unk|\*", slurm.run("sinfo", "-h", "-o", "%t")))
             gate.with_suffix(f".{call}.up").touch()
 
     with sandbox() as slurm, ThreadPoolExecutor() as pool:
