@@ -1,9 +1,13 @@
 """The probe says whose doing it is when a case or a build has no result."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from scalewatch.probe.description import Build
+from scalewatch.probe.driver import starts
 from scalewatch.probe.results import build_folder, read_build
+from scalewatch.probe.task import STARTED, write_note
 from support.probe_jobs import ProbeJob
 
 pytestmark = pytest.mark.slow
@@ -54,6 +58,20 @@ def test_a_crash_of_one_rank_on_import_is_the_benchmarks_doing(tmp_path):
 def test_ranks_that_never_met_are_the_clusters_doing(tmp_path, kind, launcher, expected):
     job = ProbeJob(tmp_path).add(kind, "a", "b", launcher=launcher, timeout=2)
     assert causes(job) == [expected]
+
+
+def test_the_time_for_which_a_launcher_stalls_is_not_taken_from_the_timeout(tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(starts, "time", clock)
+    now = 0
+    watch = starts._Watch(tmp_path, tmp_path, timeout=200)
+    now = 130
+    write_note(tmp_path, STARTED, {})
+    assert not watch.is_over()
+    now = 329
+    assert not watch.is_over()
+    now = 331
+    assert watch.is_over()
 
 
 def test_a_world_of_the_wrong_size_is_the_clusters_doing_and_will_not_pass(tmp_path):

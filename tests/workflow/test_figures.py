@@ -75,6 +75,20 @@ def test_without_a_sensor_nothing_is_estimated(rows):
     assert (found[-1].status, "no sensor" in found[-1].error) == ("skipped", True)
 
 
+def test_a_figure_without_a_value_says_whether_a_sensor_or_the_benchmark_is_the_cause(rows):
+    formulas = {"twice": "2 * power", "on_gpus": "energy_gpu", "infinite": "time / (n - n)"}
+    figures = [TIME, Figure("energy", None, "J", reason="none"), Figure("loss", float("nan"))]
+    found = rows(figures, metrics={name: {"formula": text} for name, text in formulas.items()})
+    assert {row.metric: row.cause for row in found} == {
+        "time": None,
+        "energy": "no_sensor",
+        "twice": "no_sensor",
+        "on_gpus": "no_sensor",
+        "loss": "benchmark",
+        "infinite": "benchmark",
+    }
+
+
 def test_a_loss_that_is_not_a_number_is_a_failure_and_keeps_the_time(rows):
     found = rows([TIME, Figure("loss", float("nan"))])
     assert [(row.status, row.value) for row in found] == [("ok", 0.5), ("failed", None)]

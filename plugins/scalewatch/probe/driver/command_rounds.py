@@ -36,6 +36,7 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
         ending = starter.start(
             replace(task, describe_program=is_first), timeout=left, outputs=files
         )
+        began += ending.delay
         measured = ending.note(ROUND)
         if ending.stop or measured is None:
             return (ending.stop or NO_RESULT).result(call)

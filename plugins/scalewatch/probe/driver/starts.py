@@ -46,6 +46,8 @@ class Ending:
     stop: Stop | None
     """None if all went well."""
     scratch: Path
+    delay: float
+    """Seconds for which the launcher kept the ranks waiting, which are not the case's."""
 
     def note(self, name: str) -> Any:
         return read_note(self.scratch, name)
@@ -100,13 +102,16 @@ class Starter:
         if hung_at is None:
             stop = self._why_stopped(scratch, code, met=met)
         else:
-            stop = self._timed_out(hung_at, watch.waited, met=met)
-        return Ending(replace(stop, of_all_cases=True) if stop and not met else stop, scratch)
+            stop = self._timed_out(hung_at, timeout or self.timeout, met=met)
+        if stop and not met:
+            stop = replace(stop, of_all_cases=True)
+        return Ending(stop, scratch, watch.delay)
 
-    def _timed_out(self, hung_at: str, waited: float, *, met: bool) -> Stop:
+    def _timed_out(self, hung_at: str, allowed: float, *, met: bool) -> Stop:
         limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
         stop = Stop("timeout", f"{limit}\n{hung_at}".strip())
-        launcher_took_it = waited > self.timeout / 2 and (not met or waited > _SLOW_START)
+        # A command's last round may have been left too little time even to start.
+        launcher_took_it = not met and allowed > self.timeout / 2
         return stop.as_fault() if launcher_took_it or reports_fault(hung_at) else stop
 
     def _why_stopped(self, scratch: Path, code: int | None, *, met: bool) -> Stop | None:
@@ -197,21 +202,21 @@ class _Watch:
         self._began = time.monotonic()
         self._met = False
         self.timed_out = False
-        self.waited = 0.0
-        """The seconds of the current case that passed before the ranks met."""
+        self.delay = 0.0
 
     def is_over(self) -> bool:
         if read_stop(self._scratch):
             return True
-        if not self._met:
-            self._met = STARTED in list_notes(self._scratch)
-            self.waited = time.monotonic() - self._began
+        if not self._met and STARTED in list_notes(self._scratch):
+            self._met = True
+            # After an outage of the controller, srun can sleep for two minutes.
+            if (waited := time.monotonic() - self._began) > _SLOW_START:
+                self.delay, self._deadline = waited, self._deadline + waited
         if not self._finished and read_note(self._scratch, FINISHED):
             self._finished, self._deadline = True, time.monotonic() + _EXIT_SECONDS
         if self._finished:
             return time.monotonic() > self._deadline
         if (cases := count_cases(self._results)) > self._cases:
             self._cases, self._deadline = cases, time.monotonic() + self._timeout
-            self.waited = 0.0
         self.timed_out = time.monotonic() > self._deadline
         return self.timed_out
