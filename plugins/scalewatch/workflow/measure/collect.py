@@ -55,6 +55,9 @@ def salvage(run: Run, *, for_good: bool = False) -> None:
         order = read_order(run.files.job(name).path)
         results = read_results(run.at_generation(name.generation), order)
         # Should the run be resumed after all, the other launches can still get their rows.
+        spoilt = {row.launch_id for row in results.measurements if row.cause == "cluster"}
+        if not for_good:
+            results.launches = [each for each in results.launches if each.launch_id not in spoilt]
         finished = {each.launch_id for each in results.launches}
         results.measurements = [
             row
