@@ -12,11 +12,11 @@ class ProgramError(ProbeError):
     """A program has failed, and said why in its own output."""
 
 
-class ClusterError(ProbeError):
+class UnfitClusterError(ProbeError):
     """The cluster, as it is set up, cannot do what the job asks. No commit is to blame."""
 
 
-class FaultError(ClusterError):
+class FaultError(UnfitClusterError):
     """The cluster has failed in a way that may pass, so a further job is worth trying."""
 
 

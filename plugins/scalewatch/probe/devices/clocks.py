@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from scalewatch.probe.errors import ClusterError, SensorError
+from scalewatch.probe.errors import SensorError, UnfitClusterError
 from scalewatch.probe.host import node_name
 from scalewatch.probe.task import list_notes, read_note, write_note
 
@@ -41,7 +41,7 @@ def held(
         print(json.dumps([boards, clock, watts]), file=holder.stdin, flush=True)
         answer = holder.stdout.readline().strip()
         if answer != _APPLIED:
-            raise ClusterError(answer or "the process that sets the GPU's clocks died")
+            raise UnfitClusterError(answer or "the process that sets the GPU's clocks died")
         try:
             yield
         finally:
@@ -49,7 +49,7 @@ def held(
             with suppress(BrokenPipeError):
                 print(file=holder.stdin, flush=True)
         if holder.wait() != 0:
-            raise ClusterError(
+            raise UnfitClusterError(
                 "the GPU's clock or power limit did not stay applied, or was not reset"
             )
 
@@ -64,7 +64,7 @@ def hold(scratch: Path) -> int:
             _apply(scratch, board, clock, watts)
         print(_APPLIED, flush=True)
         sys.stdin.readline()
-    except ClusterError as error:
+    except UnfitClusterError as error:
         print(error, flush=True)
     finally:
         for number in _ENDING_SIGNALS:
@@ -106,12 +106,12 @@ def _apply(scratch: Path, board: str, clock: int | None, watts: float | None) ->
             change({"milliwatts": before}, "nvmlDeviceSetPowerManagementLimit", round(watts * 1e3))
             after = nvml("nvmlDeviceGetPowerManagementLimit", handle) / 1e3
             if abs(after - watts) >= 1:
-                raise ClusterError(f"{setting} was not applied: {board} stayed at {after:g} W")
+                raise UnfitClusterError(f"{setting} was not applied: {board} stayed at {after:g} W")
         if clock:
             setting = f"the clock of {clock} MHz"
             change({"locked": True}, "nvmlDeviceSetGpuLockedClocks", clock, clock)
     except SensorError as error:
-        raise ClusterError(
+        raise UnfitClusterError(
             f"{setting} was not applied to {board} ({error}). Setting it takes root and a value "
             "that the GPU supports; on Slurm, srun can set clocks with --gpu-freq"
         ) from None

@@ -20,7 +20,7 @@ from scalewatch.probe.description import Build, Code
 from scalewatch.probe.driver.checkouts import remove_tree, unpack
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
-from scalewatch.probe.errors import ClusterError, FaultError, ProbeError, describe_exit
+from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import BuildResult, build_folder, write_build
@@ -45,7 +45,7 @@ def perform_build(build: Build, job_folder: Path) -> None:
     except (ProbeError, OSError) as error:
         log.say(str(error))
         status = "failed"
-        cause = "cluster" if isinstance(error, (ClusterError, OSError)) else "build"
+        cause = "cluster" if isinstance(error, (UnfitClusterError, OSError)) else "build"
     seconds = time.monotonic() - began
     cached = status == "cached"
     write_build(folder, BuildResult("ok" if cached else status, seconds, cached, cause))
@@ -55,7 +55,7 @@ def perform_build(build: Build, job_folder: Path) -> None:
 @contextmanager
 def in_use(code: Code) -> Iterator[Path]:
     prefix = _prefix(code)
-    missing = ClusterError(
+    missing = UnfitClusterError(
         f"the build is missing from {prefix}: it failed, or was evicted "
         "while this job waited. Run again to build it, or raise cluster.max_builds_size"
     )
@@ -172,7 +172,7 @@ def _mark_used(prefix: Path) -> bool:
 
 def _prefix(code: Code) -> Path:
     if not code.prefix:
-        raise ClusterError(f"the job names no prefix for commit {code.commit[:12]}")
+        raise UnfitClusterError(f"the job names no prefix for commit {code.commit[:12]}")
     return Path(code.prefix).expanduser().absolute()
 
 

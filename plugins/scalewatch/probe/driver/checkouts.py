@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from scalewatch.probe.description import Code
-from scalewatch.probe.errors import ClusterError, FaultError
+from scalewatch.probe.errors import FaultError, UnfitClusterError
 
 
 def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
@@ -15,7 +15,7 @@ def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
     import zlib
 
     if not code.archive:
-        raise ClusterError(f"the job has no archive of commit {code.commit[:12]}")
+        raise UnfitClusterError(f"the job has no archive of commit {code.commit[:12]}")
     remove_tree(checkout)
     checkout.mkdir(parents=True)
     try:

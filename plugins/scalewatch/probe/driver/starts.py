@@ -17,7 +17,7 @@ from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
-from scalewatch.probe.errors import ClusterError, describe_exit
+from scalewatch.probe.errors import UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.results import count_cases
 from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
@@ -166,7 +166,7 @@ class Starter:
         try:
             processes.start(command, self._job_folder, {**_SRUN_DEFAULTS, **os.environ})
         except OSError as error:
-            raise ClusterError(
+            raise UnfitClusterError(
                 f'cannot start the launcher "{command[0]}": {error.strerror}. On a laptop, '
                 "`pip install 'scalewatch[local]'` brings mpiexec; on a cluster, load MPI in "
                 "cluster.setup or set cluster.launcher"

@@ -6,7 +6,7 @@ import sys
 import traceback
 from dataclasses import replace
 
-from scalewatch.probe.errors import ClusterError, ProbeError, ProgramError
+from scalewatch.probe.errors import ProbeError, ProgramError, UnfitClusterError
 from scalewatch.probe.faults import is_fault
 from scalewatch.probe.task import Stop, Task
 
@@ -22,7 +22,7 @@ def stop_for(
     stop = Stop("failed", words, see_output=isinstance(error, ProgramError))
     if is_fault(error) or not (met or isinstance(error, ProbeError)):
         return stop.as_fault()
-    if not met or isinstance(error, ClusterError) or _lacks_our_extra(error):
+    if not met or isinstance(error, UnfitClusterError) or _lacks_our_extra(error):
         return replace(stop, cause="cluster")
     return stop
 

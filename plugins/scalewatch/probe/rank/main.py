@@ -10,7 +10,7 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from scalewatch.probe.errors import ClusterError
+from scalewatch.probe.errors import UnfitClusterError
 from scalewatch.probe.host import cpu_model
 from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
 from scalewatch.probe.rank.imports import prepare_imports
@@ -85,12 +85,14 @@ def _settings(session: Session, probe: str) -> AbstractContextManager[None]:
     """Holds the GPUs' clock and power limit."""
     task = session.task
     if task.device == "cpu" and (task.gpu_clock or task.power_limit):
-        raise ClusterError("a GPU clock or power limit cannot be applied to a placement on the CPU")
+        raise UnfitClusterError(
+            "a GPU clock or power limit cannot be applied to a placement on the CPU"
+        )
     clock = None if task.clock_set_by_launcher else task.gpu_clock
     if not (clock or task.power_limit) or not session.equipment.tended:
         return nullcontext()
     if task.device == "rocm" or any(gpu.profile for gpu in session.equipment.tended):
-        raise ClusterError(
+        raise UnfitClusterError(
             "the clock or power limit was not applied: the probe sets them only on whole NVIDIA "
             "GPUs; on Slurm, srun can set clocks with --gpu-freq"
         )

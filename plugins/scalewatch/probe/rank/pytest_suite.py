@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scalewatch.probe.errors import ClusterError, ProbeError, ProgramError
+from scalewatch.probe.errors import ProbeError, ProgramError, UnfitClusterError
 
 try:
     import pytest
 except ImportError:
-    raise ClusterError(
+    raise UnfitClusterError(
         f"{sys.executable} has no pytest; install it there, or load it in cluster.setup"
     ) from None
 

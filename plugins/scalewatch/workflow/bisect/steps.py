@@ -132,7 +132,7 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
     if run.study.benchmark(case.benchmark).share_launch:
         job = planned_job(run, placement_key(target.placement))
     new = launches_of(run.study, commit, with_companions(run.study, job, [case]))
-    step = target.value - (target.value / target.ratio if target.ratio else 0)
+    size = target.value - (target.value / target.ratio if target.ratio else 0)
     rows: list[Measurement] = []
     for look, pairs in enumerate(_LOOKS):
         launches = interleave(new, run.base, pairs)
@@ -140,7 +140,7 @@ def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None
         values = launches_by_series(rows)[target.anywhere].pairs()
         if all(value is None for value in values.old):
             raise _GoodEndLostError("the good commit could not be measured")
-        is_bad, is_clear = has_the_change(values.old, values.new, target.ratio, step or -1)
+        is_bad, is_clear = has_the_change(values.old, values.new, target.ratio, size or -1)
         if is_clear:
             break
     return is_bad
