@@ -1,4 +1,4 @@
-"""Finding the commit that made a series worse."""
+"""Finds the commit that made a series worse."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ _LOOKS = (4, 8, 12)
 
 
 class _GoodEndLostError(Exception):
-    """No further step could tell anything."""
+    """Ends a bisection whose good commit cannot be measured."""
 
 
 class Bisection(BaseModel):
@@ -70,7 +70,7 @@ def open_bisection(
     bad: str | None = None,
     benchmarks: Sequence[str] = (),
 ) -> Run:
-    """Of a finding, or of two refs."""
+    """Opens the bisection of a finding, or of two refs."""
     results = StudyResults(Store(home), study_file.study)
     if finding:
         known = {each.id: each for each in results.findings}
@@ -114,7 +114,7 @@ def bisect(run: Run) -> Steps:
 
 
 def _commits(run: Run) -> list[str]:
-    """The good one first, and the bad one last."""
+    """Lists the range's commits, from the good one to the bad one."""
     assert run.base and run.commit
     between = [each.commit for each in run.mirror.first_parents(run.commit, run.base)]
     if not between or run.mirror.merge_base(run.base, run.commit) != run.base:
@@ -125,7 +125,7 @@ def _commits(run: Run) -> list[str]:
 
 
 def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None, bool | None]:
-    """None if the commit cannot be measured."""
+    """Measures whether a commit has the regression. Returns None if it cannot be measured."""
     assert run.base and target.value is not None
     case = Case.from_json(target.case or "")
     job = PlannedJob(target.placement, (case,))
