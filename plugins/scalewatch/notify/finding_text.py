@@ -7,6 +7,7 @@ from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
 from scalewatch.notify import figures
 from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
+from scalewatch.results.environments import shown_kind
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.study.links import benchmark_page, commit_url, run_page
@@ -18,6 +19,7 @@ _KINDS = {
     "regression": "Regression",
     "improvement": "Improvement",
     "environment": "Environment change",
+    "recipe": "Recipe change",
     "failure": "Failure",
     "build_failure": "Build failure",
 }
@@ -29,7 +31,7 @@ def short(commit: str) -> str:
 
 def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool = False) -> str:
     """`Regression in kmeans: time +23%`. `narrowed` follows up an earlier message."""
-    title = _KINDS[finding.kind]
+    title = _KINDS[shown_kind(finding)]
     if finding.benchmark:
         title += f" in {literal(finding.benchmark)}"
     if finding.metric and finding.kind != "failure":

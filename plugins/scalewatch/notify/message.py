@@ -8,6 +8,7 @@ from scalewatch.model.records import Finding
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
+from scalewatch.results.environments import shown_kind
 from scalewatch.results.findings import is_alert
 from scalewatch.results.runs import COMPARISONS, RunResults
 from scalewatch.results.study import StudyResults
@@ -92,7 +93,7 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
 def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
     """`2 regressions, 1 recovery`. It holds no text from users."""
     counts = Counter[str](
-        finding.kind if finding.state in ("open", "noted") else finding.state
+        shown_kind(finding) if finding.state in ("open", "noted") else finding.state
         for finding in findings
     )
     nouns = {
@@ -100,6 +101,7 @@ def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
         "failure": "new failure",
         "regression": "regression",
         "environment": "environment change",
+        "recipe": "recipe change",
         "improvement": "improvement",
         "recovered": "recovered finding",
         "accepted": "accepted finding",

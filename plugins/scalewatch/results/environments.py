@@ -50,9 +50,10 @@ class Differences:
         return "\n".join(lines)
 
 
-def is_recipe_change(finding: Finding) -> bool:
-    """Whether the figures moved along with an edit of how the study builds and sets up the code."""
-    return finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
+def shown_kind(finding: Finding) -> str:
+    """Gives the finding's kind, or `recipe` where the study's own build or set-up was edited."""
+    edited = finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
+    return "recipe" if edited else finding.kind
 
 
 def differences_since(store: Store, verdict: VerdictRecord, good_run: str | None) -> Differences:

@@ -12,6 +12,7 @@ from scalewatch.analysis.verdicts import tolerance_or_default
 from scalewatch.model.records import Finding
 from scalewatch.model.series import Series
 from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.results.environments import shown_kind
 from scalewatch.results.history import History, Line
 from scalewatch.results.scaling import CURVE_KEY
 from scalewatch.results.shifts import SAME_CHANGE
@@ -146,7 +147,7 @@ def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]
             marks.append(
                 {
                     "slot": slot,
-                    "kind": finding.kind,
+                    "kind": shown_kind(finding),
                     "metric": finding.metric,
                     "ratio": rounded(finding.ratio),
                     "placements": finding.placements,

@@ -7,6 +7,7 @@ from typing import Literal
 from scalewatch.analysis.relative import size_of
 from scalewatch.model.records import Finding
 from scalewatch.report.pages.values import last_line
+from scalewatch.results.environments import shown_kind
 from scalewatch.results.history import History, Line, short
 from scalewatch.results.shifts import Shift
 
@@ -87,7 +88,8 @@ def finding_notice(finding: Finding, history: History) -> Notice:
     statement = failure or statement_of(finding.metric, finding.ratio)
     detail = finding.detail.strip()
     if len(detail) > _DETAIL_LENGTH:
-        detail = "…" + detail[-_DETAIL_LENGTH:]
+        # A log's end says most, and a list of differences starts with what changed.
+        detail = f"…{detail[-_DETAIL_LENGTH:]}" if failure else f"{detail[:_DETAIL_LENGTH]}…"
     if finding.state == "accepted":
         detail = f"Accepted: {finding.reason}"
     has_interval = finding.low is not None and finding.high is not None
@@ -96,7 +98,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         figure="failed" if failure else change_text(finding.ratio),
         interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
         benchmark=finding.benchmark,
-        statement="The environment changed" if is_environment else statement,
+        statement=f"The {shown_kind(finding)} changed" if is_environment else statement,
         status=finding.state if settled else "",
         metric=finding.metric,
         case=next(iter(history.finding_cases.get(finding.id, ())), None),

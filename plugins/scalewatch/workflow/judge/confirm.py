@@ -9,6 +9,7 @@ from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
+from scalewatch.results.environments import differences_since
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -21,7 +22,6 @@ from scalewatch.workflow.judge.assessments import (
     save_confirmed,
 )
 from scalewatch.workflow.judge.decisions import decide, launches_by_series
-from scalewatch.workflow.judge.details import environment_differences
 from scalewatch.workflow.judge.detect import measured
 from scalewatch.workflow.runs.plan import (
     PlannedJob,
@@ -55,7 +55,8 @@ def _is_unexplained(run: Run, assessment: Assessment) -> bool:
     moved = assessment.environment
     if not (assessment.older and moved and moved.outcome == "regressed"):
         return False
-    return not environment_differences(Store(run.home), assessment.verdict, assessment.good_run)
+    differences = differences_since(Store(run.home), assessment.verdict, assessment.good_run)
+    return not differences.explain_a_change
 
 
 def settle(

@@ -15,7 +15,7 @@ from scalewatch.results.metrics import policy_of
 from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment
 
-ENVIRONMENT_NOTE = "the environment changed: an unchanged commit moved just as much"
+ENVIRONMENT_NOTE = "the environment or the recipe changed: an unchanged commit moved just as much"
 _CHANGED = ("regressed", "improved")
 
 

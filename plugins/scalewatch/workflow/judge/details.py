@@ -1,17 +1,10 @@
-"""Words for a finding: where in the scaling it shows, and what differs in the environment."""
+"""Words for where in the scaling a finding shows."""
 
-import json
 from collections.abc import Sequence
 
-import pyarrow.compute as pc
-
 from scalewatch.model.placement import Placement, counted
-from scalewatch.model.records import LaunchRecord, Measurement, VerdictRecord
+from scalewatch.model.records import VerdictRecord
 from scalewatch.results.scaling import CURVE_KEY, efficiencies
-from scalewatch.store.store import Store
-
-# They differ between any two launches, and explain nothing.
-_PASSING_FACTS = ("job", "node", "host", "uuid", "clock")
 
 
 def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> str:
@@ -39,24 +32,6 @@ def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> s
     return " ".join(sentences)
 
 
-def environment_detail(store: Store, verdict: VerdictRecord, good_run: str | None) -> str:
-    differences = environment_differences(store, verdict, good_run)
-    return "\n".join(differences) or "The recorded driver, MPI and package versions are the same."
-
-
-def environment_differences(
-    store: Store, verdict: VerdictRecord, good_run: str | None
-) -> list[str]:
-    old = _environment(store, verdict, good_run)
-    new = _environment(store, verdict, verdict.run_id)
-    return [
-        f"{name}: {old.get(name, 'absent')} -> {new.get(name, 'absent')}"
-        for name in sorted(old.keys() | new.keys())
-        if old and new and old.get(name) != new.get(name)
-        if name.startswith("package ") or not any(word in name for word in _PASSING_FACTS)
-    ]
-
-
 def _curve(verdict: VerdictRecord) -> dict[str, object]:
     return {name: getattr(verdict, name) for name in CURVE_KEY}
 
@@ -82,16 +57,3 @@ def _efficiencies(curve: Sequence[VerdictRecord], largest: VerdictRecord) -> tup
     new = {each.series: each.value or 0 for each in curve}
     old = {each.series: new[each.series] / (each.ratio or 1) for each in curve}
     return efficiencies(old)[largest.series], efficiencies(new)[largest.series]
-
-
-def _environment(store: Store, verdict: VerdictRecord, run_id: str | None) -> dict[str, str]:
-    """Of a launch of the verdict's case in that run."""
-    if run_id is None:
-        return {}
-    wanted = (pc.field("run_id") == run_id) & ~pc.field("reference")
-    for name in ("benchmark", "ranks", "device"):
-        wanted &= pc.field(name) == getattr(verdict, name)
-    found = store.table(Measurement, verdict.study, columns=["launch_id"], filter=wanted)
-    ids = found["launch_id"].to_pylist()
-    launches = store.records(LaunchRecord, verdict.study, launch_id=ids[0]) if ids else []
-    return dict(json.loads(launches[0].environment)) if launches else {}

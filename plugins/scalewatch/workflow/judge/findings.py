@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, FindingKind
+from scalewatch.results.environments import Differences, compiler_caveat, differences_since
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment
-from scalewatch.workflow.judge.details import environment_detail, scaling_detail
+from scalewatch.workflow.judge.details import scaling_detail
 from scalewatch.workflow.runs.run import Run
 
 
@@ -33,6 +34,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
     for (kind, benchmark, metric), members in groups.items():
         worst = max(members, key=_size)
         measure = worst.environment or worst.verdict
+        differences = _differences(store, worst)
         finding = Finding(
             study=run.study.name,
             id=digest(run.study.name, run.id, kind, benchmark, metric, length=8),
@@ -47,7 +49,8 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             low=measure.low,
             high=measure.high,
             placements=tuple(p.label for p in sorted({a.verdict.placement for a in members})),
-            detail=_detail(store, kind, worst, assessments),
+            detail=_detail(store, worst, assessments, differences),
+            differences=tuple(differences.changed),
             recorded_at=datetime.now(UTC),
         )
         found.append(Found(replace(finding, culprits=_culprits(run, finding)), members))
@@ -79,17 +82,22 @@ def _culprits(run: Run, finding: Finding) -> tuple[str, ...]:
     return tuple(each.commit for each in between)
 
 
+def _differences(store: Store, worst: Assessment) -> Differences:
+    """Compares the recorded conditions where no commit can explain the change."""
+    if worst.failed or (worst.verdict.commit and not worst.environment):
+        return Differences()
+    return differences_since(store, worst.verdict, worst.good_run)
+
+
 def _detail(
-    store: Store, kind: FindingKind, worst: Assessment, assessments: Sequence[Assessment]
+    store: Store, worst: Assessment, assessments: Sequence[Assessment], differences: Differences
 ) -> str:
     verdict = worst.verdict
     if worst.failed:
         return verdict.note
-    if kind == "environment":
+    if worst.environment:
         moved = sum(each.environment is not None for each in assessments)
         lead = f"{moved} series moved, most of all {verdict.metric} of {verdict.case_label}."
-        return f"{lead}\n{environment_detail(store, verdict, worst.good_run)}"
-    detail = scaling_detail(verdict, [each.verdict for each in assessments])
-    if verdict.commit is None:  # Only what is installed can explain it.
-        return f"{detail}\n{environment_detail(store, verdict, worst.good_run)}".strip()
-    return detail
+        return f"{lead}\n{differences.text}"
+    scaling = scaling_detail(verdict, [each.verdict for each in assessments])
+    return "\n".join(filter(None, [scaling, differences.text, compiler_caveat(store, verdict)]))

@@ -192,7 +192,7 @@ function markLayout(marks, shown) {
       yanchor: "top",
       showarrow: false,
       borderpad: 2,
-      text: kind === "environment" ? "environment" : `<b>${formatRatio(ratio)}</b>`,
+      text: ["environment", "recipe"].includes(kind) ? kind : `<b>${formatRatio(ratio)}</b>`,
       font: { color: colour(tone) },
       bgcolor: colour("surface"),
       bordercolor: colour(tone),
