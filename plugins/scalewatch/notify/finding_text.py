@@ -30,7 +30,10 @@ def short(commit: str) -> str:
 
 
 def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool = False) -> str:
-    """`Regression in kmeans: time +23%`. `narrowed` follows up an earlier message."""
+    """Sums a finding up: `Regression in kmeans: time +23%`.
+
+    `narrowed` follows up an earlier message.
+    """
     title = _KINDS[shown_kind(finding)]
     if finding.benchmark:
         title += f" in {literal(finding.benchmark)}"
@@ -63,7 +66,7 @@ class FindingText:
         return "\n\n".join(filter(None, blocks))
 
     def commit(self, commit: str) -> str:
-        """Its short hash, linked where possible, and its subject."""
+        """Shows a commit's short hash, linked where possible, and its subject."""
         name = self.markup.literal(short(commit))
         if template := commit_url(self.results.study):
             name = self.markup.link(name, template.replace("{commit}", commit))

@@ -56,7 +56,7 @@ def findings_message(
     limit: int,
     narrowed: Collection[str] = (),
 ) -> str:
-    """As many in full as fit in `limit` characters, then headlines, then a count."""
+    """Tells as many findings in full as fit in `limit` characters, then headlines, then a count."""
     text, findings = FindingText(results, markup), worst_first(findings)
     titles = [headline(each, markup.literal, narrowed=each.id in narrowed) for each in findings]
     blocks: list[str] = []
@@ -91,7 +91,7 @@ def worst_first(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
-    """`2 regressions, 1 recovery`. It holds no text from users."""
+    """Sums a run up, with no text from users: `2 regressions, 1 recovery`."""
     counts = Counter[str](
         shown_kind(finding) if finding.state in ("open", "noted") else finding.state
         for finding in findings
@@ -128,7 +128,7 @@ def run_url(study: Study, run_id: str) -> str | None:
 
 
 def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> list[str]:
-    """What the run could not measure or decide, unless a finding says so already."""
+    """Lists what the run could not measure or decide, unless a finding says so already."""
     told = {(finding.kind, finding.benchmark) for finding in findings if is_alert(finding)}
     blocks = []
     if ("build_failure", None) not in told:
