@@ -16,7 +16,8 @@ import psutil
 import pytest
 
 import scalewatch
-from scalewatch.model.records import TuneAnswer
+from scalewatch.model.records import Finding, TuneAnswer
+from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from support.airflow_server import wait_for
 from support.airflow_studies import SECRET, serving
@@ -74,6 +75,7 @@ def gate(served):
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
     sides |= {"hooked", "hooked_backfill", "hooked_bisect"}
+    sides |= {"judged", "judged_backfill", "judged_bisect"}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
     [error] = wait_for(airflow.import_errors, "the broken study to show")
@@ -243,6 +245,36 @@ def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow,
     assert airflow.job_of(task).ending().state == "cancelled"
     [error] = rows(airflow, "gated", run_id).error
     assert "cancelled" in error
+
+
+def test_a_task_marked_failed_blames_no_commit_and_once_cleared_only_its_last_try_counts(
+    served, airflow, gate
+):
+    def results():
+        return StudyResults(Store(airflow.home), "judged")
+
+    airflow.wait_for_dags("judged", "judged_backfill")
+    (gate / "go").touch()
+    airflow.succeed("judged_backfill", airflow.trigger("judged_backfill", range="..main~1"))
+    (gate / "go").unlink()
+    (gate / "starts").write_text("")
+
+    run_id = airflow.trigger("judged")
+    wait_for((gate / "starts").read_text, "the second benchmark's launch")
+    airflow.mark(airflow.wait_for_task("judged", run_id, "measure", "deferred"), "failed")
+    assert airflow.finish("judged", run_id) == "failed"
+    failures = results().of_run(run_id).failures
+    assert [(row.benchmark, row.cause) for row in failures] == [("gated", "cancelled")]
+    assert not Store(airflow.home).records(Finding, "judged")
+
+    (gate / "go").touch()
+    airflow.clear(airflow.task("judged", run_id, "measure"))
+    airflow.succeed("judged", run_id)
+    verdicts = [(v.benchmark, v.outcome) for v in results().verdicts() if v.metric == "time"]
+    assert sorted(verdicts) == [("gated", "unchanged"), ("quick", "unchanged")]
+    assert results().of_run(run_id).failures == []
+    assert "cancelled" not in airflow.log(airflow.task("judged", run_id, "finish"))
+    assert not Store(airflow.home).records(Finding, "judged")
 
 
 def test_marking_a_backfill_failed_stores_and_shows_what_its_job_had_finished(

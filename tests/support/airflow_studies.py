@@ -44,6 +44,7 @@ def gated_at_the_head(benchmark):
     import library
     gated(benchmark) if library.VERSION == 3 else benchmark(int)
 """
+GATED_COMMAND = 'echo >>"$GATE/starts"; until [ -e "$GATE/go" ]; do sleep 0.1; done; echo seconds 1'
 QUICK = {"rounds": 2, "warmup": 0}
 # These tests are about Airflow, and noise must not start a bisection in the middle of them.
 UNJUDGED = {name: {"alert": False, "tolerance": "99%"} for name in ("time", "memory", "version")}
@@ -101,6 +102,17 @@ def write_studies(folder):
             "gated",
             cluster={"env": {"GATE": str(folder / "gate")}},
             benchmarks=[{"name": "gated", "python": "suite.py:gated", **QUICK}],
+        ),
+        write_study(
+            studies,
+            "judged",
+            source={"repository": str(repository.path)},
+            cluster={"env": {"GATE": str(folder / "gate")}},
+            metrics={"time": {"pattern": r"seconds (\S+)"}, "memory": UNJUDGED["memory"]},
+            benchmarks=[
+                {"name": name, "command": ["sh", "-c", script], "rounds": 1, "warmup": 0}
+                for name, script in (("quick", "echo seconds 1"), ("gated", GATED_COMMAND))
+            ],
         ),
         write_study(
             studies,
