@@ -79,6 +79,7 @@ def test_what_the_budget_left_out_says_so(simulated):
 
 def test_a_job_killed_for_memory_costs_only_the_launch_that_was_too_large(simulated):
     simulated.study["benchmarks"] = [simulated.benchmark(name) for name in ("a", "huge", "z")]
+    simulated.with_history()
     commit = simulated.commit()
     kills = in_turn(Fault("out_of_memory", after=1), Fault("out_of_memory"), then=None)
 
@@ -91,6 +92,7 @@ def test_a_job_killed_for_memory_costs_only_the_launch_that_was_too_large(simula
     simulated.cluster.fault = killed_in_huge
     assert simulated.run().code == 3
     assert times(simulated, commit) == [(1, None), (None, "benchmark"), (1, None)]
+    assert [(each.kind, each.culprits) for each in simulated.findings()] == [("failure", (commit,))]
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,6 @@ from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Steps
 from scalewatch.workflow.runs.run import Run
 
-BUILD_FAILED = "the build failed"
-
 
 @dataclass(frozen=True)
 class BuildFailure:
@@ -79,12 +77,6 @@ def launch_built(run: Run, order: Order) -> Steps:
     return carry_out(run, order, without=unbuilt)
 
 
-def build_error(run: Run, commit: str | None) -> str | None:
-    """Returns the error of a build that failed through the fault of its commit."""
-    failure = build_failure(run, commit)
-    return failure.error if failure and failure.cause == "build" else None
-
-
 def build_failure(run: Run, commit: str | None) -> BuildFailure | None:
     file = _outcome_file(run, commit) if commit else None
     text = file.read_text() if file and file.exists() else ""
@@ -115,7 +107,7 @@ def _keep_outcomes(run: Run, order: Order) -> None:
             failure = BuildFailure(cause_of_ending(job), log)
         elif cause := cause_of_build(result):
             late = " to finish within build_timeout" if result.status == "timeout" else ""
-            failure = BuildFailure(cause, f"{BUILD_FAILED}{late}:\n{last_lines(log)}")
+            failure = BuildFailure(cause, f"the build failed{late}:\n{last_lines(log)}")
         outcomes[commit] = json.dumps(asdict(failure)) if failure else ""
         records.append(
             BuildRecord(

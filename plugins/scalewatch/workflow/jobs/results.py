@@ -24,7 +24,6 @@ from scalewatch.workflow.jobs.logs import describe_ending, log_tail
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.run import Run
 
-NOT_LAUNCHED = "not launched: "
 _LAUNCH_LOG_BYTES = 8000
 
 
@@ -105,9 +104,9 @@ def _why_undone(
     if failure := build_failure(run, commit):
         return "failed", failure.cause, failure.error
     if stopped:
-        return "skipped", "budget", NOT_LAUNCHED + stopped
+        return "skipped", "budget", f"not launched: {stopped}"
     if job is None:
-        error = NOT_LAUNCHED + "its job was never made; see the failed task's log"
+        error = "not launched: its job was never made; see the failed task's log"
         return "failed", "cancelled", error
     ending = job.ending()
     statuses: dict[str, Status] = {"timeout": "timeout", "no_device": "skipped"}
