@@ -39,7 +39,7 @@ def save(store, study, rows):
 
 def run(number, commit, *, kind="history", names=("kmeans",), metrics=None, **columns):
     definition = {"name": "any", "benchmarks": [{"name": n, "command": "true"} for n in names]}
-    definition["metrics"] = metrics or {}
+    definition |= {"metrics": metrics or {}, "matrix": {"nodes": [1, 2, 4, 8]}}
     if commit:
         definition["source"] = {"repository": "git@example.org:team/lib.git", "branch": "main"}
     usual = {"study": "", "run_id": f"run-{number}", "started_at": day(number)}
