@@ -1,26 +1,24 @@
-"""Fit each scaling curve without its largest node count, and predict that one.
+"""Predict each scaling curve's largest node count, without its last point and its last two.
 
-usage: python scaling_holdout.py TIMES.csv   (columns: benchmark, framework, nodes, status, seconds)
+usage: python scaling_holdout.py CURVES.csv   (columns: benchmark, machine, nodes, seconds)
 """
 
 import sys
 
 import pandas as pd
 
-from scalewatch.analysis.models import fit_scaling
+from scalewatch import fit_scaling
 
 if __name__ == "__main__":
-    runs = pd.read_csv(sys.argv[1]).query("status == 'success'")
-    for (benchmark, framework), curve in runs.groupby(["benchmark", "framework"]):
+    scores = []
+    for (benchmark, _), curve in pd.read_csv(sys.argv[1]).groupby(["benchmark", "machine"]):
         times = curve.groupby("nodes")["seconds"].median()
-        model = fit_scaling(times.index[:-1], times.iloc[:-1])
-        print(f"{benchmark} ({framework}) on {', '.join(map(str, times.index))} nodes: ", end="")
-        if model is None:
-            print("too few node counts")
-            continue
-        actual, predicted = times.iloc[-1], model.predict(times.index[-1])
-        print(
-            f"took {actual:.1f} s, predicted {predicted.time:.1f} s "
-            f"({predicted.time / actual - 1:+.0%}; {predicted.low:.1f} to {predicted.high:.1f}), "
-            f"serial fraction {model.serial_fraction:.2%}, communication: {model.growth}"
-        )
+        for withheld in (1, 2):
+            if model := fit_scaling(times.index[:-withheld], times.iloc[:-withheld]):
+                actual, predicted = times.iloc[-1], model.predict(times.index[-1])
+                error, width = abs(predicted.time / actual - 1), predicted.high / predicted.low
+                scores.append((benchmark, error, predicted.low <= actual <= predicted.high, width))
+    table = pd.DataFrame(scores, columns=["benchmark", "error", "covered", "high_over_low"])
+    table = pd.concat([table, table.assign(benchmark="all")])
+    figures = {"benchmark": "size", "error": "median", "covered": "mean", "high_over_low": "median"}
+    print(table.groupby("benchmark").agg(figures).round(3).to_string())

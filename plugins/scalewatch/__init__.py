@@ -8,12 +8,22 @@ _HOMES = {
     "read": "scalewatch.report.tables",
     "find_changes": "scalewatch.analysis.changes",
     "Change": "scalewatch.analysis.changes",
+    "fit_scaling": "scalewatch.analysis.models",
     "judge": "scalewatch.analysis.verdicts",
     "Verdict": "scalewatch.analysis.verdicts",
     "search": "scalewatch.analysis.search",
     "ScalewatchError": "scalewatch.model.errors",
 }
-__all__ = ["Change", "ScalewatchError", "Verdict", "find_changes", "judge", "read", "search"]
+__all__ = [
+    "Change",
+    "ScalewatchError",
+    "Verdict",
+    "find_changes",
+    "fit_scaling",
+    "judge",
+    "read",
+    "search",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scalewatch.analysis.models import fit_scaling
+from scalewatch import ScalewatchError, fit_scaling
 from scalewatch.model.series import Series
 from scalewatch.results.changes import changes_table
 from scalewatch.results.points import points
@@ -115,8 +115,41 @@ def test_noise_rarely_passes_for_communication_and_the_interval_holds():
         model = fit_scaling(NODES, times)
         covered += model.predict().low < next_time < model.predict().high
         communicating += model.growth is not None
-    assert 165 <= covered <= 195
+    assert covered >= 190
     assert communicating <= 15
+
+
+def test_the_interval_covers_curves_that_leave_the_law_without_being_useless():
+    random, covered, widths = np.random.default_rng(0), 0, []
+    for _ in range(200):
+        exponents = 1.05 + np.cumsum(random.normal(-0.12, 0.15, 6))
+        *times, next_time = 100 * 2.0 ** -np.cumsum([0, *exponents])
+        prediction = fit_scaling(NODES, times).predict(64)
+        covered += prediction.low < next_time < prediction.high
+        widths.append(prediction.high / prediction.low)
+    assert covered >= 180
+    assert np.median(widths) < 2.4
+
+
+def test_a_curve_that_is_faster_than_linear_is_continued_from_where_it_is():
+    times = 100 / NODES**1.25
+    prediction = fit_scaling(NODES, times).predict(64)
+    assert 100 / 64**1.25 < prediction.time < times[-1] / 2
+    assert prediction.low < 100 / 64**1.25
+
+
+def test_a_measured_node_count_is_predicted_as_measured_and_a_far_one_more_vaguely():
+    model = fit_scaling([1, 2, 4, 8], [8, 4.4, 2.1, 1.5])
+    assert model.predict(4).time == pytest.approx(2.1)
+    widths = [model.predict(n).high / model.predict(n).low for n in (8, 16, 64, 512)]
+    assert widths == sorted(set(widths))
+
+
+def test_input_that_makes_no_curve_is_refused():
+    with pytest.raises(ScalewatchError, match="3 node counts, but 2 times"):
+        fit_scaling([1, 2, 4], [4, 2])
+    with pytest.raises(ScalewatchError, match="on 0 nodes"):
+        fit_scaling(NODES, 1 / NODES).predict(0)
 
 
 def test_ideal_scaling_names_no_limit_far_beyond_the_data():

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import fdtrc, stdtrit
+from scipy.special import fdtrc
 
 from scalewatch.analysis.relative import Floats, Values, as_floats, middle
+from scalewatch.model.errors import InputError
 
 MIN_NODE_COUNTS = 3
 """The fewest for a fit: two parameters, and one point more to tell how well they fit."""
@@ -18,6 +19,12 @@ MAX_EXTRAPOLATION = 16
 Growth = Literal["log", "linear"]
 _GROWTHS: tuple[Growth, ...] = ("log", "linear")
 _SIGNIFICANCE = 0.05
+
+# Half the 90% interval's logarithm, as real curves miss it one doubling from the data: by a bend
+# that nothing announces, and by this much of the curve's own unevenness.
+_SURPRISE = 0.34
+_PER_UNEVENNESS = 0.6
+_NORMAL_95 = 1.645
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class ScalingModel:
     """How communication grows with the nodes. None for plain Amdahl."""
     nodes: tuple[int, ...]
     """The node counts that were measured, ascending."""
+    times: tuple[float, ...]
+    """The median time of each."""
     misfit: float
     """The relative standard deviation of the measured times about the model."""
     freedom: int = field(repr=False)
@@ -64,13 +73,25 @@ class ScalingModel:
         return int(counts[max(too_many[0] - 1, 0)]) if len(too_many) else None
 
     def predict(self, nodes: int | None = None) -> Prediction:
-        """Predicts the time, by default for twice the largest measured node count."""
-        nodes = nodes or 2 * self.nodes[-1]
-        counts = np.array([*self.nodes, nodes], float)
-        slopes = _terms(counts, self.growth) / self._times(counts)[:, None]
-        leverage = np.square(slopes[-1] @ np.linalg.pinv(slopes[:-1])).sum()
-        margin = stdtrit(self.freedom, 0.95) * self.misfit * math.sqrt(1 + leverage)
-        time, factor = self.time(nodes), math.exp(min(margin, 20))
+        """Predicts the time, by default for twice the largest measured node count.
+
+        Real curves leave any law, so it starts from the nearest measured times, not from the fit.
+        """
+        nodes = 2 * self.nodes[-1] if nodes is None else nodes
+        if not 1 <= nodes < math.inf:
+            raise InputError(f"cannot predict the time on {nodes} nodes; give 1 or more")
+        at, known, times = math.log2(nodes), np.log2(self.nodes), np.log(self.times)
+        residuals = times - np.log(self._times(np.array(self.nodes, float)))
+        by_law = math.log(self.time(nodes)) + float(np.interp(at, known, residuals))
+        by_trend = _continued(known, times, at) if at > known[-1] else by_law
+        doublings = float(np.abs(known - at).min())
+        margin = math.hypot(
+            _SURPRISE * max(doublings**0.25, doublings / 1.7),
+            _PER_UNEVENNESS * _unevenness(known, times) * math.sqrt(doublings),
+            (by_law - by_trend) / 2,
+        )
+        time = math.exp((by_law + by_trend) / 2)
+        factor = math.exp(min(max(margin, _NORMAL_95 * self.misfit), 20))
         return Prediction(nodes, time, time / factor, time * factor)
 
     def _times(self, nodes: Floats) -> Floats:
@@ -82,6 +103,8 @@ class ScalingModel:
 def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:
     """Fits strong-scaling times, of which a node count may have several. None for too few."""
     all_counts, all_times = as_floats(nodes), as_floats(times)
+    if len(all_counts) != len(all_times):
+        raise InputError(f"got {len(all_counts)} node counts, but {len(all_times)} times")
     usable = np.isfinite(all_times) & (all_times > 0) & (all_counts >= 1)
     counts = np.unique(all_counts[usable])
     if len(counts) < MIN_NODE_COUNTS:
@@ -92,6 +115,29 @@ def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:
         return amdahl
     richer = min((_fit(counts, medians, growth) for growth in _GROWTHS), key=lambda m: m.misfit)
     return richer if _fits_better(richer, amdahl) else amdahl
+
+
+def _continued(known: Floats, times: Floats, at: float) -> float:
+    """Continues a curve from its last doubling alone. All figures are logarithms."""
+    span = min(1.0, known[-1] - known[0])
+    gain = math.exp(np.interp(known[-1] - span, known, times) - times[-1])
+    parallel, ahead = (gain - 1) / (2**span - 1), at - known[-1]
+    if 0 <= parallel <= 1:
+        return float(times[-1] + math.log(1 - parallel + parallel / 2**ahead))
+    slope = math.log(gain) / span
+    if parallel < 0:
+        return float(times[-1] - slope * ahead)
+    # Faster than linear means that the data has begun to fit a cache, which soon stops paying.
+    excess = (slope - math.log(2)) * (1 - 0.5**ahead)
+    return float(times[-1] - math.log(2) * ahead - excess)
+
+
+def _unevenness(known: Floats, times: Floats) -> float:
+    """Measures how much a curve's exponent has changed between its last doublings."""
+    span = known[-1] - known[0]
+    grid = known[-1] - min(1.0, span / 2) * np.arange(min(max(int(span), 2), 4) + 1)
+    exponents = np.diff(np.interp(grid, known, times)) / np.diff(grid) / math.log(2)
+    return math.sqrt(np.square(np.diff(exponents)).mean())
 
 
 def _terms(nodes: Floats, growth: Growth | None) -> Floats:
@@ -107,7 +153,9 @@ def _fit(nodes: Floats, times: Floats, growth: Growth | None) -> ScalingModel:
     misfit = math.sqrt(np.square(np.log(terms @ weights)).sum() / freedom)
     serial, parallel, communication = [*map(float, weights), 0.0][:3]
     counts = tuple(int(count) for count in nodes)
-    return ScalingModel(serial, parallel, communication, growth, counts, misfit, freedom)
+    return ScalingModel(
+        serial, parallel, communication, growth, counts, tuple(times.tolist()), misfit, freedom
+    )
 
 
 def _fits_better(richer: ScalingModel, plain: ScalingModel) -> bool:
