@@ -127,6 +127,25 @@ def test_a_study_can_limit_whose_label_counts():
         assert "not in webhook.maintainers" in decision(delivery, maintainers="other").reason
 
 
+@pytest.mark.parametrize(
+    ("user", "is_bot"),
+    [
+        ("project_12_bot_4ffca233d8298ea1", True),
+        ("group_9_bot3", True),
+        ("service_account_group_345_6018816a", True),
+        ("GitLab-Security-Bot", True),
+        ("talbot", False),
+        ("botond", False),
+    ],
+)
+def test_gitlabs_bots_are_known_by_their_names(user, is_bot):
+    _, payload = merge_request("update", [], LABEL)
+    delivery = None, payload | {"user": {"username": user}}
+
+    assert isinstance(decision(delivery), Ignored) == is_bot
+    assert decision(delivery, maintainers=user) == WantedRun(HEAD, 7)
+
+
 def test_a_pull_requests_run_is_apart_from_that_of_its_fast_forward():
     assert WantedRun(HEAD, 7).id != WantedRun(HEAD).id
     assert WantedRun(HEAD, 7).conf == {"commit": HEAD, "webhook": True, "pull_request": 7}

@@ -242,3 +242,13 @@ def test_a_commit_from_a_fork_gets_its_status_despite_a_conflict(story, forge):
     tell(story, run_id)
 
     assert forge.status(OFF_BRANCH)["ref"] == "refs/merge-requests/7/head"
+
+
+@only_gitlab
+@pytest.mark.parametrize("knows_skipped", [True, False])
+def test_an_outage_of_the_cluster_does_not_fail_the_projects_pipeline(story, forge, knows_skipped):
+    if not knows_skipped:
+        forge.states = ("success", "failed")
+    tell(story, story.run(COMMITS[1], None, status="failed", cause="cluster", error="no answer"))
+
+    assert [status["state"] for status in forge.statuses] == ["skipped"] * knows_skipped

@@ -153,6 +153,7 @@ class GitHub(Forge):
 class GitLab(Forge):
     API, AUTHOR, COMMENT_LIMIT = "/api/v4", "author", 1_000_000
     fork_commits = ()
+    states = ("pending", "running", "success", "failed", "canceled", "skipped")
 
     def routes(self):
         root = "/projects/team%2Fmylib"
@@ -171,7 +172,7 @@ class GitLab(Forge):
             return Answer(404, {"message": "404 Commit Not Found"})
         if commit in self.fork_commits and "ref" not in content:
             return Answer(404, {"message": "404 References for commit Not Found"})
-        if content["state"] not in ("pending", "running", "success", "failed", "canceled"):
+        if content["state"] not in self.states:
             return Answer(400, {"error": "state does not have a valid value"})
         if max(len(content["description"]), len(content.get("target_url", ""))) > 255:
             return Answer(400, {"message": "is too long (maximum is 255 characters)"})

@@ -1,6 +1,7 @@
 """What a delivery from GitHub or GitLab says has happened."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_plus
@@ -12,6 +13,12 @@ from scalewatch.model.errors import InputError
 Hash = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 Number = Annotated[int, Field(strict=True, gt=0, lt=2**31)]
 Payload = TypeVar("Payload", bound=BaseModel)
+
+# GitLab's payloads do not mark bots. These are the names that it gives to access tokens, service
+# accounts and its own bots, and that people give to theirs.
+_GITLAB_BOT = re.compile(
+    r"^(project|group)_\d+_bot|^service[-_]account|(^|[-_.])bot([-_.]|\d*$)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -204,7 +211,7 @@ def _merge_request(event: _MergeRequest) -> Event:
         request.iid,
         added,
         event.user,
-        event.by_bot,
+        by_bot=event.by_bot or bool(_GITLAB_BOT.search(event.user)),
     )
 
 

@@ -132,9 +132,20 @@ class GitHubApi(ForgeApi):
 
 class GitLabApi(ForgeApi):
     def set_status(self, status: CommitStatus) -> None:
+        # A status joins the commit's own pipeline, which only the commit's faults may turn red.
+        error_state = "failed" if status.code_failed else "skipped"
+        state = {"success": "success", "failure": "failed", "error": error_state}[status.state]
+        try:
+            self._post_status(status, state)
+        except MessageRefusedError as error:
+            if state == "skipped" and error.status == 400:
+                raise UndeliverableError(f"this GitLab has no state 'skipped': {error}") from None
+            raise
+
+    def _post_status(self, status: CommitStatus, state: str) -> None:
         path = f"{self._root}/statuses/{status.commit}"
         content = {
-            "state": "success" if status.state == "success" else "failed",
+            "state": state,
             "name": status.context,
             "description": one_line(status.description, 255),
         }

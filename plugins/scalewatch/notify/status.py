@@ -12,6 +12,7 @@ from scalewatch.notify.message import (
     tally,
     worst_first,
 )
+from scalewatch.results.causes import is_failure
 from scalewatch.results.findings import ALERTS, is_alert
 from scalewatch.results.study import StudyResults
 
@@ -26,6 +27,8 @@ class CommitStatus:
     description: str
     url: str | None
     pull_request: int | None = None
+    code_failed: bool = False
+    """An `error` is the doing of a benchmark or the build, and not only of the cluster."""
 
 
 def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStatus:
@@ -40,7 +43,8 @@ def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStat
     summary = outcome(ended, findings)
     text = f"{summary[0].upper()}{summary[1:]}. {tally(ended)}"
     state: Literal["error", "success"] = "error" if ended.gap else "success"
-    return CommitStatus(commit, context, state, text, url, run.pull_request)
+    code_failed = any(is_failure(row.status, row.cause) for row in ended.failures)
+    return CommitStatus(commit, context, state, text, url, run.pull_request, code_failed)
 
 
 def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> CommitStatus | None:
