@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from scalewatch.clusters.settings import Cluster
@@ -41,16 +42,37 @@ def time_limit(job: Job) -> float | None:
 
 
 def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Sequence[str] = ()) -> str:
-    program, *arguments = job.command
-    parts = [
-        ["#!/bin/bash", *header],
-        [_OPENING],
+    parts = [["#!/bin/bash", *header], [_OPENING], *_work(job, after_setup)]
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+
+def _work(job: Job, after_setup: Sequence[str]) -> list[list[str]]:
+    if not job.turns:
+        return [*_preparation(job, after_setup), [_command(job.command)]]
+    parts, calls = [], []
+    clusters: list[Cluster] = []
+    for turn in job.turns:
+        if turn.cluster not in clusters:
+            clusters.append(turn.cluster)
+            own = _preparation(job.model_copy(update={"cluster": turn.cluster}), after_setup)
+            # A subshell, so that nothing of one set-up reaches the next. Set-up may change "$@".
+            opening = [f"with_setup_{len(clusters)}() (", 'turn=("$@")']
+            parts.append([*opening, *chain(*own), 'SCALEWATCH_ELAPSED=$SECONDS "${turn[@]}"', ")"])
+        number = clusters.index(turn.cluster) + 1
+        calls.append(f"with_setup_{number} {_command(turn.command)} || exit")
+    return [*parts, calls]
+
+
+def _preparation(job: Job, after_setup: Sequence[str]) -> list[list[str]]:
+    return [
         [*_own_environment(job.cluster), *_variables(job)],
         _setup(job.cluster.setup),
         list(after_setup),
-        [" ".join([quote_path(program), *map(shlex.quote, arguments), '"$@"'])],
     ]
-    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+
+def _command(words: Sequence[str]) -> str:
+    return " ".join([quote_path(words[0]), *map(shlex.quote, words[1:]), '"$@"'])
 
 
 def _own_environment(cluster: Cluster) -> list[str]:

@@ -51,6 +51,15 @@ class JobStatus(BaseModel):
         return self.state not in ACTIVE_STATES
 
 
+class Turn(BaseModel):
+    """One of several commands of a job, each of which has variables and set-up of its own."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    cluster: Cluster
+    command: tuple[str, ...]
+
+
 class Job(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -63,6 +72,8 @@ class Job(BaseModel):
     placement: Placement
     command: tuple[str, ...]
     """Run once, in the job's folder, after the cluster's set-up lines."""
+    turns: tuple[Turn, ...] = ()
+    """Run one after another instead of `command`, each in a shell of its own."""
     expected_seconds: float | None = None
     """The longest that the command can take, if known. It sizes the default time limit."""
     background: bool = False

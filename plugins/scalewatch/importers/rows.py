@@ -39,6 +39,7 @@ _DEFAULTS = {
     "threads": 1,
     "device": "cpu",
     "copies": 1,
+    "variant": "",
     "cluster": CLUSTER,
     "components": "",
     "purpose": "history",

@@ -1,7 +1,7 @@
 """Where a case runs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -36,6 +36,16 @@ class Placement:
     """The devices of one copy on each node. Zero on the CPU."""
     copies: int = 1
     """Independent sets of ranks, started together on the same nodes."""
+    variant: str = ""
+    """Decides the cluster, the build and the environment. Empty in a study without variants."""
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        """Returns what an allocation must provide: all fields but the variant."""
+        return {name: value for name, value in vars(self).items() if name != "variant"}
+
+    def under(self, variant: str) -> "Placement":
+        return replace(self, variant=variant)
 
     @property
     def ranks(self) -> int:
@@ -51,11 +61,12 @@ class Placement:
     @property
     def variables(self) -> dict[str, int | str]:
         """Returns the names that formulas and a command's placeholders can use."""
-        return {**vars(self), "ranks": self.ranks}
+        named = {"variant": self.variant} if self.variant else {}
+        return {**self.shape, "ranks": self.ranks, **named}
 
     @property
     def label(self) -> str:
-        """Describes it for people: `2 nodes, 8 ranks, 4 x cuda`."""
+        """Describes it for people: `2 nodes, 8 ranks, 4 x cuda, clang`."""
         parts = [counted(self.nodes, "node"), counted(self.ranks, "rank")]
         if self.threads > 1:
             parts.append(f"{self.threads} threads")
@@ -63,4 +74,6 @@ class Placement:
         parts.append(f"{self.devices_per_node} x {self.device}" if several else self.device)
         if self.copies > 1:
             parts.append(f"{self.copies} copies")
+        if self.variant:
+            parts.append(self.variant)
         return ", ".join(parts)

@@ -90,6 +90,7 @@ class BuildRecord:
     run_id: str
     job: str
     commit: str
+    variant: str = ""
     status: Status
     cause: Cause | None = None
     """What kept it from succeeding. Only `build` is the commit's doing."""

@@ -70,6 +70,7 @@ class Series:
     device: str = "cpu"
     devices_per_node: int = 0
     copies: int = 1
+    variant: str = ""
     cluster: str
     testbed: str | None
     metric: str
@@ -108,6 +109,7 @@ class Series:
             self.device,
             self.devices_per_node,
             self.copies,
+            self.variant,
         )
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 
 USAGE = """\
 usage: python probe.pyz job [--again]   perform job.json in the current folder
+       python probe.pyz launch ID       perform one of its launches, also with --again
        python probe.pyz devices --json  list this machine's devices and sensors
        python probe.pyz hello           print a line from each rank, under a launcher"""
 
@@ -18,6 +19,11 @@ def main() -> int:
         from scalewatch.probe.driver.job import perform_job
 
         return perform_job(Path.cwd(), Path(sys.argv[0]).absolute(), again=bool(arguments))
+    if command == "launch" and arguments and arguments[1:] in ([], ["--again"]):
+        from scalewatch.probe.driver.job import perform_job
+
+        probe = Path(sys.argv[0]).absolute()
+        return perform_job(Path.cwd(), probe, again=len(arguments) > 1, only=arguments[0])
     if command == "rank" and len(arguments) == 2:
         from scalewatch.probe.rank.main import run_rank
 

@@ -26,6 +26,7 @@ _SUITE = [
     "device",
     "devices_per_node",
     "copies",
+    "variant",
 ]
 _CASE = ["run_id", "commit", *(n for n in SERIES_KEY if n not in ("testbed", "components"))]
 

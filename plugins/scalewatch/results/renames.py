@@ -1,7 +1,7 @@
-"""Reading old measurements under today's names: `renamed_from` and `earlier_params`."""
+"""Reading old measurements under today's names: `renamed_from`, `earlier_params`, `variants`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,9 +18,11 @@ class Renames:
     earlier_params: dict[str, dict[str, Any]]
     aliases: dict[str, str]
     """Of commits."""
+    heir: str = ""
+    """The variant under which the rows from before `variants` are read."""
 
     @classmethod
-    def of(cls, definition: str | None, aliases: dict[str, str]) -> "Renames":
+    def of(cls, definition: str | None, aliases: dict[str, str], heir: str = "") -> "Renames":
         # Plain JSON, so that history stays readable whatever a later release accepts as a study.
         benchmarks = json.loads(definition or "{}").get("benchmarks", [])
         in_use = {benchmark["name"] for benchmark in benchmarks}
@@ -35,7 +37,7 @@ class Renames:
             for benchmark in benchmarks
             if benchmark.get("earlier_params")
         }
-        return cls(names, earlier, aliases)
+        return cls(names, earlier, aliases, heir)
 
     def apply(self, table: pa.Table) -> pa.Table:
         """Returns the table, which needs `benchmark` and `commit`, under today's names."""
@@ -44,12 +46,17 @@ class Renames:
             table = with_column(table, "commit", commits)
         if self.names:
             table = with_column(table, "benchmark", map_distinct(table["benchmark"], self._name))
+        if self.heir and "variant" in table.column_names:
+            table = with_column(table, "variant", map_distinct(table["variant"], self.variant))
         if "case" in table.column_names and (self.names or self.earlier_params):
             table = with_column(table, "case", map_distinct(table["case"], self._case))
         if "params" in table.column_names:
             for name, earlier in self.earlier_params.items():
                 table = _with_earlier_params(table, name, earlier)
         return table
+
+    def variant(self, stored: str) -> str:
+        return stored or self.heir
 
     def _case(self, text: str) -> str:
         case = Case.from_json(text)
@@ -60,6 +67,23 @@ class Renames:
     def _name(self, benchmark: str) -> str:
         suite, separator, case = benchmark.partition("::")
         return self.names.get(benchmark) or self.names.get(suite, suite) + separator + case
+
+
+def heir_of_history(definition: str | None, stored: Callable[[], Iterable[str]]) -> str:
+    """Names the variant that continues the history from before the study had variants.
+
+    It is the first one of the first run that had any, so that reordering them moves no history.
+    A new name in its place is taken as its renaming.
+    """
+    if not (today := _variants_in(definition)):
+        return ""
+    original = next(filter(None, map(_variants_in, stored())), today)
+    is_renamed = original[0] not in today and today[0] not in original
+    return today[0] if is_renamed else original[0]
+
+
+def _variants_in(definition: str | None) -> list[str]:
+    return list(json.loads(definition or "{}").get("variants") or ())
 
 
 def of_benchmark(names: Any, benchmark: str) -> Any:

@@ -13,7 +13,7 @@ from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.results.ancestry import Ancestry, Commit
 from scalewatch.results.attempts import replaced_launches
 from scalewatch.results.causes import DERIVED_FROM, with_causes
-from scalewatch.results.renames import Renames
+from scalewatch.results.renames import Renames, heir_of_history
 from scalewatch.store.schemas import from_table, schema_of
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -45,7 +45,8 @@ class Timeline:
             self._given.model_dump_json() if self._given else latest_definition(store, self.name)
         )
         self.ancestry = Ancestry.load(store, self.name)
-        self.renames = Renames.of(self._definition, self.ancestry.aliases)
+        heir = heir_of_history(self._definition, self._stored_definitions)
+        self.renames = Renames.of(self._definition, self.ancestry.aliases, heir)
 
     @cached_property
     def study(self) -> Study:
@@ -113,6 +114,10 @@ class Timeline:
         else:
             table = self._newest(columns, wanted, last)
         return table.sort_by("position").to_pandas()
+
+    def _stored_definitions(self) -> list[str]:
+        runs = self.store.table(RunRecord, self.name, columns=["definition"])
+        return list(runs["definition"].unique().to_pylist())
 
     @cached_property
     def _replaced(self) -> list[str]:

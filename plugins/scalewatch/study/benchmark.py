@@ -69,6 +69,8 @@ class Benchmark(Section):
     when: Many[Annotated[Occasion, AnyCase]] = ("merge", "schedule")
     matrix: Matrix | None = None
     """Overrides the study's axes."""
+    variants: Annotated[Many[str], Field(min_length=1)] | None = None
+    """The variants that it runs under. Default: all."""
     share_launch: bool = False
     """Measure all its cases in the same processes, to save import time."""
     operations: FormulaText | None = None

@@ -13,6 +13,7 @@ from scalewatch.study.formula import Formula
 from scalewatch.study.matrix import Matrix
 from scalewatch.study.study import Study
 from scalewatch.study.tune_target import tune_problems
+from scalewatch.study.variant_checks import variant_problems
 
 Problems = Iterator[tuple[Location, str]]
 
@@ -20,8 +21,10 @@ Problems = Iterator[tuple[Location, str]]
 def inconsistencies(study: Study, folder: Path) -> Problems:
     yield from _check_schedule(study)
     yield from _check_source(study)
+    yield from variant_problems(study)
+    axis = {"variant"} if study.variants else set()
     declared = {name for benchmark in study.benchmarks for name in benchmark.param_names}
-    yield from _check_entries(study.matrix, declared, ("matrix",))
+    yield from _check_entries(study.matrix, declared | axis, ("matrix",))
     seen = set()
     for index, benchmark in enumerate(study.benchmarks):
         at = ("benchmarks", index)
@@ -30,7 +33,7 @@ def inconsistencies(study: Study, folder: Path) -> Problems:
         seen.add(benchmark.name)
         yield from _check_file(benchmark, folder, (*at, benchmark.kind))
         yield from _check_names(study, benchmark, at)
-        yield from _check_entries(benchmark.matrix, benchmark.param_names, (*at, "matrix"))
+        yield from _check_entries(benchmark.matrix, benchmark.param_names | axis, (*at, "matrix"))
     try:
         expand_study(study)
     except ImpossibleMatrixError as error:
@@ -56,8 +59,9 @@ def _check_source(study: Study) -> Problems:
             study.notify.check_source(study.source.repository if study.source else None)
         except ValueError as error:
             yield ("notify",), str(error)
-    if study.source and study.source.build and study.cluster.build_refusal:
-        yield ("source", "build"), study.cluster.build_refusal
+    for name in study.variant_names:
+        if study.build_of(name) and (refused := study.cluster_of(name).build_refusal):
+            yield ("variants", name) if name else ("source", "build"), refused
 
 
 def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Problems:
@@ -98,7 +102,7 @@ def _names_in(path: Path) -> set[str] | None:
 
 def _check_names(study: Study, benchmark: Benchmark, at: Location) -> Problems:
     tuned = study.tuned_params(benchmark)
-    known = {*benchmark.param_names, *tuned, *Placement().variables}
+    known = {*benchmark.param_names, *tuned, *Placement(variant=study.variant_names[0]).variables}
     for argument in benchmark.command or ():
         for name in PLACEHOLDER.findall(argument):
             if name not in known and not name.startswith("{"):

@@ -93,7 +93,7 @@ def _blocks(
     for scaling, sizes in kinds.items():
         values = benchmark.params | sizes
         if axes or not entries:
-            yield axes, values, (scaling, False)
+            yield axes | _variants(study, benchmark), values, (scaling, False)
         for entry in entries:
             given = dict(entry.model_extra or {})
             if entry.scaling is None and scaling == "weak":
@@ -101,8 +101,15 @@ def _blocks(
                 given = {k: v for k, v in given.items() if k not in (benchmark.strong or {})}
             if entry.scaling in (None, scaling):
                 total = {"ranks": [entry.ranks]} if entry.ranks else {}
+                under = _variants(study, benchmark, given.get("variant") if study.variants else ())
                 changed = {name: given[name] for name in given.keys() & values.keys()}
-                yield axes | _axes(entry) | total, values | changed, (scaling, True)
+                yield axes | _axes(entry) | total | under, values | changed, (scaling, True)
+
+
+def _variants(study: Study, benchmark: Benchmark, named: Sequence[Any] | None = None) -> Choices:
+    """Returns the axis of the variants that a benchmark runs under, narrowed to those named."""
+    own = [name for name in study.variant_names if name in (benchmark.variants or [name])]
+    return {"variant": [name for name in own if not named or name in map(str, named)]}
 
 
 def _axes(section: Axes) -> dict[str, Sequence[Any]]:
@@ -131,13 +138,14 @@ def _placement(point: Mapping[str, Any], included_at: Location) -> Placement:
                 "make ranks a multiple of nodes",
             )
     devices = 0 if device == "cpu" else point.get("devices_per_node", ranks_per_node)
-    return Placement(
-        nodes, ranks_per_node, point.get("threads", 1), device, devices, point.get("copies", 1)
-    )
+    threads, copies = point.get("threads", 1), point.get("copies", 1)
+    return Placement(nodes, ranks_per_node, threads, device, devices, copies, point["variant"])
 
 
 def _matches(entry: Entry, placement: Placement, case: Case) -> bool:
     actual = {**case.params, **placement.variables, "scaling": case.scaling}
     wanted = _axes(entry) | (entry.model_extra or {})
     wanted |= {name: [value] for name in ("ranks", "scaling") if (value := getattr(entry, name))}
+    if placement.variant and "variant" in wanted:  # YAML reads a name such as 12 as a number.
+        wanted["variant"] = [str(name) for name in wanted["variant"]]
     return all(name in actual and actual[name] in values for name, values in wanted.items())

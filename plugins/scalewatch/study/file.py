@@ -46,7 +46,7 @@ def load_study(path: Path | str) -> StudyFile:
             f'{document.place(())}: a study needs the keys "name" and "benchmarks"; '
             "`scalewatch init` writes a starter"
         )
-    study = _validate(Study, document, _with_cluster_file(document))
+    study = _validate(Study, document, _with_cluster_files(document))
     study_file = StudyFile(study, document)
     for location, cause in inconsistencies(study, study_file.folder):
         raise study_file.problem(location, cause)
@@ -62,14 +62,24 @@ def load_cluster(source: Path | str | Mapping[str, Any]) -> Cluster:
     return _validate(Cluster, document, document.data or {})
 
 
-def _with_cluster_file(document: Document) -> dict[str, Any]:
-    data: dict[str, Any] = document.data
-    if not isinstance(name := data.get("cluster"), str):
+def _with_cluster_files(document: Document) -> dict[str, Any]:
+    data = _with_cluster_file(document, document.data, ("cluster",))
+    if isinstance(variants := data.get("variants"), dict):
+        read = {
+            name: _with_cluster_file(document, keys, ("variants", name, "cluster"))
+            for name, keys in variants.items()
+        }
+        return {**data, "variants": read}
+    return dict(data)
+
+
+def _with_cluster_file(document: Document, data: Any, location: Location) -> Any:
+    if not isinstance(data, dict) or not isinstance(name := data.get("cluster"), str):
         return data
     path = document.path.parent / Path(name).expanduser()
     if not path.is_file():
         raise InputError(
-            f'{document.place(("cluster",))}: cluster: there is no file "{name}"; '
+            f'{document.place(location)}: {dotted(location)}: there is no file "{name}"; '
             "give a cluster file's path, or keys such as `cluster: {scheduler: slurm}`"
         )
     return data | {"cluster": load_cluster(path)}

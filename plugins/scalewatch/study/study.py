@@ -1,9 +1,9 @@
 """A study: the code under test, a cluster, a matrix and benchmarks."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import InputError
@@ -15,6 +15,7 @@ from scalewatch.study.notify import Notify
 from scalewatch.study.publish import Publish
 from scalewatch.study.repository import Repository
 from scalewatch.study.tune import Tune
+from scalewatch.study.variant import Variant, as_variants
 
 NodeHours = Annotated[float, Field(gt=0)]
 
@@ -65,6 +66,8 @@ class Study(Section):
     webhook: Webhook | None = None
     cluster: Cluster = Field(default_factory=Cluster)
     """Where jobs run, or the path of a YAML file that holds this section."""
+    variants: dict[str, Variant] = {}
+    """Every case is measured under each, by name. The first is the reference."""
     matrix: Matrix = Field(default_factory=Matrix)
     required_devices: Many[Device] = ()
     """Devices whose absence fails the run. Other missing devices are skipped."""
@@ -88,6 +91,37 @@ class Study(Section):
                 f'"{name}" cannot name a DAG; use up to 100 letters, digits, "_", "." and "-"'
             )
         return name
+
+    @field_validator("variants", mode="before")
+    @classmethod
+    def _override_the_cluster(cls, variants: Any, info: ValidationInfo) -> Any:
+        return as_variants(variants, info.data.get("cluster"))
+
+    @property
+    def variant_names(self) -> tuple[str, ...]:
+        """Lists its variants, the reference first. Without any, there is one with an empty name."""
+        return tuple(self.variants) or ("",)
+
+    def variant(self, name: str) -> Variant:
+        """Returns the variant of that name. The empty name is the study with nothing added."""
+        if name and name not in self.variants:
+            known = f"it has {', '.join(self.variants) or 'no `variants`'}"
+            raise InputError(f'study {self.name} has no variant "{name}"; {known}')
+        return self.variants[name] if name else Variant()
+
+    def cluster_of(self, variant: str) -> Cluster:
+        """Returns the cluster of a variant's builds and launches, with its `env` and `setup`."""
+        return self.variant(variant).cluster_from(self.cluster)
+
+    def build_of(self, variant: str) -> str | None:
+        """Returns the shell lines that build a commit for a variant, if it is built."""
+        return self.source and (self.variant(variant).build or self.source.build)
+
+    def without_secrets(self) -> str:
+        """Returns it as JSON for the store, without the set-up, which can hold tokens."""
+        private = {"env": True, "setup": True}
+        hidden: Any = {"cluster": private, "variants": {"__all__": {**private, "cluster": private}}}
+        return self.model_dump_json(exclude=hidden)
 
     def benchmark(self, name: str) -> Benchmark:
         for benchmark in self.benchmarks:

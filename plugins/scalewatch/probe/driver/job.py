@@ -8,6 +8,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -33,7 +34,7 @@ from scalewatch.probe.task import Stop, Task
 from scalewatch.probe.toolchain import describe_launcher
 
 
-def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
+def perform_job(folder: Path, probe: Path, *, again: bool, only: str | None = None) -> int:
     """Performs a job and returns its exit code. Failed cases are results, so they leave it 0."""
     try:
         job = JobDescription.read(folder)
@@ -42,6 +43,8 @@ def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
             f"cannot read {DESCRIPTION_FILE}; run this in a job's folder: {error}", file=sys.stderr
         )
         return 2
+    if only:
+        job = _narrowed(job, only)
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _leave)
@@ -57,6 +60,14 @@ def perform_job(folder: Path, probe: Path, *, again: bool) -> int:
             installations.keep_only([])
             remove_tree(folder / SCRATCH_FOLDER)
     return 0
+
+
+def _narrowed(job: JobDescription, launch_id: str) -> JobDescription:
+    """Keeps one launch, or none if the launches before it have used up the job's time."""
+    elapsed = float(os.environ.get("SCALEWATCH_ELAPSED", 0))
+    late = job.stop_after is not None and elapsed >= job.stop_after
+    allowed = job.launches[:1] if late else job.launches
+    return replace(job, launches=[each for each in allowed if each.id == launch_id])
 
 
 def _leave(number: int, _: object) -> NoReturn:

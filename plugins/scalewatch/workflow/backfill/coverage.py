@@ -18,7 +18,7 @@ from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
 _START_UP_SECONDS = 5
-_PLACEMENT = ("nodes", "ranks", "threads", "device", "devices_per_node", "copies")
+_PLACEMENT = ("nodes", "ranks", "threads", "device", "devices_per_node", "copies", "variant")
 
 _Key = tuple[Placement, str, str, str | None]
 
@@ -36,14 +36,13 @@ class Coverage:
         seconds = dict(zip(*launches.to_pydict().values(), strict=True))
         columns = ["benchmark", "version", "params", "scaling", "case", "commit", "launch_id"]
         rows = Timeline(store, study).counted(
-            [*columns, *_PLACEMENT, "status", "cause"],
-            (pc.field("metric") == "time")
-            & (pc.field("cluster") == study.cluster.name)
-            & (pc.field("purpose") == "history"),
+            [*columns, *_PLACEMENT, "cluster", "status", "cause"],
+            (pc.field("metric") == "time") & (pc.field("purpose") == "history"),
         )
+        clusters = {name: study.cluster_of(name).name for name in study.variant_names}
         for batch in rows.to_batches(10_000):
             for row in batch.to_pylist():
-                if key := self._key_of(row):
+                if clusters.get(row["variant"]) == row["cluster"] and (key := self._key_of(row)):
                     own_fault = row["cause"] in OF_THE_CODE
                     if row["status"] == "ok" or (own_fault and not retry_failed):
                         self._measured.add((row["commit"], key))

@@ -13,13 +13,13 @@ from scalewatch.workflow.runs.run import Run
 MAX_FAULTS = 3
 
 
-def carry_out(run: Run, order: Order, without: Container[str | None] = ()) -> Steps:
-    """Yields the order's jobs, leaving out the launches at the commits in `without`.
+def carry_out(run: Run, order: Order, without: Container[int] = ()) -> Steps:
+    """Yields the order's jobs, leaving out the launches whose index is in `without`.
 
     A benchmark's own failure is a result, and is never tried again.
     """
     order = order.as_first_made(run)
-    launches = {index for index in order.indexes if order.launches[index].commit not in without}
+    launches = {index for index in order.indexes if index not in without}
     builds = set(order.builds)
     attempt = faults = 0
     while (launches or builds) and faults < MAX_FAULTS:

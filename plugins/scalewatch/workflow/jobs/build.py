@@ -18,6 +18,7 @@ from scalewatch.workflow.jobs.causes import cause_of_build, cause_of_ending
 from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run
 
 
@@ -30,39 +31,41 @@ class BuildFailure:
 
 
 def build(run: Run) -> Steps:
-    """Builds the run's commit, and the one that it is compared with."""
+    """Builds the run's commit, and the one that it is compared with, for each planned variant."""
     commits = [commit for commit in (run.base, run.commit) if commit]
-    return build_commits(run, commits, afresh=True)
+    for variant in planned_variants(run):
+        yield from build_commits(run, commits, variant, afresh=True)
 
 
 def build_commits(
     run: Run,
     commits: Sequence[str],
+    variant: str,
     *,
     budget_share: float | None = None,
     afresh: bool = False,
 ) -> Steps:
     """Builds the commits that need it. Afterwards `build_failure` says how each fared."""
     source = run.study.source
-    if not source or not source.build:
+    if not source or not run.study.build_of(variant):
         return
     order = Order(
-        name=digest(sorted(set(commits))) + since_move(run),
+        name=digest(sorted(set(commits))) + _suffix(run, variant),
         purpose="build",
-        placement=Placement(threads=source.build_cores),
+        placement=Placement(threads=source.build_cores, variant=variant),
         budget_share=budget_share,
     )
     wanted = [
         commit
         for commit in dict.fromkeys(commits)
-        if not _outcome_file(run, commit).exists()
+        if not _outcome_file(run, commit, variant).exists()
         # A cleared task has no attempt yet, and its build may have been evicted since.
-        or (afresh and (build_failure(run, commit) or not order.attempts(run)))
+        or (afresh and (build_failure(run, commit, variant) or not order.attempts(run)))
     ]
     if wanted and not order.attempts(run):
-        prefixes = {build_prefix(run, commit): commit for commit in wanted}
-        for prefix in existing_builds(run.home, run.study.cluster, list(prefixes)):
-            write_atomically(_outcome_file(run, prefixes[prefix]), "")
+        prefixes = {build_prefix(run, commit, variant): commit for commit in wanted}
+        for prefix in existing_builds(run.home, run.study.cluster_of(variant), list(prefixes)):
+            write_atomically(_outcome_file(run, prefixes[prefix], variant), "")
             wanted.remove(prefixes[prefix])
     if wanted:
         order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
@@ -72,13 +75,16 @@ def build_commits(
 
 def launch_built(run: Run, order: Order) -> Steps:
     """Carries out the launches whose commits were built."""
-    commits = {launch.commit for launch in order.launches}
-    unbuilt = {commit for commit in commits if build_failure(run, commit)}
+    unbuilt = {
+        index
+        for index, launch in enumerate(order.as_first_made(run).launches)
+        if build_failure(run, launch.commit, launch.placed(order.placement).variant)
+    }
     return carry_out(run, order, without=unbuilt)
 
 
-def build_failure(run: Run, commit: str | None) -> BuildFailure | None:
-    file = _outcome_file(run, commit) if commit else None
+def build_failure(run: Run, commit: str | None, variant: str) -> BuildFailure | None:
+    file = _outcome_file(run, commit, variant) if commit else None
     text = file.read_text() if file and file.exists() else ""
     try:
         return BuildFailure(**json.loads(text)) if text else None
@@ -87,14 +93,20 @@ def build_failure(run: Run, commit: str | None) -> BuildFailure | None:
         return BuildFailure("cluster", text)
 
 
-def _outcome_file(run: Run, commit: str) -> Path:
-    return run.files.build_outcome(commit + since_move(run))
+def _outcome_file(run: Run, commit: str, variant: str) -> Path:
+    return run.files.build_outcome(commit + _suffix(run, variant))
+
+
+def _suffix(run: Run, variant: str) -> str:
+    """Tells apart the builds of the same commits in one run."""
+    # A digest, since some file systems take `O2` and `o2` for one name.
+    return (f"-{digest(variant)}" if variant else "") + since_move(run, variant)
 
 
 def _keep_outcomes(run: Run, order: Order) -> None:
     from scalewatch.store.store import Store  # A cached build is spared the import.
 
-    jobs = order.attempts(run)
+    jobs, variant = order.attempts(run), order.placement.variant
     records, outcomes = [], {}
     for commit in order.builds:
         finished_in = [job for job in jobs if commit in order.finished_builds(job)]
@@ -115,6 +127,7 @@ def _keep_outcomes(run: Run, order: Order) -> None:
                 run_id=run.id,
                 job=job.name,
                 commit=commit,
+                variant=variant,
                 status=cast(Status, result.status) if result else "failed",
                 cause=failure.cause if failure else None,
                 seconds=result.seconds if result else None,
@@ -124,4 +137,4 @@ def _keep_outcomes(run: Run, order: Order) -> None:
         )
     Store(run.home).append(run.study.name, jobs[-1].name, records)
     for commit in order.builds:
-        write_atomically(_outcome_file(run, commit), outcomes[commit])
+        write_atomically(_outcome_file(run, commit, variant), outcomes[commit])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.site import builds_folder, python_of
-from scalewatch.clusters.submission import Job
+from scalewatch.clusters.submission import Job, Turn
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
@@ -36,16 +36,17 @@ def describe(
 ) -> tuple[Job, JobDescription]:
     """Describes the job that does these of the order's launches and builds. Writes nothing."""
     name = str(order.job_name(run, attempt))
-    cluster = run.study.cluster
+    cluster = run.study.cluster_of(order.placement.variant)
+    placements = [order.launches[index].placed(order.placement) for index in launches]
     description = JobDescription(
         name=name,
-        **vars(order.placement),
+        **order.placement.shape,
         exclusive=cluster.has_whole_nodes,
         stop_after=stop_after,
-        builds=[_build(run, commit) for commit in builds],
+        builds=[_build(run, commit, order.placement.variant) for commit in builds],
         launches=[
-            _launch(run, order.launch_id(run, index), order.launches[index], order.placement)
-            for index in launches
+            _launch(run, order.launch_id(run, index), order.launches[index], placement)
+            for index, placement in zip(launches, placements, strict=True)
         ],
     )
     job = Job(
@@ -55,6 +56,7 @@ def describe(
         cluster=cluster,
         placement=order.placement,
         command=(python_of(cluster), ARCHIVE_FILE, "job"),
+        turns=_turns(run, order, description, placements),
         expected_seconds=_longest_time(description),
         background=run.kind == "backfill",
         keeps_turn=run.kind in ("history", "pull_request", "compare"),
@@ -62,6 +64,19 @@ def describe(
         secret_names=run.study.secret_names,
     )
     return job, description
+
+
+def _turns(
+    run: Run, order: Order, description: JobDescription, placements: Sequence[Placement]
+) -> tuple[Turn, ...]:
+    """Gives each launch its own variant's set-up, in a job that holds other variants' launches."""
+    if all(placement == order.placement for placement in placements):
+        return ()
+    clusters = [run.study.cluster_of(placement.variant) for placement in placements]
+    return tuple(
+        Turn(cluster=cluster, command=(python_of(cluster), ARCHIVE_FILE, "launch", launch.id))
+        for cluster, launch in zip(clusters, description.launches, strict=True)
+    )
 
 
 def write_folder(run: Run, order: Order, job: Job, description: JobDescription) -> None:
@@ -90,35 +105,34 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
                 raise
 
 
-def build_prefix(run: Run, commit: str) -> str:
+def build_prefix(run: Run, commit: str, variant: str) -> str:
     """Returns where a commit is installed. All that can change the build is in the name."""
-    cluster, source = run.study.cluster, run.study.source
-    assert source
-    recipe = digest(source.build, cluster.name, cluster.setup, cluster.env, python_of(cluster))
-    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{since_move(run)}"
+    cluster, lines = run.study.cluster_of(variant), run.study.build_of(variant)
+    recipe = digest(lines, cluster.name, cluster.setup, cluster.env, python_of(cluster))
+    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{since_move(run, variant)}"
 
 
-def since_move(run: Run) -> str:
+def since_move(run: Run, variant: str) -> str:
     """Gives builds in a home that has moved new names, since a build holds its own path."""
-    moves, home = run.home.moves, run.home
-    in_home = moves and Path(builds_folder(home, run.study.cluster)).is_relative_to(home.path)
+    moves, home, cluster = run.home.moves, run.home, run.study.cluster_of(variant)
+    in_home = moves and Path(builds_folder(home, cluster)).is_relative_to(home.path)
     return f"-{moves}" if in_home else ""
 
 
-def _build(run: Run, commit: str) -> Build:
-    source = run.study.source
+def _build(run: Run, commit: str, variant: str) -> Build:
+    source, lines = run.study.source, run.study.build_of(variant)
     assert source
-    assert source.build
-    code = Code(commit, _archive_path(commit), build_prefix(run, commit))
-    return Build(code, source.build, source.build_timeout, run.study.cluster.max_builds_size)
+    assert lines
+    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant))
+    return Build(code, lines, source.build_timeout, run.study.cluster_of(variant).max_builds_size)
 
 
-def _code(run: Run, commit: str | None) -> Code | None:
+def _code(run: Run, commit: str | None, variant: str) -> Code | None:
     if commit is None or run.study.source is None:
         return None
-    if run.study.source.build:
-        return Code(commit, prefix=build_prefix(run, commit))
-    if run.study.cluster.has_image_per_commit:
+    if run.study.build_of(variant):
+        return Code(commit, prefix=build_prefix(run, commit, variant))
+    if run.study.cluster_of(variant).has_image_per_commit:
         return Code(commit)
     return Code(commit, archive=_archive_path(commit))
 
@@ -138,10 +152,12 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         target += [benchmark.python.rpartition(":")[2]] if benchmark.python else []
     gpu_clock = first.params.get("gpu_clock")
     more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
+    variant = placement.variant
+    more += f" under {variant}" if variant else ""
     return Launch(
         id=launch_id,
         label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
-        launcher=launcher_arguments(run.study.cluster, placement, gpu_clock=gpu_clock),
+        launcher=launcher_arguments(run.study.cluster_of(variant), placement, gpu_clock=gpu_clock),
         kind=benchmark.kind,
         target=target,
         directory=str(Path(JobFolder.benchmarks, run.directory)),
@@ -151,7 +167,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         rounds=benchmark.rounds,
         warmup=benchmark.warmup,
         selector=first.selector,
-        code=_code(run, planned.commit),
+        code=_code(run, planned.commit, variant),
         gpu_clock=gpu_clock,
         power_limit=first.params.get("power_limit"),
     )

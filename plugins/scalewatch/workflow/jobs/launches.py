@@ -1,5 +1,6 @@
 """Measures on demand, for steps that decide what to launch next from what they have seen."""
 
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 
 from scalewatch.clusters.submission import Job
@@ -44,9 +45,13 @@ def launch(
         budget_share=share,
     ).as_first_made(run)
     recorded = run.files.recorded(order.job_name(run, 1))
-    commits = [each.commit for each in order.launches if each.commit]
+    commits = defaultdict(list)
+    for each in order.launches:
+        if each.commit:
+            commits[each.placed(placement).variant].append(each.commit)
     try:
-        yield from build_commits(run, commits, budget_share=share)
+        for variant, needed in commits.items():
+            yield from build_commits(run, needed, variant, budget_share=share)
         yield from launch_built(run, order)
     except BudgetReachedError as stop:
         record(run, [read_results(run, order, str(stop))] if order.attempts(run) else [])

@@ -79,8 +79,7 @@ def _run_record(run: Run) -> RunRecord:
         base=run.base,
         pull_request=run.pull_request,
         started_at=run.started_at,
-        # Cluster set-up can hold tokens, and the store is exported and published.
-        definition=run.study.model_dump_json(exclude={"cluster": {"env", "setup"}}),
+        definition=run.study.without_secrets(),
         fingerprints=json.dumps(fingerprints_of(run)),
     )
 

@@ -44,7 +44,7 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
         job = killed_in.get(index) or finished_in.get(index) or next(reversed(jobs), None)
-        status, cause, error = _why_undone(run, job, planned.commit, stopped)
+        status, cause, error = _why_undone(run, job, blanks[0], stopped)
         undone = [replace(blank, status=status, cause=cause, error=error) for blank in blanks]
         if job is None:
             # A task that never ran keeps its generation when cleared, and will need these ids.
@@ -70,7 +70,8 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
 
 
 def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
-    planned, placement = order.launches[index], order.placement
+    planned = order.launches[index]
+    placement = planned.placed(order.placement)
     return Measurement(
         study=run.study.name,
         benchmark=case.benchmark,
@@ -83,7 +84,8 @@ def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
         device=placement.device,
         devices_per_node=placement.devices_per_node,
         copies=placement.copies,
-        cluster=run.study.cluster.name,
+        variant=placement.variant,
+        cluster=run.study.cluster_of(placement.variant).name,
         testbed=None,
         metric="time",
         commit=planned.commit,
@@ -99,9 +101,9 @@ def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:
 
 
 def _why_undone(
-    run: Run, job: Job | None, commit: str | None, stopped: str | None
+    run: Run, job: Job | None, row: Measurement, stopped: str | None
 ) -> tuple[Status, Cause, str]:
-    if failure := build_failure(run, commit):
+    if failure := build_failure(run, row.commit, row.variant):
         return "failed", failure.cause, failure.error
     if stopped:
         return "skipped", "budget", f"not launched: {stopped}"
@@ -132,7 +134,7 @@ def _read_launch(
     for case in cases:
         blank = blanks[case.call]
         if (hardware or case.cpu) and case.cause in (None, "benchmark"):
-            blank = replace(blank, testbed=_testbed(run, hardware or case))
+            blank = replace(blank, testbed=_testbed(blank.cluster, hardware or case))
         if ended_at := launch.ended_at if launch else max(case.window, default=None):
             blank = replace(blank, measured_at=datetime.fromtimestamp(ended_at, UTC))
         rows.setdefault(case.call, []).extend(measurements_of(run.study, blank, case, folder))
@@ -144,9 +146,9 @@ def _any_launch(job: Job) -> LaunchResult | None:
     return next(filter(None, map(read_launch, folders)), None)
 
 
-def _testbed(run: Run, result: LaunchResult | CaseResult) -> str:
+def _testbed(cluster: str, result: LaunchResult | CaseResult) -> str:
     models = ", ".join(model for model in (result.cpu, result.gpu) if model)
-    return f"{run.study.cluster.name}: {models}" if models else run.study.cluster.name
+    return f"{cluster}: {models}" if models else cluster
 
 
 def _launch_record(job: Job, folder: Path, row: Measurement, launch: LaunchResult) -> LaunchRecord:

@@ -20,20 +20,20 @@ def check_placements(
     study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
 ) -> None:
     """Refuses impossible placements without asking the cluster."""
-    _check(study_file, benchmarks, nodes, lambda at: refusal(study_file.study.cluster, at))
+    cluster_of = study_file.study.cluster_of
+    _check(study_file, benchmarks, nodes, lambda at: refusal(cluster_of(at.variant), at))
 
 
 def check_placements_live(
     home: Home, study_file: StudyFile, benchmarks: Sequence[str] = (), nodes: Sequence[int] = ()
 ) -> None:
     """Refuses impossible placements, also by the scheduler's own limits where it answers."""
-    cluster = study_file.study.cluster
-    _check(
-        study_file,
-        benchmarks,
-        nodes,
-        lambda at: refusal(cluster, at) or live_refusal(home, cluster, at),
-    )
+
+    def refuse(placement: Placement) -> str | None:
+        cluster = study_file.study.cluster_of(placement.variant)
+        return refusal(cluster, placement) or live_refusal(home, cluster, placement)
+
+    _check(study_file, benchmarks, nodes, refuse)
 
 
 def _check(

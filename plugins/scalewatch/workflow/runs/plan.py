@@ -19,6 +19,12 @@ class PlannedLaunch:
     cases: tuple[Case, ...]
     reference: bool = False
     """It measures the old commit of a pair."""
+    variant: str | None = None
+    """Where it is not that of the job's placement, so that two can alternate in one allocation."""
+
+    def placed(self, placement: Placement) -> Placement:
+        """Returns where it runs, in a job at that placement."""
+        return placement if self.variant is None else placement.under(self.variant)
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,17 @@ class PlannedJob:
 
 
 def placement_key(placement: Placement) -> str:
-    return digest(vars(placement))
+    return digest(vars(placement) if placement.variant else placement.shape)
 
 
 def plan(run: Run) -> list[PlannedJob]:
     return plan_study(run.study, run.benchmarks, run.nodes, run.occasion)
+
+
+def planned_variants(run: Run) -> list[str]:
+    """Lists the variants that the run launches, in the study's order."""
+    planned = {job.placement.variant for job in plan(run)}
+    return [name for name in run.study.variant_names if name in planned or not name]
 
 
 def planned_job(run: Run, key: str) -> PlannedJob:
@@ -53,7 +65,7 @@ def plan_study(
     nodes: Sequence[int] = (),
     occasion: Occasion | None = None,
 ) -> list[PlannedJob]:
-    """Plans one job for each placement, the smallest first."""
+    """Plans one job for each placement and variant, the smallest first."""
     cases = defaultdict(list)
     for benchmark in study.benchmarks:
         due = occasion is None or occasion in benchmark.when
@@ -61,7 +73,8 @@ def plan_study(
             for placement, case in expand(study, benchmark):
                 if not nodes or placement.nodes in nodes:
                     cases[placement].append(case)
-    return [PlannedJob(placement, tuple(cases[placement])) for placement in sorted(cases)]
+    ordered = sorted(cases, key=lambda at: (at.under(""), study.variant_names.index(at.variant)))
+    return [PlannedJob(placement, tuple(cases[placement])) for placement in ordered]
 
 
 def launches_of(study: Study, commit: str | None, cases: Iterable[Case]) -> list[PlannedLaunch]:

@@ -1,0 +1,74 @@
+"""One entry of the study file's `variants`: another way to build and launch the same cases."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationInfo, field_validator
+
+from scalewatch.clusters.settings import Cluster, shell_words
+from scalewatch.model.fields import Many, Section, study_folder
+
+_NAME = re.compile(r"\w[\w.+-]{0,39}", re.ASCII)
+
+
+class _Overrides(NamedTuple):
+    """A variant's `cluster` keys, with the cluster that they override."""
+
+    base: Cluster
+    keys: Mapping[str, Any]
+
+    def applied(self, folder: Path) -> Cluster:
+        return self.base.overridden(self.keys, folder)
+
+
+class Variant(Section):
+    env: dict[str, str] = {}
+    """Added to the cluster's, in builds and launches."""
+    setup: Many[str] = ()
+    """Shell lines run after the cluster's, in builds and launches."""
+    build: str | None = None
+    """Replaces source.build."""
+    wrapper: tuple[str, ...] = ()
+    """Words before each rank's program, such as `apptainer exec IMAGE`."""
+    cluster: Cluster | None = None
+    """Keys that override the study's cluster, or the path of a YAML file that replaces it."""
+
+    _holds_variables = field_validator("env", mode="before")(
+        lambda env: Cluster._holds_variables(env)
+    )
+
+    @field_validator("wrapper", mode="before")
+    @classmethod
+    def _split(cls, wrapper: Any) -> Any:
+        return shell_words(wrapper) if isinstance(wrapper, str) else wrapper
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _overrides(cls, cluster: Any, info: ValidationInfo) -> Any:
+        return cluster.applied(study_folder(info)) if isinstance(cluster, _Overrides) else cluster
+
+    def cluster_from(self, of_study: Cluster) -> Cluster:
+        """Returns the cluster that its jobs run on, with its own variables and set-up added."""
+        cluster = self.cluster or of_study
+        added = {"env": cluster.env | self.env, "setup": (*cluster.setup, *self.setup)}
+        return cluster.model_copy(update=added)
+
+
+def as_variants(declared: Any, cluster: Cluster | None) -> Any:
+    """Checks the variants' names, and gives each the study's cluster to override."""
+    if not isinstance(declared, dict):
+        return declared
+    variants = {}
+    for name, keys in declared.items():
+        if not _NAME.fullmatch(str(name)):
+            raise ValueError(
+                f'"{name}" cannot name a variant; use up to 40 letters, digits, "_", ".", "+" '
+                'and "-", and start with a letter or a digit'
+            )
+        if isinstance(keys, dict) and isinstance(own := keys.get("cluster"), dict):
+            # Without a valid cluster to override, that one's complaint is enough.
+            keys = keys | {"cluster": cluster and _Overrides(cluster, own)}
+        variants[str(name)] = {} if keys is None else keys
+    return variants
