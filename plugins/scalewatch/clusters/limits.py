@@ -9,7 +9,7 @@ from scalewatch.model.placement import Placement
 
 def refusal(cluster: Cluster, placement: Placement) -> str | None:
     """What this kind of scheduler cannot do. Nothing is called."""
-    return backend_of(cluster).refusal(cluster, placement)
+    return backend_of(cluster).refusal(cluster.for_job(placement), placement)
 
 
 def live_refusal(home: Home, cluster: Cluster, placement: Placement) -> str | None:
@@ -18,6 +18,6 @@ def live_refusal(home: Home, cluster: Cluster, placement: Placement) -> str | No
     A missing device is no refusal: its job ends as `no_device`, and its cases are skipped.
     """
     try:
-        return scheduler_of(home, cluster).live_refusal(placement)
+        return scheduler_of(home, cluster.for_job(placement)).live_refusal(placement)
     except (UnreachableError, ClusterError):
         return None

@@ -2,18 +2,31 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import create_model, field_validator, model_validator
+from pydantic import ValidationError, ValidationInfo, create_model, field_validator, model_validator
 from pydantic_core import core_schema
 
 from scalewatch.clusters.backends import BACKENDS, settings_class
-from scalewatch.model.fields import AnyCase, Count, Duration, Many, Section, Size, StudyPath
+from scalewatch.model.fields import (
+    AnyCase,
+    Count,
+    Duration,
+    Many,
+    Section,
+    Size,
+    StudyPath,
+    study_folder,
+)
+from scalewatch.model.placement import Device, Placement
 
 _DEFAULT_SCHEDULER = "local"
+_NO_OVERRIDES: dict[str, Any] = {"per_device": {}, "for_builds": {}}
+# A cluster's jobs share their builds, their queue and their series.
+_OF_ALL_JOBS = {"name", "scheduler", "ssh", "workdir", "max_queued_jobs", *_NO_OVERRIDES}
 
 
 class Ssh(Section):
@@ -84,6 +97,10 @@ class Cluster(Section):
     """Across all studies that name this cluster."""
     max_builds_size: Size = 20 * 10**9
     """Past this, the builds used longest ago are evicted."""
+    per_device: dict[Device, dict[str, Any]] = {}
+    """Keys that replace these for a device's jobs, such as {cuda: {partition: gpu}}."""
+    for_builds: dict[str, Any] = {}
+    """Keys that replace these for builds, such as {partition: devel}."""
 
     def __new__(cls, /, **keys: Any) -> "Cluster":
         return super().__new__(_class_for(keys) or cls if cls is Cluster else cls)
@@ -131,17 +148,65 @@ class Cluster(Section):
             raise ValueError("the launcher is empty; leave the key out for the default")
         return launcher
 
+    @model_validator(mode="after")
+    def _overrides_fit(self, info: ValidationInfo) -> Self:
+        for location, keys in self.overrides.items():
+            if fixed := sorted(_OF_ALL_JOBS.intersection(keys)):
+                raise ValueError(
+                    f"{fixed[0]} is the same for all jobs of a cluster; take it out of "
+                    f"{'.'.join(location)}, and make another cluster a variant"
+                )
+            try:
+                checked = self.overridden(keys | _NO_OVERRIDES, study_folder(info))
+            except ValidationError as invalid:
+                errors: Any = [each | {"loc": location + each["loc"]} for each in invalid.errors()]
+                raise ValidationError.from_exception_data(invalid.title, errors) from None
+            # As checked, so that paths no longer depend on the study's folder.
+            keys.update(checked.model_dump(mode="json", include=set(keys)))
+        return self
+
+    @property
+    def overrides(self) -> dict[tuple[str, ...], dict[str, Any]]:
+        """The sections that replace keys for some jobs, by their place under `cluster`."""
+        sections: dict[tuple[str, ...], dict[str, Any]] = {
+            ("per_device", device): keys for device, keys in self.per_device.items()
+        }
+        return sections | ({("for_builds",): self.for_builds} if self.for_builds else {})
+
+    def for_job(self, placement: Placement, *, builds: bool = False) -> "Cluster":
+        """Returns the cluster as one job gets it, with its device's keys or those for builds."""
+        if not self.overrides:
+            return self
+        keys = self.for_builds if builds else self.per_device.get(placement.device, {})
+        return self.overridden(keys | _NO_OVERRIDES)
+
+    def extended(self, env: Mapping[str, str], setup: Sequence[str]) -> "Cluster":
+        """Adds variables and set-up lines to all jobs, also to those that have their own."""
+
+        def added(keys: Mapping[str, Any]) -> dict[str, Any]:
+            own_env = {"env": {**keys["env"], **env}} if "env" in keys else {}
+            own_setup = {"setup": [*keys["setup"], *setup]} if "setup" in keys else {}
+            return {**keys, **own_env, **own_setup}
+
+        overrides = {
+            "per_device": {device: added(keys) for device, keys in self.per_device.items()},
+            "for_builds": added(self.for_builds),
+        }
+        return self.overridden(added({"env": self.env, "setup": self.setup}) | overrides)
+
     def overridden(self, keys: Mapping[str, Any], folder: Path = Path()) -> "Cluster":
         """Returns this cluster with these keys replaced, checked like a study file's.
 
-        Paths in `keys` start at `folder`. Another scheduler leaves this one's own keys behind, and
-        its name too if that is the default. Raises pydantic's ValidationError.
+        Paths in `keys` start at `folder`. Another scheduler leaves this one's own keys and
+        overrides behind, and its name too if that is the default. Raises pydantic's
+        ValidationError.
         """
         kept = dict(self)
         if self.name == self.scheduler:
             del kept["name"]
-        if wanted := _class_for(kept | dict(keys)):
+        if (wanted := _class_for(kept | dict(keys))) and wanted is not type(self):
             kept = {key: value for key, value in kept.items() if key in wanted.model_fields}
+            kept |= _NO_OVERRIDES
         return Cluster.model_validate(kept | dict(keys), context={"folder": folder})
 
     @classmethod
