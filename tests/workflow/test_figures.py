@@ -145,3 +145,74 @@ def test_throughput_and_power_are_those_of_all_copies(rows, declared, joint):
     figures = [TIME, ENERGY, Figure("throughput", 8.0, "1/s", "higher")]
     found = values(rows(figures, ["rate 30"], copies=4, metrics={"throughput": declared}))
     assert (found["throughput"], found["power"]) == (joint, 800)
+
+
+def test_a_printed_time_is_converted_before_anything_is_derived_from_it(rows):
+    time = {"pattern": r"took (\S+) ms", "unit": "ms"}
+    found = rows([TIME], ["took 250 ms"], operations="1e9", metrics={"time": time})
+    assert values(found) == {"time": 0.25, "gflops": 4}
+    assert (found[0].unit, found[0].samples) == ("s", (0.25,))
+
+
+@pytest.mark.parametrize(
+    ("recorded", "declared", "stored"),
+    [
+        (Figure("x", 2, "KiB", rank_values=[2]), {}, (2048, "B")),
+        (Figure("x", 2), {"unit": "min"}, (120, "s")),
+        (Figure("x", 2, "kJ"), {"unit": "J"}, (2000, "J")),
+        (Figure("x", 2, "images/s"), {}, (2, "images/s")),
+        (None, {"pattern": r"rate (\d+)", "unit": "TFLOPS"}, (8000, "GFLOP/s")),
+        (None, {"pattern": r"rate (.+)"}, (1e9, "B/s")),
+        (None, {"pattern": r"rate (.+)", "unit": "MB/s"}, (1e9, "B/s")),
+        (None, {"formula": "time * 1000", "unit": "ms"}, (0.5, "s")),
+    ],
+)
+def test_every_figure_is_stored_in_its_base_unit(rows, recorded, declared, stored):
+    row = rows([TIME, *filter(None, [recorded])], ["rate 8 Gb/s"], metrics={"x": declared})[-1]
+    assert (row.value, row.unit) == stored
+    assert set(row.samples + row.rank_values) <= {row.value}
+
+
+def test_a_formula_takes_the_studys_own_metrics_in_their_declared_units(rows):
+    metrics = {"step": {"pattern": r"(\d+)", "unit": "ms"}, "rate": {"formula": "1000 / step"}}
+    assert values(rows([TIME], ["250"], metrics=metrics)) == {"time": 0.5, "step": 0.25, "rate": 4}
+
+
+def test_a_program_may_change_its_unit_from_round_to_round_but_not_its_kind(rows):
+    metrics = {"x": {"pattern": "took (.+)"}}
+    assert rows([TIME], ["took 900ms", "took 1.5 s"], metrics=metrics)[-1].samples == (0.9, 1.5)
+    assert rows([TIME], ["took 900ms", "took 15"], metrics=metrics)[-1].status == "failed"
+    assert rows([TIME], ["took 9 MB"], metrics={"time": metrics["x"]})[-1].status == "failed"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "\x1b[1;32mres 7\x1b(B\x1b[m\n",
+        "\x1b]0;title\ares \x1b[38:5:1m7\x1b[0m\r\n",
+        "res 1\rres 7\x1b[K\r\r\n",
+        " 0: res 7\n",
+        "[0] res 7\n",
+        "[1,0]<stdout>:res 7\n",
+        "[prterun-node1-42@1,0]<stdout>: res 7\n",
+        "[default0]:res 7\n",
+    ],
+)
+def test_patterns_see_the_output_without_colours_and_labels(rows, output):
+    found = rows([TIME], [output], expect="^res 7$", metrics={"x": {"pattern": r"^res (\S+)$"}})
+    assert values(found)["x"] == 7
+
+
+def test_a_pattern_may_still_name_a_label(rows):
+    found = rows([TIME], ["0: 5\r\n1: 7\r\n"], metrics={"x": {"pattern": r"^0: (\S+)$"}})
+    assert values(found)["x"] == 5
+
+
+def test_a_failure_in_the_output_fails_the_command_but_spares_its_other_cases(rows):
+    output = "# OSU MPI Latency Test\n# Size Latency (us) Validation\n1 2.0 Pass\n2 3.0 Fail\n"
+    found = rows([TIME], [output], format="osu")
+    assert [(row.status, row.value) for row in found] == [
+        ("failed", None),
+        ("ok", 2e-6),
+        ("failed", None),
+    ]

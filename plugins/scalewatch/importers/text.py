@@ -13,12 +13,19 @@ _BYTE_ORDER_MARKS = (
 _WINDOWS_LETTERS = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)
 }
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_COLOURS = re.compile(
+    r"""\x1b(?:\[[0-9;:?]*[A-Za-z]            # colours, and moves of the cursor
+            |\][^\a\x1b\n]*(?:\a|\x1b\\)      # titles and links
+            |[()][0-9A-Z])                    # tput sgr0
+    """,
+    re.VERBOSE,
+)
 _LABEL = re.compile(
     r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z\ ?)?    # a CI service's time stamp
          (?:[ ]*\d+:(?:\ |$)                 # srun --label
            |\[\d+\]\ (?=\S)                  # mpiexec -prepend-rank
-           |\[\d+,\d+\]<std\w+>:\ ?          # mpirun --tag-output
+           |\[(?:[\w.-]+@)?\d+,\d+\]<std\w+>:\ ?  # mpirun --tag-output
+           |\[(?:rank|default)\d+\]:\ ?      # torch, and torchrun --tee
          )?""",
     re.MULTILINE | re.VERBOSE,
 )

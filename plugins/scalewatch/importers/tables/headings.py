@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, fields
 
 from scalewatch.importers.figures import Options
-from scalewatch.importers.units import BUILT_IN, base_unit, is_unit
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import Measurement
+from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 
 FIELDS = (
     *(field.name for field in fields(Measurement) if field.name != "case"),

@@ -15,9 +15,9 @@ from scalewatch.importers.tables.fields import parse_word, read_field
 from scalewatch.importers.tables.grids import Grid, find_header, is_parquet, read_csv, read_parquet
 from scalewatch.importers.tables.headings import Layout, ValueColumn, lay_out, plain
 from scalewatch.importers.text import tidy
-from scalewatch.importers.units import BUILT_IN, base_unit, is_unit, likely_better
 from scalewatch.model.errors import InputError
 from scalewatch.model.series import params_json
+from scalewatch.model.units import BUILT_IN, base_unit, is_unit, likely_better
 
 NO_VALUES = (
     "no column is headed value, time, seconds, energy or memory; "

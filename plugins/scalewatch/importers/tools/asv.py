@@ -12,7 +12,7 @@ from scalewatch.importers.cells import parse_repr
 from scalewatch.importers.documents import Node
 from scalewatch.importers.figures import ImportedFigure, Options
 from scalewatch.importers.result_file import ResultFile
-from scalewatch.importers.units import base_unit, likely_better
+from scalewatch.model.units import base_unit, likely_better
 
 MAX_COMBINATIONS = 100_000
 """The most combinations of one benchmark's parameters."""

@@ -8,7 +8,7 @@ from statistics import median
 from scalewatch.importers.documents import Node
 from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
-from scalewatch.importers.units import base_unit
+from scalewatch.model.units import base_unit
 
 _TIMES = {"real_time": "time", "cpu_time": "cpu_time"}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "1/s"}

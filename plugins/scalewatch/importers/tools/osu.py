@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from scalewatch.importers.cells import decimal_mark, parse_number
 from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
-from scalewatch.importers.units import base_unit, likely_better
+from scalewatch.model.units import base_unit, likely_better
 
 _TITLE = re.compile(r"^[ \t]*#[ \t]*(OSU\b.{0,200}?)[ \t]+Test\b", re.IGNORECASE | re.MULTILINE)
 _DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)", re.IGNORECASE)

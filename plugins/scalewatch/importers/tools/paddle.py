@@ -12,9 +12,9 @@ from typing import Any
 from scalewatch.importers.documents import decode_json
 from scalewatch.importers.figures import ImportedFigure, Options
 from scalewatch.importers.result_file import ResultFile
-from scalewatch.importers.units import base_unit, likely_better
 from scalewatch.model.errors import InputError
 from scalewatch.model.series import Better
+from scalewatch.model.units import base_unit, likely_better
 
 _RECORD = re.compile(
     r"^[ \t]*\[[\[\s]{0,200}(-?[\d.][-+\d.eE]*+|NaN|-?Infinity) *[,\]]", re.MULTILINE

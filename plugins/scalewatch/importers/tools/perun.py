@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from scalewatch.importers.documents import Node
 from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
-from scalewatch.importers.units import base_unit, likely_better
+from scalewatch.model.units import base_unit, likely_better
 
 _ENTRY_NAME = re.compile(r"(.+?)(?:_(\d{4}-\d\d-\d\dT[\d:.]+))? - (.+)", re.IGNORECASE)
 

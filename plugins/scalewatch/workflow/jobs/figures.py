@@ -10,6 +10,7 @@ from typing import Any, cast
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import Cause, Measurement, Status
 from scalewatch.model.series import Better, Case, params_json
+from scalewatch.model.units import BUILT_IN, base_unit
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.results.metrics import DERIVED
@@ -17,7 +18,7 @@ from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.expansion import arguments_of
 from scalewatch.study.formula import Formula
 from scalewatch.study.study import Study
-from scalewatch.workflow.jobs.outputs import OutputError, figures_in_outputs
+from scalewatch.workflow.jobs.outputs import OutputError, Printed, figures_in_outputs
 
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
 _THROUGHPUT = "throughput"
@@ -41,11 +42,14 @@ def measurements_of(
     try:
         found = figures_in_outputs(benchmark, settings, [folder / name for name in result.outputs])
     except OutputError as error:
-        return [replace(blank, status="failed", error=str(error), cause=error.cause)]
+        failed = replace(blank, status="failed", error=str(error), cause=error.cause)
+        return [failed, *_as_stored(_of_named_cases(blank, error.spared), settings)]
     # A figure that the command prints replaces ours: its own time leaves out its start-up.
     units = {row.metric: row.unit for row in rows}
     printed = (each.figure for each in found if not each.name)
     own = [_measurement(blank, replace(f, unit=f.unit or units.get(f.metric, ""))) for f in printed]
+    # Formulas take the built-in metrics in base units, and the others as the study knows them.
+    own = [_in_base_unit(row) if row.metric in BUILT_IN else row for row in own]
     variables = _variables(benchmark, case, blank, result)
     if "energy" not in {row.metric for row in own}:
         # Our energy is that of the whole process, and goes with our time only.
@@ -56,12 +60,17 @@ def measurements_of(
     rows = list({row.metric: row for row in rows + own}.values())
     rows += _derive(rows, settings, variables)
     rows = [_of_all_copies(row, declared) if row.metric == _THROUGHPUT else row for row in rows]
-    rows += [
-        _measurement(_within(blank, each.name, each.params or {}), each.figure)
-        for each in found
-        if each.name
-    ]
-    return [_as_declared(row, settings.get(row.metric, Metric())) for row in rows]
+    return _as_stored(rows + _of_named_cases(blank, found), settings)
+
+
+def _of_named_cases(blank: Measurement, found: list[Printed]) -> list[Measurement]:
+    """Makes the rows of the cases that the output itself names."""
+    rows = []
+    for each in found:
+        if each.name:
+            row = _measurement(_within(blank, each.name, each.params or {}), each.figure)
+            rows.append(replace(row, status="failed") if each.has_failed else row)
+    return rows
 
 
 def _of_all_copies(row: Measurement, declared: Metric) -> Measurement:
@@ -106,6 +115,21 @@ def _measurement(blank: Measurement, figure: Figure, cause: Cause = "benchmark")
         error = f"{row.metric} is {figure.value}"
         return replace(row, value=None, status="failed", error=error, cause="benchmark")
     return row
+
+
+def _as_stored(rows: list[Measurement], settings: dict[str, Metric]) -> list[Measurement]:
+    return [_in_base_unit(_as_declared(row, settings.get(row.metric, Metric()))) for row in rows]
+
+
+def _in_base_unit(row: Measurement) -> Measurement:
+    factor, unit = base_unit(row.unit)
+    return replace(
+        row,
+        unit=unit,
+        value=None if row.value is None else row.value * factor,
+        samples=tuple(sample * factor for sample in row.samples),
+        rank_values=tuple(value * factor for value in row.rank_values),
+    )
 
 
 def _as_declared(row: Measurement, metric: Metric) -> Measurement:

@@ -8,14 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from scalewatch.importers.text import decode, without_noise
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
+from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 from scalewatch.probe.results import Figure
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.workflow.jobs.logs import last_lines
 
 MAX_BYTES = 100_000_000
+
+_WITH_UNIT = re.compile(r"(.*[\d.])\s*([^\d\s.]+)")
 
 
 class OutputError(Exception):
@@ -24,6 +28,8 @@ class OutputError(Exception):
     def __init__(self, message: str, cause: Cause = "benchmark") -> None:
         super().__init__(message)
         self.cause = cause
+        self.spared: list[Printed] = []
+        """The output's own cases, where only some of them failed."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Printed:
     name: str | None = None
     """With `params`, the case that the output itself names."""
     params: dict[str, Any] | None = None
+    has_failed: bool = False
 
 
 def figures_in_outputs(
@@ -43,7 +50,13 @@ def figures_in_outputs(
         for file in files:
             for each in _figures_in(_read(file), benchmark, settings):
                 rounds[each.name, params_json(each.params or {}), each.figure.metric].append(each)
-    return [_combined(found) for found in rounds.values()]
+    printed = [_combined(found) for found in rounds.values()]
+    if failed := next((each for each in printed if each.has_failed), None):
+        error = OutputError(f"its output reports a failure: {failed.figure.reason or failed.name}")
+        if any(each.name and each.figure.value is not None for each in printed):
+            error.spared = [each for each in printed if each.name]
+        raise error
+    return printed
 
 
 def _read(file: Path) -> str:
@@ -53,32 +66,50 @@ def _read(file: Path) -> str:
         )
     if file.stat().st_size > MAX_BYTES:
         raise OutputError(f"its output is larger than the limit of {MAX_BYTES // 10**6} MB")
-    return file.read_text(errors="replace")
+    return decode(file.read_bytes())
 
 
 def _figures_in(text: str, benchmark: Benchmark, settings: dict[str, Metric]) -> Iterator[Printed]:
+    # A pattern may be written for a label, or for a line that only looks labelled: `3: 0.25`.
+    texts = (without_noise(text), re.sub(r"\r\n?", "\n", text))
     for pattern in benchmark.expect:
-        if not re.search(pattern, text, re.MULTILINE):
+        if not _last_match(pattern, texts):
             raise OutputError(
-                f'its output does not match "{pattern}". It ends:\n{last_lines(text)}'
+                f'its output does not match "{pattern}". It ends:\n{last_lines(texts[0])}'
             )
     for name, metric in settings.items():
         if metric.pattern:
-            value = _number(name, metric.pattern, text)
-            yield Printed(Figure(name, value, metric.unit or "", source="output"))
+            yield Printed(_figure(name, metric.pattern, metric.unit or "", texts))
     if benchmark.format:
         yield from _in_format(text, benchmark.format)
 
 
-def _number(name: str, pattern: str, text: str) -> float:
-    """Reads the last match as a number, since programs print progress before their result."""
-    matches = list(re.finditer(pattern, text, re.MULTILINE))
-    if not matches:
-        raise OutputError(f'{name}: "{pattern}" is not in its output. It ends:\n{last_lines(text)}')
+def _last_match(pattern: str, texts: Sequence[str]) -> re.Match[str] | None:
+    """Searches the first text that has a match. Programs print progress before their result."""
+    for text in texts:
+        if matches := list(re.finditer(pattern, text, re.MULTILINE)):
+            return matches[-1]
+    return None
+
+
+def _figure(name: str, pattern: str, unit: str, texts: Sequence[str]) -> Figure:
+    """Reads a number in `unit`, to which it is converted if the pattern's group holds another."""
+    if not (match := _last_match(pattern, texts)):
+        ending = last_lines(texts[0])
+        raise OutputError(f'{name}: "{pattern}" is not in its output. It ends:\n{ending}')
+    number, factor = (match[1] or "").strip(), 1.0
+    if (parts := _WITH_UNIT.fullmatch(number[:100])) and is_unit(parts[2]):
+        number, (factor, base) = parts[1], base_unit(parts[2])
+        unit = unit or BUILT_IN.get(name, base)
+        wanted_factor, wanted_base = base_unit(unit)
+        if base != wanted_base:
+            raise OutputError(f'{name}: "{match[1]}" in its output cannot be given in {unit}')
+        factor /= wanted_factor
     try:
-        return float(re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", matches[-1][1] or ""))  # Fortran's
+        value = float(re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", number))  # Fortran's
     except ValueError:
-        raise OutputError(f'{name}: "{matches[-1][1]}" in its output is not a number') from None
+        raise OutputError(f'{name}: "{match[1]}" in its output is not a number') from None
+    return Figure(name, value * factor, unit, source="output")
 
 
 def _in_format(text: str, format: str) -> Iterator[Printed]:
@@ -89,15 +120,20 @@ def _in_format(text: str, format: str) -> Iterator[Printed]:
     except InputError as error:
         raise OutputError(str(error)) from None
     for each in found:
-        if each.status in ("failed", "timeout"):
-            raise OutputError(f"its output reports a failure: {each.error or each.name}")
         figure = Figure(
             each.metric, each.value, each.unit, each.better, reason=each.error, source=format
         )
-        yield Printed(figure, each.name or format, each.params)
+        yield Printed(
+            figure, each.name or format, each.params, each.status in ("failed", "timeout")
+        )
 
 
 def _combined(rounds: list[Printed]) -> Printed:
+    if failed := next((each for each in rounds if each.has_failed), None):
+        return failed
+    if len(units := {each.figure.unit for each in rounds if each.figure.value is not None}) > 1:
+        named = " and ".join(sorted(f'"{unit}"' for unit in units))
+        raise OutputError(f"{rounds[0].figure.metric}: its rounds are in the units {named}")
     samples = [each.figure.value for each in rounds if each.figure.value is not None]
     value = statistics.median(samples) if samples else None
     return replace(rounds[0], figure=replace(rounds[0].figure, value=value, samples=samples))

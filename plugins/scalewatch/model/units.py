@@ -1,4 +1,4 @@
-"""Other tools' units, as seconds, joules, watts and bytes."""
+"""The units that we know, and their base units: seconds, joules, watts, bytes and GFLOP/s."""
 
 import re
 
@@ -24,7 +24,13 @@ _ANY_CASE = {
     },
     **{f"{prefix}b": (1000.0**power, "B") for power, prefix in enumerate("kmgt", 1)},
     **{f"{prefix}ib": (1024.0**power, "B") for power, prefix in enumerate("kmgt", 1)},
+    **{f"{prefix}bytes": (1000.0**power, "B") for power, prefix in enumerate("kmgt", 1)},
     **dict.fromkeys(["b", "byte", "bytes"], (1.0, "B")),
+    **{
+        f"{prefix}flop{ending}": (1000.0**power, "GFLOP/s")
+        for power, prefix in enumerate(["", *"kmgtp"], -3)
+        for ending in ("s", "/s", "s/s", "/sec")
+    },
     **dict.fromkeys(["j", "joule", "joules"], (1.0, "J")),
     **dict.fromkeys(["w", "watt", "watts"], (1.0, "W")),
     "kj": (1e3, "J"),
@@ -35,6 +41,7 @@ _ANY_CASE = {
 _EXACT = {
     **{prefix + base: (factor, base) for prefix, factor in _PREFIXES.items() for base in "JW"},
     **{f"{prefix}b/s": (_PREFIXES[prefix] / 8, "B/s") for prefix in "kMG"},
+    **{f"{prefix}bit/s": (_PREFIXES[prefix] / 8, "B/s") for prefix in "kMG"},
 }
 
 
@@ -51,10 +58,10 @@ def _known(unit: str) -> tuple[float, str] | None:
     spelled = re.sub("[\u00b5\u03bc\u039c]", "u", unit).replace(" ", "")
     if spelled in _EXACT:
         return _EXACT[spelled]
-    amount, per, period = spelled.lower().partition("/")
+    if spelled.lower() in _ANY_CASE:
+        return _ANY_CASE[spelled.lower()]
+    amount, _, period = spelled.lower().partition("/")
     known = _ANY_CASE.get(amount)
-    if not per:
-        return known
     return (known[0], "B/s") if known and known[1] == "B" and period in ("s", "sec") else None
 
 
