@@ -14,6 +14,10 @@ RESULTS_FOLDER = "results"
 LOG_FILE = "output.log"
 FAULT_EXIT_CODE = os.EX_TEMPFAIL
 """Of a job that could not even write down what went wrong."""
+NODES, CORES, SHARED_CORES, WHOLE_CORES = "nodes", "cores", "shared_cores", "whole_cores"
+"""Keys of a launch's environment: its nodes' names with commas between them, each rank's CPUs,
+which ranks compete for a core, and whether we asked the scheduler for whole cores."""
+WHOLE_CORES_VARIABLE = "SCALEWATCH_WHOLE_CORES"
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 

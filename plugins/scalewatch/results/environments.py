@@ -10,6 +10,7 @@ from typing import Any
 
 from scalewatch.model.records import Finding, LaunchRecord, Measurement, RunRecord, VerdictRecord
 from scalewatch.model.series import declared_name
+from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
 from scalewatch.store.store import Store
 
 _BUILD = "source.build"
@@ -17,7 +18,7 @@ _FILES = "benchmark files"
 _RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image")
 _FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
 # They differ between any two launches, and explain nothing.
-_PASSING = {"job_id", "gpu_uuids", "node", "nodes", "hosts"}
+_PASSING = {"job_id", "gpu_uuids", "node", "hosts", NODES, CORES, SHARED_CORES}
 _NOT_SET = "not set"
 _MAX_TEXT = 120
 
@@ -102,7 +103,7 @@ def _value(facts: Facts, name: str) -> str | None:
         return facts[name]
     if name.startswith("package "):
         return "absent" if any(each.startswith("package ") for each in facts) else None
-    return "no" if name == "oversubscribed" and "kernel" in facts else None
+    return "no" if name in ("oversubscribed", WHOLE_CORES) and "kernel" in facts else None
 
 
 def _launch_facts(
@@ -145,6 +146,8 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
 def _change(name: str, old: str, new: str) -> str:
     if name in _FINGERPRINTED:
         return f"{name}: changed"
+    if name == WHOLE_CORES and new == "yes":
+        return "Slurm is now asked for whole cores. Before, it could give two ranks one core."
     # Of a long recipe, only the lines that differ.
     before, after = old.splitlines(), new.splitlines()
     removed = "; ".join(line for line in before if line not in after)

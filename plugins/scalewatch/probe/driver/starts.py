@@ -19,7 +19,7 @@ from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
-from scalewatch.probe.results import count_cases
+from scalewatch.probe.results import SHARED_CORES, count_cases
 from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
 
 SCRATCH_FOLDER = "scratch"
@@ -97,12 +97,15 @@ class Starter:
             self._restore_clocks(task, scratch)
 
         described = read_note(scratch, STARTED)
+        crowding = SHARED_CORES not in self.environment and (described or {}).get(SHARED_CORES)
         self.environment.update(described or {})
         met = described is not None
         if hung_at is None:
             stop = self._why_stopped(scratch, code, met=met)
         else:
             stop = self._timed_out(hung_at, timeout or self.timeout, met=met)
+        if crowding:
+            self._log.say(f"warning: {crowding}, which slows them")
         if stop and not met:
             stop = replace(stop, of_all_cases=True)
         return Ending(stop, scratch, watch.delay)

@@ -19,6 +19,7 @@ from scalewatch.probe.devices.platforms import (
 from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.energy.host import cray_accelerator_sensors, host_sensors
 from scalewatch.probe.host import node_name
+from scalewatch.probe.rank.seats import Seat, own_seat
 from scalewatch.probe.rank.world import World, in_pods, local_rank
 from scalewatch.probe.task import Task
 
@@ -44,6 +45,8 @@ class Equipment:
     """The boards of the whole launch."""
     shortage: str | None
     """Why the launch cannot run. All ranks know the same."""
+    seats: list[Seat]
+    """Of all ranks."""
 
 
 def claim_devices(task: Task, copy: int) -> Claim:
@@ -70,6 +73,7 @@ def equip(task: Task, claim: Claim, world: World) -> Equipment:
             "own": {gpu.id: gpu.board for gpu in claim.own},
             "visible": [gpu.id for gpu in claim.visible],
             "absence": claim.absence,
+            "seat": list(own_seat()),
         }
     )
     neighbours = {rank: offer for rank, offer in enumerate(offers) if offer["node"] == node_name()}
@@ -85,7 +89,8 @@ def equip(task: Task, claim: Claim, world: World) -> Equipment:
     if world.rank == min(neighbours):
         sensors += [replace(sensor, shared=not task.exclusive) for sensor in host_sensors()]
     boards = sorted({board for offer in offers for board in offer["own"].values()})
-    return Equipment(claim.own, tended, sensors, boards, _shortage(task, offers))
+    seats = [Seat(*offer["seat"]) for offer in offers]
+    return Equipment(claim.own, tended, sensors, boards, _shortage(task, offers), seats)
 
 
 def _gpu_sensors(gpus: list[Gpu], *, whole_node: bool) -> list[Sensor]:

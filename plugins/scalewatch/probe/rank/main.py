@@ -16,8 +16,10 @@ from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
 from scalewatch.probe.rank.imports import prepare_imports
 from scalewatch.probe.rank.meeting import is_oversubscribed, meet, yield_when_idle
 from scalewatch.probe.rank.packages import imported_versions
+from scalewatch.probe.rank.seats import describe_seats
 from scalewatch.probe.rank.session import Session, stop_launch
 from scalewatch.probe.rank.world import launcher_rank, mpi_library
+from scalewatch.probe.results import SHARED_CORES, WHOLE_CORES, WHOLE_CORES_VARIABLE
 from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
 
 _KINDS = {
@@ -103,14 +105,18 @@ def _settings(session: Session, probe: str) -> AbstractContextManager[None]:
 
 
 def _hardware(session: Session, claim: Claim) -> dict[str, str]:
+    seats = describe_seats(session.equipment.seats, session.task.threads)
+    crowded = SHARED_CORES in seats or is_oversubscribed(session.task)
     facts = {
+        **seats,
+        WHOLE_CORES: os.environ.get(WHOLE_CORES_VARIABLE),
         "cpu": cpu_model(),
         "gpu": claim.own[0].model if claim.own else None,
         "gpu_uuids": ",".join(session.equipment.boards),
         "driver": claim.driver,
         "kernel": os.uname().release,
         "mpi": mpi_library(),
-        "oversubscribed": "yes" if is_oversubscribed(session.task) else None,
+        "oversubscribed": "yes" if crowded else None,
     }
     return {name: value for name, value in facts.items() if value}
 
