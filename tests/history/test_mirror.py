@@ -117,7 +117,9 @@ def test_a_bare_repository_whose_head_was_never_pushed_gives_its_only_branch(hom
     assert Mirror(home, Source(repository=str(tmp_path / "bare.git"))).head() == tip
 
 
-def test_a_shallow_detached_checkout_works_and_can_be_deepened(home, repository, tmp_path):
+def test_a_shallow_detached_checkout_is_deepened_or_refused_with_the_cure(
+    home, repository, tmp_path
+):
     commits = [repository.commit(name) for name in "abc"]
     checkout = Repository(tmp_path / "ci", branch="unborn")
     checkout.git("remote", "add", "origin", repository.path.as_uri())
@@ -125,12 +127,14 @@ def test_a_shallow_detached_checkout_works_and_can_be_deepened(home, repository,
     checkout.git("switch", "--detach", "origin/main")
     mirror = Mirror(home, checkout.source())
 
-    assert hashes(mirror.first_parents(mirror.head())) == commits[-1:]
-    assert Mirror(home, checkout.source(branch="main")).head() == commits[-1]
+    checkout.git("remote", "set-url", "origin", str(tmp_path / "gone"))
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"shallow clone and cannot be .*gone.*fetch-depth: 0"):
+            mirror.head()
 
-    checkout.git("fetch", "--unshallow", "origin")
-    mirror.update()
+    checkout.git("remote", "set-url", "origin", repository.path.as_uri())
     assert hashes(mirror.first_parents(mirror.head())) == commits
+    assert Mirror(home, checkout.source(branch="main")).head() == commits[-1]
 
 
 def test_a_repository_with_sha256_hashes_works(home, repository, tmp_path):

@@ -15,6 +15,9 @@ def report(
         Path | None,
         typer.Option(metavar="STUDY", help="Also send this study file's report to its targets."),
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Even where it shows history that this home lacks.")
+    ] = False,
 ) -> None:
     """Write the static site, and print the path of its first page."""
     from scalewatch.model.home import Home
@@ -24,7 +27,11 @@ def report(
     home = Home.find()
     index = None
     if publish:
-        index = publishing.publish(home, load_study(publish).study)
+        study = load_study(publish).study
+        index = publishing.publish(home, study, "always" if replace else "if none is lost")
     if out or not index:
-        index = site.write_site(home, out.expanduser().resolve() if out else home.report)
+        folder = out.expanduser().resolve() if out else home.report
+        if not replace:
+            publishing.check_keeps_published(home, folder)
+        index = site.write_site(home, folder)
     typer.echo(index)

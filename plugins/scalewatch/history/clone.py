@@ -54,6 +54,9 @@ class Clone:
         """Tells whether an update has ever finished."""
         return (self.path / "updated").exists()
 
+    def is_shallow(self) -> bool:
+        return (self.path / "shallow").exists()
+
     def commit(self, revision: str) -> str | None:
         """Returns the full hash, or None where the copy holds no such commit."""
         try:
@@ -87,7 +90,7 @@ class Clone:
     def _fetch(self, *refspecs: str) -> None:
         options = ["--quiet", "--prune", "--no-tags", "--update-shallow", "--no-write-fetch-head"]
         self._ask("fetch", *options, "--", self.url, *refspecs)
-        if (self.path / "shallow").exists():
+        if self.is_shallow():
             # A shallow repository may have been deepened since, which moves none of its refs.
             self._ask("fetch", "--unshallow", *options, "--", self.url, *refspecs)
 

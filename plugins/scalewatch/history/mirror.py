@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from scalewatch.history.archives import archive
+from scalewatch.history.checkouts import Checkout
 from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
 from scalewatch.history.git import GitError
@@ -26,7 +27,7 @@ class Mirror:
 
     @property
     def _clone(self) -> Clone:
-        if not self._copy.exists():
+        if not self._copy.exists() or self._copy.is_shallow():
             self.update()
         return self._copy
 
@@ -47,7 +48,24 @@ class Mirror:
     def update(self) -> None:
         if self.source.repository.startswith("/"):
             _check_path(Path(self.source.repository))
+        checkout, obstacle = self.checkout, ""
+        try:
+            if checkout:
+                checkout.deepen()
+        except GitError as error:
+            obstacle = f" and cannot be deepened ({error})"
         self._copy.update()
+        if self._copy.is_shallow():
+            raise InputError(
+                f"{self._copy.name} is a shallow clone{obstacle}, so earlier commits cannot be "
+                "placed. Run `git fetch --unshallow` there, or check it out with `fetch-depth: 0` "
+                "(GitHub, Gitea) or `GIT_DEPTH: 0` (GitLab)"
+            )
+
+    @property
+    def checkout(self) -> Checkout | None:
+        """Returns the source if it is a clone on this machine, which can lag behind its remote."""
+        return Checkout.at(self.source.repository)
 
     def head(self, as_of: datetime | None = None) -> str:
         """Returns the branch's newest commit, now or at a past time."""

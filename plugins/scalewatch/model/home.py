@@ -109,6 +109,11 @@ class Home:
         return self.path / "mirrors"
 
     @property
+    def branches(self) -> Path:
+        """Returns the folder that notes the branch of each study with `store.git`."""
+        return self.path / "branches"
+
+    @property
     def clusters(self) -> Path:
         """Returns the folder of locks and recent scheduler answers, which processes share."""
         return self.path / "clusters"

@@ -40,6 +40,8 @@ class StudyPart(BaseModel):
     files: list[SitePath]
     gaps: list[str] = []
     """A warning for each gap in its stored rows."""
+    history: list[str] | None = None
+    """Fingerprints of the runs that make up its history. Only a published study lists them."""
 
 
 class Manifest(BaseModel):

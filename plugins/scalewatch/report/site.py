@@ -44,7 +44,7 @@ def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
     return out / INDEX
 
 
-def copy_study(source: SiteFolder, target: SiteFolder, study: str) -> None:
+def copy_study(source: SiteFolder, target: SiteFolder, study: str, history: list[str]) -> None:
     """Bring one study of a site into another site, which keeps its other studies."""
     _refuse_to_overwrite(target)
     parts = {part.study: part for part in target.manifest().parts}
@@ -52,7 +52,7 @@ def copy_study(source: SiteFolder, target: SiteFolder, study: str) -> None:
         for part in source.manifest().parts:
             if part.study == study:
                 target.copy_from(source, part.files)
-                parts[study] = part
+                parts[study] = part.model_copy(update={"history": history})
     _assemble(target, list(parts.values()))
 
 

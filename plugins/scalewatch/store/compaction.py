@@ -12,12 +12,15 @@ MAX_FILES = 24
 
 
 def worth_merging(files: list[TableFile], *, everything: bool) -> list[TableFile]:
+    is_due = len(files) > (1 if everything else MAX_FILES)
+    return newest_run(files, everything=everything) if is_due else []
+
+
+def newest_run(files: list[TableFile], *, everything: bool = False) -> list[TableFile]:
     """Picks the newest files, back to one that is more than twice as large as they are together.
 
     So each row is rewritten a logarithmic number of times, and as few files remain.
     """
-    if len(files) <= (1 if everything else MAX_FILES):
-        return []
     chosen: list[TableFile] = []
     total = 0
     for file in reversed(files):

@@ -72,6 +72,14 @@ class TableFolder:
             fcntl.flock(readers, fcntl.LOCK_SH)
             yield self.listing()[0]
 
+    @contextmanager
+    def without_readers(self) -> Iterator[None]:
+        """Waits for the readers, and keeps new ones out until the block ends."""
+        self.create()
+        with self._readers.open("ab") as readers:
+            fcntl.flock(readers, fcntl.LOCK_EX)
+            yield
+
     def remove_replaced(self) -> None:
         """Removes files that were merged. Beside a reader they stay, until the next call."""
         replaced = self.listing()[1]

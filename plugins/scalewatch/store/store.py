@@ -60,7 +60,7 @@ class Store:
         """Appends many rows, as `append` does. Columns that they lack get their defaults."""
         if not table.num_rows:
             return False
-        rows, key, folder = conform(table, kind), _key(name), self._folder(kind, study)
+        rows, key, folder = conform(table, kind), _key(name), self.folder(kind, study)
         with self.lock(study), self._writing():
             folder.create()
             with folder.reading() as files:
@@ -72,7 +72,7 @@ class Store:
         return True
 
     def has(self, kind: type, study: str, name: str) -> bool:
-        with self._folder(kind, study).reading() as files:
+        with self.folder(kind, study).reading() as files:
             return _holds(files, _key(name))
 
     def records(self, kind: type[Record], study: str, /, **equal: Any) -> list[Record]:
@@ -108,7 +108,7 @@ class Store:
         empty = schema.empty_table()
         # Filtering it shows a fault in the filter as such, before a file is blamed for it.
         tables = [(empty if filter is None else empty.filter(filter)).select(names)]
-        for folder in self._folders(kind) if study is None else [self._folder(kind, study)]:
+        for folder in self._folders(kind) if study is None else [self.folder(kind, study)]:
             with folder.reading() as files:
                 tables += [file.read(kind, names, filter) for file in files]
             for gap in folder.gaps(files):
@@ -123,7 +123,7 @@ class Store:
         return studies
 
     def gaps(self, study: str) -> list[Gap]:
-        return _gaps_in(self._folder(kind, study) for kind in RECORD_TYPES)
+        return _gaps_in(self.folder(kind, study) for kind in RECORD_TYPES)
 
     def gaps_outside(self, studies: Iterable[str]) -> list[Gap]:
         names = {file_name(study) for study in studies}
@@ -140,6 +140,12 @@ class Store:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def rearranging(self, study: str) -> Iterator[None]:
+        """Keeps out the study's writers and compaction, while files are renumbered."""
+        with self._writing(), self._lock("compaction"), self.lock(study):
+            yield
 
     def compact(self, *, everything: bool = False) -> None:
         """Merges small files where there are many. `everything` leaves one file per table."""
@@ -163,7 +169,7 @@ class Store:
             compaction.merge(kind, study, chosen)
             folder.remove_replaced()
 
-    def _folder(self, kind: type, study: str) -> TableFolder:
+    def folder(self, kind: type, study: str) -> TableFolder:
         self._check_format()
         return TableFolder(self.path / table_name(kind) / file_name(study))
 

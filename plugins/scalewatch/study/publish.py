@@ -6,27 +6,18 @@ from pathlib import PurePosixPath
 from pydantic import field_validator
 
 from scalewatch.model.fields import Section, StudyPath
-from scalewatch.study.repository import Repository
+from scalewatch.study.repository import Branch
 
 
-class GitTarget(Section):
+class GitTarget(Branch):
     """A branch that the site is pushed to. Its other files are left alone."""
 
-    repository: Repository
-    """A URL or a path."""
     branch: str = "gh-pages"
     """The branch to push to, which is created if it does not exist."""
     folder: str = "."
     """Where the site goes within the repository."""
     keep_history: bool = False
     """Add a commit each time. By default scalewatch replaces its own previous commit."""
-
-    @field_validator("branch")
-    @classmethod
-    def _names_a_branch(cls, branch: str) -> str:
-        if not branch or re.search(r"^[-/.]|[\s~^:?*\[\\]|\.\.|//|@\{|[/.]$", branch):
-            raise ValueError(f'"{branch}" cannot name a git branch')
-        return branch
 
     @field_validator("folder")
     @classmethod

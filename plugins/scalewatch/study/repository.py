@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, ValidationInfo
+from pydantic import AfterValidator, ValidationInfo, field_validator
 
-from scalewatch.model.fields import study_folder
+from scalewatch.model.fields import Section, study_folder
 
 
 def _locate(repository: str, info: ValidationInfo) -> str:
@@ -22,3 +22,23 @@ def _locate(repository: str, info: ValidationInfo) -> str:
 
 
 Repository = Annotated[str, AfterValidator(_locate)]
+
+
+class Branch(Section):
+    """A branch that scalewatch pushes to. Its other files are left alone."""
+
+    repository: Repository
+    """A URL or a path."""
+    branch: str = "scalewatch-results"
+    """The branch to push to, which is created if it does not exist."""
+
+    @field_validator("branch")
+    @classmethod
+    def _names_a_branch(cls, branch: str) -> str:
+        if not branch or re.search(r"^[-/.]|[\s~^:?*\[\\]|\.\.|//|@\{|[/.]$", branch):
+            raise ValueError(f'"{branch}" cannot name a git branch')
+        return branch
+
+    @property
+    def label(self) -> str:
+        return f"branch {self.branch} of {self.repository}"

@@ -1,0 +1,139 @@
+"""Keeps a study's stored rows on the branch that its `store.git` names."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from scalewatch.history.branches import WorkingCopy, attempts
+from scalewatch.history.git import GitError
+from scalewatch.model.errors import UnreachableError
+from scalewatch.model.home import Home
+from scalewatch.model.names import digest, file_name
+from scalewatch.probe.files import write_atomically
+from scalewatch.study.repository import Branch
+from scalewatch.study.study import Study
+
+log = logging.getLogger(__name__)
+
+_SUBJECT = "Store scalewatch results [skip ci]"
+_MESSAGE = f"{_SUBJECT}\n\nA later commit may replace this one, and will keep its rows."
+
+
+class NotSentError(UnreachableError):
+    """The branch did not get the home's new rows."""
+
+
+@dataclass(frozen=True)
+class SharedStudy:
+    """A study of a home, and its branch."""
+
+    home: Home
+    name: str
+    branch: Branch
+
+    @classmethod
+    def of(cls, home: Home, study: Study) -> "SharedStudy | None":
+        return cls(home, study.name, study.store.git) if study.store else None
+
+    @classmethod
+    def all_in(cls, home: Home) -> list["SharedStudy"]:
+        """Lists those that the home has fetched, for commands that are given no study file."""
+        notes = (_NOTE.validate_json(file.read_bytes()) for file in home.branches.glob("*.json"))
+        return [cls(home, *note) for note in notes]
+
+    def fetch(self) -> None:
+        """Brings the branch's rows into the home. One that has done so before can do without."""
+        from scalewatch.store.joining import take
+        from scalewatch.store.store import Store
+
+        try:
+            with self._working_copy() as copy:
+                self._fetch(copy)
+                take(Store(self.home), Store(Home(copy.files)), self.name)
+        except GitError as error:
+            problem = f"cannot fetch the history from {self.branch.label}: {error}"
+            if self not in self.all_in(self.home):
+                raise UnreachableError(f"{problem}. Nothing can be judged without it") from None
+            log.warning("%s. Going on with the rows that this home has", problem)
+        else:
+            note = _NOTE.dump_json((self.name, self.branch))
+            write_atomically(_note(self.home, self.name), note)
+
+    def push(self) -> None:
+        """Fetches, and sends the rows that only the home has."""
+        try:
+            with self._working_copy() as copy:
+                for _ in attempts(self.branch):
+                    if self._push(copy):
+                        return
+        except (GitError, UnreachableError) as error:
+            raise NotSentError(
+                f"cannot push the results to {self.branch.label}: {error}\n"
+                f"They are kept in {self.home.store}. The next run from this home sends them, "
+                f"and so does: SCALEWATCH_HOME={self.home.path} scalewatch sync"
+            ) from None
+
+    def appends(self) -> set[Path]:
+        """Lists the home's files of the study, which tells whether a command has added rows."""
+        return set(self.home.store.glob(f"*/{file_name(self.name)}/*.parquet"))
+
+    def _push(self, copy: WorkingCopy) -> bool:
+        from scalewatch.store.joining import give, merge_if_many, take
+        from scalewatch.store.store import Store
+
+        self._fetch(copy)
+        store, shared = Store(self.home), Store(Home(copy.files))
+        if not give(store, shared, self.name):
+            return True
+        shutil.rmtree(shared.path / "locks")
+        onto = None
+        if merge_if_many(shared, self.name) and copy.tip:
+            # Our commits hold the merged rows a second time. Those of other people stay.
+            others = ["--first-parent", "--invert-grep", "--fixed-strings", f"--grep={_SUBJECT}"]
+            onto = copy.git("rev-list", "-1", *others, copy.tip).split()
+        if not copy.push(shared.path.name, _MESSAGE, onto):
+            return False
+        take(store, shared, self.name)
+        return True
+
+    def _fetch(self, copy: WorkingCopy) -> None:
+        copy.fetch()
+        copy.git("-c", "gc.auto=1000", "-c", "gc.autoDetach=false", "gc", "--auto", "--prune=now")
+
+    @contextmanager
+    def _working_copy(self) -> Iterator[WorkingCopy]:
+        folder = self.home.mirrors / f"store-{digest(self.branch.repository, self.branch.branch)}"
+        in_use = folder.with_suffix(".in-use")
+        with FileLock(folder.with_suffix(".lock")):
+            if in_use.exists():  # The last user failed or was killed, and may have left locks.
+                shutil.rmtree(folder, ignore_errors=True)
+            in_use.touch()
+            yield WorkingCopy(folder, self.branch)
+            in_use.unlink()
+
+
+_NOTE = TypeAdapter(tuple[str, Branch])
+
+
+def fetch(home: Home, study: Study) -> None:
+    """Fetches the study's branch, if it has one."""
+    if shared := SharedStudy.of(home, study):
+        shared.fetch()
+    else:
+        _note(home, study.name).unlink(missing_ok=True)
+
+
+def push(home: Home, study: Study) -> None:
+    """Pushes to the study's branch, if it has one."""
+    if shared := SharedStudy.of(home, study):
+        shared.push()
+
+
+def _note(home: Home, study: str) -> Path:
+    return home.branches / f"{file_name(study)}.json"
