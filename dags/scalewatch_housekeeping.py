@@ -43,6 +43,15 @@ def prune(params: Any = None) -> None:
 
 
 @task
+def sync() -> None:
+    """Shows what other machines have measured, and sends what a refused push left here."""
+    from scalewatch.airflow.studies import read_studies
+    from scalewatch.workflow.housekeeping import sync
+
+    sync(Home.find(), [found.study for found in read_studies().usable.values()])
+
+
+@task
 def compact() -> None:
     from scalewatch.store.store import Store
 
@@ -63,4 +72,5 @@ with DAG(
 ):
     cancel_orphans()
     collect_stopped_runs() >> prune()
+    sync()
     compact()

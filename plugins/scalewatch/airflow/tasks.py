@@ -16,6 +16,7 @@ from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile, load_study
+from scalewatch.workflow import sharing
 from scalewatch.workflow.runs import plan as planning
 from scalewatch.workflow.runs.run import Run, open_run
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
+    """Starts every DAG run, with the study's branch fetched. `finish` pushes to it."""
     context = get_current_context()
     home, dag_run = Home.find(), context["dag_run"]
     study, run_id = study_run(context["dag"], context["run_id"])
@@ -35,7 +37,9 @@ def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
             f"A DAG run that was deleted had the id {dag_run.run_id} too, and its results are "
             "stored. Trigger the DAG with another id, or clear this run to show them again"
         )
-    return home, load_study(study_path), run_id
+    study_file = load_study(study_path)
+    sharing.fetch(home, study_file.study)
+    return home, study_file, run_id
 
 
 def _identifiers(jobs: list[planning.PlannedJob]) -> Planned:
@@ -173,6 +177,7 @@ def finish(run: str | None, ti: Any = None) -> None:
             wind_up(opened)
             publish_stopped(opened)
         problems += finish(opened).missing
+        sharing.push(opened.home, opened.study)
         if not failed:
             log.info("%s", outcomes.outcome(opened))
             problems += outcomes.problems(opened)

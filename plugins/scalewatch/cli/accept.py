@@ -23,10 +23,10 @@ def accept(
     from scalewatch.cli.terminal.telling import warning_if_undelivered
     from scalewatch.model.home import Home
     from scalewatch.notify.delivery import deliver
-    from scalewatch.report.publishing import publish
     from scalewatch.store.store import Store
     from scalewatch.study.file import load_study
     from scalewatch.workflow.judge.accept import accept as accept_findings
+    from scalewatch.workflow.tell import publish_study
 
     home, definition = Home.find(), load_study(study).study
     accepted = accept_findings(home, definition, reason, what=what, benchmark=benchmark)
@@ -38,4 +38,4 @@ def accept(
             for run_id in {finding.run_id for finding in accepted}:
                 deliver(Store(home), definition, run_id)
     if not no_report:
-        publish(home, definition)
+        publish_study(home, definition)

@@ -22,6 +22,7 @@ from scalewatch.cli import (
     run_compare,
     schema,
     serve,
+    sync,
     tune,
 )
 from scalewatch.cli.demo.command import demo
@@ -36,6 +37,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+# Every other command fetches the branch in `store.git` first, and pushes what it added.
+_ON_THEIR_OWN = {"demo", "init", "plan", "doctor", "devices", "serve", "schema", "secrets", "sync"}
+
 for command in (
     demo,
     init.init,
@@ -49,6 +53,7 @@ for command in (
     tune.tune,
     devices.devices,
     serve.serve,
+    sync.sync,
     report.report,
     export.export,
     import_.import_,
@@ -56,7 +61,8 @@ for command in (
     schema.schema,
     serve.secrets,
 ):
-    app.command(command.__name__.removesuffix("_"))(command)
+    name = command.__name__.removesuffix("_")
+    app.command(name)(command if name in _ON_THEIR_OWN else sync.with_shared_store(command))
 
 
 def main() -> None:

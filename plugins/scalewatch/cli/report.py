@@ -23,12 +23,13 @@ def report(
     from scalewatch.model.home import Home
     from scalewatch.report import publishing, site
     from scalewatch.study.file import load_study
+    from scalewatch.workflow.tell import publish_study
 
     home = Home.find()
     index = None
     if publish:
         study = load_study(publish).study
-        index = publishing.publish(home, study, "always" if replace else "if none is lost")
+        index = publish_study(home, study, "always" if replace else "if none is lost")
     if out or not index:
         folder = out.expanduser().resolve() if out else home.report
         if not replace:

@@ -149,6 +149,8 @@ class HeadRecord:
     tags: str
     """A JSON object from tag to commit."""
     seen_at: datetime
+    may_rewind: bool = True
+    """False where a head behind the last one only means that the observer lagged."""
 
 
 @dataclass(frozen=True, kw_only=True)

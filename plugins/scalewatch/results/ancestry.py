@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import NamedTuple
 
 from scalewatch.model.records import CommitRecord, HeadRecord, ImportedCommit
@@ -34,8 +35,8 @@ class Ancestry:
     @classmethod
     def load(cls, store: Store, study: str) -> "Ancestry":
         known = {record.commit: record for record in store.records(CommitRecord, study)}
-        parents = {commit: record.parent for commit, record in known.items()}
-        head, tags = _latest_head(store, study)
+        parents = stored_parents(store, study)
+        head, tags = latest_head(store, study, parents)
         imported = _first_of_each(store.records(ImportedCommit, study))
         aliases = _aliases(imported, sorted(known.keys() | imported.keys()), tags)
         foreign = [
@@ -68,11 +69,38 @@ class Ancestry:
         return next((self.commits[commit] for commit in line if commit in self.commits), None)
 
 
-def _latest_head(store: Store, study: str) -> tuple[str | None, dict[str, str]]:
+def stored_parents(store: Store, study: str) -> dict[str, str | None]:
+    """Returns each commit's first parent. One that any row knows is never unknown again."""
+    rows = store.table(CommitRecord, study, columns=["commit", "parent"]).to_pydict()
+    parents: dict[str, str | None] = {}
+    for commit, parent in zip(rows["commit"], rows["parent"], strict=True):
+        parents[commit] = parent or parents.get(commit)
+    return parents
+
+
+def latest_head(
+    store: Store, study: str, parents: dict[str, str | None]
+) -> tuple[str | None, dict[str, str]]:
+    """Returns the branch's head and tags, passing over those who saw them late."""
     heads = store.table(HeadRecord, study)
     if not heads.num_rows:
         return None, {}
-    return heads["commit"][-1].as_py(), json.loads(heads["tags"][-1].as_py() or "{}")
+    head, latest = None, 0
+    seen = zip(heads["commit"].to_pylist(), heads["may_rewind"].to_pylist(), strict=True)
+    for row, (commit, may_rewind) in enumerate(seen):
+        if may_rewind or not is_behind(commit, head, parents):
+            head, latest = commit, row
+    return head, json.loads(heads["tags"][latest].as_py() or "{}")
+
+
+def is_behind(commit: str, head: str | None, parents: dict[str, str | None]) -> bool:
+    """Tells whether a commit is among the head's earlier first parents."""
+    # Both lines are walked at once, so that an ordinary step forward ends the walk soon.
+    lines = zip_longest(_first_parents(parents, commit), _first_parents(parents, head))
+    for of_commit, of_head in lines:
+        if of_commit == head or of_head == commit:
+            return of_commit != head
+    return False
 
 
 def _first_parents(parents: dict[str, str | None], commit: str | None) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A study: the code under test, a cluster, a matrix and benchmarks."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -13,7 +13,7 @@ from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.matrix import Matrix
 from scalewatch.study.notify import Notify
 from scalewatch.study.publish import Publish
-from scalewatch.study.repository import Repository
+from scalewatch.study.repository import Branch, Repository
 from scalewatch.study.tune import Tune
 from scalewatch.study.variant import Variant, as_variants
 
@@ -50,6 +50,12 @@ class Webhook(Section):
         return self
 
 
+class SharedStore(Section):
+    """Where the study's rows are kept, besides the home."""
+
+    git: Branch
+
+
 class Budget(Section):
     """Caps on node-hours. Confirmation, bisection and backfills stop at them."""
 
@@ -61,6 +67,10 @@ class Study(Section):
     name: str
     source: Source | None = None
     """The code under test. Leave it out to measure what is installed."""
+    store: SharedStore | None = None
+    """A branch that carries the history from one machine to another."""
+    pull_requests: Literal["head", "merged"] = "head"
+    """What is measured of a pull request: its head, or its merge onto today's base."""
     schedule: str | None = None
     """A cron expression, in UTC."""
     webhook: Webhook | None = None

@@ -10,8 +10,10 @@ from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError, UnreachableError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
+from scalewatch.study.study import Study
 from scalewatch.workflow.measure.collect import collect, salvage, wind_up
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.sharing import SharedStudy
 from scalewatch.workflow.tell import publish
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,23 @@ def publish_stopped(run: Run) -> None:
         publish(run)
     except ScalewatchError as error:
         log.warning("The report is left for the next run: %s", error)
+
+
+def sync(home: Home, studies: Iterable[Study]) -> None:
+    """Exchanges rows with each study's branch, and shows those that came in the home's report."""
+    from scalewatch.report.site import write_site
+
+    problems = []
+    shared = list(filter(None, (SharedStudy.of(home, study) for study in studies)))
+    for each in shared:
+        try:
+            each.push()
+        except ScalewatchError as error:
+            problems.append(str(error))
+    if shared:
+        write_site(home, home.report, keep_unchanged=True)
+    if problems:
+        raise UnreachableError("\n".join(problems))
 
 
 def prune(home: Home, days: float) -> int:

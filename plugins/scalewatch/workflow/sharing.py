@@ -39,7 +39,12 @@ class SharedStudy:
 
     @classmethod
     def of(cls, home: Home, study: Study) -> "SharedStudy | None":
-        return cls(home, study.name, study.store.git) if study.store else None
+        """Returns None for a study without a branch, and forgets any that it had."""
+        if study.store:
+            return cls(home, study.name, study.store.git)
+        if (note := _note(home, study.name)).exists():
+            note.unlink(missing_ok=True)
+        return None
 
     @classmethod
     def all_in(cls, home: Home) -> list["SharedStudy"]:
@@ -61,9 +66,6 @@ class SharedStudy:
             if self not in self.all_in(self.home):
                 raise UnreachableError(f"{problem}. Nothing can be judged without it") from None
             log.warning("%s. Going on with the rows that this home has", problem)
-        else:
-            note = _NOTE.dump_json((self.name, self.branch))
-            write_atomically(_note(self.home, self.name), note)
 
     def push(self) -> None:
         """Fetches, and sends the rows that only the home has."""
@@ -105,6 +107,7 @@ class SharedStudy:
     def _fetch(self, copy: WorkingCopy) -> None:
         copy.fetch()
         copy.git("-c", "gc.auto=1000", "-c", "gc.autoDetach=false", "gc", "--auto", "--prune=now")
+        write_atomically(_note(self.home, self.name), _NOTE.dump_json((self.name, self.branch)))
 
     @contextmanager
     def _working_copy(self) -> Iterator[WorkingCopy]:
@@ -125,8 +128,6 @@ def fetch(home: Home, study: Study) -> None:
     """Fetches the study's branch, if it has one."""
     if shared := SharedStudy.of(home, study):
         shared.fetch()
-    else:
-        _note(home, study.name).unlink(missing_ok=True)
 
 
 def push(home: Home, study: Study) -> None:

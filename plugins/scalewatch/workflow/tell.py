@@ -1,19 +1,52 @@
 """Sends a run's messages, and writes the report."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from scalewatch.model.home import Home
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
+from scalewatch.workflow import sharing
 from scalewatch.workflow.runs.run import Run
+
+if TYPE_CHECKING:
+    from scalewatch.report.publishing import OverHistory
+
+_TIMES_OVERTAKEN = 20
 
 
 def notify(run: Run) -> None:
     if run.study.notify and run.kind != "backfill":
         from scalewatch.notify.delivery import deliver
 
+        sharing.fetch(run.home, run.study)  # What other homes have told is not told again.
         deliver(Store(run.home), run.study, run.id)
 
 
 def publish(run: Run) -> Path:
-    from scalewatch.report import publishing  # `run --no-report` is spared these imports.
+    # A pull request's comment links to its page, which therefore has to be published.
+    return publish_study(
+        run.home, run.study, "never" if run.kind == "compare" else "if none is lost"
+    )
 
-    return publishing.publish(run.home, run.study)
+
+def publish_study(home: Home, study: Study, over: "OverHistory" = "if none is lost") -> Path:
+    """Writes the report and sends it to the study's targets. Returns the home's first page.
+
+    Rows reach their branch before the site, so that any home can catch up with what it shows.
+    """
+    from scalewatch.report import publishing  # `run --no-report` is spared these imports.
+    from scalewatch.report.overwriting import WouldLoseHistoryError
+
+    shared = sharing.SharedStudy.of(home, study) if study.publish else None
+    if shared:
+        shared.push()
+        for _ in range(_TIMES_OVERTAKEN):
+            with suppress(WouldLoseHistoryError):
+                return publishing.publish(home, study, over)
+            before = shared.appends()
+            shared.fetch()
+            if shared.appends() == before:
+                break
+    return publishing.publish(home, study, over)

@@ -2,15 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import pyarrow.compute as pc
 
 from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import (
-    CommitRecord,
-    HeadRecord,
     JobRecord,
     LaunchRecord,
     Measurement,
@@ -18,6 +15,7 @@ from scalewatch.model.records import (
 )
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import node_hours
+from scalewatch.workflow.jobs.commits import record_commits
 from scalewatch.workflow.jobs.logs import log_tail
 from scalewatch.workflow.jobs.orders import read_order
 from scalewatch.workflow.jobs.results import Results
@@ -31,7 +29,7 @@ def record(run: Run, results: Sequence[Results] = ()) -> None:
     with store.lock(study):
         if not store.has(RunRecord, study, run.id):
             if run.study.source:
-                _record_commits(store, run)
+                record_commits(store, run)
             store.append(study, run.id, [_run_record(run)])
         stored = _stored(store, run, JobRecord, "job")
         jobs = [Job.load(each.path) for each in run.files.jobs() if each.path.name not in stored]
@@ -52,22 +50,6 @@ def _stored(store: Store, run: Run, kind: type, column: str) -> set[str]:
 
     own = pc.field("run_id") == run.id
     return set(store.table(kind, run.study.name, columns=[column], filter=own)[column].to_pylist())
-
-
-def _record_commits(store: Store, run: Run) -> None:
-    """Copies the ancestry into the store, where it outlives a force-push."""
-    study, mirror = run.study.name, run.mirror
-    head = mirror.head()
-    known = set(store.table(CommitRecord, study, columns=["commit"])["commit"].to_pylist())
-    for tip in (head, run.commit, run.base):
-        if tip and tip not in known:
-            new = [each for each in mirror.first_parents(tip) if each.commit not in known]
-            store.append(study, tip, [CommitRecord(study=study, **vars(each)) for each in new])
-            known.update(each.commit for each in new)
-    seen = HeadRecord(
-        study=study, commit=head, tags=json.dumps(mirror.tags()), seen_at=datetime.now(UTC)
-    )
-    store.append(study, run.id, [seen])
 
 
 def _run_record(run: Run) -> RunRecord:

@@ -1,0 +1,60 @@
+"""Copies the ancestry into the store, where it outlives a force-push."""
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from scalewatch.history.mirror import Mirror
+from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.names import digest
+from scalewatch.model.records import CommitRecord, HeadRecord
+from scalewatch.results.ancestry import is_behind, latest_head, stored_parents
+from scalewatch.results.runs import COMPARISONS
+from scalewatch.store.store import Store
+from scalewatch.workflow.runs.run import Run
+
+
+def record_commits(store: Store, run: Run) -> None:
+    study, mirror = run.study.name, run.mirror
+    parents, head = stored_parents(store, study), mirror.head()
+    # A shallow clone shows its oldest commit as a root, and the first release stored it so.
+    cut_off = [
+        commit for commit, parent in parents.items() if not parent and _has_parent(mirror, commit)
+    ]
+    for commit in cut_off:
+        del parents[commit]
+    for tip in (head, run.commit, run.base, *cut_off):
+        if tip and tip not in parents:
+            new = [each for each in mirror.first_parents(tip) if each.commit not in parents]
+            name = digest([(each.commit, each.parent) for each in new], length=16)
+            store.append(study, name, [CommitRecord(study=study, **asdict(each)) for each in new])
+            parents |= {each.commit: each.parent for each in new}
+    before, _ = latest_head(store, study, parents)
+    if before and run.kind in COMPARISONS and mirror.branch == "HEAD":
+        return  # What is checked out is a pull request, and says nothing of the branch.
+    seen = HeadRecord(
+        study=study,
+        commit=head,
+        tags=json.dumps(mirror.tags()),
+        seen_at=datetime.now(UTC),
+        may_rewind=is_behind(head, before, parents) and _is_still_the_head(mirror, head),
+    )
+    store.append(study, run.id, [seen])
+
+
+def _has_parent(mirror: Mirror, commit: str) -> bool:
+    try:
+        return mirror.parent(commit) is not None
+    except ScalewatchError:
+        return False
+
+
+def _is_still_the_head(mirror: Mirror, commit: str) -> bool:
+    """Asks the repository again, as the mirror may be older than another home's rows."""
+    if mirror.checkout:
+        return False  # It may be a CI job's, for an earlier push.
+    try:
+        mirror.update()
+    except ScalewatchError:
+        return False
+    return mirror.head() == commit
