@@ -101,7 +101,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(load, typed):
         ("name: kernels", "name:\xa0kernels", 1, "no-break space"),
         ("name: kernels", "```yaml\nname: kernels", 1, "Markdown fence"),
         ("  device: [cpu, cuda]", "  exclude: {node: 4}", 6, 'did you mean "nodes"?'),
-        ("  device: [cpu, cuda]", "  include: {nodes: 2, ranks: 3}", 6, "do not divide evenly"),
+        ("  device: [cpu, cuda]", "  include: {nodes: 4, ranks: 3}", 6, "nodes empty"),
         ("  device: [cpu, cuda]", "  exclude: {nodes: [1, 2, 4]}", 6, "nothing to measure"),
         ("name: kernels", "name: my kernels", 1, "cannot name a DAG"),
         ("name: kernels\n", "", 1, 'lacks the key "name"'),

@@ -17,6 +17,7 @@ def plan(
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
     from scalewatch.study.file import load_study
+    from scalewatch.study.program_checks import placeholder_doubts
     from scalewatch.workflow.measure.preview import script_of
     from scalewatch.workflow.runs.checks import check_placements_live
     from scalewatch.workflow.runs.plan import plan_study
@@ -25,6 +26,8 @@ def plan(
     home, study_file = Home.find(), load_study(study)
     check_placements_live(home, study_file, benchmarks or (), nodes or ())
     find_files(study_file, home)
+    for location, doubt in placeholder_doubts(study_file.study, study_file.folder):
+        typer.echo(f"warning: {study_file.problem(location, doubt)}", err=True)
     jobs = plan_study(study_file.study, benchmarks or (), nodes or ())
     lines = []
     for job in jobs:

@@ -1,5 +1,6 @@
 """Where a case runs."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -38,11 +39,22 @@ class Placement:
     """Independent sets of ranks, started together on the same nodes."""
     variant: str = ""
     """Decides the cluster, the build and the environment. Empty in a study without variants."""
+    short_nodes: int = 0
+    """How many of the nodes have one rank fewer, where the ranks do not divide by the nodes."""
+
+    @classmethod
+    def of_ranks(cls, nodes: int, ranks: int, *rest: Any) -> "Placement":
+        """Spreads a total of ranks over the nodes. `rest` are the fields from `threads` on."""
+        most = max(1, math.ceil(ranks / nodes))
+        short = nodes * most - ranks if ranks > nodes else 0
+        return replace(cls(nodes, most, *rest), short_nodes=short)
 
     @property
     def shape(self) -> dict[str, Any]:
         """Returns what an allocation must provide: all fields but the variant."""
-        return {name: value for name, value in vars(self).items() if name != "variant"}
+        # Job names derive from it, and must not change for placements without short nodes.
+        left_out = ("variant",) if self.short_nodes else ("variant", "short_nodes")
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def under(self, variant: str) -> "Placement":
         return replace(self, variant=variant)
@@ -50,12 +62,18 @@ class Placement:
     @property
     def ranks(self) -> int:
         """Counts the ranks of one copy."""
-        return self.nodes * self.ranks_per_node
+        return self.nodes * self.ranks_per_node - self.short_nodes
+
+    @property
+    def ranks_by_node(self) -> list[int]:
+        full = self.nodes - self.short_nodes
+        return [self.ranks_per_node] * full + [self.ranks_per_node - 1] * self.short_nodes
 
     @property
     def workers(self) -> int:
         """What efficiency is counted in: cores on the CPU, and devices elsewhere."""
-        of_one = self.nodes * self.devices_per_node or self.ranks * self.threads
+        unused = self.short_nodes * (self.devices_per_node // self.ranks_per_node)
+        of_one = self.nodes * self.devices_per_node - unused or self.ranks * self.threads
         return of_one * self.copies
 
     @property

@@ -102,9 +102,9 @@ class Series:
 
     @property
     def placement(self) -> Placement:
-        return Placement(
+        return Placement.of_ranks(
             self.nodes,
-            max(1, self.ranks // self.nodes),
+            self.ranks,
             self.threads,
             self.device,
             self.devices_per_node,

@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import Any
 
 DESCRIPTION_FILE = "job.json"
+TEMPLATES_FOLDER = "templates"
+"""Has a folder for each launch with templates: its filled ones, laid out like the job's files."""
+PLACES = {"checkout": "\0checkout\0", "prefix": "\0prefix\0"}
+"""Marks in a launch's command, variables and templates, for folders that only the node knows."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Code:
 
     commit: str
     archive: str | None = None
-    """A .tar.gz of the checkout. Without a prefix, it is unpacked and put on PYTHONPATH."""
+    """A .tar.gz of the checkout, which is unpacked. Without a prefix, it goes on PYTHONPATH."""
     prefix: str | None = None
     """The build's folder on the cluster. It may start with `~/`."""
 
@@ -41,7 +45,7 @@ class Launch:
     target: list[str]
     """[FILE, FUNCTION]; [PATH]; [SCRIPT]; or the command, its placeholders filled."""
     directory: str
-    """Where the ranks start: the job's copy of the study's folder. Targets are relative to it."""
+    """The job's copy of the study's folder. The ranks start in a copy of that, as do targets."""
     calls: list[dict[str, Any]]
     """The arguments of each case. Several only where cases share the launch."""
     timeout: float
@@ -55,6 +59,11 @@ class Launch:
     code: Code | None = None
     gpu_clock: int | None = None
     power_limit: float | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    output: list[str] = field(default_factory=list)
+    """Globs of the files that a command writes its results to."""
+    is_searched: bool = True
+    """Whether figures are read from a command's output. If not, less of it is kept."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,8 @@ class JobDescription:
     device: str = "cpu"
     devices_per_node: int = 0
     copies: int = 1
+    short_nodes: int = 0
+    """How many of the nodes have one rank fewer."""
     exclusive: bool = False
     builds: list[Build] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)

@@ -123,7 +123,10 @@ def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:
     added = ["launches", "workers", "ideal_speedup", "speedup", "efficiency"]
-    frame = scaling_table(_points(timeline, keep & (pc.field("metric") == "time")))
+    metrics = ["time", *(each.primary for each in timeline.study.benchmarks)]
+    frame = scaling_table(
+        _points(timeline, keep & pc.field("metric").isin(metrics)), timeline.study
+    )
     return _typed(frame, [*_POINT, *_RESULT, *added])
 
 

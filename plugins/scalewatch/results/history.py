@@ -69,6 +69,11 @@ class Line:
     rank_values: tuple[int, list[float]] | None
     """The latest slot that has them, and each rank's median."""
 
+    @property
+    def is_primary(self) -> bool:
+        """Whether it is the benchmark's figure of merit. Only such lines have a speed-up."""
+        return self.workers is not None
+
     @cached_property
     def changes(self) -> list[Change]:
         return changes_of(self.values, self.policy.tolerance)
@@ -128,6 +133,11 @@ class History:
     def lines(self) -> list[Line]:
         return [line for lines in self.benchmarks.values() for line in lines]
 
+    def primary_of(self, benchmark: str | None) -> str:
+        """Names the metric that a benchmark's scaling goes by."""
+        lines = self.benchmarks.get(benchmark or "", ())
+        return next((line.series.metric for line in lines if line.is_primary), "time")
+
     @cached_property
     def slot_of(self) -> dict[str, int]:
         """By commit, or by run where there is none."""
@@ -158,7 +168,8 @@ def read_history(results: StudyResults) -> History:
     repeats, failing = _repeats(rows, list(slots)), _failing(rows)
     del rows
     table["slot"] = np.searchsorted(list(slots), table["position"])
-    scaled = scaling_table(table.assign(row=table.index)).set_index("row")
+    scaled = scaling_table(table.assign(row=table.index), results.study).set_index("row")
+    scaled = scaled[scaled["metric"].to_numpy() == table["metric"].to_numpy()[scaled.index]]
     table = table.join(scaled[_SCALING_COLUMNS])
     ranks = _rank_values(timeline, list(slots))
 

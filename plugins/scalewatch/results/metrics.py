@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from scalewatch.model.series import Better, Series, declared_name
-from scalewatch.study.benchmark import Metric
+from scalewatch.study.benchmark import Benchmark, Metric
+from scalewatch.study.formula import Formula
 from scalewatch.study.study import Study
 
 DERIVED = {
@@ -33,9 +34,24 @@ class Policy:
 
 def settings_of(study: Study, benchmark: str) -> dict[str, Metric] | None:
     """Returns the study's word on a stored benchmark's metrics, or None if it has no such one."""
-    names = (benchmark, declared_name(benchmark))
-    known = next((each for each in study.benchmarks if each.name in names), None)
+    known = _declared(study, benchmark)
     return study.metrics_of(known) if known else None
+
+
+def primary_of(study: Study | None, benchmark: str) -> str:
+    """Names a stored benchmark's figure of merit."""
+    known = _declared(study, benchmark) if study else None
+    return known.primary if known else "time"
+
+
+def counts_all_copies(name: str, metric: Metric) -> bool:
+    """Whether a metric's stored figure is that of all copies together, not that of one."""
+    return name == "throughput" or "copies" in Formula(metric.formula or "0").names
+
+
+def _declared(study: Study, benchmark: str) -> Benchmark | None:
+    names = (benchmark, declared_name(benchmark))
+    return next((each for each in study.benchmarks if each.name in names), None)
 
 
 def policy_of(study: Study, series: Series) -> Policy:

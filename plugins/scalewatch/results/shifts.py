@@ -19,7 +19,7 @@ class Shift:
     slot: int
     is_worse: bool
     changes: list[tuple[Line, Change]]
-    """Time first, then energy, and the largest first."""
+    """The primary metric first, then time, then energy, and the largest first."""
 
     @property
     def benchmark(self) -> str:
@@ -58,6 +58,6 @@ def _not_replaced(lines: list[Line]) -> list[Line]:
     return [line for line in measured if line.slots[-1] >= newest_start[place(line)]]
 
 
-def _weight(pair: tuple[Line, Change]) -> tuple[int, float]:
+def _weight(pair: tuple[Line, Change]) -> tuple[bool, int, float]:
     line, change = pair
-    return _LEADING_METRICS.get(line.series.metric, 0), size_of(change.ratio)
+    return line.is_primary, _LEADING_METRICS.get(line.series.metric, 0), size_of(change.ratio)

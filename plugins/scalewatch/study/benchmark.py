@@ -7,14 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from scalewatch.clusters.settings import Cluster
 from scalewatch.model.fields import AnyCase, Count, Duration, Fraction, Many, Section, Value
 from scalewatch.model.series import Better
 from scalewatch.study.formula import FormulaText
 from scalewatch.study.matrix import Matrix
 
 KINDS = ("python", "pytest", "perun", "command")
-PLACEHOLDER = re.compile(r"(?<!\$)\{(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)\}")
-"""`{NAME}` in a command. `{{NAME}}` gives the braces themselves, and `${NAME}` is left alone."""
 Occasion = Literal["merge", "schedule"]
 Values = Annotated[Many[Value], Field(min_length=1)]
 Sizes = Annotated[Many[int | float], Field(min_length=1)]
@@ -53,12 +52,18 @@ class Benchmark(Section):
     perun: str | None = None
     """A script whose functions carry perun's @monitor()."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    """A program and its arguments. `{NAME}` stands for a parameter; no shell is involved."""
+    """A program and its arguments. `{NAME}` and `{FORMULA}` are filled; no shell is involved."""
+    env: dict[str, str] = {}
+    """Variables for its launches. Placeholders are filled."""
+    templates: Many[str] = ()
+    """Files, such as input decks, whose placeholders are filled in each launch's copy."""
     params: dict[str, Values] = {}
     strong: dict[str, Sizes] | None = None
     """Sizes that stay the same at every placement."""
     weak: dict[str, Sizes] | None = None
-    """Sizes per rank."""
+    """Sizes per rank, which the benchmark gets multiplied by the ranks."""
+    per_rank: dict[str, Sizes] | None = None
+    """Weak sizes that the benchmark gets as declared."""
     rounds: Count | None = None
     """Timed rounds. Default: sample until the median is steady, within `max_time`."""
     warmup: Annotated[int, Field(ge=0)] | None = None
@@ -76,6 +81,10 @@ class Benchmark(Section):
     operations: FormulaText | None = None
     """Floating-point operations per call, as a formula of the parameters."""
     metrics: dict[str, Metric] = {}
+    primary: Annotated[str, Field(min_length=1)] = "time"
+    """The figure of merit, which speed-up and efficiency go by. A rate is that of the whole job."""
+    output: Many[str] = ()
+    """Globs of the files that a command writes, which are searched like its standard output."""
     expect: Many[str] = ()
     """Regular expressions that a command's output must match."""
     format: str | None = None
@@ -88,6 +97,20 @@ class Benchmark(Section):
     @classmethod
     def _split(cls, command: Any) -> Any:
         return shlex.split(command) if isinstance(command, str) else command
+
+    _holds_variables = field_validator("env", mode="before")(
+        lambda env: Cluster._holds_variables(env)
+    )
+
+    @field_validator("output")
+    @classmethod
+    def _are_inside(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
+        for glob in map(Path, globs):
+            if glob.is_absolute() or ".." in glob.parts or not glob.parts:
+                raise ValueError(f'"{glob}" is not within the folder that the command starts in')
+            if any("**" in part and part != "**" for part in glob.parts):
+                raise ValueError(f'in "{glob}", ** can stand only for whole folders; write *')
+        return globs
 
     @field_validator("python")
     @classmethod
@@ -107,10 +130,13 @@ class Benchmark(Section):
             raise ValueError("give exactly one of python, pytest, perun and command")
         if self.share_launch and not self.python:
             raise ValueError("only python benchmarks can share a launch; leave share_launch out")
-        for name, values in (self.params | (self.strong or {}) | (self.weak or {})).items():
+        if twice := (self.weak or {}).keys() & (self.per_rank or {}).keys():
+            raise ValueError(f'"{min(twice)}" is under both weak and per_rank; keep one')
+        sizes = (self.strong or {}) | (self.weak_sizes or {})
+        for name, values in (self.params | sizes).items():
             if len(set(map(repr, values))) < len(values):
                 raise ValueError(f"{name} has a value twice; put quotes round text such as 1.10")
-        if twice := self.params.keys() & {*(self.strong or ()), *(self.weak or ())}:
+        if twice := self.params.keys() & sizes.keys():
             raise ValueError(f'"{min(twice)}" is both a parameter and a size; keep one')
         return self
 
@@ -119,9 +145,14 @@ class Benchmark(Section):
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
 
     @property
+    def weak_sizes(self) -> dict[str, Sizes] | None:
+        """Returns the sizes of its weak cases, or None if it has no such cases."""
+        return self.weak if self.per_rank is None else (self.weak or {}) | self.per_rank
+
+    @property
     def param_names(self) -> set[str]:
         """Returns the names of its parameters and sizes."""
-        return {*self.params, *(self.strong or ()), *(self.weak or ())}
+        return {*self.params, *(self.strong or ()), *(self.weak_sizes or ())}
 
     @property
     def file(self) -> Path | None:

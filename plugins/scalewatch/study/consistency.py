@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from scalewatch.model.placement import Placement
-from scalewatch.study.benchmark import PLACEHOLDER, Benchmark
+from scalewatch.study.benchmark import Benchmark
 from scalewatch.study.complaints import suggestion
 from scalewatch.study.document import Location
 from scalewatch.study.expansion import ImpossibleMatrixError, expand_study
 from scalewatch.study.formula import Formula
 from scalewatch.study.matrix import Matrix
+from scalewatch.study.program_checks import program_problems, variable_names
 from scalewatch.study.study import Study
 from scalewatch.study.tune_target import tune_problems
 from scalewatch.study.variant_checks import variant_problems
@@ -38,6 +38,7 @@ def inconsistencies(study: Study, folder: Path) -> Problems:
         expand_study(study)
     except ImpossibleMatrixError as error:
         yield error.location, str(error)
+    yield from program_problems(study, folder)
     yield from tune_problems(study)
 
 
@@ -101,19 +102,14 @@ def _names_in(path: Path) -> set[str] | None:
 
 
 def _check_names(study: Study, benchmark: Benchmark, at: Location) -> Problems:
-    tuned = study.tuned_params(benchmark)
-    known = {*benchmark.param_names, *tuned, *Placement(variant=study.variant_names[0]).variables}
-    for argument in benchmark.command or ():
-        for name in PLACEHOLDER.findall(argument):
-            if name not in known and not name.startswith("{"):
-                yield (*at, "command"), f"{{{name}}} is no parameter; {suggestion(name, known)}"
+    known = variable_names(study, benchmark)
     for name in Formula(benchmark.operations or "0").names - known:
         yield (*at, "operations"), f'"{name}" is no parameter; {suggestion(name, known)}'
     for name in benchmark.earlier_params.keys() - benchmark.param_names:
         hint = suggestion(name, benchmark.param_names)
         yield (*at, "earlier_params", name), f"is no parameter; {hint}"
     patterns = any(metric.pattern for metric in benchmark.metrics.values())
-    readers = {"expect": benchmark.expect, "format": benchmark.format, "metrics": patterns}
-    for key, used in readers.items():
+    readers = {key: getattr(benchmark, key) for key in ("expect", "format", "output")}
+    for key, used in (readers | {"metrics": patterns}).items():
         if used and not benchmark.command:
             yield (*at, key), "reads a command's output, but this benchmark has no command"

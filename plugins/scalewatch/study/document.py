@@ -19,7 +19,8 @@ Location = tuple[str | int, ...]
 
 # Below these keys, `1.10` and `007` are text. Below the parameters' keys they are data again.
 _TEXT_KEYS = {"name", "version", "branch", "build", "command", "cluster", "renamed_from", "label"}
-_DATA_KEYS = {"params", "strong", "weak", "earlier_params", "include", "exclude"}
+_TEXT_KEYS |= {"env", "output", "templates"}
+_DATA_KEYS = {"params", "strong", "weak", "per_rank", "earlier_params", "include", "exclude"}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _PASTED = "holds a no-break space, as text pasted from a web page does; retype the spaces"

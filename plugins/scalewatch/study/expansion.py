@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from scalewatch.model.errors import InputError
-from scalewatch.model.placement import Placement
+from scalewatch.model.placement import Placement, counted
 from scalewatch.model.series import CLOCK_PARAMS, Case, Scaling
+from scalewatch.probe.description import PLACES
 from scalewatch.study.benchmark import Benchmark
 from scalewatch.study.document import Location
 from scalewatch.study.matrix import Axes, Entry, Matrix
@@ -72,12 +73,17 @@ def matrix_location(study: Study, benchmark: Benchmark, key: str) -> Location:
 
 def arguments_of(case: Case, benchmark: Benchmark, placement: Placement) -> dict[str, Any]:
     """Returns what the benchmark is called with."""
-    per_rank = (benchmark.weak or {}) if case.scaling == "weak" else {}
+    growing = (benchmark.weak or {}) if case.scaling == "weak" else {}
     return {
-        name: value * placement.ranks if name in per_rank else value
+        name: value * placement.ranks if name in growing else value
         for name, value in case.params.items()
         if name not in CLOCK_PARAMS
     }
+
+
+def placeholder_values(case: Case, benchmark: Benchmark, placement: Placement) -> dict[str, Any]:
+    """Returns what a case's placeholders stand for. Folders that only the node knows are marks."""
+    return PLACES | placement.variables | case.params | arguments_of(case, benchmark, placement)
 
 
 def _blocks(
@@ -88,7 +94,7 @@ def _blocks(
     axes = _axes(study.matrix) | _axes(own)
     inherited = [entry for entry in study.matrix.include or () if _within(entry, _axes(own))]
     entries = inherited if own.include is None else own.include
-    declared: dict[Scaling | None, Any] = {"strong": benchmark.strong, "weak": benchmark.weak}
+    declared: dict[Scaling | None, Any] = {"strong": benchmark.strong, "weak": benchmark.weak_sizes}
     kinds = {kind: sizes for kind, sizes in declared.items() if sizes is not None} or {None: {}}
     for scaling, sizes in kinds.items():
         values = benchmark.params | sizes
@@ -129,17 +135,14 @@ def _product(choices: Choices) -> list[dict[str, Any]]:
 def _placement(point: Mapping[str, Any], included_at: Location) -> Placement:
     nodes, device = point.get("nodes", 1), point.get("device", "cpu")
     ranks_per_node = point.get("ranks_per_node") or point.get("devices_per_node", 1)
-    if "ranks" in point:
-        ranks_per_node, left_over = divmod(point["ranks"], nodes)
-        if left_over:
-            raise ImpossibleMatrixError(
-                included_at,
-                f"{point['ranks']} ranks do not divide evenly over {nodes} nodes; "
-                "make ranks a multiple of nodes",
-            )
-    devices = 0 if device == "cpu" else point.get("devices_per_node", ranks_per_node)
+    ranks = point.get("ranks", nodes * ranks_per_node)
+    if ranks < nodes:
+        raise ImpossibleMatrixError(
+            included_at, f"{counted(ranks, 'rank')} would leave some of {nodes} nodes empty"
+        )
+    devices = 0 if device == "cpu" else point.get("devices_per_node", math.ceil(ranks / nodes))
     threads, copies = point.get("threads", 1), point.get("copies", 1)
-    return Placement(nodes, ranks_per_node, threads, device, devices, copies, point["variant"])
+    return Placement.of_ranks(nodes, ranks, threads, device, devices, copies, point["variant"])
 
 
 def _matches(entry: Entry, placement: Placement, case: Case) -> bool:

@@ -52,6 +52,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 # Each function for numbers, and numpy's name of it for columns.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], str]] = {
     "abs": (abs, "abs"),
+    "round": (round, "round"),
     "min": (min, "minimum"),
     "max": (max, "maximum"),
     **{

@@ -18,6 +18,7 @@ from scalewatch.model.records import Finding, Measurement
 from scalewatch.notify import figures
 from scalewatch.notify.finding_text import headline
 from scalewatch.results.causes import shown_status
+from scalewatch.results.metrics import primary_of
 from scalewatch.results.points import points, series_of
 from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.scaling import scaling_table
@@ -44,11 +45,14 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
         rows = timeline.history(last=1)
         rows = rows[rows["position"] == rows["position"].max()]
     lines: list[tuple[Any, ...]] = []
-    for row in scaling_table(points(rows)).to_dict("records"):
+    table = scaling_table(points(rows), timeline.study)
+    metrics = set(table["metric"])
+    for row in table.to_dict("records"):
         series = series_of(row)
         measured = _or_none(row["value"]) is not None
+        name = f"{series.metric} " if len(metrics) > 1 else ""
         cells = [
-            figures.value(row["value"], "s")
+            name + figures.value(row["value"], row["unit"])
             if measured
             else shown_status(row["status"], row["cause"]),
             *(
@@ -58,7 +62,8 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
         ]
         order = series.benchmark, series.scaling or "", _natural(series.params), series.placement
         lines.append((order, series.case_label, series.placement.label, *cells))
-    header = ["Case", "Placement", "Time", "Speed-up", "Efficiency"]
+    title = "Time" if metrics == {"time"} else min(metrics) if len(metrics) == 1 else "Figure"
+    header = ["Case", "Placement", title, "Speed-up", "Efficiency"]
     _print_table(_console(), header, (line[1:] for line in sorted(lines)))
 
 
@@ -67,7 +72,8 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
     shown = [
         each
         for each in summary.verdicts
-        if each.outcome in ("regressed", "improved") or (run.base and each.metric == "time")
+        if each.outcome in ("regressed", "improved")
+        or (run.base and each.metric in ("time", primary_of(run.study, each.benchmark)))
     ]
     _print_table(
         console,

@@ -102,10 +102,10 @@ def _changes(line: Line, confirmed: list[int]) -> list[dict[str, Any]]:
 
 
 def _models(lines: list[Line]) -> list[dict[str, Any]]:
-    """Fits the newest times of placements that differ in nothing but their node count."""
+    """Fits the newest figures of placements that differ in nothing but their node count."""
     families: dict[Series, list[Line]] = defaultdict(list)
     for line in lines:
-        if line.series.metric == "time" and line.series.scaling != "weak" and line.has_values:
+        if line.is_primary and line.series.scaling != "weak" and line.has_values:
             ranks_per_node = line.series.placement.ranks_per_node
             families[replace(line.series, nodes=1, ranks=ranks_per_node)].append(line)
     return [model for family in families.values() if (model := _model(family))]
@@ -113,15 +113,20 @@ def _models(lines: list[Line]) -> list[dict[str, Any]]:
 
 def _model(family: list[Line]) -> dict[str, Any] | None:
     slot = max(int(line.slots[np.isfinite(line.values)][-1]) for line in family)
+    # The model is one of times. A rate's inverse is one, and its time's inverse is the rate.
+    power = -1 if family[0].better == "higher" else 1
     times = {
-        line.series.nodes: float(value)
+        line.series.nodes: float(value) ** power
         for line in family
         for value in line.values[line.slots == slot]
+        if value > 0
     }
     model = fit_scaling(list(times), list(times.values()))
     if model is None:
         return None
     prediction = model.predict()
+    low, high = sorted([prediction.low**power, prediction.high**power])
+    prediction = replace(prediction, time=prediction.time**power, low=low, high=high)
     curve = np.geomspace(model.nodes[0], prediction.nodes, 40).tolist()
     return {
         "lines": [line.number for line in family],
@@ -132,7 +137,7 @@ def _model(family: list[Line]) -> dict[str, Any] | None:
         "largest": {percent: model.largest_efficient(percent / 100) for percent in EFFICIENCIES},
         "prediction": {name: rounded(value) for name, value in vars(prediction).items()},
         "nodes": all_rounded(curve),
-        "times": all_rounded(map(model.time, curve)),
+        "times": all_rounded(model.time(nodes) ** power for nodes in curve),
     }
 
 

@@ -68,6 +68,7 @@ def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
             _movement(line) if is_named else 0,
             line.has_values or ends_in_failure,
             line.slots[-1],
+            line.is_primary,
             line.series.metric == "time",
             line.series.scaling != "weak",
             line.series.placement,

@@ -75,12 +75,12 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
     shifts = condition.shifts
     closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
     return Overview(
-        regressions=_largest_first(notices("open", "regression")),
+        regressions=_largest_first(notices("open", "regression"), history),
         failures=notices("open", "build_failure", "failure")
         + ([build_notice(history)] if condition.build_is_broken else [])
         + [failure_notice(lines, history) for lines in condition.failing],
         unconfirmed=_largest_first(
-            [shift_notice(shift, history) for shift in condition.unconfirmed]
+            [shift_notice(shift, history) for shift in condition.unconfirmed], history
         ),
         improvements=notices("noted", "improvement")
         + [shift_notice(shift, history) for shift in shifts if not shift.is_worse],
@@ -92,9 +92,9 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
     )
 
 
-def _largest_first(notices: list[Notice]) -> list[Notice]:
-    """Sorts by size. Time leads, since figures derived from it tell the same story."""
-    return sorted(notices, key=lambda notice: (notice.metric != "time", -notice.size))
+def _largest_first(notices: list[Notice], history: History) -> list[Notice]:
+    """Sorts by size. Primary metrics lead, since the other figures tell the same story."""
+    return sorted(notices, key=lambda n: (n.metric != history.primary_of(n.benchmark), -n.size))
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,8 @@ class Coverage:
         if not benchmark or benchmark.version != row["version"]:
             return None
         declared = json.loads(row["case"])["params"] if row["case"] else json.loads(row["params"])
-        nodes, ranks, *rest = (row[column] for column in _PLACEMENT)
         case = Case(benchmark.name, declared, row["scaling"])
-        return _key(Placement(nodes, ranks // nodes, *rest), case)
+        return _key(Placement.of_ranks(*(row[column] for column in _PLACEMENT)), case)
 
 
 def _key(placement: Placement, case: Case) -> _Key:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -14,11 +13,18 @@ from scalewatch.clusters.submission import Job, Turn
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
-from scalewatch.probe.description import DESCRIPTION_FILE, Build, Code, JobDescription, Launch
+from scalewatch.probe.description import (
+    DESCRIPTION_FILE,
+    TEMPLATES_FOLDER,
+    Build,
+    Code,
+    JobDescription,
+    Launch,
+)
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
-from scalewatch.study.benchmark import PLACEHOLDER
 from scalewatch.study.expansion import arguments_of
+from scalewatch.workflow.jobs.inputs import inputs_of
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.plan import PlannedLaunch
 from scalewatch.workflow.runs.run import Run
@@ -94,15 +100,26 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
         if description.launches:
             # Copied, since a benchmark may write to its files.
             shutil.copytree(run.files.benchmarks, JobFolder(draft).benchmarks)
+        _write_templates(run, order, description, draft)
         work: list[Build | Launch] = [*description.builds, *description.launches]
-        for code in {each.code for each in work}:
-            if code and code.archive:
-                _link(run.mirror.archive(code.commit), draft / code.archive)
+        for commit in {each.code.commit for each in work if each.code and each.code.archive}:
+            _link(run.mirror.archive(commit), draft / _archive_path(commit))
         try:
             draft.rename(job.folder)
         except OSError:
             if not job.folder.exists():
                 raise
+
+
+def _write_templates(run: Run, order: Order, description: JobDescription, folder: Path) -> None:
+    ids = {launch.id for launch in description.launches}
+    for index, planned in enumerate(order.launches):
+        if (launch_id := order.launch_id(run, index)) in ids:
+            inputs = inputs_of(run, planned.cases[0], planned.placed(order.placement))
+            for name, text in inputs.templates.items():
+                file = folder / TEMPLATES_FOLDER / launch_id / name
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(text.encode(errors="surrogateescape"))
 
 
 def build_prefix(run: Run, commit: str, variant: str) -> str:
@@ -127,11 +144,12 @@ def _build(run: Run, commit: str, variant: str) -> Build:
     return Build(code, lines, source.build_timeout, run.study.cluster_of(variant).max_builds_size)
 
 
-def _code(run: Run, commit: str | None, variant: str) -> Code | None:
+def _code(run: Run, commit: str | None, variant: str, *, with_checkout: bool) -> Code | None:
     if commit is None or run.study.source is None:
         return None
     if run.study.build_of(variant):
-        return Code(commit, prefix=build_prefix(run, commit, variant))
+        archive = _archive_path(commit) if with_checkout else None
+        return Code(commit, archive, build_prefix(run, commit, variant))
     if run.study.cluster_of(variant).has_image_per_commit:
         return Code(commit)
     return Code(commit, archive=_archive_path(commit))
@@ -145,11 +163,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
     first = planned.cases[0]
     benchmark = run.study.benchmark(first.benchmark)
     calls = [arguments_of(case, benchmark, placement) for case in planned.cases]
-    if benchmark.command:
-        target = [_fill(argument, placement.variables | calls[0]) for argument in benchmark.command]
-    else:
-        target = [str(benchmark.file)]
-        target += [benchmark.python.rpartition(":")[2]] if benchmark.python else []
+    inputs = inputs_of(run, first, placement)
     gpu_clock = first.params.get("gpu_clock")
     more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
     variant = placement.variant
@@ -159,7 +173,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
         launcher=launcher_arguments(run.study.cluster_of(variant), placement, gpu_clock=gpu_clock),
         kind=benchmark.kind,
-        target=target,
+        target=inputs.target,
         directory=str(Path(JobFolder.benchmarks, run.directory)),
         calls=calls,
         timeout=benchmark.timeout,
@@ -167,18 +181,13 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         rounds=benchmark.rounds,
         warmup=benchmark.warmup,
         selector=first.selector,
-        code=_code(run, planned.commit, variant),
+        code=_code(run, planned.commit, variant, with_checkout=inputs.uses_checkout),
         gpu_clock=gpu_clock,
         power_limit=first.params.get("power_limit"),
+        env=inputs.env,
+        output=inputs.output,
+        is_searched=inputs.is_searched,
     )
-
-
-def _fill(argument: str, values: dict[str, object]) -> str:
-    def value_of(match: re.Match[str]) -> str:
-        value = match[1] if match[1].startswith("{") else values[match[1]]
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
-    return PLACEHOLDER.sub(value_of, argument)
 
 
 def _longest_time(description: JobDescription) -> float | None:

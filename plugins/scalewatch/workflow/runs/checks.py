@@ -63,7 +63,7 @@ def _check(
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
     """Finds the first axis whose default, with those before it, would be accepted."""
-    values = dict(vars(placement))
+    values = vars(placement) | {"short_nodes": 0}
     for axis in _AXES:
         values[axis] = getattr(Placement(), axis)
         if not refuse(Placement(**values)):

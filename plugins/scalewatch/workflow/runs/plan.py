@@ -42,7 +42,7 @@ class PlannedJob:
 
 
 def placement_key(placement: Placement) -> str:
-    return digest(vars(placement) if placement.variant else placement.shape)
+    return digest(placement.shape | ({"variant": placement.variant} if placement.variant else {}))
 
 
 def plan(run: Run) -> list[PlannedJob]:

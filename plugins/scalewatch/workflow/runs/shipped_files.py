@@ -54,6 +54,7 @@ def _starts(study_file: StudyFile) -> Iterator[Path]:
     study, folder = study_file.study, study_file.folder
     own = [_normal(folder / benchmark.file) for benchmark in study.benchmarks if benchmark.file]
     yield from own
+    yield from (_normal(folder / name) for each in study.benchmarks for name in each.templates)
     if study.files is None:
         yield from {folder, *(path.parent for path in own if path.is_file())}
     for index, pattern in enumerate(study.files or ()):

@@ -44,6 +44,7 @@ function benchmarkView(study, timeline, benchmark, state) {
     device,
     testbed,
     metric: chosenOf(metrics, state.metric),
+    primary: all.find((line) => line.workers)?.metric ?? "time",
     slot,
     lines,
     ofCase,
@@ -88,16 +89,16 @@ function valuesTable(view) {
       (point) => point.value == null,
     );
   const reason = (row) => of(row, "time")?.error && lastLine(of(row, "time").error);
-  const metrics = distinct([...LEADING_METRICS, ...view.options.metrics]).filter((metric) =>
+  const metrics = distinct([view.primary, ...LEADING_METRICS, ...view.options.metrics]).filter((metric) =>
     rows.some((row) => of(row, metric)),
   );
   const layout = { Placement: ["name", (row) => twoLines(name(row[0].line), reason(row))] };
   for (const metric of metrics) {
     layout[metric] = ["number", (row) => valueCell(of(row, metric))];
-    if (metric !== "time" || rows.length < 2) continue;
+    if (metric !== view.primary || rows.length < 2) continue;
     const scaled = (key, format) => [
       "number",
-      (row) => (of(row, "time")?.[key] == null ? "–" : format(of(row, "time")[key])),
+      (row) => (of(row, metric)?.[key] == null ? "–" : format(of(row, metric)[key])),
     ];
     layout["speed-up"] = scaled("speedup", (speedup) => `${speedup.toFixed(2)}×`);
     layout["parallel efficiency"] = scaled("efficiency", formatPercent);

@@ -6,8 +6,9 @@ function modelChart(view, model) {
   const lines = view.ofAllCases.filter((line) => model.lines.includes(line.number));
   const points = pointsAt(view.benchmark, lines, model.slot).filter(({ value }) => value != null);
   const { nodes, time, low, high } = model.prediction;
-  const axis = valueAxis("time", "s", [low, high, ...points.map(({ value }) => value)], "log");
-  const interval = `${formatValue(low, "s")} to ${formatValue(high, "s")}`;
+  const { metric, unit } = lines[0];
+  const axis = valueAxis(metric, unit, [low, high, ...points.map(({ value }) => value)], "log");
+  const interval = `${formatValue(low, unit)} to ${formatValue(high, unit)}`;
   const counts = points.map(({ line }) => line.nodes);
   const measured = lineTrace(
     "measured",
@@ -21,7 +22,7 @@ function modelChart(view, model) {
     1,
     [nodes],
     [axis.scaled(time)],
-    [hoverText(formatValue(time, "s"), interval)],
+    [hoverText(formatValue(time, unit), interval)],
   );
   const bars = {
     array: [axis.scaled(high - time)],
@@ -38,7 +39,7 @@ function modelChart(view, model) {
   const { device, ranks } = lines[0];
   return chartCard({
     title: "Scaling model",
-    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.slots[model.slot].label}: ${device}, ${counted(ranks / lines[0].nodes, "rank")} per node.`,
+    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.slots[model.slot].label}: ${device}, ${counted(Math.ceil(ranks / lines[0].nodes), "rank")} per node.`,
     traces: [
       guideTrace("model", model.nodes, model.times.map(axis.scaled)),
       { ...measured, mode: "markers" },
@@ -71,7 +72,7 @@ function modelChart(view, model) {
         largest ? counted(largest, "node") : "no limit seen",
         largest > Math.max(...counts) && "extrapolated",
       ),
-      tile(`On ${counted(nodes, "node")}`, formatValue(time, "s"), `${interval} (90%)`),
+      tile(`On ${counted(nodes, "node")}`, formatValue(time, unit), `${interval} (90%)`),
     ),
   });
 }

@@ -15,7 +15,9 @@ function sizeAxis(curves) {
   const key =
     preferred.find(tellsApart) ??
     (curves.flat().every(({ line }) => line.workers) ? "workers" : "ranks");
-  const of = ({ line }) => line[key];
+  // Only lines of the primary metric know their cores or devices.
+  const sizes = new Map(curves.flat().map(({ line }) => [line.placement, line[key]]));
+  const of = ({ line }) => line[key] ?? sizes.get(line.placement);
   return {
     of,
     layout: countAxis(key === "workers" ? onDevices.join(" or ") : key, curves.flat().map(of)),
@@ -23,7 +25,7 @@ function sizeAxis(curves) {
 }
 
 function curvesOf(view, lines) {
-  const points = view.points("time", lines).sort((a, b) => a.line.workers - b.line.workers);
+  const points = view.points(view.primary, lines).sort((a, b) => a.line.workers - b.line.workers);
   const curves = groupsOf(points, ({ line }) => line.curve);
   return curves.filter((curve) => curve.length > 1 && curve.some(({ value }) => value != null));
 }
@@ -102,7 +104,13 @@ function curveChart(view, curves, { title, note, name, read, ideal, yaxis, first
           curve.map(scalingHover),
         ),
       ),
-      failuresAlong(curves.flat(), size),
+      // A failed case has only a time, whatever its figure of merit.
+      failuresAlong(
+        view
+          .points("time", view.ofAllCases)
+          .filter(({ line }) => curves.some(([first]) => first.line.case === line.case)),
+        size,
+      ),
     ]),
     layout: {
       showlegend: true,
@@ -114,23 +122,23 @@ function curveChart(view, curves, { title, note, name, read, ideal, yaxis, first
   });
 }
 
-// A speed-up for a fixed problem; for a growing one, the time, which should stay flat.
+// A speed-up for a fixed problem. For a growing one, the figure: a time should stay flat.
 function scalingChart(view, curves, firstColour) {
   if (!curves.length) return null;
-  const { scaling, case: note } = curves[0][0].line;
+  const { scaling, metric, unit, better, case: note } = curves[0][0].line;
   const name = namer(
     curves.map(([{ line }]) => line),
     (line) => line.device,
   );
   if (scaling === "weak") {
     const axis = valueAxis(
-      "time",
-      "s",
+      metric,
+      unit,
       curves.flat().map(({ value }) => value),
     );
     const [read, ideal] = [
       ({ value }) => axis.scaled(value),
-      ({ value, efficiency }) => axis.scaled(value * efficiency),
+      ({ value, efficiency }) => axis.scaled(better === "higher" ? value / efficiency : value * efficiency),
     ];
     return curveChart(view, curves, {
       title: "Weak scaling",
@@ -182,7 +190,6 @@ function metricChart(view, metric, title, note) {
     JSON.stringify([line.device, line.testbed, line.version, line.components]),
   );
   if (!curves.some((curve) => curve.length > 1)) return null;
-  // Only lines of time know their cores or devices.
   const workers = new Map(
     view.lines.filter((line) => line.workers).map((line) => [line.placement, line.workers]),
   );
@@ -238,7 +245,7 @@ function scalingSection(view) {
     scalingChart(view, own, 0),
     scalingChart(view, other, own.length),
     efficiencyChart(view, [...own, ...other]),
-    !LEADING_METRICS.includes(view.metric) && metricChart(view, view.metric, view.metric),
+    ![view.primary, "energy"].includes(view.metric) && metricChart(view, view.metric, view.metric),
     models.map((model) => modelChart(view, model)),
   );
   if (!charts) return null;
