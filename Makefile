@@ -1,9 +1,10 @@
 PYTHON ?= python3
 STUDIES ?= benchmarks/kernels
 BIN := .venv/bin
+NODE_BIN := .tools/node/node_modules/.bin
 READY := .venv/.installed
 
-.PHONY: setup demo serve test test-fast lint
+.PHONY: setup demo serve test test-fast lint lint-scripts
 
 setup: $(READY)
 
@@ -25,7 +26,11 @@ test: setup
 test-fast: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-lint: setup
+lint-scripts:
+	$(NODE_BIN)/biome lint --error-on-warnings
+	$(NODE_BIN)/tsc
+
+lint: setup lint-scripts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

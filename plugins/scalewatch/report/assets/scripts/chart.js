@@ -1,14 +1,20 @@
-// The card around every plot, and the look that plots share.
+// The traces, the axes and the look that plots share.
 
-const SYMBOLS = [
-  "circle",
-  "square",
-  "diamond",
-  "triangle-up",
-  "triangle-down",
-  "pentagon",
-  "hexagon",
-];
+// Plotly's symbols, as the legend draws them.
+const OUTLINES = {
+  circle: "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0 -6 0",
+  square: "M-3-3H3V3H-3Z",
+  diamond: "M0-4L4 0L0 4L-4 0Z",
+  "triangle-up": "M0-3.5L3.5 2.5H-3.5Z",
+  "triangle-down": "M0 3.5L3.5-2.5H-3.5Z",
+  pentagon: "M0-3.5L3.3-1L2 3H-2L-3.3-1Z",
+  hexagon: "M0-3.5L3-1.8V1.8L0 3.5L-3 1.8V-1.8Z",
+};
+const FAILURE_OUTLINES = {
+  "x-thin": "M-4-4L4 4M4-4L-4 4",
+  "square-x": "M-4-4L4 4M4-4L-4 4M-4-4H4M4-4V4M4 4H-4M-4 4V-4",
+};
+const SYMBOLS = Object.keys(OUTLINES);
 const PALETTE_SIZE = 8;
 // A second vertical axis, on which failures keep to the bottom edge.
 const FAILURE_LANE = Object.freeze({
@@ -38,10 +44,10 @@ function hoverText(title, ...lines) {
   ].join("<br>");
 }
 
-function lineTrace(name, index, x, y, hovertext) {
+function lineTrace(name, index, x, y, hovertext = undefined) {
   const { color, symbol } = seriesStyle(index);
   return {
-    name: plain(name),
+    name,
     x,
     y,
     hovertext,
@@ -63,9 +69,7 @@ function barTrace(values, labels, hovertext, colours) {
     text: labels.map(plain),
     textposition: "auto",
     textangle: 0,
-    outsidetextfont: {
-      color: labels.map((label) => colour(label.startsWith("✕") ? "bad" : "text")),
-    },
+    outsidetextfont: { color: colour("text") },
     constraintext: "none",
     cliponaxis: false,
     hovertext,
@@ -113,7 +117,7 @@ function valueAxis(label, unit, values, scale = "auto", { headroom = false } = {
   return {
     scaled: (value) => (value == null ? null : value / size),
     layout: {
-      title: { text: plain(name ? `${label} (${name})` : label) },
+      label: name ? `${label} (${name})` : label,
       type: log ? "log" : "linear",
       rangemode: fromZero ? "tozero" : "normal",
       ...(headroom && fromZero && least >= 0 && most > 0 && { range: [0, (most / size) * 1.22] }),
@@ -142,28 +146,27 @@ function countAxis(label, counts) {
   const tickvals = distinct(counts);
   const [least, most] = extent(tickvals);
   return {
-    title: { text: plain(label) },
+    label,
     type: least > 0 && most / least > 4 ? "log" : "linear",
     tickvals,
     ticktext: tickvals.map((count) => (count < 1 ? String(count) : formatCount(count))),
   };
 }
 
-// In two lines, broken at the space nearest to the middle.
-function wrapped(text, width) {
-  const spaces = [...text.matchAll(text.includes(", ") ? /(?<=,) /g : / /g)].map(
-    ({ index }) => index,
-  );
-  if (text.length <= width || !spaces.length) return text;
-  const middle = leastBy(spaces, (index) => Math.abs(index - text.length / 2));
-  return `${text.slice(0, middle)}<br>${text.slice(middle + 1)}`;
+// Broken at spaces where it can be.
+function inLines(text, width) {
+  return text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, "g")) ?? [];
 }
 
 // Categories are plotted at 0, 1, ...: plotly would merge equal names and parse others as dates.
 function categoryAxis(names) {
   return {
     tickvals: names.map((_, index) => index),
-    ticktext: names.map((name) => wrapped(plain(shortened(name, 60)), isNarrow() ? 18 : 36)),
+    ticktext: names.map((name) =>
+      inLines(name, isNarrow() ? 20 : 44)
+        .map(plain)
+        .join("<br>"),
+    ),
     ticklabelstandoff: 8,
     showgrid: false,
     fixedrange: true,
@@ -175,28 +178,27 @@ function barAxis(names) {
   return { ...categoryAxis(names), range: [names.length - 0.4, -0.6] };
 }
 
+// The height at which the names of a `categoryAxis` do not overlap.
+function heightFor({ ticktext }, least = 34) {
+  const lines = extent(ticktext.map((text) => text.split("<br>").length))[1];
+  return 90 + ticktext.length * Math.max(least, 16 * lines + 6);
+}
+
+// An axis' `label` is its title, as text.
 function themed(layout) {
-  const axis = (given = {}) => ({
+  const axis = ({ label = "", ...given }) => ({
     gridcolor: colour("grid"),
     linecolor: colour("border"),
     zeroline: false,
     automargin: true,
     ...given,
-    title: { standoff: 10, font: { size: 12.5 }, ...given.title },
+    title: { text: plain(label), standoff: 10, font: { size: 12.5 } },
   });
   return {
     paper_bgcolor: colour("surface"),
     plot_bgcolor: colour("surface"),
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
     margin: { l: 16, r: 28, t: 16, b: 16 },
-    legend: {
-      orientation: "h",
-      x: 0,
-      y: 1.02,
-      yanchor: "bottom",
-      font: { color: colour("text") },
-      traceorder: "normal",
-    },
     hovermode: "closest",
     hoverlabel: {
       bgcolor: colour("surface"),
@@ -211,51 +213,4 @@ function themed(layout) {
     xaxis: axis({ showline: true, ...layout.xaxis }),
     yaxis: axis({ ticklabelstandoff: 4, ...layout.yaxis }),
   };
-}
-
-// `rows` gives the CSV's records; `onPoint` gets the `customdata` of a clicked point.
-function chartCard({ title, note, traces, layout, rows, onPoint, height = 300, footer }) {
-  const plot = el("div.plot", { role: "img", "aria-label": title });
-  const legendLines =
-    (layout.showlegend === false
-      ? 0
-      : traces.filter((trace) => trace.showlegend !== false).length) / (isNarrow() ? 2 : 5);
-  plot.style.height = `${height + Math.min(120, Math.floor(legendLines) * 20)}px`;
-  plot.draw = async () => {
-    await Plotly.newPlot(plot, traces, structuredClone(themed(layout)), {
-      displayModeBar: false,
-      responsive: true,
-      showTips: false,
-    });
-    plot.on(
-      "plotly_click",
-      ({ points: [point] }) => point?.customdata != null && onPoint?.(point.customdata),
-    );
-  };
-  const fileName = `${currentState().benchmark ?? currentState().study} ${title}`;
-  return el(
-    "figure.card.chart",
-    {},
-    el(
-      "figcaption",
-      {},
-      el("div", {}, el("h3", {}, title), note && el("p.muted.small", {}, note)),
-      el("div.actions", {}, svgButton(fileName, plot), csvButton(fileName, rows)),
-    ),
-    plot,
-    footer,
-  );
-}
-
-// Plots need their size, so they are drawn once they are in the document.
-async function drawCharts(container) {
-  const plots = [...container.querySelectorAll(".plot")];
-  if (plots.length) await loadPlotly();
-  for (const plot of plots) {
-    if (plot.isConnected) await plot.draw();
-  }
-}
-
-function releaseCharts(container) {
-  for (const plot of container.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
 }

@@ -13,7 +13,10 @@ const READINGS = [
   "not measured",
 ];
 
-// The slot that a commit, the start of one, a tag or a run stands for.
+/**
+ * The slot that a commit, the start of one, a tag or a run stands for.
+ * @returns {Promise<any>}
+ */
 async function findSlot(timeline, wanted) {
   const text = wanted.trim();
   const isNamed = (place) =>
@@ -90,7 +93,8 @@ function seriesLink(study, { benchmark, metric, case: chosenCase }) {
   );
 }
 
-function comparedTable(study, rows, [fromLabel, toLabel]) {
+function comparedTable(study, rows, labels) {
+  const [fromLabel, toLabel] = labels;
   const cell = (value, { unit }) => {
     if (typeof value === "number") return formatValue(value, unit);
     return isFailure({ status: value })

@@ -77,10 +77,10 @@ function workPerCall(line) {
   return line.scaling === "weak" ? line.ranks : 1;
 }
 
-function rateBars(view, metric, { work, ...chart }) {
+function rateBars(view, metric, { work, title, note, label, unit }) {
   const points = besideTimes(view, metric);
   const read = ({ line, value }) => (value ? work(line) / value : null);
-  return points.some(read) && deviceBars(view, points, { ...chart, read });
+  return points.some(read) && deviceBars(view, points, { title, note, label, unit, read });
 }
 
 function devicesSection(view) {
@@ -177,7 +177,7 @@ function imbalanceChart(view) {
       showlegend: false,
       margin: { l: 16, r: 76, t: 12, b: 16 },
       xaxis: {
-        title: { text: "share of the slowest rank's time" },
+        label: "share of the slowest rank's time",
         tickformat: ".0%",
         range: [Math.min(0.8, least - 0.03), 1.01],
       },

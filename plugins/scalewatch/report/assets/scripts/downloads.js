@@ -31,14 +31,12 @@ function csvButton(name, rows) {
   return el("button.quiet", { type: "button", title: "Download the data", onclick: save }, "CSV");
 }
 
-function svgButton(name, plot) {
+function svgButton(name, figure) {
   const save = async () => {
-    const image = await Plotly.toImage(plot, {
-      format: "svg",
-      imageDataOnly: true,
-      width: null,
-      height: null,
-    });
+    const { data, layout } = figure();
+    const { width, height } = layout;
+    const options = { format: "svg", imageDataOnly: true, width, height };
+    const image = await Plotly.toImage({ data, layout }, options);
     saveFile(`${name}.svg`, "image/svg+xml", image);
   };
   return el(
@@ -50,11 +48,7 @@ function svgButton(name, plot) {
 
 // Airflow serves the whole store next to the site.
 function exportLinks(study) {
-  if (
-    !/\/scalewatch\/report\/(index\.html)?$/.test(location.pathname) ||
-    location.protocol === "file:"
-  )
-    return null;
+  if (!isInAirflow()) return null;
   const anchor = (name, format) => {
     const query = new URLSearchParams({ study, table: name, format });
     return el(

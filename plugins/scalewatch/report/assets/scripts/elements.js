@@ -1,5 +1,6 @@
 // Building blocks of pages. Strings become text nodes, so names and subjects stay text.
 
+/** @returns {any} */
 function el(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = ["svg", "polyline", "circle", "path"].includes(name)
@@ -79,81 +80,4 @@ function disclosure(summary, content, open = false) {
   details.addEventListener("toggle", fill);
   if (open) fill();
   return details;
-}
-
-// A drop-down whose value lives in the address. `options` are [value, label] pairs.
-function choice(label, name, options, chosen) {
-  if (options.length < 2) return null;
-  const select = el(
-    "select",
-    { name, onchange: () => changeState({ [name]: select.value }) },
-    options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)),
-  );
-  return el("label.field", {}, el("span", {}, label), select);
-}
-
-// A filter that can be left off.
-function optionalChoice(label, name, values, chosen) {
-  if (values.length < 2) return null;
-  return choice(
-    label,
-    name,
-    [["", "All"], ...values.map((value) => [value, value.replaceAll("_", " ")])],
-    chosen,
-  );
-}
-
-// Calls `show` with a test for texts, at once and after each key.
-function searchBox(placeholder, show) {
-  const apply = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
-    show((text) => words.every((word) => text.toLowerCase().includes(word)));
-  };
-  const input = el("input", {
-    type: "search",
-    name: "q",
-    placeholder,
-    value: currentState().q,
-    oninput: () => {
-      rememberState({ q: input.value });
-      apply();
-    },
-  });
-  apply();
-  return el("label.field.search", {}, el("span", {}, "Search"), input);
-}
-
-function filterBar(...fields) {
-  return present(fields).length ? el("div.filters", {}, fields) : null;
-}
-
-// `layout` maps each heading to [class, cell]. `number` aligns right; `wide` hides on phones.
-function table(layout, rows, { limit = 100, empty = "Nothing matches." } = {}) {
-  if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
-  const entries = Object.entries(layout).filter(([, column]) => column);
-  const line = (row) =>
-    el(
-      "tr",
-      {},
-      entries.map(([, [kind, cell]]) => el("td", { class: kind }, cell(row))),
-    );
-  const body = el("tbody");
-  const more = el("button.more", { type: "button", onclick: () => extend(500) });
-  const extend = (count) => {
-    body.append(...rows.slice(body.children.length, body.children.length + count).map(line));
-    more.hidden = body.children.length === rows.length;
-    more.textContent = `Show more (${formatCount(rows.length - body.children.length)} left)`;
-  };
-  extend(limit);
-  const head = entries.map(([title, [kind]]) => el("th", { class: kind, scope: "col" }, title));
-  return el(
-    "div.card.table",
-    {},
-    el("div.scrolls", {}, el("table", {}, el("thead", {}, el("tr", {}, head)), body)),
-    more,
-  );
-}
-
-function twoLines(first, second) {
-  return [el("div", {}, first), second && el("div.muted.small", {}, second)];
 }

@@ -82,7 +82,6 @@ function heatMap(view) {
     ),
     customdata: crosses.map(({ line, slot }) => [line.number, slot]),
   };
-  const { panel, onPoint } = detailsPanel(view);
   return chartCard({
     title: "Change by placement",
     note: `Each ${slotNoun(view.timeline)} against the first ones shown. Orange is worse, blue is better${crosses.length ? ", a cross is a failure" : ""}.`,
@@ -100,8 +99,7 @@ function heatMap(view) {
       },
     },
     rows: () => historyRows(view, shown),
-    onPoint,
+    points: detailsPanel(view),
     height: 80 + Math.max(3, shown.lines.length) * 30,
-    footer: panel,
   });
 }

@@ -274,7 +274,6 @@ function historyChart(view) {
   const repeats = present(
     shown.lines.map(({ line }, index) => repeatMarks(line, shown.first, index, axis.scaled)),
   );
-  const { panel, onPoint } = detailsPanel(view);
   return chartCard({
     title: `History of ${view.metric}`,
     note: `${better === "lower" ? "Lower" : "Higher"} is better. ${bands.length ? "Bands show the usual noise. " : ""}${repeats.length ? "Small dots are single runs. " : ""}Click a point for its ${slotNoun(view.timeline)} and log.`,
@@ -287,8 +286,7 @@ function historyChart(view) {
       ...markLayout(changeMarks(view, shown), shown),
     },
     rows: () => historyRows(view, shown),
-    onPoint,
+    points: detailsPanel(view),
     height: 340,
-    footer: panel,
   });
 }

@@ -3,7 +3,7 @@
 const loads = new Map();
 
 function receive(data) {
-  document.currentScript.received = data;
+  Object.assign(document.currentScript, { received: data });
 }
 
 function load(file) {

@@ -8,7 +8,11 @@ const TABS = [
 let pagesAsked = 0;
 
 function overviews() {
-  return [...document.querySelectorAll("[data-study]")];
+  return /** @type {HTMLElement[]} */ ([...document.querySelectorAll("[data-study]")]);
+}
+
+function studyPicker() {
+  return /** @type {HTMLSelectElement} */ (document.getElementById("studies"));
 }
 
 async function openStudy(name) {
@@ -33,8 +37,7 @@ function showNavigation(study, tab) {
     return el("a", { href, "aria-current": name === tab && "page" }, label);
   };
   document.getElementById("tabs").replaceChildren(...(study ? TABS.map(tabLink) : []));
-  const picker = document.getElementById("studies");
-  if (picker) picker.value = study ?? "";
+  if (studyPicker()) studyPicker().value = study ?? "";
 }
 
 async function fillOverviews(name, state) {
@@ -44,7 +47,7 @@ async function fillOverviews(name, state) {
     const parts = name
       ? [benchmarkList(study, state), latestTuning(study), exportLinks(name)]
       : [benchmarkPreview(study), latestTuning(study)];
-    overview.querySelector(".benchmarks").replaceChildren(...present(parts));
+    keepingField(() => overview.querySelector(".benchmarks").replaceChildren(...present(parts)));
   }
 }
 
@@ -55,6 +58,8 @@ async function showPage({ keepPlace = false } = {}) {
   const [tab, title, page] = name ? pageFor(state) : [];
   const view = document.getElementById("view");
   document.body.setAttribute("aria-busy", "true");
+  document.body.setAttribute("data-arriving", "");
+  showAddressOutside();
   showNavigation(name, tab);
   let content = [];
   try {
@@ -72,11 +77,14 @@ async function showPage({ keepPlace = false } = {}) {
   document.getElementById("overviews").hidden = content.length > 0;
   for (const overview of overviews())
     overview.hidden = Boolean(name) && overview.dataset.study !== name;
-  const place = keepPlace ? scrollY : 0;
+  const place = keepPlace ? scrollY : history.state?.scrollY;
   releaseCharts(view);
-  view.replaceChildren(...content);
-  scrollTo(0, place);
-  if (!keepPlace) view.querySelector(".sought")?.scrollIntoView({ block: "center" });
+  const replace = () => view.replaceChildren(...content);
+  if (keepPlace) keepingField(replace);
+  else replace();
+  scrollTo(0, place ?? 0);
+  if (place == null) view.querySelector(".sought")?.scrollIntoView({ block: "center" });
+  document.body.removeAttribute("data-arriving");
   await drawCharts(view).catch((error) => {
     if (!(error instanceof Problem)) throw error;
     view.prepend(emptyNote("The plots cannot be shown", error.message));
@@ -85,10 +93,14 @@ async function showPage({ keepPlace = false } = {}) {
 }
 
 document.addEventListener("DOMContentLoaded", () => {
-  setUpTheme(() => showPage({ keepPlace: true }));
-  document.getElementById("studies")?.addEventListener("change", (event) => {
-    location.hash = address({ study: event.target.value });
+  setUpTheme(async () => {
+    await drawCharts(document.body);
+    document.body.removeAttribute("aria-busy");
   });
-  addEventListener("hashchange", () => showPage());
+  setUpAddress();
+  studyPicker()?.addEventListener("change", () => {
+    location.hash = address({ study: studyPicker().value });
+  });
+  addEventListener("click", closePickersOutside);
   showPage();
 });

@@ -39,5 +39,7 @@ function pointDetails(view, [number, index]) {
 
 function detailsPanel(view) {
   const panel = el("div.point-details", { "aria-live": "polite" });
-  return { panel, onPoint: (target) => panel.replaceChildren(...pointDetails(view, target)) };
+  const show = ({ points: [point] }) =>
+    point?.customdata && panel.replaceChildren(...pointDetails(view, point.customdata));
+  return { panel, ring: () => null, watch: (plot) => plot.on("plotly_click", show) };
 }

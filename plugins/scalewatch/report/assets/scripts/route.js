@@ -1,14 +1,21 @@
 // All state lives in the address, after the #: study=kernels&benchmark=kmeans&metric=energy.
 
+// These may be repeated, and are read as lists.
+const LIST_KEYS = ["testbed", "variant", "placements", "hide"];
+const SCROLL_PAUSE_MS = 200;
+
+/** @returns {State} */
 function currentState() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const given = new URLSearchParams(location.hash.slice(1));
+  const lists = LIST_KEYS.map((name) => [name, given.getAll(name)]);
+  return Object.fromEntries([...given, ...lists]);
 }
 
 // An empty value is left out, except for the case that has no parameters.
 function address(state) {
-  const given = Object.entries(state).filter(
-    ([name, value]) => value || (name === "case" && value === ""),
-  );
+  const given = Object.entries(state)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([name, value]) => value || (name === "case" && value === ""));
   return `#${new URLSearchParams(given)}`;
 }
 
@@ -16,14 +23,52 @@ function link(state, ...children) {
   return el("a", { href: address(state) }, children);
 }
 
+// For what has been drawn already. Back skips such steps.
 function rememberState(changes) {
-  history.replaceState(null, "", address({ ...currentState(), ...changes }));
+  history.replaceState(history.state, "", address({ ...currentState(), ...changes }));
+  showAddressOutside();
 }
 
 // Draws the page again without losing the reader's place in it.
 async function changeState(changes) {
-  const focused = document.activeElement?.name;
-  history.pushState(null, "", address({ ...currentState(), ...changes }));
+  rememberScroll();
+  history.pushState(history.state, "", address({ ...currentState(), ...changes }));
   await showPage({ keepPlace: true });
-  if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
+}
+
+function rememberScroll() {
+  // While a page loads, the one on the screen still belongs to the address before.
+  if (!document.body.hasAttribute("data-arriving")) history.replaceState({ scrollY }, "");
+}
+
+function isInAirflow() {
+  return /\/scalewatch\/report\/(index\.html)?$/.test(location.pathname) && location.host !== "";
+}
+
+// The window whose address the reader sees, where that is Airflow's around this frame.
+function outerWindow() {
+  return isInAirflow() && window.frameElement ? window.parent : null;
+}
+
+// Airflow makes its frame anew on a reload, so the page is kept in Airflow's own address.
+function showAddressOutside() {
+  const outer = outerWindow();
+  outer?.history.replaceState(
+    outer.history.state,
+    "",
+    new URL(`#${location.hash.slice(1)}`, outer.location.href),
+  );
+}
+
+function setUpAddress() {
+  const outside = outerWindow()?.location.hash;
+  if (outside && !location.hash) history.replaceState(null, "", outside);
+  history.scrollRestoration = "manual";
+  let pause;
+  addEventListener("scroll", () => {
+    clearTimeout(pause);
+    pause = setTimeout(rememberScroll, SCROLL_PAUSE_MS);
+  });
+  addEventListener("click", rememberScroll, { capture: true });
+  addEventListener("hashchange", () => showPage());
 }

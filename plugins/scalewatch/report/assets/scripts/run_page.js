@@ -33,7 +33,7 @@ function buildEntry(build) {
     build.status === "ok" ? "ok" : "build failed",
     shortCommit(build.commit),
     build.status === "timeout" && "out of time",
-    build.seconds != null && formatValue(build.seconds, "s"),
+    build.seconds != null && formatDuration(build.seconds),
   );
   return disclosure(summary, () => logText(build.log), build.status !== "ok");
 }
@@ -72,7 +72,7 @@ function environmentList(environment) {
 function launchEntry(launch) {
   const facts = present([
     launch.commit && shortCommit(launch.commit),
-    launch.seconds != null && formatValue(launch.seconds, "s"),
+    launch.seconds != null && formatDuration(launch.seconds),
   ]);
   return disclosure([el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))], () =>
     logText(launch.log),
@@ -83,7 +83,7 @@ function jobEntry(job, isSought) {
   const facts = [
     job.purpose,
     job.commits.length > 2 ? counted(job.commits.length, "commit") : job.commits.map(shortCommit),
-    job.seconds != null && formatValue(job.seconds, "s"),
+    job.seconds != null && formatDuration(job.seconds),
     job.energy != null && formatSpent(job.energy),
     job.reason,
   ];

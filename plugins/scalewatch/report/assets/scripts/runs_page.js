@@ -26,16 +26,11 @@ function runResult(run) {
     run.failedBuilds > 0 && pill("build failed"),
     regressed && pill("regressed", `${formatCount(regressed)} regressed`),
     run.failedCases > 0 && pill("failed", `${formatCount(run.failedCases)} failed`),
-    run.unmeasuredCases > 0 && pill("cancelled", `${formatCount(run.unmeasuredCases)} not measured`),
+    run.unmeasuredCases > 0 &&
+      pill("cancelled", `${formatCount(run.unmeasuredCases)} not measured`),
     improved && pill("improved", `${formatCount(improved)} improved`),
   ]);
-  return el(
-    "span.actions",
-    {},
-    pills.length
-      ? pills
-      : el("span.muted", {}, quietResult(run)),
-  );
+  return el("span.actions", {}, pills.length ? pills : el("span.muted", {}, quietResult(run)));
 }
 
 function runsTable(study, timeline, runs) {

@@ -96,8 +96,8 @@ function paretoChart(trials) {
       lineTrace("Pareto front", 1, front.map(x), front.map(y), front.map(trialHover)),
     ],
     layout: {
-      xaxis: { title: { text: `throughput (${inFlops ? "GFLOP/s" : "calls/s"})` } },
-      yaxis: { title: { text: `efficiency (${inFlops ? "GFLOPS/W" : "calls/J"})` } },
+      xaxis: { label: `throughput (${inFlops ? "GFLOP/s" : "calls/s"})` },
+      yaxis: { label: `efficiency (${inFlops ? "GFLOPS/W" : "calls/J"})` },
     },
     rows: () => trials,
   });
@@ -112,12 +112,12 @@ function progressChart(trials, metric, unit) {
     known.map((trial) => trial[metric]),
   );
   const number = ({ trial }) => trial;
-  let least = Infinity;
+  const leastUpTo = (_, at) => extent(known.slice(0, at + 1).map((trial) => trial[metric]))[0];
   const best = lineTrace(
     "best so far",
     1,
     known.map(number),
-    known.map((trial) => axis.scaled((least = Math.min(least, trial[metric])))),
+    known.map(leastUpTo).map(axis.scaled),
   );
   const failed = trials.filter(isFailure);
   const crosses = failureTrace(
@@ -136,7 +136,7 @@ function progressChart(trials, metric, unit) {
       failed.length > 0 && { ...crosses, yaxis: "y2" },
     ]),
     layout: {
-      xaxis: { title: { text: "trial" }, showgrid: false },
+      xaxis: { label: "trial", showgrid: false },
       yaxis: axis.layout,
       yaxis2: FAILURE_LANE,
     },

@@ -11,15 +11,9 @@ const SI_PREFIXES = [
 ];
 const prefixed = (unit, from = 0) =>
   SI_PREFIXES.slice(from).map(([prefix, size]) => [prefix + unit, size]);
+/** @type {Record<string, any[][]>} */
 const UNIT_MULTIPLES = {
-  s: [
-    ["ns", 1e-9],
-    ["µs", 1e-6],
-    ["ms", 1e-3],
-    ["s", 1],
-    ["min", 60, 120],
-    ["h", 3600, 7200],
-  ],
+  s: prefixed("s").slice(0, 4),
   B: ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
   "B/s": prefixed("B/s", 3),
   J: prefixed("J"),
@@ -29,10 +23,18 @@ const UNIT_MULTIPLES = {
 
 // The multiple of `unit` that suits `value`.
 function unitFor(value, unit) {
-  const multiples = Object.hasOwn(UNIT_MULTIPLES, unit) && value ? UNIT_MULTIPLES[unit] : [[unit, 1]];
-  const reached = multiples.filter(([, size, from]) => Math.abs(value) >= (from ?? size) * 0.9995);
+  const multiples =
+    Object.hasOwn(UNIT_MULTIPLES, unit) && value ? UNIT_MULTIPLES[unit] : [[unit, 1]];
+  const reached = multiples.filter(([, size]) => Math.abs(value) >= size * 0.9995);
   const [name, size] = reached.at(-1) ?? multiples[0];
   return { name, size };
+}
+
+// The one multiple that suits all these values best.
+function commonUnit(values, unit) {
+  const sizes = values.filter(Boolean).map(Math.abs);
+  const [least, most] = extent(sizes);
+  return unitFor(sizes.length ? Math.sqrt(least * most) : 0, unit);
 }
 
 function formatNumber(value) {
@@ -51,9 +53,17 @@ function counted(count, noun) {
 }
 
 function formatValue(value, unit) {
-  if (value == null) return "not measured";
-  const { name, size } = unitFor(value, unit);
+  return value == null ? "not measured" : formatIn(value, unitFor(value, unit));
+}
+
+function formatIn(value, { name, size }) {
   return `${formatNumber(value / size)}\u00a0${name}`.trim();
+}
+
+// Of jobs and builds. Results stay in seconds, as papers give them.
+function formatDuration(seconds) {
+  if (seconds < 120) return formatValue(seconds, "s");
+  return formatIn(seconds, seconds < 7200 ? { name: "min", size: 60 } : { name: "h", size: 3600 });
 }
 
 // Of whole jobs, which people reckon in kilowatt-hours.

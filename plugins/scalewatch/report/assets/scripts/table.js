@@ -1,0 +1,114 @@
+// Tables. Each sorts by any column, and keeps its order and its length in the address.
+
+const MORE_ROWS = 500;
+const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
+
+/**
+ * `layout` maps each heading to [class, cell, key]. `number` aligns right; `wide` hides on phones.
+ * A column without a key sorts by its text. `id` tells apart the tables of a page, and `onRows`
+ * hears each order that the rows are put in.
+ */
+function table(
+  layout,
+  rows,
+  { limit = 100, empty = "Nothing matches.", id = Object.keys(layout)[0], onRows = null } = {},
+) {
+  const entries = Object.entries(layout).filter(([, column]) => column);
+  const [sortKey, lengthKey] = ["sort", "rows"].map((what) => `${what}-${id.toLowerCase()}`);
+  const line = (row) =>
+    el(
+      "tr",
+      {},
+      entries.map(([, [kind, cell]]) => el("td", { class: kind }, cell(row))),
+    );
+  const body = el("tbody");
+  let ordered = rows;
+
+  const extendTo = (length) => {
+    body.append(...ordered.slice(body.children.length, length).map(line));
+    more.hidden = body.children.length === rows.length;
+    more.textContent = `Show more (${formatCount(rows.length - body.children.length)} left)`;
+  };
+  const showMore = () => {
+    extendTo(body.children.length + MORE_ROWS);
+    rememberState({ [lengthKey]: body.children.length });
+  };
+  const more = el("button.more", { type: "button", onclick: showMore });
+
+  const fill = () => {
+    const state = currentState();
+    ordered = rows;
+    entries.forEach(([title, column], index) => {
+      const sign = { [title]: 1, [`-${title}`]: -1 }[state[sortKey]];
+      head[index].removeAttribute("aria-sort");
+      if (typeof sign !== "number") return;
+      head[index].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+      ordered = sortedRows(rows, column, sign);
+    });
+    body.replaceChildren();
+    extendTo(Number(state[lengthKey]) || limit);
+    onRows?.(ordered);
+  };
+  const sortBy = (title) => {
+    rememberState({ [sortKey]: currentState()[sortKey] === title ? `-${title}` : title });
+    fill();
+  };
+  const head = entries.map(([title, [kind]]) =>
+    el(
+      "th",
+      { class: kind, scope: "col" },
+      el("button", { type: "button", onclick: () => sortBy(title) }, title),
+    ),
+  );
+
+  fill();
+  if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
+  const grid = el("table", {}, el("thead", {}, el("tr", {}, head)), body);
+  return el("div.card.table", {}, el("div.scrolls", {}, grid), more);
+}
+
+// Rows without a key come last, either way. A key that is a list sorts by each part in turn.
+function sortedRows(rows, [, cell, key], sign) {
+  const keyOf = key ?? ((row) => el("td", {}, cell(row)).textContent);
+  const compare = (a, b) => {
+    if (Array.isArray(a)) return a.map((part, at) => compare(part, b[at])).find(Boolean) ?? 0;
+    return typeof a === "string" ? TEXT_ORDER.compare(a, b) : a - b;
+  };
+  const keyed = rows.map((row) => ({ row, key: keyOf(row) }));
+  const known = keyed.filter(({ key }) => key != null).sort((a, b) => sign * compare(a.key, b.key));
+  return [...known, ...keyed.filter(({ key }) => key == null)].map(({ row }) => row);
+}
+
+// A column of plain figures.
+function numberColumn(read, format, kind = "") {
+  return [`number ${kind}`, (row) => (read(row) == null ? "–" : format(read(row))), read];
+}
+
+/**
+ * Makes columns whose values of one unit are all in the same multiple of it, such as ms.
+ * `readers` give a row's value for each column; `unitOf` gives its unit.
+ */
+function valueColumns(rows, unitOf, ...readers) {
+  const numberIn = (row, read) => (typeof read(row) === "number" ? read(row) : null);
+  const multiples = new Map(
+    groupsOf(rows, unitOf).map((group) => {
+      const values = group.flatMap((row) => readers.map((read) => numberIn(row, read)));
+      return [unitOf(group[0]), commonUnit(values, unitOf(group[0]))];
+    }),
+  );
+  // `cell` gets the row, and its value as text or else null.
+  return (read, cell = (_row, text) => text ?? "–", kind = "") => {
+    const text = (row) =>
+      numberIn(row, read) == null ? null : formatIn(read(row), multiples.get(unitOf(row)));
+    const key = (row) => (numberIn(row, read) == null ? null : [unitOf(row), read(row)]);
+    return [`number ${kind}`, (row) => cell(row, text(row)), key];
+  };
+}
+
+function valueColumn(rows, unitOf, read, cell = undefined, kind = "") {
+  return valueColumns(rows, unitOf, read)(read, cell, kind);
+}
+
+function twoLines(first, second) {
+  return [el("div", {}, first), second && el("div.muted.small", {}, second)];
+}
