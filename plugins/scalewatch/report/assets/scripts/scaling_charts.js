@@ -179,7 +179,7 @@ function efficiencyChart(view, curves) {
     ),
     read: ({ efficiency }) => efficiency,
     ideal: () => 1,
-    yaxis: () => ({ title: { text: "efficiency" }, tickformat: ".0%", rangemode: "tozero" }),
+    yaxis: () => ({ label: "efficiency", tickformat: ".0%", rangemode: "tozero" }),
   });
 }
 
@@ -227,7 +227,7 @@ function metricChart(view, metric, title, note) {
     );
   };
   return chartCard({
-    title: `${title} against ${size.layout.title.text}`,
+    title: `${title} against ${size.layout.label}`,
     note,
     traces: present([sized.map(trace), failuresAlong(view.points("time"), size)]),
     layout: { showlegend: true, xaxis: size.layout, yaxis: axis.layout, yaxis2: FAILURE_LANE },
