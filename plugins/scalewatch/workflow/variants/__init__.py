@@ -1,0 +1,1 @@
+"""Judges one variant against another, and tells variants apart in findings."""

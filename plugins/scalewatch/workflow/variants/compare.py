@@ -1,0 +1,116 @@
+"""Judges one variant against another, at one commit and at each placement that both have."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from pydantic import TypeAdapter
+
+from scalewatch.analysis.paired import LOOKS, compare
+from scalewatch.model.names import digest
+from scalewatch.model.records import Measurement, VerdictRecord
+from scalewatch.model.series import Case, Series
+from scalewatch.probe.files import write_atomically
+from scalewatch.results.metrics import policy_of
+from scalewatch.store.store import Store
+from scalewatch.workflow.jobs.budget import BudgetReachedError
+from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.runs.plan import launches_of, plan, planned_job, with_companions
+from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.variants.pairing import launch_beside, why_apart
+
+_VERDICTS = TypeAdapter(list[VerdictRecord])
+
+
+def compare_at(run: Run, key: str) -> Steps:
+    """Launches one planned job's cases under both variants, until each is decided."""
+    assert run.base_variant
+    job, jobs = planned_job(run, key), plan(run)
+    cases = list(job.cases)
+    rows: list[Measurement] = []
+    verdicts: list[VerdictRecord] = []
+    for done, pairs in pairwise((0, *LOOKS)):
+        try:
+            rows += yield from launch_beside(
+                run,
+                digest(key, pairs),
+                job.placement,
+                launches_of(run.study, run.commit, with_companions(run.study, job, cases)),
+                run.base_variant,
+                pairs=pairs - done,
+                purpose="compare",
+                share=1 / len(jobs),
+            )
+        except BudgetReachedError as stop:
+            verdicts = [replace(v, note=str(stop)) if _is_open(run, v) else v for v in verdicts]
+            write_atomically(run.files.stopped, str(stop))
+            break
+        verdicts = _judge(run, rows, job_count=len(jobs))
+        cases = [Case.from_json(each.case or "") for each in verdicts if _is_open(run, each)]
+        if not cases:
+            break
+    write_atomically(run.files.confirmed(key), _VERDICTS.dump_json(verdicts))
+
+
+def conclude(run: Run) -> None:
+    """Stores the verdicts. They open no finding, since no commit is behind them."""
+    record(run)
+    files = run.files.all_confirmed()
+    verdicts = [each for file in files for each in _VERDICTS.validate_json(file.read_bytes())]
+    name = digest(run.id, sorted(each.recorded_at.isoformat() for each in verdicts))
+    Store(run.home).append(run.study.name, name, [replace(v, conclusion=name) for v in verdicts])
+
+
+def _is_open(run: Run, verdict: VerdictRecord) -> bool:
+    is_undecided = verdict.outcome == "inconclusive" and verdict.ratio is not None
+    return is_undecided and policy_of(run.study, verdict).worth_launches
+
+
+def _judge(run: Run, rows: Sequence[Measurement], job_count: int) -> list[VerdictRecord]:
+    sides: dict[Series, list[Measurement]] = defaultdict(list)
+    for row in rows:
+        if row.status != "skipped":
+            sides[replace(row.anywhere, variant="", cluster="")].append(row)
+    count = job_count * sum(policy_of(run.study, each[0]).worth_launches for each in sides.values())
+    verdicts = (_verdict(run, launches, count) for launches in sides.values())
+    return [each for each in verdicts if each]
+
+
+def _verdict(run: Run, rows: Sequence[Measurement], series_count: int) -> VerdictRecord | None:
+    """Judges one metric of one case. Returns None where the judged variant gave no value."""
+    valued = [row for row in rows if row.value is not None and not row.reference]
+    if not valued or not run.base_variant:
+        return None
+    first = valued[0]
+    apart = why_apart(run.study, first.placement, run.base_variant)
+    old, new = ([row.value for row in rows if row.reference is side] for side in (True, False))
+    comparison = compare(
+        old,
+        new,
+        better=first.better,
+        tolerance=policy_of(run.study, first).tolerance,
+        series_count=series_count,
+        paired=not apart,
+    )
+    note = f"not paired, as {apart}; launches of separate jobs are compared" if apart else ""
+    if all(value is None for value in old):
+        note = f"{run.base_variant} gave no value to compare with"
+    return VerdictRecord(
+        **first.key(),
+        **vars(comparison),
+        run_id=run.id,
+        commit=run.commit,
+        base=run.commit,
+        value=statistics.median(row.value or 0 for row in valued),
+        unit=first.unit,
+        better=first.better,
+        launches=len(valued),
+        source=first.source,
+        note=note,
+        case=first.case,
+        recorded_at=datetime.now(UTC),
+    )
