@@ -107,6 +107,8 @@ class RunRecord:
     commit: str | None
     base: str | None = None
     """What a comparison or a pull request is judged against."""
+    compared_variants: tuple[str, ...] = ()
+    """A and B, where the run judges variant B against A."""
     pull_request: int | None = None
     started_at: datetime
     definition: str
@@ -206,6 +208,10 @@ class Finding:
     high: float | None = None
     """The ratio and its interval are those of the series that moved most."""
     placements: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    """Those under which it shows. Empty in a study without variants."""
+    spares_others: bool = False
+    """The study has other variants, and all of them were measured without it."""
     detail: str = ""
     """Plain text: from which node count it shows, the error, what differs in the environment."""
     differences: tuple[str, ...] = ()

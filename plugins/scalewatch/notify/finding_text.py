@@ -41,6 +41,8 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
         title += f": {literal(finding.metric)} {figures.change(finding.ratio)}".rstrip()
     elif size := figures.change(finding.ratio):
         title += f": {size}"
+    if finding.spares_others:
+        title += f", only with {', '.join(map(literal, finding.variants))}"
     if finding.state in ("recovered", "accepted"):
         return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
     if narrowed:

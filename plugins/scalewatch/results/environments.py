@@ -15,7 +15,7 @@ from scalewatch.store.store import Store
 
 _BUILD = "source.build"
 _FILES = "benchmark files"
-_RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image")
+_RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image", "wrapper")
 _FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
 # They differ between any two launches, and explain nothing.
 _PASSING = {"job_id", "gpu_uuids", "node", "hosts", NODES, CORES, SHARED_CORES}
@@ -115,6 +115,7 @@ def _launch_facts(
     rows = store.records(
         Measurement, verdict.study, run_id=run_id, reference=reference, status="ok", **key
     )
+    rows = [row for row in rows if row.variant in ("", verdict.variant)]
     rows = [row for row in rows if row.commit == verdict.base] or rows
     if not rows:
         return {}
@@ -129,6 +130,8 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
         return {}
     # Read as plain JSON, so that no default of today stands in for what a release left out.
     study = json.loads(runs[-1].definition)
+    variant = study.get("variants", {}).get(verdict.variant, {})
+    study["cluster"] = variant.get("cluster") or study.get("cluster")
     sections = {"source": ["build"], "cluster": ["python", "image", "launcher"]}
     settings: dict[str, Any] = {
         f"{section}.{key}": study[section].get(key)
@@ -136,11 +139,17 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
         if study.get(section)
         for key in keys
     }
+    settings |= {_BUILD: variant["build"]} if variant.get("build") else {}
+    settings["wrapper"] = " ".join(variant.get("wrapper", ()))
     for benchmark in study["benchmarks"]:
         if benchmark["name"] == declared_name(verdict.benchmark) and benchmark.get("command"):
             settings["command"] = " ".join(benchmark["command"])
     facts = {name: str(value or _NOT_SET) for name, value in settings.items()}
-    return facts | dict(json.loads(runs[-1].fingerprints))
+    for key, fingerprint in json.loads(runs[-1].fingerprints).items():
+        name, _, of_variant = key.partition("@")
+        if of_variant in ("", verdict.variant):
+            facts[name] = fingerprint
+    return facts
 
 
 def _change(name: str, old: str, new: str) -> str:

@@ -142,26 +142,29 @@ class StudyResults:
 
     @cached_property
     def failed_builds(self) -> list[BuildRecord]:
-        """Each run's last build of each commit, where it failed through the commit's fault."""
+        """Each run's last build of each commit and variant, where it failed through the commit's fault."""
         failed = pc.field("status").isin(FAILED)
         suspects = self.store.table(BuildRecord, self.name, columns=["commit"], filter=failed)
         of_them = pc.field("commit").isin(suspects["commit"].unique())
         builds = from_table(BuildRecord, self.store.table(BuildRecord, self.name, filter=of_them))
-        latest = {(build.run_id, build.commit): build for build in builds}
+        latest = {(build.run_id, build.commit, build.variant): build for build in builds}
         return [build for build in latest.values() if _is_broken(build)]
 
     def broken_commits(self) -> dict[str, str]:
         """Returns the run in which each commit last failed to build, unless it has built since."""
+        columns, today = ["commit", "variant", "run_id"], self.timeline.renames.variant
         builds = self.store.table(
-            BuildRecord, self.name, columns=["commit", "run_id"], filter=pc.field("status") == "ok"
+            BuildRecord, self.name, columns=columns, filter=pc.field("status") == "ok"
         )
-        built = dict(zip(*builds.to_pydict().values(), strict=True))
+        built = {
+            (row["commit"], today(row["variant"])): row["run_id"] for row in builds.to_pylist()
+        }
         order = {run_id: number for number, run_id in enumerate(self.runs)}
         return {
             build.commit: build.run_id
             for build in self.failed_builds
-            if build.commit not in built
-            or order.get(built[build.commit], -1) < order.get(build.run_id, -1)
+            if (mended_in := built.get((build.commit, today(build.variant)))) is None
+            or order.get(mended_in, -1) < order.get(build.run_id, -1)
         }
 
     def of_run(self, run_id: str) -> RunResults:

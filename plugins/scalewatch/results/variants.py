@@ -5,12 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from scalewatch.model.series import SERIES_KEY
+from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.points import group_numbers
 from scalewatch.study.study import Study
 
 ACROSS_VARIANTS = tuple(n for n in SERIES_KEY if n not in ("variant", "cluster", "testbed"))
 """Series that agree in these measure the same thing under different variants."""
+
+
+def across_variants(series: Series) -> tuple[object, ...]:
+    return tuple(getattr(series, name) for name in ACROSS_VARIANTS)
 
 
 def in_order(study: Study, names: Iterable[str]) -> list[str]:

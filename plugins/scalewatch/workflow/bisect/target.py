@@ -24,14 +24,19 @@ from scalewatch.workflow.runs.run import Run
 
 
 def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
-    """Picks the case that moved most, at its cheapest placement. Time goes before the rest."""
+    """Picks the case that moved most, where it is cheapest. Time goes before the rest."""
 
     def size(verdict: VerdictRecord) -> tuple[bool, float]:
         return verdict.metric == "time", 1 if verdict.ratio is None else abs(verdict.ratio - 1)
 
     by_size = sorted(verdicts, key=size, reverse=True)
     same = [v for v in by_size if (v.case, v.metric) == (by_size[0].case, by_size[0].metric)]
-    return min(same, key=lambda verdict: (verdict.nodes, verdict.ranks), default=None)
+    return min(same, key=_cost, default=None)
+
+
+def _cost(verdict: VerdictRecord) -> tuple[int, int, float]:
+    """Orders by the size of the placement, and its variants by how long a call takes."""
+    return verdict.nodes, verdict.ranks, (verdict.value or 0) if verdict.metric == "time" else 0
 
 
 def likely_jobs(run: Run) -> list[PlannedJob]:

@@ -14,6 +14,7 @@ from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment
 from scalewatch.workflow.judge.details import scaling_detail
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.variants.scope import with_variants
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             differences=tuple(differences.changed),
             recorded_at=datetime.now(UTC),
         )
+        finding = with_variants(run.study, finding, members, assessments)
         found.append(Found(replace(finding, culprits=_culprits(run, finding)), members))
     return found
 

@@ -12,6 +12,10 @@ def what_is_new(finding: Finding, earlier: Sequence[Finding]) -> Finding:
     for other in earlier:
         if _subject(other) != _subject(finding):
             continue
+        if "failure" in finding.kind and set(finding.variants) - set(
+            other.variants or finding.variants
+        ):
+            continue  # A further variant has broken.
         if finding.kind == "build_failure" and other.state == "open":
             return other
         if set(other.culprits).isdisjoint(finding.culprits):

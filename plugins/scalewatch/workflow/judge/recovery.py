@@ -19,8 +19,11 @@ def has_recovered(
 ) -> bool:
     """Tells whether a later run's assessments show that a finding no longer holds."""
     if finding.kind == "build_failure":
-        return any(not each.failed or each.cause == "benchmark" for each in assessments)
+        built = {a.verdict.variant for a in assessments if not a.failed or a.cause == "benchmark"}
+        return bool(built) and set(finding.variants).intersection(results.study.variants) <= built
     verdicts = results.verdicts_of(finding.id)
+    # A variant that the study has dropped will never be measured again.
+    verdicts = [v for v in verdicts if v.variant in results.study.variant_names] or verdicts
     if finding.kind == "failure":
         return bool(verdicts) and all(
             _passes_again(results.study, v, assessments) for v in verdicts

@@ -12,12 +12,11 @@ _LENGTH = 5
 
 
 def fingerprints_of(run: Run) -> dict[str, str]:
-    cluster = run.study.cluster
-    parts = {
-        "cluster.setup": cluster.setup,
-        "cluster.env": cluster.env,
-        "benchmark files": _contents(run.files.benchmarks),
-    }
+    """Returns them by name. Those of one variant end in `@VARIANT`."""
+    parts: dict[str, object] = {"benchmark files": _contents(run.files.benchmarks)}
+    for variant in run.study.variant_names:
+        cluster, own = run.study.cluster_of(variant), f"@{variant}" if variant else ""
+        parts |= {f"cluster.setup{own}": cluster.setup, f"cluster.env{own}": cluster.env}
     return {name: digest(run.study.name, part, length=_LENGTH) for name, part in parts.items()}
 
 

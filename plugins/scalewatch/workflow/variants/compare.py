@@ -12,9 +12,10 @@ from pydantic import TypeAdapter
 from scalewatch.analysis.paired import LOOKS, compare
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement, VerdictRecord
-from scalewatch.model.series import Case, Series
+from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.metrics import policy_of
+from scalewatch.results.variants import across_variants
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.orders import Steps
@@ -71,10 +72,10 @@ def _is_open(run: Run, verdict: VerdictRecord) -> bool:
 
 
 def _judge(run: Run, rows: Sequence[Measurement], job_count: int) -> list[VerdictRecord]:
-    sides: dict[Series, list[Measurement]] = defaultdict(list)
+    sides: dict[object, list[Measurement]] = defaultdict(list)
     for row in rows:
         if row.status != "skipped":
-            sides[replace(row.anywhere, variant="", cluster="")].append(row)
+            sides[across_variants(row)].append(row)
     count = job_count * sum(policy_of(run.study, each[0]).worth_launches for each in sides.values())
     verdicts = (_verdict(run, launches, count) for launches in sides.values())
     return [each for each in verdicts if each]
