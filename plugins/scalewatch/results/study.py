@@ -142,7 +142,7 @@ class StudyResults:
 
     @cached_property
     def failed_builds(self) -> list[BuildRecord]:
-        """Each run's last build of each commit and variant, where it failed through the commit's fault."""
+        """Each run's last build of a commit and variant, where it failed by the commit's fault."""
         failed = pc.field("status").isin(FAILED)
         suspects = self.store.table(BuildRecord, self.name, columns=["commit"], filter=failed)
         of_them = pc.field("commit").isin(suspects["commit"].unique())

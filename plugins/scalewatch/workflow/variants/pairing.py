@@ -1,4 +1,4 @@
-"""Launches the same cases under two variants: in turn in one allocation, where they can share it."""
+"""Launches the same cases under two variants, in turn in one allocation where they can."""
 
 from collections.abc import Sequence
 from dataclasses import replace
