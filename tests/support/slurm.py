@@ -97,7 +97,8 @@ def free_ports(count):
 
 @contextmanager
 def sandbox(*options):
-    for program in PROGRAMS + (("slurmdbd", "mariadbd") if "--accounting" in options else ()):
+    accounts = {"--accounting", "--site"}.intersection(options)
+    for program in PROGRAMS + (("slurmdbd", "mariadbd") if accounts else ()):
         needs.program(program)
     # Not under tmp_path: a socket's path must be short.
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
@@ -116,3 +117,16 @@ def slurm():
     with sandbox() as started, pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLURM_CONF", str(started.conf))
         yield started
+
+
+@pytest.fixture(scope="session")
+def _site():
+    with sandbox("--site") as started:
+        yield started
+
+
+@pytest.fixture
+def site(_site, monkeypatch):
+    """A Slurm with a computing centre's rules, which the head of slurm-sandbox lists."""
+    monkeypatch.setenv("SLURM_CONF", str(_site.conf))
+    return _site
