@@ -37,8 +37,8 @@ class GitError(InputError):
     """git failed. The text is its complaint."""
 
 
-def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
-    """Runs a command on the repository whose git folder is given, and returns its output."""
+def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIMEOUT) -> str:
+    """Runs a command on the repository with this git folder, and returns its output."""
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -48,7 +48,7 @@ def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
         process = subprocess.Popen(
             ["git", f"--git-dir={repository}", *arguments],
             env=environment | _UNATTENDED,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if given else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,  # Without a terminal, ssh cannot ask for a passphrase.
@@ -57,7 +57,7 @@ def git(repository: Path, *arguments: str, timeout: float = TIMEOUT) -> str:
         raise InputError("git is not installed, and a study with `source` needs it") from None
     with process:
         try:
-            output, complaint = process.communicate(timeout=timeout)
+            output, complaint = process.communicate(os.fsencode(given) or None, timeout)
         except subprocess.TimeoutExpired:
             raise GitError(f"git timed out after {timeout:g} s") from None
         finally:

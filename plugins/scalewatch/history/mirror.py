@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from scalewatch.history.archives import archive
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
+from scalewatch.history.excerpt import write_excerpt
 from scalewatch.history.git import GitError
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
@@ -145,6 +147,10 @@ class Mirror:
         It lies in a bounded cache: copy or link it within minutes.
         """
         return archive(self._clone, self.resolve(sha))
+
+    def write_excerpt(self, commits: Collection[str], folder: Path) -> None:
+        """Writes what builds of these commits need to ask git about them."""
+        write_excerpt(self._clone, commits, folder)
 
     def _merge_base(self, a: str, b: str) -> str | None:
         try:

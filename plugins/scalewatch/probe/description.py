@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 DESCRIPTION_FILE = "job.json"
+GIT_FOLDER = "sources/git"
+"""The history of the commits to build: `objects/`, and the rest of a `.git` under each hash."""
 TEMPLATES_FOLDER = "templates"
 """Has a folder for each launch with templates: its filled ones, laid out like the job's files."""
 PLACES = {"checkout": "\0checkout\0", "prefix": "\0prefix\0"}

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from scalewatch.probe.description import Code
-from scalewatch.probe.driver.checkouts import remove_tree, unpack
+from scalewatch.probe.description import PLACES, Code
+from scalewatch.probe.driver.checkouts import KEPT_CHECKOUT, remove_tree, unpack
 from scalewatch.probe.toolchain import describe_build
 
 
@@ -20,6 +20,12 @@ class Installation:
     variables: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     """What launches record of the build."""
+
+    def located(self, text: str) -> str:
+        """Replaces the marks for the checkout and the prefix with their paths on this cluster."""
+        for name, mark in PLACES.items():
+            text = text.replace(mark, self.variables.get(f"SCALEWATCH_{name.upper()}", ""))
+        return text
 
 
 class Installations:
@@ -34,20 +40,31 @@ class Installations:
             return Installation()
         if code not in self._open:
             with ExitStack() as stack:
-                if code.prefix:
-                    from scalewatch.probe.driver.builds import in_use
-
-                    installation = _of_prefix(stack.enter_context(in_use(code)))
-                elif not code.archive:
-                    installation = Installation()  # It is in the pod's image.
-                else:
-                    checkout = self._job_folder / "checkouts" / code.commit
-                    stack.callback(remove_tree, checkout)
-                    unpack(self._job_folder, code, checkout)
-                    installation = _of_checkout(checkout)
+                installation = self._install(code, stack)
                 installation.variables["SCALEWATCH_COMMIT"] = code.commit
                 self._open[code] = installation, stack.pop_all()
         return self._open[code][0]
+
+    def _install(self, code: Code, stack: ExitStack) -> Installation:
+        if not code.prefix:
+            # Without an archive, the commit is in the pod's image.
+            return _of_checkout(self._unpack(code, stack)) if code.archive else Installation()
+        from scalewatch.probe.driver.builds import in_use
+
+        prefix = stack.enter_context(in_use(code))
+        kept = prefix / KEPT_CHECKOUT
+        installation = _of_checkout(kept) if kept.is_dir() else _of_prefix(prefix)
+        installation.variables["SCALEWATCH_PREFIX"] = str(prefix)
+        if code.archive:
+            installation.variables["SCALEWATCH_CHECKOUT"] = str(self._unpack(code, stack))
+        return installation
+
+    def _unpack(self, code: Code, stack: ExitStack) -> Path:
+        # Several builds of one commit can be open at a time.
+        checkout = self._job_folder / "checkouts" / Path(code.prefix or code.commit).name
+        stack.callback(remove_tree, checkout)
+        unpack(self._job_folder, code, checkout)
+        return checkout
 
     def keep_only(self, wanted: Iterable[Code | None]) -> None:
         for code in self._open.keys() - set(wanted):
@@ -77,7 +94,6 @@ def _of_prefix(prefix: Path) -> Installation:
     # `pip install --target` fills the prefix itself, and `--home` fills lib/python.
     paths = [path for path in (*sites, prefix / "lib/python", prefix) if path.is_dir()]
     variables = {
-        "SCALEWATCH_PREFIX": str(prefix),
         **_prepended("PYTHONPATH", paths),
         **_prepended("PATH", [root / "bin" for root in roots]),
         **_prepended(

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-Listing = dict[str, tuple[int, int]]
-"""Size and time of change, by relative path."""
+from scalewatch.probe.files import Listing, listing
 
 
 class ChangedFile(NamedTuple):
@@ -17,21 +16,6 @@ class ChangedFile(NamedTuple):
     mode: int
     changed_at: int
     content: bytes
-
-
-def listing(folder: Path) -> Listing:
-    found = {}
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        for path in (Path(parent, name) for name in folders + files):
-            try:
-                status = path.lstat()
-            except FileNotFoundError:
-                continue
-            regular = stat.S_ISREG(status.st_mode)
-            stamp = (status.st_size, status.st_mtime_ns) if regular else (0, 0)
-            found[str(path.relative_to(folder))] = stamp
-    return found
 
 
 def changes(folder: Path, known: Listing) -> list[ChangedFile]:

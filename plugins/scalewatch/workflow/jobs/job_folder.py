@@ -15,6 +15,7 @@ from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.probe.description import (
     DESCRIPTION_FILE,
+    GIT_FOLDER,
     TEMPLATES_FOLDER,
     Build,
     Code,
@@ -104,6 +105,8 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
         work: list[Build | Launch] = [*description.builds, *description.launches]
         for commit in {each.code.commit for each in work if each.code and each.code.archive}:
             _link(run.mirror.archive(commit), draft / _archive_path(commit))
+        if commits := [build.code.commit for build in description.builds]:
+            run.mirror.write_excerpt(commits, draft / GIT_FOLDER)
         try:
             draft.rename(job.folder)
         except OSError:
