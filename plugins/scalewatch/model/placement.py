@@ -85,6 +85,10 @@ class Placement:
     @property
     def label(self) -> str:
         """Describes it for people: `2 nodes, 8 ranks, 4 x cuda, clang`."""
+        return ", ".join(self.label_parts)
+
+    @property
+    def label_parts(self) -> list[str]:
         parts = [counted(self.nodes, "node"), counted(self.ranks, "rank")]
         if self.threads > 1:
             parts.append(f"{self.threads} threads")
@@ -94,4 +98,4 @@ class Placement:
             parts.append(f"{self.copies} copies")
         if self.variant:
             parts.append(self.variant)
-        return ", ".join(parts)
+        return parts

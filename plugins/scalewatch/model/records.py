@@ -226,6 +226,23 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BisectionRecord:
+    """How a bisection ended. A later row of the same run replaces an earlier one."""
+
+    study: str
+    run_id: str
+    culprits: tuple[str, ...] = ()
+    """One commit; several where some could not be measured; none where the ends do not differ."""
+    good_commit: str | None = None
+    benchmark: str | None = None
+    metric: str | None = None
+    ratio: float | None = None
+    """Of the regression that it followed."""
+    note: str = ""
+    """Why it could not go further."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Delivery:
     """A message that arrived, so that it is not sent again."""
 

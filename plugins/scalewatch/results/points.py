@@ -45,12 +45,13 @@ def with_testbeds(history: pd.DataFrame) -> pd.DataFrame:
     return history.assign(testbed=testbeds)
 
 
-def points(history: pd.DataFrame, *, by_run: bool = False) -> pd.DataFrame:
+def points(history: pd.DataFrame, *, by_run: bool = False, ranges: bool = False) -> pd.DataFrame:
     """Returns the median of each commit's launches, sorted by series and then by `position`.
 
     `by_run` keeps apart the runs that measured one commit, in the order of their `arrival`.
     `launches` counts those that gave a value. Where none did, `value` is NaN, and `status`,
     `cause` and `error` say why. The rows of one position must be in the order of storing.
+    `ranges` adds the `low` and `high` of the launches, or NaN where there are not several.
     """
     history = with_testbeds(history)
     if by_run:
@@ -67,4 +68,8 @@ def points(history: pd.DataFrame, *, by_run: bool = False) -> pd.DataFrame:
     latest = np.lexsort((of_the_code, good, group))[np.cumsum(np.bincount(group)) - 1]
     carried = [column for column in _OF_THE_LATEST_LAUNCH if column in history]
     table = history[[*key, *carried]].take(latest).reset_index(drop=True)
-    return table.assign(value=launches.median().to_numpy(), launches=launches.count().to_numpy())
+    table = table.assign(value=launches.median().to_numpy(), launches=launches.count().to_numpy())
+    if not ranges:
+        return table
+    several = table["launches"] > 1
+    return table.assign(low=launches.min().where(several), high=launches.max().where(several))

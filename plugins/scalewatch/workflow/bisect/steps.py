@@ -11,7 +11,7 @@ from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
 from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
 from scalewatch.model.home import Home
-from scalewatch.model.records import Finding, Measurement, VerdictRecord
+from scalewatch.model.records import BisectionRecord, Finding, Measurement, VerdictRecord
 from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.study import StudyResults
@@ -110,7 +110,22 @@ def bisect(run: Run) -> Steps:
     if state.target:
         state.good, state.culprits = commits[span.good], commits[span.good + 1 : span.bad + 1]
         _narrow_findings(run, state.target, state)
+    Store(run.home).append(run.study.name, f"{run.id}-{run.generation}-end", [_record(run, state)])
     write_atomically(run.files.bisection, state.model_dump_json())
+
+
+def _record(run: Run, state: Bisection) -> BisectionRecord:
+    target = state.target
+    return BisectionRecord(
+        study=run.study.name,
+        run_id=run.id,
+        culprits=tuple(state.culprits),
+        good_commit=state.good,
+        benchmark=target.benchmark if target else None,
+        metric=target.metric if target else None,
+        ratio=target.ratio if target else None,
+        note=state.note,
+    )
 
 
 def _commits(run: Run) -> list[str]:
