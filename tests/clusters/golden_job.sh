@@ -7,6 +7,7 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
 #SBATCH --cpus-per-task=8
+#SBATCH --hint=nomultithread
 #SBATCH --gres=gpu:4
 #SBATCH --partition=booster
 #SBATCH --account=heat
@@ -41,6 +42,7 @@ checked $? 2 'source ~/envs/bench/bin/activate'
 cd "$job_folder" || exit
 
 export SLURM_EXPORT_ENV=ALL
+export SCALEWATCH_WHOLE_CORES=yes
 # The site's default for srun suits the site's MPI, not one installed beside Python.
 beside_python=$(dirname "$(command -v ~/envs/bench/bin/python)")
 if [ -z "$SLURM_MPI_TYPE" ] && ! [ "$beside_python" -ef /usr/bin ]; then

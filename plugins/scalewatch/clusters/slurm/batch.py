@@ -8,11 +8,13 @@ from scalewatch.clusters.launchers import uses_srun
 from scalewatch.clusters.script import job_script, time_limit
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
-from scalewatch.clusters.slurm.partitions import Partition
+from scalewatch.clusters.slurm.own_options import asks_for_gpus, chooses_threads, own_option
+from scalewatch.clusters.slurm.partitions import Partition, cpus_per_node
 from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.submission import Job
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.placement import Placement
+from scalewatch.probe.results import WHOLE_CORES_VARIABLE
 
 _BACKGROUND_NICENESS = 100
 
@@ -21,6 +23,8 @@ def batch_script(job: Job, partition: Partition | None) -> str:
     header = [f"#SBATCH {' '.join(map(_quoted, option))}" for option in job_options(job, partition)]
     # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
     after_setup = ["export SLURM_EXPORT_ENV=ALL"]
+    if _wants_whole_cores(job, partition):
+        after_setup.append(f"export {WHOLE_CORES_VARIABLE}=yes")
     if job.cluster.launcher is None:
         after_setup += _default_mpi(settings_of(job))
     if job.placement.copies > 1 and not uses_srun(job.cluster):
@@ -42,12 +46,11 @@ def job_options(job: Job, partition: Partition | None) -> list[list[str]]:
         ours.append(f"--time={minutes}")
     if job.background:
         ours.append(f"--nice={_BACKGROUND_NICENESS}")
-    return [*([option] for option in ours), *allocation(settings_of(job), job.placement, partition)]
+    return [*([option] for option in ours), *_allocation(job, partition)]
 
 
-def allocation(
-    cluster: SlurmCluster, placement: Placement, partition: Partition | None
-) -> list[list[str]]:
+def _allocation(job: Job, partition: Partition | None) -> list[list[str]]:
+    cluster, placement = settings_of(job), job.placement
     options = [
         f"--nodes={placement.nodes}",
         # Not --ntasks, with which Slurm may shrink the nodes. Copies widen the tasks instead of
@@ -55,33 +58,36 @@ def allocation(
         f"--ntasks-per-node={placement.ranks_per_node}",
         f"--cpus-per-task={placement.threads * placement.copies}",
     ]
+    if _wants_whole_cores(job, partition):
+        options.append("--hint=nomultithread")
+    own = list(map(shlex.split, cluster.sbatch_options))
     if wants_gres(cluster, placement):
-        options.append(f"--gres={_gres(placement, partition)}")
+        gres = f"--gres={_gres(placement, partition)}"
+        if others := own_option(cluster, "--gres"):
+            own.append([f"{gres},{others}"])  # Only the last --gres counts.
+        else:
+            options.append(gres)
     for key in ("partition", "account", "qos", "constraint"):
         if value := getattr(cluster, key):
             options.append(f"--{key}={value.strip()}")
     if cluster.exclusive:
         options.append("--exclusive")
-    return [*([option] for option in options), *map(shlex.split, cluster.sbatch_options)]
+    return [*([option] for option in options), *own]
 
 
 def wants_gres(cluster: SlurmCluster, placement: Placement) -> bool:
     """Whether we ask for GPUs: not where the study does so in the site's own way."""
-    own = re.search(r"(^| )(--gpus|-G|--gres[= ]\S*(gpu|none))", " ".join(_option_words(cluster)))
-    return placement.device != "cpu" and not own
+    return placement.device != "cpu" and not asks_for_gpus(cluster)
 
 
-def own_option(cluster: SlurmCluster, long: str, short: str | None = None) -> str | None:
-    """The value of an option among the study's sbatch_options."""
-    words, found = _option_words(cluster), None
-    for word, following in zip(words, [*words[1:], None], strict=False):
-        if word in (long, short):
-            found = following
-        elif word.startswith(f"{long}="):
-            found = word.partition("=")[2]
-        elif short and word.startswith(short):
-            found = word.removeprefix(short)
-    return found
+def _wants_whole_cores(job: Job, partition: Partition | None) -> bool:
+    """Whether we ask for cores. Slurm's CPUs are hardware threads, two of which share a core."""
+    if chooses_threads(settings_of(job)):
+        return False
+    if partition is None:
+        return True
+    # A placement that fits only the hardware threads is meant to use them.
+    return partition.has_hyperthreads and cpus_per_node(job.placement) <= partition.cores
 
 
 def whole_minutes(seconds: float | None) -> int | None:
@@ -92,10 +98,6 @@ def _quoted(word: str) -> str:
     """Quotes a word for sbatch, which knows only quotes, spaces and `#` in these lines."""
     name, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
     return name + equals + (shlex.quote(value) if re.search(r"""[\s#'"\\]""", value) else value)
-
-
-def _option_words(cluster: SlurmCluster) -> list[str]:
-    return [word for option in cluster.sbatch_options for word in shlex.split(option)]
 
 
 def _minutes(job: Job, partition: Partition | None) -> int | None:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from scalewatch.clusters.folders import shell_of
 from scalewatch.clusters.shell import Reply, quote_path
 from scalewatch.clusters.slurm import states
-from scalewatch.clusters.slurm.batch import own_option
+from scalewatch.clusters.slurm.own_options import inherited, own_option
 from scalewatch.clusters.slurm.partitions import SINFO_FORMAT
+from scalewatch.clusters.slurm.policy import POLICY_SCRIPT
 from scalewatch.clusters.slurm.settings import SlurmCluster
 from scalewatch.clusters.slurm.states import SlurmJob
 from scalewatch.model.errors import ClusterError, UnreachableError
@@ -40,7 +41,9 @@ class Client:
     def __init__(self, cluster: SlurmCluster) -> None:
         self._shell = shell_of(cluster)
         self._where = "on the login node" if cluster.ssh else "here"
-        self.federated = own_option(cluster, "--clusters", "-M")
+        self.federated = own_option(cluster, "--clusters", "-M") or inherited(
+            cluster, "SLURM_CLUSTERS"
+        )
         self._scope = f"--clusters={shlex.quote(self.federated)}" if self.federated else ""
 
     def submit(self, folder: str, options: Sequence[str], secret_names: Collection[str]) -> str:
@@ -89,6 +92,11 @@ class Client:
         return self._checked(
             f"sinfo {self._scope} --noheader --all --exact --format='{SINFO_FORMAT}'"
         )
+
+    def policy(self) -> str | None:
+        """Asks for the user's accounts and QOS. Returns None where accounting is off or down."""
+        reply = self._shell.run(_PRELUDE + POLICY_SCRIPT.format(scope=self._scope))
+        return None if reply.code else reply.text
 
     def cancel_named(self, names: Collection[str]) -> None:
         # Older releases take one name at a time.

@@ -1,9 +1,7 @@
 """Jobs as Slurm batch jobs, found again by name."""
 
-import os
 import re
 import shlex
-import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -17,17 +15,16 @@ from scalewatch.clusters.queue_index import state_folder
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
-from scalewatch.clusters.slurm.partitions import Partition, choose, parse_partitions
+from scalewatch.clusters.slurm.offer import Offer
+from scalewatch.clusters.slurm.policy import with_advice
 from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.slurm.states import SlurmJob, explained
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
-from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import RESULTS_FOLDER, read_cases
 
-_PARTITIONS_SECONDS = 600
 # How long a shared file system and the accounting may lag behind a job's end.
 _SETTLING_SECONDS = 60
 _QUEUE_FULL = re.compile(r"(Max|Grp)Submit")
@@ -40,6 +37,7 @@ class Slurm:
         self._home, self._cluster = home, cluster
         self._client = Client(cluster)
         self.folder = state_folder(home, "slurm", cluster.ssh, self._client.federated)
+        self._offer = Offer(cluster, self._client, self.folder)
         self.files = Folders(home, cluster, self.folder)
         self.file_pace = self.files.file_pace
         self.pace = Pace(self.folder / "pace.json")
@@ -51,40 +49,19 @@ class Slurm:
         return None
 
     def live_refusal(self, placement: Placement) -> str | None:
-        partition = self.partition()
-        if partition is None or self._lacks_device(placement):
-            return None
-        # A QOS can lift a partition's time limit.
-        limit = None if self._cluster.qos else self._cluster.time_limit
-        if {"--overcommit", "-O"} & set(self._cluster.sbatch_options):
-            placement = Placement(nodes=placement.nodes)
-        return partition.refusal(placement, batch.whole_minutes(limit))
+        return self._offer.refusal(placement)
 
-    def trial_refusal(self, placement: Placement) -> str | None:
+    def trial_refusal(self, job: Job) -> str | None:
         """What sbatch would say. It costs the controller a scheduling pass."""
-        if self._lacks_device(placement):
+        if self._offer.lacks_device(job.placement):
             return None
-        options = list(chain(*batch.allocation(self._cluster, placement, self.partition())))
-        if minutes := batch.whole_minutes(self._cluster.time_limit):
-            options.insert(0, f"--time={minutes}")
         try:
-            self._client.test_submit(options)
+            self._client.test_submit(self._options(job))
         except RefusalError as refusal:
-            return f"asks for {placement.label}, but sbatch says: {refusal}"
+            if self._is_queue_full(str(refusal)):
+                return None
+            return f"asks for {job.placement.label}, but sbatch says: {with_advice(str(refusal))}"
         return None
-
-    def partitions(self) -> list[Partition]:
-        file = self.folder / "partitions.txt"
-        if not file.exists() or time.time() - file.stat().st_mtime > _PARTITIONS_SECONDS:
-            write_atomically(file, self._client.partitions())
-        return parse_partitions(file.read_text())
-
-    def partition(self) -> Partition | None:
-        """Returns the study's partition, or None where sinfo does not show it."""
-        wanted = batch.own_option(self._cluster, "--partition", "-p") or self._cluster.partition
-        if not (wanted or self._cluster.ssh):
-            wanted = os.environ.get("SBATCH_PARTITION")
-        return choose(self.partitions(), wanted)
 
     def script(self, job: Job) -> str:
         return batch.batch_script(job, None)
@@ -92,35 +69,35 @@ class Slurm:
     def submit(self, job: Job, *, again: bool) -> JobStatus:
         if again and (earlier := self._find(job)):
             return JobStatus(state="pending", scheduler_id=earlier)
-        partition = self.partition()
-        lack = self._lacks_device(job.placement)
+        lack = self._offer.lacks_device(job.placement)
         # A site may route a job to its GPUs, so only a slice that no node has is not even tried.
         if lack and job.placement.device.startswith("mig-"):
             return JobStatus(state="no_device", reason=lack)
-        self.files.send(job, batch.batch_script(job, partition))
-        options = list(chain(*batch.job_options(job, partition)))
+        self.files.send(job, batch.batch_script(job, self._offer.partition()))
         try:
-            number = self._client.submit(working_folder(job), options, job.secret_names)
+            number = self._client.submit(working_folder(job), self._options(job), job.secret_names)
         except RefusalError as refusal:
-            if _QUEUE_FULL.search(str(refusal)):
+            if self._is_queue_full(str(refusal)):
                 return JobStatus(state="held", reason=f"the site's queue is full: {refusal}")
             if lack and _NO_SUCH_NODES.search(str(refusal)):
                 return JobStatus(state="no_device", reason=lack)
-            return JobStatus(state="refused", reason=f"sbatch refused it: {refusal}")
+            reason = f"sbatch refused it: {with_advice(str(refusal))}"
+            return JobStatus(state="refused", reason=reason)
         return JobStatus(state="pending", scheduler_id=number)
 
-    def _lacks_device(self, placement: Placement) -> str | None:
-        partition, device = self.partition(), placement.device
-        if not partition or not batch.wants_gres(self._cluster, placement):
-            return None
-        if partition.gpu_type(device) is not None:
-            return None
-        lack = f'partition "{partition.name}" has no {device} device'
-        others = [each.name for each in self.partitions() if each.gpu_type(device) is not None]
-        if others:
-            return f"{lack}; set cluster.partition to {' or '.join(others)}"
-        types = ", ".join(sorted(filter(None, partition.gpu_types)))
-        return f"{lack}; its GPUs are {types}" if types else lack
+    def _options(self, job: Job) -> list[str]:
+        return list(chain(*batch.job_options(job, self._offer.partition())))
+
+    def _is_queue_full(self, refusal: str) -> bool:
+        """Tells a full queue from an account that may submit nothing, which Slurm words alike."""
+        if "AssocMaxSubmit" not in refusal:
+            return bool(_QUEUE_FULL.search(refusal))
+        if self._offer.bars_account():
+            return False
+        self.pace.spend()
+        listed, now = self._client.queue()
+        # The job that filled the queue may have ended since sbatch answered.
+        return any(not job.ending or now - (job.end or 0) < _SETTLING_SECONDS for job in listed)
 
     def _find(self, job: Job) -> str | None:
         """Finds the id of an earlier submission.
@@ -179,7 +156,7 @@ class Slurm:
     def _with_limit(self, job: Job, status: JobStatus) -> JobStatus:
         """Adds the figures to a refusal, since Slurm names only the kind of limit."""
         cause = Slurm(self._home, settings_of(job)).live_refusal(job.placement)
-        reason = f"{status.reason}; it {cause}" if cause else status.reason
+        reason = f"{status.reason}; it {cause}" if cause else with_advice(status.reason)
         return status.model_copy(update={"reason": reason})
 
     def _explained(self, jobs: Sequence[Job], news: dict[str, JobStatus]) -> dict[str, JobStatus]:
