@@ -10,7 +10,7 @@ from scalewatch.model.errors import InputError, ScalewatchError
 
 if TYPE_CHECKING:
     from scalewatch.clusters.submission import Job, JobStatus
-    from scalewatch.workflow.doctor.checks import Check
+    from scalewatch.workflow.doctor.check import Check
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _INDENT = " " * 21
@@ -22,7 +22,7 @@ def doctor(
         str, typer.Option(metavar="DURATION", help="How long the trial jobs may queue.")
     ] = "10m",
 ) -> None:
-    """Check the study's cluster, with a small real job for each device."""
+    """Check the study's cluster, with small real jobs for each device, build and variant."""
     from scalewatch.model.fields import parse_duration
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
@@ -54,5 +54,6 @@ def doctor(
 
 def _show(check: "Check") -> None:
     outcome = typer.style(f"{check.outcome:8}", fg=_COLOURS[check.outcome])
-    lines = [*check.finding.splitlines(), *([f"-> {check.remedy}"] if check.remedy else [])]
+    finding = f"[{check.variant}] {check.finding}" if check.variant else check.finding
+    lines = [*finding.splitlines(), *([f"-> {check.remedy}"] if check.remedy else [])]
     typer.echo(f"{outcome} {check.subject:11} " + f"\n{_INDENT}".join(lines))

@@ -76,7 +76,7 @@ class Scheduler(Protocol):
     def live_refusal(self, placement: Placement) -> str | None:
         """Why this cluster cannot run the placement."""
 
-    def trial_refusal(self, placement: Placement) -> str | None:
+    def trial_refusal(self, job: Job) -> str | None:
         """Why a trial submission is refused. It may be costly, so only `doctor` asks."""
 
     def script(self, job: Job) -> str:

@@ -9,9 +9,11 @@ import re
 from scalewatch.probe.errors import FaultError
 
 _OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.ESTALE)
+SLURM_DAEMON = r"(?:slurmstepd|\[[^\]\n]*\d:\d\d[^\]\n]*\] error: )"
+"""How its lines in a job's output begin. From Slurm 25.05 on, that is with the time."""
 # Not "CANCELLED AT" alone: Slurm also says that of the other ranks when one has crashed.
 _SLURM_COMPLAINT = re.compile(
-    r"^(srun|slurmstepd)\b.*(Node failure|DUE TO (NODE FAILURE|PREEMPTION)|Task launch for"
+    rf"^(?:srun\b|{SLURM_DAEMON}).*(Node failure|DUE TO (NODE FAILURE|PREEMPTION)|Task launch for"
     r"|Unable to (contact slurm controller|confirm allocation|create step)"
     r"|Communication connection failure|Socket timed out)",
     re.MULTILINE,

@@ -34,6 +34,11 @@ def main() -> int:
         return {"hold": clocks.hold, "restore": clocks.restore_left}[arguments[0]](
             Path(arguments[1])
         )
+    if command in ("hold-lock", "try-lock") and arguments:
+        from scalewatch.probe.lock_trial import hold, try_to_take
+
+        path = Path(arguments[0]).expanduser().absolute()
+        return hold(path, arguments[1:]) if command == "hold-lock" else try_to_take(path)
     if command == "pods":
         from scalewatch.probe.pods.main import main as in_a_pod
 

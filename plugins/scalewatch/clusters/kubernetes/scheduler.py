@@ -50,7 +50,8 @@ class KubernetesScheduler:
         """Refuses nothing, since an autoscaler may add the nodes that a pod asks for."""
         return None
 
-    trial_refusal = live_refusal
+    def trial_refusal(self, job: Job) -> str | None:
+        return None
 
     def script(self, job: Job) -> str:
         return bundle.script_of(job)

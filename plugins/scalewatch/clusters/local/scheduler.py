@@ -50,7 +50,8 @@ class Local:
     def live_refusal(self, placement: Placement) -> str | None:
         return None
 
-    trial_refusal = live_refusal
+    def trial_refusal(self, job: Job) -> str | None:
+        return None
 
     def script(self, job: Job) -> str:
         return job_script(job, after_setup=_mpi_defaults(job.placement))

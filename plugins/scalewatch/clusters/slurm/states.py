@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.submission import JobStatus, State
+from scalewatch.probe.faults import SLURM_DAEMON
 
 # The name comes last, as other jobs' names can hold anything. Times are seconds since 1970.
 SQUEUE_FORMAT = "%i|%T|%e|%r|%j"
@@ -32,8 +33,6 @@ _HOPELESS = re.compile(
     r"|(Account|QOS)NotAllowed|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|MaxMemPerLimit"
 )
 _BROKEN_NODE = re.compile(r"(launch|user env retrieval).failed.requeued.held")
-# From Slurm 25.05 on, its lines start with the time instead of its name.
-_DAEMON = r"^(?:slurmstepd|\[[^\]\n]*\d:\d\d[^\]\n]*\] error: )"
 # What slurmstepd writes to a job's output as it ends the job.
 _LAST_WORDS: dict[str, State] = {
     r"Exceeded job memory limit|Detected \d+ oom.kill event": "out_of_memory",
@@ -101,7 +100,7 @@ def explained(status: JobStatus, output: str) -> JobStatus:
     Without cgroups, a job that ran out of memory is only FAILED. A purged one has no state.
     """
     for words, state in _LAST_WORDS.items():
-        if said := re.search(rf"{_DAEMON}.*?({words})", output, re.MULTILINE):
+        if said := re.search(rf"^{SLURM_DAEMON}.*?({words})", output, re.MULTILINE):
             return status.model_copy(update={"state": state, "reason": said[1]})
     return status
 

@@ -1,18 +1,15 @@
 """Checks that a study's cluster can run it, and says how to mend what cannot."""
 
-import re
-import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+from typing import NamedTuple
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.folders import shell_of
-from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
@@ -20,21 +17,16 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement, counted
-from scalewatch.probe.energy.totals import NO_SENSOR
-from scalewatch.probe.inventory import Inventory
-from scalewatch.study.expansion import expand_study
 from scalewatch.study.study import Study
-from scalewatch.workflow.doctor import trial
+from scalewatch.workflow.doctor import judging, trial
+from scalewatch.workflow.doctor.check import Check
+from scalewatch.workflow.measure.preview import building_job, measuring_job
+from scalewatch.workflow.runs.plan import plan_study
 
-OLDEST_PYTHON = (3, 9)
 
-
-@dataclass(frozen=True)
-class Check:
-    subject: str
-    outcome: Literal["ok", "warning", "failed"]
-    finding: str
-    remedy: str = ""
+class _Trial(NamedTuple):
+    job: Job
+    judge: Callable[[Study, Job], Iterator[Check]]
 
 
 def examine(
@@ -43,29 +35,65 @@ def examine(
     """Yields each check as it is done. `patience` is the seconds that trial jobs may queue."""
     source, commit = _source(home, study)
     yield from source
-    cluster = study.cluster
-    for check in _access(home, cluster):
-        yield check
-        if check.outcome == "failed":
-            return
-    placements = sorted({placement for placement, _ in expand_study(study)})
-    limits = {placement: _limit(home, cluster, placement) for placement in placements}
-    for cause in dict.fromkeys(filter(None, limits.values())):
-        yield Check("limits", "failed", f"the study {cause}", "change the matrix or the cluster")
-    if not any(limits.values()):
-        yield Check("limits", "ok", f"{counted(len(placements), 'placement')} within the limits")
-
-    possible = [placement for placement in placements if not limits[placement]] or [Placement()]
-    trials = [trial.make_trial(home, study, small, commit) for small in _small(possible)]
+    reachable: dict[object, bool] = {}
+    trials: list[_Trial] = []
     try:
-        _run(trials, patience, on_wait)
-        checks = (check for job in trials for check in _judge(study, job))
-        yield from dict.fromkeys(checks)
+        for variant in study.variant_names:
+            cluster = study.cluster_of(variant)
+            place = scheduler_of(home, cluster).folder
+            if place not in reachable:
+                access = _access(home, cluster)
+                yield from (replace(check, variant=variant) for check in access)
+                reachable[place] = access[-1].outcome != "failed"
+            if reachable[place]:
+                limits, own = _prepare(home, study, variant, commit)
+                trials += own
+                yield from (replace(check, variant=variant) for check in limits)
+        _run([each.job for each in trials], patience, on_wait)
+        yield from dict.fromkeys(
+            replace(check, variant=job.placement.variant)
+            for job, judge in trials
+            for check in judge(study, job)
+        )
     finally:
-        for job in trials:
+        for job, _ in trials:
             with suppress(ScalewatchError):  # Housekeeping prunes it when the cluster is back.
                 jobs.remove(job)
                 shutil.rmtree(job.folder.parent)
+
+
+def _prepare(
+    home: Home, study: Study, variant: str, commit: str | None
+) -> tuple[list[Check], list[_Trial]]:
+    """Checks a variant's real jobs against the limits, and makes small ones like those that fit."""
+    planned = [each for each in plan_study(study) if each.placement.variant == variant]
+    causes = {each.placement: _limit(measuring_job(home, study, each)[0]) for each in planned}
+    remedy = "change the matrix or the cluster"
+    checks = [
+        Check("limits", "failed", f"the study {cause}", remedy)
+        for cause in dict.fromkeys(filter(None, causes.values()))
+    ] or [Check("limits", "ok", f"{counted(len(planned), 'placement')} within the limits")]
+
+    fitting = [placement for placement, cause in causes.items() if not cause]
+    small = _small(fitting or [Placement(variant=variant)])
+    trials = [_Trial(trial.of_launches(home, study, each, commit), _judge_all) for each in small]
+    if build := building_job(home, study, variant):
+        if cause := _limit(build):
+            remedy = "give builds keys of their own in cluster.for_builds, such as a partition"
+            checks.append(Check("build", "failed", f"the build's job {cause}", remedy))
+        else:
+            trials.append(_Trial(trial.of_build(build, study), judging.judge_build))
+        # Jobs of one node each also share a build.
+        wide = replace(small[0], nodes=2, ranks_per_node=1)
+        narrow = all(each.nodes == 1 for each in small)
+        if narrow and not _too_much(home, study.cluster_of(variant), wide):
+            trials.append(_Trial(trial.of_launches(home, study, wide, commit), judging.judge_lock))
+    return checks, trials
+
+
+def _judge_all(study: Study, job: Job) -> Iterator[Check]:
+    yield from judging.judge_launches(study, job)
+    yield from judging.judge_lock(study, job)
 
 
 def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
@@ -81,31 +109,39 @@ def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
     return [Check("source", "ok", f"{mirror.branch} is at {head[:10]}")], head
 
 
-def _access(home: Home, cluster: Cluster) -> Iterator[Check]:
-    if cluster.ssh:
-        try:
-            login = shell_of(cluster).run('echo "$(id -un) on $(uname -n)"')
-        except ScalewatchError as error:
-            remedy = "`ssh HOST true` must work here for this user, without a prompt"
-            yield Check("connection", "failed", str(error), remedy)
-        else:
-            if login.code:
-                remedy = "the login node needs bash, and a login shell that can start it"
-                yield Check("connection", "failed", login.complaint, remedy)
-            yield Check("connection", "ok", f"logged in as {login.text.strip()}")
+def _access(home: Home, cluster: Cluster) -> list[Check]:
+    """Checks the way to the scheduler, as far as it leads."""
+    checks = [_connection(cluster)] if cluster.ssh else []
+    if checks and checks[0].outcome == "failed":
+        return checks
     try:
-        active = jobs.active_job_names(home, cluster)
+        queued = counted(len(jobs.active_job_names(home, cluster)), "job")
     except ScalewatchError as error:
         remedy = "check cluster.scheduler; if the cluster is down, try again later"
-        yield Check("scheduler", "failed", str(error), remedy)
-    else:
-        queued = counted(len(active), "job")
-        yield Check("scheduler", "ok", f"{cluster.scheduler} answers, and has {queued} of ours")
+        return [*checks, Check("scheduler", "failed", str(error), remedy)]
+    finding = f"{cluster.scheduler} answers, and has {queued} of ours"
+    return [*checks, Check("scheduler", "ok", finding)]
 
 
-def _limit(home: Home, cluster: Cluster, placement: Placement) -> str | None:
-    cause = refusal(cluster, placement) or live_refusal(home, cluster, placement)
-    return cause or scheduler_of(home, cluster).trial_refusal(placement)
+def _connection(cluster: Cluster) -> Check:
+    try:
+        login = shell_of(cluster).run('echo "$(id -un) on $(uname -n)"')
+    except ScalewatchError as error:
+        remedy = "`ssh HOST true` must work here for this user, without a prompt"
+        return Check("connection", "failed", str(error), remedy)
+    if login.code:
+        remedy = "the login node needs bash, and a login shell that can start it"
+        return Check("connection", "failed", login.complaint, remedy)
+    return Check("connection", "ok", f"logged in as {login.text.strip()}")
+
+
+def _limit(job: Job) -> str | None:
+    cause = _too_much(job.home, job.cluster, job.placement)
+    return cause or scheduler_of(job.home, job.cluster).trial_refusal(job)
+
+
+def _too_much(home: Home, cluster: Cluster, placement: Placement) -> str | None:
+    return refusal(cluster, placement) or live_refusal(home, cluster, placement)
 
 
 def _small(placements: Sequence[Placement]) -> list[Placement]:
@@ -115,7 +151,8 @@ def _small(placements: Sequence[Placement]) -> list[Placement]:
         largest = max(placement for placement in placements if placement.device == device)
         nodes = min(largest.nodes, 2)
         ranks = 1 if nodes > 1 else min(largest.ranks_per_node, 2)
-        chosen.append(Placement(nodes, ranks, device=device, devices_per_node=int(device != "cpu")))
+        devices = int(device != "cpu")
+        chosen.append(Placement(nodes, ranks, 1, device, devices, variant=largest.variant))
     return chosen
 
 
@@ -135,110 +172,3 @@ def _run(trials: list[Job], patience: float, on_wait: Callable[[Job, JobStatus],
             return
         on_wait(awaited[0], statuses[awaited[0].name])
         time.sleep(0.1)
-
-
-def _judge(study: Study, job: Job) -> Iterator[Check]:
-    status = jobs.poll([job])[job.name]
-    if status.state == "no_device":
-        yield _missing_device(study, job.placement.device, status.reason)
-    elif status.state != "completed":
-        yield _unfinished(job, status)
-    else:
-        yield (python := _python(job))
-        if python.outcome == "ok":
-            yield _launch(study, job)
-            yield from _hardware(study, job)
-
-
-def _unfinished(job: Job, status: JobStatus) -> Check:
-    what = f"a job on {job.placement.label}"
-    if not status.ended:
-        finding = f"{what} is still {status.state} ({status.reason or 'no reason given'})"
-        return Check("job", "failed", finding, "nothing on the nodes was checked; raise --wait")
-    lines = jobs.read_output(job, 0).decode(errors="replace").strip().splitlines()[-8:]
-    finding = "\n".join([f"{what} ended as {status.state}: {status.reason}", *lines])
-    if status.state == "failed" and status.exit_code and not trial.got_past_setup(job):
-        return Check("set-up", "failed", "\n".join(lines), "mend that line of cluster.setup")
-    return Check("job", "failed", finding, "see what is submitted: scalewatch plan --scripts STUDY")
-
-
-def _python(job: Job) -> Check:
-    said = trial.read_python(job)
-    version = re.search(r"^(\d+)\.(\d+)\S* (.*)", said, re.MULTILINE)
-    remedy = "load Python 3.9 or later in cluster.setup, or give its path as cluster.python"
-    if not version:
-        return Check("python", "failed", re.sub(r"^\S+: line \d+: ", "", said), remedy)
-    if (int(version[1]), int(version[2])) < OLDEST_PYTHON:
-        return Check("python", "failed", f"{version[0]} is too old", remedy)
-    return Check("python", "ok", version[0])
-
-
-def _launch(study: Study, job: Job) -> Check:
-    own, *others = trial.read_attempts(job)
-    placement = job.placement
-    launcher = f"`{own.launcher or shlex.quote(launcher_arguments(job.cluster, placement)[0])}`"
-    ranks = counted(placement.ranks, "rank")
-    if not own.is_one_world(placement):
-        if len(own.greetings) > 1 and all(each.size == 1 for each in own.greetings):
-            finding = f"{launcher} starts {len(own.greetings)} worlds of size 1, not one of {ranks}"
-        else:
-            finding = f"{launcher} did not start {ranks}: {own.complaint}"
-        working = [each.launcher for each in others if each.is_one_world(placement)]
-        remedy = (
-            f"set `launcher: {working[0]}` under cluster; it worked in this job"
-            if working
-            else "in cluster.setup, load the MPI that mpi4py was built with, and name its launcher "
-            "in cluster.launcher; on a laptop, pip install 'scalewatch[local]'"
-        )
-        return Check("launch", "failed", finding, remedy)
-    nodes = len({each.node for each in own.greetings})
-    finding = f"{launcher} starts {ranks} on {counted(nodes, 'node')}"
-    if nodes != placement.nodes:
-        remedy = "check cluster.hosts, and any placement flags in cluster.launcher"
-        return Check("launch", "failed", f"{finding}, not on {placement.nodes}", remedy)
-    first = own.greetings[0]
-    if first.error and placement.ranks > 1 and not all(each.command for each in study.benchmarks):
-        cause, _, remedy = first.error.partition("). ")
-        return Check("launch", "failed", f"{finding}, but {cause})", remedy)
-    return Check("launch", "ok", f"{finding}, with {first.mpi}" if first.mpi else finding)
-
-
-def _hardware(study: Study, job: Job) -> Iterator[Check]:
-    inventory = trial.read_inventory(job)
-    if inventory is None:
-        output = jobs.read_output(job, 0).decode(errors="replace").strip()
-        remedy = "run `scalewatch devices` on a node, and report what it prints"
-        yield Check("devices", "failed", f"the node's devices cannot be listed: {output}", remedy)
-        return
-    yield _device(study, job.placement.device, inventory)
-    if readable := [f"{s.component} ({s.source})" for s in inventory.sensors if not s.problem]:
-        yield Check("sensors", "ok", ", ".join(dict.fromkeys(readable)))
-    for problem in dict.fromkeys(sensor.problem for sensor in inventory.sensors):
-        if problem:
-            remedy = "its energy is stored as null; ask the site for read access"
-            yield Check("sensors", "warning", problem, remedy)
-    if not inventory.sensors:
-        remedy = "timings are kept; the energy of the CPU is stored as null"
-        yield Check("sensors", "warning", NO_SENSOR, remedy)
-
-
-def _device(study: Study, device: str, inventory: Inventory) -> Check:
-    if device == "cpu":
-        return Check("devices", "ok", f"cpu: {inventory.cpu}")
-    platform = inventory.platforms["rocm" if device == "rocm" else "cuda"]
-    profile = device.removeprefix("mig-") if device.startswith("mig-") else None
-    models = [
-        each.model
-        for each in platform.devices
-        if not profile or (each.profile or "").removeprefix("mig-") == profile
-    ]
-    if not models:
-        return _missing_device(study, device, platform.reason or "the node has no such slice")
-    return Check("devices", "ok", f"{device}: {models[0]}, driver {platform.driver}")
-
-
-def _missing_device(study: Study, device: str, reason: str) -> Check:
-    required = device in study.required_devices
-    effect = "the study requires it" if required else "its cases will be skipped"
-    remedy = f"{effect}; choose nodes that have it, or take it out of matrix.device"
-    return Check("devices", "failed" if required else "warning", f"{device}: {reason}", remedy)

@@ -1,4 +1,4 @@
-"""Makes the small job with which `doctor` tries Python, the launcher and the devices for real."""
+"""Makes the small jobs with which `doctor` tries Python, launchers, devices and locks."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
-from scalewatch.clusters.site import python_of
+from scalewatch.clusters.site import builds_folder, python_of
 from scalewatch.clusters.submission import Job
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
@@ -24,18 +24,23 @@ from scalewatch.study.study import Study
 
 LAUNCH_SECONDS = 60
 _SCRIPT_FILE = "trial.sh"
-_SCRIPT = """\
+_PYTHON = """\
 mkdir -p {results}
 {python} -c 'import sys; print(sys.version.split()[0], sys.executable)' >{results}/python 2>&1 ||
     exit 0
-{python} {probe} devices --json >{results}/devices
 limit=$(command -v timeout >/dev/null && echo timeout -k 5 {seconds})
+"""
+_LAUNCHES = """\
+{python} {probe} devices --json >{results}/devices
 works() {{
     log={results}/launcher-$1; shift
     $limit "$@" {python} {probe} hello >"$log" 2>&1 </dev/null || echo "exit code $?" >>"$log"
     [ "$(grep -c '"size": {ranks},' "$log")" = {ranks} ]
 }}
 {tries} || true
+"""
+_LOCK = """\
+$limit {python} {probe} hold-lock {lock} {launcher} >{results}/lock 2>&1 </dev/null || true
 """
 
 
@@ -63,31 +68,52 @@ class Attempt:
         return said == [(rank, placement.ranks) for rank in range(placement.ranks)]
 
 
-def make_trial(home: Home, study: Study, placement: Placement, commit: str | None) -> Job:
-    cluster, token = study.cluster, os.urandom(4).hex()
+def of_launches(home: Home, study: Study, placement: Placement, commit: str | None) -> Job:
+    """Makes the job that tries the launchers, and then a lock from each rank."""
+    cluster = study.cluster_of(placement.variant).for_job(placement)
+    wrapper = study.variant(placement.variant).wrapper
+    launchers = [cluster.overridden({"launcher": each}) for each in _launchers(cluster)]
+    commands = [launcher_arguments(each, placement, wrapper=wrapper) for each in launchers]
+    job = _job(home, study, cluster, placement, starts=len(commands) + 1)
+    return _written(
+        job.model_copy(update={"commit": commit}),
+        _PYTHON + _LAUNCHES + (_LOCK if cluster.runs_in_folders else ""),
+        ranks=placement.ranks,
+        tries=" ||\n".join(f"works {n} {shlex.join(words)}" for n, words in enumerate(commands)),
+        launcher=shlex.join(launcher_arguments(cluster, placement)),
+    )
+
+
+def of_build(build: Job, study: Study) -> Job:
+    """Makes a job that asks for what the build's does, and only locks a file among the builds."""
+    job = _job(build.home, study, build.cluster, build.placement, starts=1)
+    return _written(job, _PYTHON + _LOCK, launcher="")
+
+
+def _job(home: Home, study: Study, cluster: Cluster, placement: Placement, starts: int) -> Job:
+    token = os.urandom(4).hex()
     name = f"{home.job_prefix}doctor-{token}"
-    commands = [
-        launcher_arguments(cluster.overridden({"launcher": launcher}), placement)
-        for launcher in _launchers(cluster)
-    ]
-    job = Job(
+    return Job(
         name=name,
         home=home,
         folder=home.jobs / study.name / f"doctor-{token}" / name,
         cluster=cluster,
         placement=placement,
         command=("bash", _SCRIPT_FILE),
-        expected_seconds=LAUNCH_SECONDS * len(commands),
-        commit=commit,
+        expected_seconds=LAUNCH_SECONDS * starts,
         secret_names=study.secret_names,
     )
-    script = _SCRIPT.format(
+
+
+def _written(job: Job, template: str, **values: object) -> Job:
+    if job.cluster.runs_in_folders:
+        values["lock"] = quote_path(f"{builds_folder(job.home, job.cluster)}/.{job.name}")
+    script = template.format(
         results=RESULTS_FOLDER,
-        python=quote_path(python_of(cluster)),
+        python=quote_path(python_of(job.cluster)),
         probe=ARCHIVE_FILE,
         seconds=LAUNCH_SECONDS,
-        ranks=placement.ranks,
-        tries=" ||\n".join(f"works {n} {shlex.join(words)}" for n, words in enumerate(commands)),
+        **values,
     )
     write_atomically(job.folder / _SCRIPT_FILE, script)
     write_atomically(job.folder / ARCHIVE_FILE, probe_archive())
@@ -110,6 +136,15 @@ def read_inventory(job: Job) -> Inventory | None:
         return TypeAdapter(Inventory).validate_json(_text(job.folder / RESULTS_FOLDER / "devices"))
     except ValidationError:
         return None
+
+
+def read_lock(job: Job) -> dict[str, list[str]]:
+    """Reads the nodes that had each outcome with the lock. A failure has its cause beside it."""
+    nodes: dict[str, list[str]] = {}
+    said = _text(job.folder / RESULTS_FOLDER / "lock")
+    for outcome, node, cause in re.findall(r"\block (\S+) (\S+) (.*)", said):
+        nodes.setdefault(outcome, []).append(f"{node}: {cause}" if cause else node)
+    return nodes
 
 
 def read_attempts(job: Job) -> list[Attempt]:
