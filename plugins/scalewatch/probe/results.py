@@ -57,6 +57,8 @@ class CaseResult:
     """A discovered case's own parameters."""
     selector: str | None = None
     """What `Launch.selector` takes to measure this case alone."""
+    node_id: str | None = None
+    """pytest's own name for the test, which the first release stored as its selector."""
     operations: float | None = None
     """Floating-point operations per call over all ranks, as the benchmark declared them."""
     outputs: list[str] = field(default_factory=list)

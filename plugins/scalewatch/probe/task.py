@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.results import CaseResult
 
 TASK_FILE = "task.json"
@@ -119,7 +119,7 @@ def list_notes(scratch: Path) -> list[str]:
 
 
 def write_stop(scratch: Path, stop: Stop) -> None:
-    write_note(scratch, f"stop-{time.time_ns():020}-{os.getpid()}", asdict(stop))
+    write_note(scratch, f"stop-{Clock.since_epoch() * 1e9:020.0f}-{os.getpid()}", asdict(stop))
 
 
 def read_stop(scratch: Path) -> Stop | None:

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from scalewatch.probe.descendants import descendants
+
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _POLL = 0.1
 _GRACE = 5.0
@@ -33,7 +35,7 @@ class Processes:
         # Orphans become our children, and so stay in sight.
         _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         # Such as a daemon that the cluster's set-up lines started.
-        self._spared = _descendants(set())
+        self._spared = descendants()
         self._on_output = on_output
         self._children: list[subprocess.Popen[bytes]] = []
         self._selector = selectors.DefaultSelector()
@@ -77,7 +79,7 @@ class Processes:
 
     def signal_matching(self, matches: Callable[[list[str]], bool], number: int) -> None:
         """Signal the descendants whose arguments match, and relay what they answer."""
-        for pid in _descendants(self._spared):
+        for pid in descendants(self._spared):
             with suppress(OSError):
                 if matches(os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")):
                     os.kill(pid, number)
@@ -120,7 +122,7 @@ class Processes:
             with suppress(ChildProcessError):
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
-        return running | _descendants(self._spared)
+        return running | descendants(self._spared)
 
 
 @contextmanager
@@ -131,22 +133,3 @@ def signals_deferred() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _descendants(spared: set[int]) -> set[int]:
-    if sys.platform != "linux":
-        return set()
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return set()  # the usual case, which spares us reading all of /proc
-    children: dict[int, list[int]] = {}
-    for file in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            state, parent, *_ = (file / "stat").read_bytes().rpartition(b")")[2].split()
-            if state != b"Z" and int(file.name) not in spared:
-                children.setdefault(int(parent), []).append(int(file.name))
-    found = [os.getpid()]
-    for pid in found:
-        found += children.get(pid, [])
-    return set(found[1:])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.devices.gpu import Gpu
 from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
@@ -48,7 +48,7 @@ class _Account:
         if self.problem:
             return
         try:
-            value, now = self.sensor.read(), time.monotonic()
+            value, now = self.sensor.read(), Clock.seconds()
             if count:
                 self.joules += self._since_last(value, now)
             self._last, self._last_at = value, now

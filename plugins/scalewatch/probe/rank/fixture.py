@@ -12,6 +12,8 @@ from typing import Any
 
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.rank.lazy import driver_of, finish, finish_keeping
+from scalewatch.probe.rank.memory import watch_descendants
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
 from scalewatch.probe.rank.world import communicator
@@ -27,7 +29,7 @@ _ROUND_WITH_COPIES = 0.2
 
 
 class _Loop:
-    """Calls a function several times, and keeps what the last call returned."""
+    """Calls a function several times, finishes any lazy work, and keeps the last result."""
 
     def __init__(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -38,9 +40,21 @@ class _Loop:
     def of(self, calls: int) -> Callable[[], None]:
         # Freeing the previous result is not timed, nor does it add to the next call's peak.
         self.result = None
-        return partial(self._run, *divmod(calls - 1, 10))
+        return partial(self._run, calls)
 
-    def _run(self, tens: int, ones: int) -> None:
+    def _run(self, calls: int) -> None:
+        call = self._call
+        self.result = call()
+        if driver_of(self.result):
+            for _ in repeat(None, calls - 1):
+                finish(self.result)
+                self.result = call()
+            self.result = finish_keeping(self.result, call)
+        elif calls > 1:
+            self.result = None
+            self._run_plainly(*divmod(calls - 2, 10))
+
+    def _run_plainly(self, tens: int, ones: int) -> None:
         call = self._call
         # Unrolled, since the loop itself costs a third of an empty call.
         for _ in repeat(None, tens):
@@ -66,6 +80,7 @@ class BenchmarkFixture:
         self._stopwatch: Stopwatch | None = None
         self._recorded: dict[str, Figure] = {}
         self._needs_stretching = False
+        watch_descendants()
 
     @property
     def comm(self) -> Any:

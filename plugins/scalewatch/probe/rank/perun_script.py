@@ -5,17 +5,23 @@ from __future__ import annotations
 import functools
 import runpy
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import reseed
-from scalewatch.probe.rank.memory import peak_memory, reset_peaks, wait_for_devices
+from scalewatch.probe.rank.lazy import finish, is_used_up
+from scalewatch.probe.rank.memory import (
+    peak_memory,
+    reset_peaks,
+    wait_for_devices,
+    watch_descendants,
+)
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
 from scalewatch.probe.task import CURRENT
@@ -30,6 +36,7 @@ def measure(session: Session) -> None:
     script = str(Path(task.target[0]).absolute())
     monitor = _Monitor(session, call)
     _stand_in_for_perun(monitor)
+    watch_descendants()
     for number in range(-(task.warmup or 0), task.rounds or 1):
         monitor.warming_up = number < 0
         sys.argv = [script, *(f"--{name}={value}" for name, value in parameters.items())]
@@ -81,19 +88,19 @@ class _Monitor:
             return work()  # recursion is part of the outer call
         if self._session.task.stretch:
             return self._stretch(name, work)
-        began = time.perf_counter()
+        began = Clock.seconds()
         self._agree_on(name)
         self._active.append(name)
         self._note_current()
         if self.warming_up or name in self._session.task.finished:
             result = work()
-            inside = time.perf_counter() - began
+            inside = Clock.seconds() - began
         else:
             result, inside = self._measure(name, work)
         self._active.pop()
         self._note_current()
         for outer in self._stopwatches.keys() & self._active:
-            self._stopwatches[outer].leave_out(time.perf_counter() - began - inside)
+            self._stopwatches[outer].leave_out(Clock.seconds() - began - inside)
         return result
 
     def _stretch(self, name: str, work: Callable[[], Any]) -> Any:
@@ -115,10 +122,16 @@ class _Monitor:
         outcome = []
 
         def timed() -> None:
-            start = time.perf_counter()
+            start = Clock.seconds()
             result = work()
+            if is_used_up(result):
+                raise ProbeError(
+                    f"{name} returns a {type(result).__name__}, whose work would be done after "
+                    "the monitored call; monitor a function that awaits or iterates it"
+                )
+            finish(result)
             wait_for_devices()
-            outcome.append((result, time.perf_counter() - start))
+            outcome.append((result, Clock.seconds() - start))
 
         if name not in self._stopwatches:
             self._stopwatches[name] = Stopwatch(self._session)

@@ -13,6 +13,9 @@ import pytest
 
 from scalewatch.probe.rank.fixture import BenchmarkFixture
 
+MARKERS = ("benchmark", "codspeed_benchmark")
+"""Also the names of the fixture."""
+
 _CONFIG_FILES = {
     "pytest.toml": "",
     ".pytest.toml": "",
@@ -35,7 +38,16 @@ def arguments_for(path: Path, root: Path) -> list[str]:
         f"--rootdir={root}",
         f"--confcutdir={root}",
         *("-c", _config_file(path, root)),
-        *("-p", "no:benchmark", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+        *(
+            "-p",
+            "no:benchmark",
+            "-p",
+            "no:codspeed",
+            "-p",
+            "no:cacheprovider",
+            "-p",
+            "no:faulthandler",
+        ),
         *("-o", "required_plugins="),
         "--continue-on-collection-errors",
         "--capture=no",
@@ -69,6 +81,7 @@ class BenchmarkSettings:
                 vars(sys.modules["pytest_benchmark"])[name.rpartition(".")[2]] = module
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
+        parser.addoption("--codspeed", action="store_true")
         for name in _FLAGS.split():
             parser.addoption(f"--benchmark-{name}", action="store_true")
         for name in _OPTIONS.split():
@@ -93,7 +106,8 @@ class BenchmarkSettings:
         return "", "", ""
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.addinivalue_line("markers", "benchmark: settings of pytest-benchmark")
+        for marker in MARKERS:
+            config.addinivalue_line("markers", f"{marker}: a test to be measured")
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
         """Makes a conftest's hooks optional, or pytest refuses those that no plugin declares."""

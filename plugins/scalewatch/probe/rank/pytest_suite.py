@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ except ImportError:
 from scalewatch.probe.rank.failure import place_of, stop_for
 from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import reseed
-from scalewatch.probe.rank.pytest_names import identify, select
-from scalewatch.probe.rank.pytest_settings import BenchmarkSettings, arguments_for
+from scalewatch.probe.rank.pytest_names import alike_on_all_ranks, identify, select
+from scalewatch.probe.rank.pytest_settings import MARKERS, BenchmarkSettings, arguments_for
 from scalewatch.probe.rank.session import Session, stop_launch
 from scalewatch.probe.results import CaseResult
 from scalewatch.probe.task import CURRENT, FOUND, Stop
@@ -63,6 +64,7 @@ class _Collector:
         self._session, self._call = session, call
         self._found: list[dict[str, Any]] = []
         self._unmeasured: list[CaseResult] = []
+        self._deselected: list[pytest.Item] = []
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -74,13 +76,22 @@ class _Collector:
         name = Path(collector.nodeid.partition("::")[0]).stem
         self._unmeasured.append(CaseResult(self._call, status, error, name=name, cause="benchmark"))
 
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._deselected += _benchmarks(items)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._found = identify(_benchmarks(session.items), self._session.task.calls[0][1])
+        tests, from_study = _benchmarks(session.items), self._session.task.calls[0][1]
+        self._found = identify(tests, from_study)
+        reason = "deselected by the suite's own options or hooks"
+        self._unmeasured += [
+            CaseResult(self._call, "skipped", reason, cause="benchmark", **identity)
+            for identity in identify([*tests, *self._deselected], from_study)[len(tests) :]
+        ]
         return True
 
     def finish(self, code: int) -> None:
-        selectors = [test["selector"] for test in self._found]
+        selectors = sorted(alike_on_all_ranks(test["selector"]) for test in self._found)
         everyone = self._session.world.allgather([selectors, len(self._unmeasured)])
         if any(collected != everyone[0] for collected in everyone):
             raise ProbeError("the ranks collected different tests; parametrize them all alike")
@@ -101,8 +112,31 @@ class _Runner:
 
     @pytest.fixture
     def benchmark(self, request: pytest.FixtureRequest) -> BenchmarkFixture:
-        self._benchmark = BenchmarkFixture(self._session, request.node.name)
-        marker = request.node.get_closest_marker("benchmark")
+        return self._fixture_for(request.node)
+
+    @pytest.fixture
+    def codspeed_benchmark(self, benchmark: BenchmarkFixture) -> BenchmarkFixture:
+        return benchmark
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
+        """Times a marked method of a unittest class, which pytest_pyfunc_call never sees."""
+        if not _takes_fixture(item) and hasattr(item.instance, "defaultTestResult"):
+            item.obj = partial(self._fixture_for(item), item.obj)
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        """Times a marked test as a whole, as pytest-codspeed does."""
+        if _takes_fixture(pyfuncitem):
+            return None
+        arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+        self._fixture_for(pyfuncitem)(pyfuncitem.obj, **arguments)
+        return True
+
+    def _fixture_for(self, test: pytest.Item) -> BenchmarkFixture:
+        self._benchmark = BenchmarkFixture(self._session, test.name)
+        marker = test.get_closest_marker("benchmark")
         self._benchmark.group = marker.kwargs.get("group") if marker else None
         return self._benchmark
 
@@ -143,7 +177,10 @@ class _Runner:
         if code not in (0, 5):
             raise _could_not_run(code)
         if not self._identity:
-            raise ProbeError(f"pytest did not collect {self._session.task.selector}")
+            raise ProbeError(
+                f"pytest did not collect {self._session.task.selector}: the test is gone, or its "
+                "id differs from one process to the next"
+            )
         if self._benchmark is None:
             raise ProbeError("the suite replaces the `benchmark` fixture with one of its own")
         self._session.report(0, replace(self._benchmark.result(self._call), **self._identity))
@@ -153,7 +190,15 @@ class _Runner:
 
 
 def _benchmarks(items: Sequence[pytest.Item]) -> list[pytest.Item]:
-    return [item for item in items if "benchmark" in getattr(item, "fixturenames", ())]
+    return [
+        item
+        for item in items
+        if _takes_fixture(item) or any(item.get_closest_marker(name) for name in MARKERS)
+    ]
+
+
+def _takes_fixture(test: pytest.Item) -> bool:
+    return "benchmark" in getattr(test, "fixturenames", ())
 
 
 def _skip_reason(report: Any) -> str:

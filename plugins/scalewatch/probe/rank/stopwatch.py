@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.energy.meter import Meter
 from scalewatch.probe.energy.totals import Window
 from scalewatch.probe.errors import ProbeError
@@ -46,11 +46,11 @@ class Stopwatch:
         assert self._resumed_at is not None
         self._left_out = 0.0
         self._world.barrier()
-        start = time.perf_counter()
+        start = Clock.seconds()
         work()
         if self._on_gpu:
             wait_for_devices()
-        end = time.perf_counter()
+        end = Clock.seconds()
 
         own = end - start - self._left_out
         everyone = self._world.allgather([own, end - self._resumed_at])
@@ -76,7 +76,7 @@ class Stopwatch:
         """Stops counting energy, before untimed work."""
         if self._resumed_at is not None:
             self._meter.pause()
-            self._period[1:] = [time.time()]
+            self._period[1:] = [Clock.since_epoch()]
             self._resumed_at = None
 
     def forget(self) -> None:
@@ -111,10 +111,10 @@ class Stopwatch:
         # Or the reader would count while other ranks are still setting up.
         self._world.barrier()
         self._meter.resume()
-        self._period = self._period or [time.time()]
+        self._period = self._period or [Clock.since_epoch()]
         self._before_stretch = self.window.seconds
         self.window = self.window.plus(Window(stretches=1))
-        self._resumed_at = time.perf_counter()
+        self._resumed_at = Clock.seconds()
 
     def _check_clocks(self, ranks: Sequence[RankTally]) -> None:
         clocks = [(board, clock) for rank in ranks for board, clock in rank.clocks.items()]

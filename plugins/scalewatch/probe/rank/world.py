@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from pathlib import Path
 from typing import Any, Protocol
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import node_name
 from scalewatch.probe.task import RENDEZVOUS, read_note, write_note
@@ -78,9 +78,9 @@ class FolderWorld:
 
     def _await(self, name: str) -> list[Any]:
         # Thousands of ranks must not swamp a shared file system.
-        began, longest = time.monotonic(), max(0.02, self.size / 2000)
+        began, longest = Clock.seconds(), max(0.02, self.size / 2000)
         while (values := read_note(self._folder, name)) is None:
-            time.sleep(min(0.0002 + (time.monotonic() - began) / 50, longest))
+            Clock.sleep(min(0.0002 + (Clock.seconds() - began) / 50, longest))
         return list(values)
 
 
