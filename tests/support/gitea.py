@@ -63,7 +63,9 @@ class Gitea:
 
     def token(self, user):
         scopes = ["write:repository", "write:issue", "read:user"]
-        made = self.call("POST", f"/users/{user}/tokens", user, name=os.urandom(4).hex(), scopes=scopes)
+        made = self.call(
+            "POST", f"/users/{user}/tokens", user, name=os.urandom(4).hex(), scopes=scopes
+        )
         return made["sha1"]
 
     def add_hook(self, url, secret):

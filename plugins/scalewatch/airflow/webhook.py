@@ -1,4 +1,4 @@
-"""POST /hooks/STUDY: GitHub and GitLab start runs here. It never waits for git."""
+"""POST /hooks/STUDY: GitHub, GitLab and Gitea start runs here. It never waits for git."""
 
 import hashlib
 import hmac
@@ -12,11 +12,12 @@ from fastapi.responses import JSONResponse
 
 from scalewatch.airflow.internals import trigger_dag_run
 from scalewatch.airflow.studies import find_study
-from scalewatch.airflow.webhook_events import Ignored, parse_github, parse_gitlab
+from scalewatch.airflow.webhook_comments import obey
+from scalewatch.airflow.webhook_events import Commented, Ignored, parse_github, parse_gitlab
 from scalewatch.airflow.webhook_rules import decide
 from scalewatch.model.connections import find_secret
 from scalewatch.model.errors import InputError, ScalewatchError
-from scalewatch.study.study import Source, Webhook
+from scalewatch.study.file import StudyFile
 
 MAX_BODY_BYTES = 25_000_000
 GITHUB_SIGNATURE = "x-hub-signature-256"
@@ -31,18 +32,18 @@ async def receive(study: str, request: Request) -> JSONResponse:
     length = request.headers.get("content-length", "")
     if length.isdecimal():
         _refuse_if_too_large(int(length))
-    source, webhook, secret = await run_in_threadpool(_find_webhook, study)
+    study_file, secret = await run_in_threadpool(_find_webhook, study)
     body = await _authentic_body(request, secret)
-    return await run_in_threadpool(_act, study, source, webhook, request.headers, body)
+    return await run_in_threadpool(_act, study_file, request.headers, body)
 
 
-def _find_webhook(name: str) -> tuple[Source, Webhook, bytes]:
+def _find_webhook(name: str) -> tuple[StudyFile, bytes]:
     try:
         found = find_study(name)
-        if found and (source := found.study.source) and (webhook := found.study.webhook):
+        if found and found.study.source and (webhook := found.study.webhook):
             secret = find_secret(env=webhook.secret_env, connection=webhook.connection).strip()
             if secret:
-                return source, webhook, os.fsencode(secret)
+                return found, os.fsencode(secret)
     except ScalewatchError as error:
         log.warning("Study %r has no webhook: %s", name, error)
     # One answer for every cause, as the caller has not yet shown that it knows the secret.
@@ -84,22 +85,27 @@ def _refuse_if_too_large(size: int) -> None:
         raise HTTPException(413, f"the body is larger than {MAX_BODY_BYTES // 10**6} MB")
 
 
-def _act(
-    study: str, source: Source, webhook: Webhook, headers: Mapping[str, str], body: bytes
-) -> JSONResponse:
+def _act(study_file: StudyFile, headers: Mapping[str, str], body: bytes) -> JSONResponse:
+    study = study_file.study
+    assert study.source and study.webhook
     try:
-        from_github = GITHUB_SIGNATURE in headers
-        kind = headers.get("x-github-event")
-        event = parse_github(kind, body) if from_github else parse_gitlab(body)
+        if GITHUB_SIGNATURE in headers:  # Gitea and Forgejo send GitHub's headers too.
+            forge = "gitea" if "x-gitea-event" in headers else "github"
+            event = parse_github(headers.get("x-github-event"), body, forge)
+        else:
+            event = parse_gitlab(body)
     except InputError as error:
         raise HTTPException(400, _printable(str(error))) from None
-    run = decide(event, source, webhook)
-    if isinstance(run, Ignored):
-        return JSONResponse({"started": False, "reason": _printable(run.reason)})
     try:
-        started = trigger_dag_run(study, run.id, run.conf)
+        if isinstance(event, Commented):
+            run = obey(event, study_file)
+        else:
+            run = decide(event, study.source, study.webhook)
+        if isinstance(run, Ignored):
+            return JSONResponse({"started": False, "reason": _printable(run.reason)})
+        started = trigger_dag_run(study.name, run.id, run.conf)
     except ScalewatchError as error:
-        raise HTTPException(503, str(error)) from None
+        raise HTTPException(503, _printable(str(error))) from None
     answer = {"started": started, "run_id": run.id, "commit": run.commit}
     if started:
         return JSONResponse(answer, status_code=202)

@@ -1,12 +1,13 @@
-"""What a delivery from GitHub or GitLab says has happened."""
+"""What a delivery from GitHub, GitLab or Gitea says has happened."""
 
 import json
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_plus
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from scalewatch.model.errors import InputError
 
@@ -14,9 +15,9 @@ Hash = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 Number = Annotated[int, Field(strict=True, gt=0, lt=2**31)]
 Payload = TypeVar("Payload", bound=BaseModel)
 
-# GitLab's payloads do not mark bots. These are the names that it gives to access tokens, service
-# accounts and its own bots, and that people give to theirs.
-_GITLAB_BOT = re.compile(
+# GitLab's and Gitea's payloads do not mark bots. These are the names that GitLab gives to access
+# tokens, service accounts and its own bots, and that people give to theirs.
+_BOT_NAME = re.compile(
     r"^(project|group)_\d+_bot|^service[-_]account|(^|[-_.])bot([-_.]|\d*$)", re.IGNORECASE
 )
 
@@ -44,12 +45,33 @@ class Labelled:
     by_bot: bool
 
 
+@dataclass(frozen=True, kw_only=True)
+class Commented:
+    """Someone wrote a new comment on an open pull request."""
+
+    forge: str
+    """Its key in the `notify` section."""
+    id: int
+    number: int
+    text: str
+    user: str
+    user_id: int
+    by_bot: bool
+    default_branch: str | None
+    head: str | None
+    branch: str | None
+    """GitHub names neither, and gives the two times instead."""
+    written_at: datetime | None = None
+    last_change: datetime | None = None
+    """Of the pull request, this comment included."""
+
+
 @dataclass(frozen=True)
 class Ignored:
     reason: str
 
 
-Event = Pushed | Labelled | Ignored
+Event = Pushed | Labelled | Commented | Ignored
 
 
 def _at(*path: str, default: Any = ...) -> Any:
@@ -80,6 +102,37 @@ class _MergedPullRequest(BaseModel):
     commit: Hash = _at("pull_request", "merge_commit_sha")
 
 
+class _Comment(BaseModel):
+    id: int = _at("comment", "id")
+    text: str = _at("comment", "body")
+    written_at: AwareDatetime = _at("comment", "created_at")
+    changed_at: AwareDatetime | None = _at("issue", "updated_at", default=None)
+    number: Number = _at("issue", "number")
+    state: str = _at("issue", "state")
+    user: str = _at("comment", "user", "login")
+    user_id: int = _at("comment", "user", "id", default=0)
+    user_type: str | None = _at("comment", "user", "type", default=None)
+    head: Hash | None = _at("pull_request", "head", "sha", default=None)
+    branch: str | None = _at("pull_request", "base", "ref", default=None)
+    default_branch: str | None = _at("repository", "default_branch", default=None)
+    pull_request: object = _at("issue", "pull_request", default=None)
+
+
+class _Note(BaseModel):
+    id: int = _at("object_attributes", "id")
+    text: str = _at("object_attributes", "note")
+    action: str | None = _at("object_attributes", "action", default=None)
+    created_at: str | None = _at("object_attributes", "created_at", default=None)
+    updated_at: str | None = _at("object_attributes", "updated_at", default=None)
+    number: Number = _at("merge_request", "iid")
+    state: str = _at("merge_request", "state")
+    head: Hash = _at("merge_request", "last_commit", "id")
+    branch: Annotated[str, Field(min_length=1)] = _at("merge_request", "target_branch")
+    default_branch: str | None = _at("project", "default_branch", default=None)
+    user: str = _at("user", "username")
+    user_id: int = _at("user", "id")
+
+
 class _Label(BaseModel):
     title: str
 
@@ -105,18 +158,20 @@ class _MergeRequest(BaseModel):
     by_bot: bool = _at("user", "bot", default=False)
 
 
-def parse_github(kind: str | None, body: bytes) -> Event:
-    """Reads a GitHub delivery. `kind` is the X-GitHub-Event header."""
+def parse_github(kind: str | None, body: bytes, forge: str = "github") -> Event:
+    """Reads a delivery of GitHub, or of Gitea, which imitates it. `kind` is X-GitHub-Event."""
     payload = _decode(body)
     if kind == "push":
         return _push(_read(_Push, payload))
     if kind == "pull_request":
         return _pull_request(payload)
+    if kind == "issue_comment":
+        return _comment(payload, forge)
     if not kind:
         raise InputError("the X-GitHub-Event header is missing")
     if kind == "ping":
         return Ignored("this is a ping; the webhook and its secret work")
-    return Ignored(f"only push and pull request events start runs, not {kind}")
+    return Ignored(f"only push, pull request and comment events start runs, not {kind}")
 
 
 def parse_gitlab(body: bytes) -> Event:
@@ -126,9 +181,13 @@ def parse_gitlab(body: bytes) -> Event:
         return _push(_read(_Push, payload))
     if kind == "merge_request":
         return _merge_request(_read(_MergeRequest, payload))
+    if kind == "note" and payload.get("merge_request"):
+        return _note(_read(_Note, payload))
+    if kind == "note":
+        return Ignored("the comment is not on a merge request")
     if not kind:
         raise InputError("the payload has no object_kind")
-    return Ignored(f"only push and merge request events start runs, not {kind}")
+    return Ignored(f"only push, merge request and comment events start runs, not {kind}")
 
 
 def _decode(body: bytes) -> dict[str, Any]:
@@ -173,6 +232,8 @@ def _pull_request(payload: dict[str, Any]) -> Event:
         if not pull.merged:
             return Ignored(f"{name} was closed without being merged")
         return Pushed(pull.branch, pull.default_branch, _read(_MergedPullRequest, payload).commit)
+    if pull.action == "label_updated":
+        return Ignored("Gitea does not say which label was added; comment /scalewatch instead")
     if pull.action != "labeled" or pull.label is None:
         return Ignored(f"{name} was neither merged nor given a label; the action is {pull.action}")
     if pull.state != "open":
@@ -185,6 +246,34 @@ def _pull_request(payload: dict[str, Any]) -> Event:
         (pull.label,),
         pull.user,
         by_bot=pull.user_type == "Bot",
+    )
+
+
+def _comment(payload: dict[str, Any], forge: str) -> Event:
+    if payload.get("action") != "created":
+        return Ignored("only a new comment can start a run")
+    comment = _read(_Comment, payload)
+    if comment.pull_request is None or comment.state != "open":
+        return Ignored("the comment is not on an open pull request")
+    kind = comment.user_type
+    return Commented(
+        forge=forge,
+        by_bot=kind == "Bot" if kind else bool(_BOT_NAME.search(comment.user)),
+        last_change=max(comment.written_at, comment.changed_at or comment.written_at),
+        **comment.model_dump(exclude={"changed_at", "state", "user_type", "pull_request"}),
+    )
+
+
+def _note(note: _Note) -> Event:
+    # One version of GitLab sends edits without saying so.
+    if note.action != "create" if note.action else note.updated_at != note.created_at:
+        return Ignored("only a new comment can start a run")
+    if note.state != "opened":
+        return Ignored("the comment is not on an open merge request")
+    return Commented(
+        forge="gitlab",
+        by_bot=bool(_BOT_NAME.search(note.user)),
+        **note.model_dump(exclude={"action", "created_at", "updated_at", "state"}),
     )
 
 
@@ -211,7 +300,7 @@ def _merge_request(event: _MergeRequest) -> Event:
         request.iid,
         added,
         event.user,
-        by_bot=event.by_bot or bool(_GITLAB_BOT.search(event.user)),
+        by_bot=event.by_bot or bool(_BOT_NAME.search(event.user)),
     )
 
 

@@ -36,6 +36,10 @@ _UNATTENDED = {
 class GitError(InputError):
     """git failed. The text is its complaint."""
 
+    def __init__(self, complaint: str, output: str = "") -> None:
+        super().__init__(complaint)
+        self.output = output
+
 
 def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIMEOUT) -> str:
     """Runs a command on the repository with this git folder, and returns its output."""
@@ -65,7 +69,9 @@ def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIM
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        raise GitError(_summary(complaint.decode(errors="replace")))
+        raise GitError(
+            _summary(complaint.decode(errors="replace")), output.decode(errors="replace")
+        )
     return output.decode(errors="surrogateescape")
 
 

@@ -12,6 +12,7 @@ from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
 from scalewatch.history.excerpt import write_excerpt
 from scalewatch.history.git import GitError
+from scalewatch.history.merges import merge
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.study.study import Source
@@ -134,6 +135,21 @@ class Mirror:
             if commit := self._clone.commit(ref):
                 return commit
         raise InputError(f"{self._copy.name} has no pull request {number}")
+
+    def fetch_from_origin(self, ref: str) -> str | None:
+        """Has a checkout fetch one of its remote's refs. Returns the commit, if that worked."""
+        if not (checkout := self.checkout):
+            return None
+        try:
+            name = checkout.fetch_ref(ref)
+        except GitError:
+            return None
+        self.update()
+        return self._clone.commit(name)
+
+    def merged(self, head: str, base: str) -> str:
+        """Returns the head's merge onto the base, or the head itself if it has all of the base."""
+        return head if self.merge_base(head, base) == base else merge(self._clone, head, base)
 
     def merge_base(self, a: str, b: str) -> str:
         base = self._merge_base(self.resolve(a), self.resolve(b))

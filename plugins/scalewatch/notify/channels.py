@@ -17,7 +17,7 @@ from scalewatch.notify import mail, slack
 from scalewatch.notify.faults import with_retries
 from scalewatch.notify.finding_text import headline, short
 from scalewatch.notify.forge_updates import ForgeUpdates
-from scalewatch.notify.forges import ForgeApi, GitHubApi, GitLabApi
+from scalewatch.notify.forges import APIS, ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry
 from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, worst_first
@@ -39,15 +39,17 @@ class Channel(Protocol):
 
 
 def channels_of(study: Study) -> Iterator[Channel]:
+    yield from forge_channels(study)
     if notify := study.notify:
-        if notify.github:
-            yield ForgeChannel("github", notify.github, GitHubApi)
-        if notify.gitlab:
-            yield ForgeChannel("gitlab", notify.gitlab, GitLabApi)
         if notify.email:
             yield EmailChannel("email", notify.email)
         if notify.slack:
             yield SlackChannel("slack", notify.slack)
+
+
+def forge_channels(study: Study) -> list["ForgeChannel"]:
+    forges = study.notify.forges if study.notify else {}
+    return [ForgeChannel(name, settings, APIS[name]) for name, settings in forges.items()]
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,16 @@ class ForgeChannel:
     api: type[ForgeApi]
 
     def catch_up(self, results: StudyResults, ledger: Ledger) -> None:
-        with self._connect(results.study) as api:
+        with self.connect(results.study) as api:
             ForgeUpdates(results, ledger, self.name, api).send()
 
     def try_out(self, study: Study) -> str:
-        with self._connect(study) as api:
+        with self.connect(study) as api:
             api.read_project()
         return f"{api.project.api_url} takes the token and has {api.project.path}"
 
     @contextmanager
-    def _connect(self, study: Study) -> Iterator[ForgeApi]:
+    def connect(self, study: Study) -> Iterator[ForgeApi]:
         try:
             project = self.settings.project(study.source.repository if study.source else None)
         except ValueError as error:

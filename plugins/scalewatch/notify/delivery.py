@@ -2,9 +2,11 @@
 
 from filelock import FileLock
 
+from scalewatch.history.merges import MergeConflictError
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import file_name
-from scalewatch.notify.channels import channels_of
+from scalewatch.notify.channels import channels_of, forge_channels
+from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.ledger import Ledger
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -22,7 +24,7 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
     # Not the store's lock, which other runs need while a service keeps this one waiting.
     with FileLock(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
         results, ledger = StudyResults(store, study), Ledger(store, study.name)
-        if study.notify.github or study.notify.gitlab:
+        if study.notify.forges:
             ledger.queue(run_id)
         for channel in channels_of(study):
             try:
@@ -32,6 +34,15 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
     if problems:
         kept = "The results are stored. The next run, or `scalewatch message --send`, tries again"
         raise UnreachableError("\n".join([*problems, kept]))
+
+
+def deliver_conflict(store: Store, study: Study, number: int, conflict: MergeConflictError) -> None:
+    """Tells a pull request that it cannot be merged for measuring."""
+    results, ledger = StudyResults(store, study), Ledger(store, study.name)
+    for channel in forge_channels(study):
+        with channel.connect(study) as api:
+            updates = ForgeUpdates(results, ledger, channel.name, api)
+            updates.tell_of_conflict(number, conflict)
 
 
 def try_channels(study: Study) -> list[str]:

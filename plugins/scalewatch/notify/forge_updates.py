@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import partial
 
+from scalewatch.history.merges import MergeConflictError
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, RunRecord
 from scalewatch.notify.faults import MessageRefusedError, UndeliverableError, with_retries
@@ -12,7 +13,13 @@ from scalewatch.notify.forges import ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry, run_topic
 from scalewatch.notify.markup import Markdown
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, run_message
-from scalewatch.notify.status import CommitStatus, branch_status, marked_commits, run_status
+from scalewatch.notify.status import (
+    CommitStatus,
+    branch_status,
+    conflict_status,
+    marked_commits,
+    run_status,
+)
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.results.study import StudyResults
@@ -41,6 +48,13 @@ class ForgeUpdates:
                 self.ledger.record(self.channel, {topic: version})
         if refusals:
             raise refusals[0]
+
+    def tell_of_conflict(self, number: int, conflict: MergeConflictError) -> None:
+        """Replaces a pull request's result, since it could not be merged for measuring."""
+        markup, name = Markdown(), self.results.study.name
+        title = markup.heading(f"{markup.literal(name)}: merge conflict", 1)
+        self._comment(number, f"{title}\n\n{conflict.explanation(markup.literal)}.\n")
+        self._set(conflict_status(self.results, conflict.head, number))
 
     def _owed(self) -> list[tuple[str, str, Callable[[], None]]]:
         owed: list[tuple[str, str, Callable[[], None]]] = [

@@ -1,8 +1,10 @@
-"""Commit statuses and pull-request comments on GitHub and GitLab."""
+"""Commit statuses and pull-request comments on GitHub, GitLab and Gitea."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -17,8 +19,19 @@ from scalewatch.study.notify import Project
 
 PAGE_SIZE = 100
 MAX_PAGES = 100
+_GITLAB_DEVELOPER = 30
 
 _GONE = re.compile(r"no commit found|commit not found|is locked|maximum number of", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    head: str
+    branch: str
+    """The one that it would be merged into."""
+    changed_at: datetime
+    pushed_at: datetime | None
+    """The last push to the repository that it comes from, by the forge's clock."""
 
 
 class ForgeApi(ABC):
@@ -41,6 +54,10 @@ class ForgeApi(ABC):
     @abstractmethod
     def merged_pull_request(self, commit: str) -> int | None:
         """Finds the pull request that brought the commit in."""
+
+    @abstractmethod
+    def may_write(self, user: str, user_id: int) -> bool:
+        """Tells whether the account may push to the repository."""
 
     def read_project(self) -> None:
         """Reads the project, which fails if the API, the token or the project is wrong."""
@@ -69,6 +86,15 @@ class ForgeApi(ABC):
         if not response.text.lstrip().startswith(("{", "[")):
             raise MessageRefusedError(f"{url} did not answer like the API; check api_url")
         return response
+
+    def _get_if_there(self, path: str) -> dict[str, Any]:
+        """Reads an object, which is empty where the forge knows none."""
+        try:
+            return dict(self._call("GET", path).json())
+        except MessageRefusedError as error:
+            if error.status != 404:
+                raise
+            return {}
 
     def _pages(self, path: str) -> Iterator[dict[str, Any]]:
         # The link to the next page is not followed, as the token would go wherever it points.
@@ -111,6 +137,20 @@ class GitHubApi(ForgeApi):
         pulls = self._pages(f"{self._root}/commits/{commit}/pulls")
         return next((pull["number"] for pull in pulls if pull.get("merged_at")), None)
 
+    def may_write(self, user: str, user_id: int) -> bool:
+        rights = self._get_if_there(f"{self._root}/collaborators/{quote(user, safe='')}/permission")
+        return rights.get("permission") in ("write", "admin", "owner")
+
+    def pull_request(self, number: int) -> PullRequest:
+        pull = self._call("GET", f"{self._root}/pulls/{number}").json()
+        pushed_at = (pull["head"].get("repo") or {}).get("pushed_at")
+        return PullRequest(
+            pull["head"]["sha"],
+            pull["base"]["ref"],
+            datetime.fromisoformat(pull["updated_at"]),
+            datetime.fromisoformat(pushed_at) if pushed_at else None,
+        )
+
     def _is_ours(self, comment: dict[str, Any]) -> bool:
         author = comment.get("user") or {}
         return bool(author.get("id") == self._user if self._user else author.get("type") == "Bot")
@@ -128,6 +168,29 @@ class GitHubApi(ForgeApi):
             if error.status != 403:
                 raise
             return None
+
+
+class GiteaApi(GitHubApi):
+    def merged_pull_request(self, commit: str) -> int | None:
+        return self._get_if_there(f"{self._root}/commits/{commit}/pull").get("number")
+
+    def may_write(self, user: str, user_id: int) -> bool:
+        try:
+            return super().may_write(user, user_id)
+        except MessageRefusedError as error:
+            if error.status != 403 or self._may_have_teams():
+                raise
+        # Only its administrators may ask for others' rights. Without teams, which can be
+        # assigned though they only read, those who can be assigned are those who may write.
+        assignees = self._call("GET", f"{self._root}/assignees").json()
+        return any(each["id"] == user_id for each in assignees)
+
+    def _may_have_teams(self) -> bool:
+        try:
+            self._call("GET", f"{self._root}/teams")
+        except MessageRefusedError as error:
+            return error.status != 405  # The answer for a person's repository.
+        return True
 
 
 class GitLabApi(ForgeApi):
@@ -172,6 +235,10 @@ class GitLabApi(ForgeApi):
         requests = self._pages(f"{self._root}/repository/commits/{commit}/merge_requests")
         return next((each["iid"] for each in requests if each.get("state") == "merged"), None)
 
+    def may_write(self, user: str, user_id: int) -> bool:
+        member = self._get_if_there(f"{self._root}/members/all/{user_id:d}")
+        return bool(member.get("access_level", 0) >= _GITLAB_DEVELOPER)
+
     def _is_ours(self, comment: dict[str, Any]) -> bool:
         return bool((comment.get("author") or {}).get("id") == self._user)
 
@@ -182,6 +249,9 @@ class GitLabApi(ForgeApi):
     @cached_property
     def _user(self) -> int:
         return int(self._call("GET", "user").json()["id"])
+
+
+APIS: dict[str, type[ForgeApi]] = {"github": GitHubApi, "gitlab": GitLabApi, "gitea": GiteaApi}
 
 
 def _narrow(text: str, limit: int) -> str:

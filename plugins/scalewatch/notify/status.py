@@ -1,4 +1,4 @@
-"""The one line that stands beside a commit on GitHub or GitLab."""
+"""The one line that stands beside a commit on a forge."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -45,6 +45,11 @@ def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStat
     state: Literal["error", "success"] = "error" if ended.gap else "success"
     code_failed = any(is_failure(row.status, row.cause) for row in ended.failures)
     return CommitStatus(commit, context, state, text, url, run.pull_request, code_failed)
+
+
+def conflict_status(results: StudyResults, head: str, pull_request: int) -> CommitStatus:
+    text = "Merge conflict with the base branch; nothing was measured"
+    return CommitStatus(head, _context(results), "error", text, None, pull_request)
 
 
 def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> CommitStatus | None:

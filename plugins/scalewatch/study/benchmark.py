@@ -72,6 +72,8 @@ class Benchmark(Section):
     timeout: Duration = 600
     """The time limit for one case, set-up included."""
     when: Many[Annotated[Occasion, AnyCase]] = ("merge", "schedule")
+    every: Duration | None = None
+    """Scheduled runs measure it at most this often. Unless `when` is given, merges never do."""
     matrix: Matrix | None = None
     """Overrides the study's axes."""
     variants: Annotated[Many[str], Field(min_length=1)] | None = None
@@ -92,6 +94,11 @@ class Benchmark(Section):
     renamed_from: Many[str] = ()
     earlier_params: dict[str, Value] = {}
     """The value that a newly added parameter had before it was declared."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rests_between_merges(cls, keys: Any) -> Any:
+        return {"when": "schedule"} | keys if isinstance(keys, dict) and keys.get("every") else keys
 
     @field_validator("command", mode="before")
     @classmethod

@@ -44,8 +44,8 @@ class Project:
 class Forge(Section):
     """Commit statuses, and one comment for each pull request."""
 
-    PUBLIC_SITE: ClassVar[str]
-    PUBLIC_API: ClassVar[str]
+    PUBLIC_SITE: ClassVar[str] = ""
+    PUBLIC_API: ClassVar[str] = ""
     API_PATH: ClassVar[str]
 
     token_env: Variable | None = None
@@ -88,9 +88,13 @@ class Forge(Section):
                 raise ValueError(
                     f"{section} needs `repository: OWNER/NAME`, as the source is not a forge's URL"
                 )
+            if not (self.api_url or self.PUBLIC_API):
+                raise ValueError(f"{section} needs `api_url`, as the source is not a forge's URL")
             return Project(self.api_url or self.PUBLIC_API, self.repository)
         site = remote["site"] or f"https://{remote['ssh'] or remote['scp']}"
-        public = site.lower().endswith((f"/{self.PUBLIC_SITE}", f".{self.PUBLIC_SITE}"))
+        public = self.PUBLIC_API and site.lower().endswith(
+            (f"/{self.PUBLIC_SITE}", f".{self.PUBLIC_SITE}")
+        )
         api_url = self.api_url or (self.PUBLIC_API if public else site + self.API_PATH)
         return Project(api_url, self.repository or remote["project"])
 
@@ -105,6 +109,12 @@ class GitLab(Forge):
     PUBLIC_SITE = "gitlab.com"
     PUBLIC_API = "https://gitlab.com/api/v4"
     API_PATH = "/api/v4"
+
+
+class Gitea(Forge):
+    """Commit statuses and comments on Gitea, Forgejo or Codeberg."""
+
+    API_PATH = "/api/v1"
 
 
 class Email(Section):
@@ -151,17 +161,22 @@ class Notify(Section):
 
     github: GitHub | None = None
     gitlab: GitLab | None = None
+    gitea: Gitea | None = None
     email: Email | None = None
     slack: Slack | None = None
     kinds: Axis[FindingKind] = get_args(FindingKind)
     """The findings that go out by e-mail and Slack. Default: all."""
 
     @property
+    def forges(self) -> dict[str, Forge]:
+        """Returns those that are set, by their key."""
+        return {name: channel for name, channel in self if isinstance(channel, Forge)}
+
+    @property
     def secret_names(self) -> tuple[str, ...]:
         """Lists the environment variables that builds and jobs must not see."""
         names = (
-            self.github and self.github.token_env,
-            self.gitlab and self.gitlab.token_env,
+            *(forge.token_env for forge in self.forges.values()),
             self.email and self.email.password_env,
             self.slack and self.slack.url_env,
         )
@@ -169,6 +184,5 @@ class Notify(Section):
 
     def check_source(self, repository: str | None) -> None:
         """Raise ValueError unless each forge can tell which project it reports to."""
-        for forge in (self.github, self.gitlab):
-            if forge:
-                forge.project(repository)
+        for forge in self.forges.values():
+            forge.project(repository)

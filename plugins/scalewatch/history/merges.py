@@ -1,0 +1,44 @@
+"""Merges a pull request onto its base in the mirror, as the forge would."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scalewatch.history.clone import Clone
+from scalewatch.history.git import GitError
+from scalewatch.model.errors import InputError
+
+_SHOWN = 10
+
+
+class MergeConflictError(InputError):
+    def __init__(self, head: str, base: str, files: list[str]) -> None:
+        more = f" and {len(files) - _SHOWN:,} more" if len(files) > _SHOWN else ""
+        self.head, self.base, self.files = head, base, ", ".join(files[:_SHOWN]) + more
+        super().__init__(self.explanation())
+
+    def explanation(self, quoted: Callable[[str], str] = str) -> str:
+        return (
+            f"{self.head[:10]} conflicts with its base {self.base[:10]} in {quoted(self.files)}. "
+            "Nothing was measured; resolve the conflict and ask again"
+        )
+
+
+def merge(clone: Clone, head: str, base: str) -> str:
+    """Returns a commit with both parents. It is the same each time, so its build is reused."""
+    options = ["--write-tree", "--name-only", "--no-messages", "-z"]
+    try:
+        tree = clone.git("merge-tree", *options, base, head).rstrip("\0")
+    except GitError as error:
+        if files := [name for name in error.output.split("\0")[1:] if name]:
+            raise MergeConflictError(head, base, files) from None
+        raise InputError(f"cannot merge, which needs git 2.38 or newer: {error}") from None
+    seconds = max(map(int, clone.git("show", "-s", "--format=%ct", head, base).split()))
+    person = f"scalewatch <scalewatch@localhost> {seconds} +0000"
+    with TemporaryDirectory() as folder:
+        commit = Path(folder, "commit")
+        commit.write_text(
+            f"tree {tree}\nparent {base}\nparent {head}\nauthor {person}\ncommitter {person}\n\n"
+            f"Merge {head[:10]} onto {base[:10]}\n"
+        )
+        return clone.git("hash-object", "-t", "commit", "-w", str(commit)).strip()
