@@ -93,7 +93,7 @@ class Library:
         return self.repository.commit(subject, {"costs.sh": costs}, **{"date": date} | options)
 
     def save(self):
-        self.file.write_text(yaml.safe_dump(self.study))
+        self.file.write_text(yaml.safe_dump(self.study, sort_keys=False))
         return self.file
 
     def command(self, name, *arguments):

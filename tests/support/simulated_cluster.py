@@ -8,11 +8,13 @@ from pathlib import Path
 
 from scalewatch.clusters.submission import JobStatus
 from scalewatch.model.folders import JobFolder
+from scalewatch.model.identities import LaunchId
 from scalewatch.model.placement import Placement
 from scalewatch.probe import results
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.driver.builds import COMPLETE_FILE
 from scalewatch.probe.results import BuildResult, CaseResult, Figure, LaunchResult
+from scalewatch.workflow.jobs.orders import read_order
 
 _UNITS = {"memory": "B", "device_memory": "B", "energy": "J"}
 
@@ -87,6 +89,7 @@ class SimulatedCluster:
     costs: dict = field(default_factory=dict)
     """By commit, as `Simulated.commit` describes them."""
     unbuildable: set = field(default_factory=set)
+    """Commits, or pairs of a commit and a variant."""
 
     jobs: int = 0
     launches: int = 0
@@ -127,15 +130,18 @@ class SimulatedCluster:
             if place and job.stop_after is not None and seconds >= job.stop_after:
                 break
             if place < len(job.builds):
-                seconds += self._build(work, folder)
+                seconds += self._build(work, placement.variant, folder)
             else:
-                seconds += self._launch(work, job, placement, environment, folder)
+                seconds += self._launch(
+                    work, job, _placed(work, placement, folder), environment, folder
+                )
         return seconds
 
-    def _build(self, build, job_folder):
+    def _build(self, build, variant, job_folder):
         self.builds += 1
         folder = results.build_folder(job_folder, build.code.commit)
-        status = "failed" if build.code.commit in self.unbuildable else "ok"
+        commit = build.code.commit
+        status = "failed" if self.unbuildable & {commit, (commit, variant)} else "ok"
         results.write_build(folder, BuildResult(status, self.build_seconds))
         (folder / results.LOG_FILE).write_text(f"the compiler says: {status}\n")
         if status == "ok":
@@ -180,6 +186,13 @@ class SimulatedCluster:
             value = _value(costs.get(metric, usual), call)
             figures.append(Figure(metric, value, _UNITS.get(metric, "")))
         return CaseResult(index, "ok", figures=figures)
+
+
+def _placed(launch, placement, job_folder):
+    """Gives a launch its own variant, which need not be its job's."""
+    if not placement.variant:
+        return placement
+    return read_order(job_folder).launches[LaunchId.parse(launch.id).index].placed(placement)
 
 
 def _value(setting, argument):

@@ -15,6 +15,10 @@ Benchmarks = Annotated[
 Nodes = Annotated[
     list[int] | None, typer.Option(metavar="N", help="Only this node count. Can be repeated.")
 ]
+Variants = Annotated[
+    list[str] | None,
+    typer.Option("--variant", metavar="NAME", help="Only this variant. Can be repeated."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Leave the report as it is.")]
 

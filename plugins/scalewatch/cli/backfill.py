@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import Benchmarks, NoReport, StudyPath
+from scalewatch.cli.arguments import Benchmarks, NoReport, StudyPath, Variants
 
 
 def backfill(
@@ -17,6 +17,7 @@ def backfill(
     every: Annotated[int, typer.Option(metavar="N", help="Every Nth commit, and the last.")] = 1,
     tags: Annotated[bool, typer.Option("--tags", help="Only tagged commits.")] = False,
     benchmarks: Benchmarks = None,
+    variants: Variants = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Also what failed or did not build before.")
     ] = False,
@@ -38,12 +39,12 @@ def backfill(
     from scalewatch.workflow.runs.checks import check_placements_live
     from scalewatch.workflow.summary import finish
 
-    home, study_file, chosen = Home.find(), load_study(study), benchmarks or ()
+    home, study_file, chosen = Home.find(), load_study(study).under(variants), benchmarks or ()
     check_placements_live(home, study_file, chosen)
     selection = Selection(commits, since, until, every, tags)
     if dry_run:
         planned = steps.plan_backfill(
-            home, study_file.study, selection, chosen, retry_failed=retry_failed
+            home, study_file.study, selection, chosen, variants or (), retry_failed=retry_failed
         )
         print_backfill(planned, study_file.study, each_job=True)
         return

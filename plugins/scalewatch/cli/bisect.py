@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath
+from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, Variants
 
 
 def bisect(
@@ -13,6 +13,7 @@ def bisect(
     good: Annotated[str, typer.Argument(help="A commit that was still fine.")],
     bad: Annotated[str, typer.Argument(help="A later one that is worse.")],
     benchmarks: Benchmarks = None,
+    variants: Variants = None,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
@@ -26,7 +27,7 @@ def bisect(
     from scalewatch.workflow.resuming import resume_or_new_id
     from scalewatch.workflow.summary import finish
 
-    home, study_file, chosen = Home.find(), load_study(study), benchmarks or ()
+    home, study_file, chosen = Home.find(), load_study(study).under(variants), benchmarks or ()
     run_id = resume_or_new_id(home, study_file, "bisect", good, bad, chosen)
     run = steps.open_bisection(home, study_file, run_id, good=good, bad=bad, benchmarks=chosen)
     drive_with_progress([steps.bisect(run)])

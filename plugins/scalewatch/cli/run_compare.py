@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, Nodes, NoReport, StudyPath
+from scalewatch.cli.arguments import AsJson, Benchmarks, Nodes, NoReport, StudyPath, Variants
+from scalewatch.model.errors import InputError
 
 if TYPE_CHECKING:
     from scalewatch.study.file import StudyFile
@@ -18,6 +19,7 @@ def run(
     ] = None,
     benchmarks: Benchmarks = None,
     nodes: Nodes = None,
+    variants: Variants = None,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
@@ -25,7 +27,7 @@ def run(
     from scalewatch.study.file import load_study
     from scalewatch.workflow.resuming import open_or_resume
 
-    study_file = load_study(study)
+    study_file = load_study(study).under(variants)
     opened = open_or_resume(study_file, "history", commit, None, benchmarks or (), nodes or ())
     _complete(study_file, opened, report=not no_report, as_json=as_json)
 
@@ -34,30 +36,49 @@ def compare(
     study: StudyPath,
     old: Annotated[str, typer.Argument(metavar="A", help="The commit to judge against.")],
     new: Annotated[str, typer.Argument(metavar="B", help="The commit to judge.")],
+    of_variants: Annotated[
+        bool, typer.Option("--variants", help="A and B are variants, at one commit.")
+    ] = False,
+    commit: Annotated[
+        str | None, typer.Option(metavar="REF", help="With --variants. Default: the branch's head.")
+    ] = None,
     benchmarks: Benchmarks = None,
     nodes: Nodes = None,
+    variants: Variants = None,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
-    """Interleave two commits in one job, and judge B against A."""
+    """Interleave two commits or variants in one job, and judge B against A."""
     from scalewatch.study.file import load_study
     from scalewatch.workflow.resuming import open_or_resume
+    from scalewatch.workflow.variants.pairing import for_comparison
 
-    study_file = load_study(study)
-    opened = open_or_resume(study_file, "compare", new, old, benchmarks or (), nodes or ())
+    if variants if of_variants else commit:
+        raise InputError("--commit goes with --variants A B, and --variant with two commits")
+    study_file, chosen = load_study(study), (benchmarks or (), nodes or ())
+    if of_variants:
+        study_file = for_comparison(study_file, old, new, *chosen)
+        opened = open_or_resume(study_file, "compare", commit, None, *chosen, base_variant=old)
+    else:
+        study_file = study_file.under(variants)
+        opened = open_or_resume(study_file, "compare", new, old, *chosen)
     _complete(study_file, opened, report=not no_report, as_json=as_json)
 
 
 def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: bool) -> None:
     """Takes the steps of the study's DAG, in its order."""
     from scalewatch.cli.terminal.progress import drive_with_progress
-    from scalewatch.workflow.jobs.build import build
+    from scalewatch.workflow.jobs.build import build_variant
     from scalewatch.workflow.measure.steps import measure_job
-    from scalewatch.workflow.runs.plan import plan
+    from scalewatch.workflow.runs.plan import plan, planned_variants
 
-    drive_with_progress([build(run)])
+    drive_with_progress([build_variant(run, variant) for variant in planned_variants(run)])
+    if run.base_variant:
+        from scalewatch.cli.terminal.judging import compare_variants_and_tell
+
+        raise typer.Exit(compare_variants_and_tell(run, report=report, as_json=as_json))
     # Jobs elsewhere leave this machine idle, so it loads what judging needs while it waits.
-    elsewhere = not run.study.cluster.is_this_machine
+    elsewhere = not any(run.study.cluster_of(v).is_this_machine for v in planned_variants(run))
     early = ["scalewatch.cli.terminal.judging"] if elsewhere else []
     drive_with_progress([measure_job(run, job) for job in plan(run)], import_meanwhile=early)
 

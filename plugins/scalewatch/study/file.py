@@ -1,7 +1,7 @@
 """Loading a study file. Every complaint names its file and line."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,14 @@ Model = TypeVar("Model", bound=BaseModel)
 class StudyFile:
     study: Study
     document: Document
+    only_variants: tuple[str, ...] = ()
+    """Narrows the runs that are opened from it. Empty means all."""
+
+    def under(self, variants: Sequence[str] | None) -> "StudyFile":
+        """Narrows it to these variants. The study stays whole, since the store keeps it."""
+        for name in variants or ():
+            self.study.variant(name or " ")
+        return replace(self, only_variants=tuple(dict.fromkeys(variants or ())))
 
     @property
     def path(self) -> Path:

@@ -25,7 +25,10 @@ def tune_target(study: Study, tune: Tune) -> PlacedCase | None:
         if tune.at.items() <= constants_of(placed).items()
         and not (needs_gpu and placed[0].device == "cpu")
     ]
-    return min(matching, key=lambda placed: placed[0], default=None)
+    order = study.variant_names
+    return min(
+        matching, key=lambda placed: (order.index(placed[0].variant), placed[0]), default=None
+    )
 
 
 def constants_of(placed: PlacedCase) -> dict[str, Any]:

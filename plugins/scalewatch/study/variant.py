@@ -52,8 +52,7 @@ class Variant(Section):
     def cluster_from(self, of_study: Cluster) -> Cluster:
         """Returns the cluster that its jobs run on, with its own variables and set-up added."""
         cluster = self.cluster or of_study
-        added = {"env": cluster.env | self.env, "setup": (*cluster.setup, *self.setup)}
-        return cluster.model_copy(update=added)
+        return cluster.extended(self.env, self.setup) if self.env or self.setup else cluster
 
 
 def as_variants(declared: Any, cluster: Cluster | None) -> Any:

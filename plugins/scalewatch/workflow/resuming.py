@@ -32,6 +32,7 @@ def open_or_resume(
     base: str | None,
     benchmarks: Sequence[str],
     nodes: Sequence[int],
+    base_variant: str | None = None,
 ) -> Run:
     home, study = Home.find(), study_file.study
     check_placements_live(home, study_file, benchmarks, nodes)
@@ -40,10 +41,11 @@ def open_or_resume(
     return open_run(
         home,
         study_file,
-        resume_or_new_id(home, study_file, label, commit, base, benchmarks, nodes),
+        resume_or_new_id(home, study_file, label, commit, base or base_variant, benchmarks, nodes),
         kind=kind,
         commit=commit,
         base=base,
+        base_variant=base_variant,
         benchmarks=benchmarks,
         nodes=nodes,
         fetch=False,
@@ -57,7 +59,7 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
     """
     study = study_file.study.name
     notes = home.jobs / file_name(study) / _NOTES
-    note = notes / f"{kind}-{digest(*identity)}"
+    note = notes / f"{kind}-{digest(*identity, *study_file.only_variants)}"
     files = _inputs(home, study_file, notes)
     notes.mkdir(parents=True, exist_ok=True)
     with FileLock(notes / ".lock"):

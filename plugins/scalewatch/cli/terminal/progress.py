@@ -53,9 +53,9 @@ def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[s
 
 def _title(job: Job) -> str:
     purpose = read_order(job.folder).purpose
-    return (
-        purpose if purpose == "build" else f"{_DOING.get(purpose, purpose)} {job.placement.label}"
-    )
+    if purpose == "build":
+        return f"build {job.placement.variant}".rstrip()
+    return f"{_DOING.get(purpose, purpose)} {job.placement.label}"
 
 
 def _state(status: JobStatus) -> str:

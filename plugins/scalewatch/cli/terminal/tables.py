@@ -15,6 +15,7 @@ from rich.table import Table
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement
+from scalewatch.model.series import Series
 from scalewatch.notify import figures
 from scalewatch.notify.finding_text import headline
 from scalewatch.results.causes import shown_status
@@ -23,6 +24,7 @@ from scalewatch.results.points import points, series_of
 from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.scaling import scaling_table
 from scalewatch.results.timeline import Timeline
+from scalewatch.results.variants import in_order
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 from scalewatch.workflow.runs.run import Run
@@ -46,7 +48,7 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
         rows = rows[rows["position"] == rows["position"].max()]
     lines: list[tuple[Any, ...]] = []
     table = scaling_table(points(rows), timeline.study)
-    metrics = set(table["metric"])
+    metrics, variants = set(table["metric"]), in_order(timeline.study, table["variant"])
     for row in table.to_dict("records"):
         series = series_of(row)
         measured = _or_none(row["value"]) is not None
@@ -60,22 +62,22 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
                 for name in ("speedup", "efficiency")
             ),
         ]
-        order = series.benchmark, series.scaling or "", _natural(series.params), series.placement
+        order = natural_order(series, variants.index(series.variant))
         lines.append((order, series.case_label, series.placement.label, *cells))
     title = "Time" if metrics == {"time"} else min(metrics) if len(metrics) == 1 else "Figure"
     header = ["Case", "Placement", title, "Speed-up", "Efficiency"]
-    _print_table(_console(), header, (line[1:] for line in sorted(lines)))
+    print_table(console_for(), header, (line[1:] for line in sorted(lines)))
 
 
 def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> None:
-    console = _console(to_stderr)
+    console, is_comparison = console_for(to_stderr), run.base or run.base_variant
     shown = [
         each
         for each in summary.verdicts
         if each.outcome in ("regressed", "improved")
-        or (run.base and each.metric in ("time", primary_of(run.study, each.benchmark)))
+        or (is_comparison and each.metric in ("time", primary_of(run.study, each.benchmark)))
     ]
-    _print_table(
+    print_table(
         console,
         ["Case", "Placement", "Metric", "Change (95% interval)", "Verdict"],
         (
@@ -95,7 +97,7 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
         _print_finding(console, run, finding)
     judged = [each for each in summary.verdicts if each.value is not None]
     for note, count in Counter(v.note for v in judged if v.outcome == "inconclusive").items():
-        if note:
+        if note and not run.base_variant:
             console.print(f"{count:,} series inconclusive: {note}")
     if summary.still_open and run.kind == "history":
         titles = "; ".join(headline(each) for each in summary.still_open[:_MOST_LISTED])
@@ -112,9 +114,9 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
 
 
 def print_backfill(planned: "Backfill", study: Study, *, each_job: bool) -> None:
-    console = _console()
+    console = console_for()
     if each_job:
-        _print_table(
+        print_table(
             console,
             ["Commits", "Placement", "Launches", "Minutes"],
             (
@@ -131,14 +133,14 @@ def print_backfill(planned: "Backfill", study: Study, *, each_job: bool) -> None
     done = len(planned.commits) - len(left)
     console.print(f"{counted(len(planned.commits), 'commit')}, of which {done:,} measured already.")
     if left:
-        builds = ", besides the builds" if study.source and study.source.build else ""
+        builds = ", besides the builds" if any(map(study.build_of, study.variant_names)) else ""
         guess = " That is a guess: some cases have never been launched." if planned.guessed else ""
         jobs = counted(len(planned.jobs), "job")
         console.print(f"{jobs} and about {planned.node_hours:.2g} node-hours{builds}.{guess}")
 
 
 def print_bisection(run: Run, found: "Bisection", *, to_stderr: bool) -> None:
-    console, target = _console(to_stderr), found.target
+    console, target = console_for(to_stderr), found.target
     if target is None:
         console.print(f"No regression was confirmed between the two commits. {found.note}".strip())
         return
@@ -195,7 +197,7 @@ def _commit(run: Run, commit: str | None) -> str:
     )
 
 
-def _console(to_stderr: bool = False) -> Console:
+def console_for(to_stderr: bool = False) -> Console:
     is_terminal = (sys.stderr if to_stderr else sys.stdout).isatty()
     return Console(
         stderr=to_stderr,
@@ -207,7 +209,7 @@ def _console(to_stderr: bool = False) -> Console:
     )
 
 
-def _print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Prints a table whose first two columns are text, naming a case only on its first row."""
     table, previous = Table(box=box.SIMPLE_HEAD, pad_edge=False), None
     for number, title in enumerate(header):
@@ -223,9 +225,10 @@ def _or_none(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def _natural(params: str) -> list[tuple[str, float, str]]:
-    """Sorts 512 before 1024."""
-    return [
+def natural_order(series: Series, group: int = 0) -> tuple[Any, ...]:
+    """Sorts by case, with 512 before 1024, and then by `group` and placement."""
+    params = [
         (name, value, "") if isinstance(value, int | float) else (name, 0, str(value))
-        for name, value in json.loads(params).items()
+        for name, value in json.loads(series.params).items()
     ]
+    return series.benchmark, series.scaling or "", params, group, series.placement

@@ -55,6 +55,7 @@ def plan_backfill(
     study: Study,
     selection: Selection,
     benchmarks: Sequence[str] = (),
+    variants: Sequence[str] = (),
     *,
     retry_failed: bool = False,
 ) -> Backfill:
@@ -62,7 +63,9 @@ def plan_backfill(
     mirror.update()
     commits = select(mirror, selection)
     coverage = Coverage(home, study, retry_failed=retry_failed)
-    planned = plan_study(study, [study.benchmark(name).name for name in benchmarks])
+    planned = plan_study(
+        study, [study.benchmark(name).name for name in benchmarks], variants=variants
+    )
     jobs: list[BackfillJob] = []
     filling: dict[Placement, BackfillJob] = {}
     for commit in commits:
@@ -94,7 +97,9 @@ def open_backfill(
     study = study_file.study
     folder = RunFolder.of(home, study.name, run_id)
     if not folder.backfill_plan.exists():
-        planned = plan_backfill(home, study, selection, benchmarks, retry_failed=retry_failed)
+        planned = plan_backfill(
+            home, study, selection, benchmarks, study_file.only_variants, retry_failed=retry_failed
+        )
         newest = planned.commits[-1]
         open_run(home, study_file, run_id, kind="backfill", commit=newest, fetch=False)
         with FileLock(folder.lock):  # Of two commands that planned at once, both follow the first.
@@ -115,6 +120,5 @@ def backfill(run: Run) -> Steps:
 def _has_room(job: BackfillJob, seconds: float, study: Study) -> bool:
     fits = job.seconds + seconds <= study.backfill_job_time
     # An image that is missing ends its whole job, which must not cost the other commits.
-    return (
-        fits and len(job.commits) < MAX_COMMITS_PER_JOB and not study.cluster.has_image_per_commit
-    )
+    one_each = study.cluster_of(job.placement.variant).has_image_per_commit
+    return fits and len(job.commits) < MAX_COMMITS_PER_JOB and not one_each

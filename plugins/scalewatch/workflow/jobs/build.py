@@ -32,9 +32,13 @@ class BuildFailure:
 
 def build(run: Run) -> Steps:
     """Builds the run's commit, and the one that it is compared with, for each planned variant."""
-    commits = [commit for commit in (run.base, run.commit) if commit]
     for variant in planned_variants(run):
-        yield from build_commits(run, commits, variant, afresh=True)
+        yield from build_variant(run, variant)
+
+
+def build_variant(run: Run, variant: str) -> Steps:
+    commits = [commit for commit in (run.base, run.commit) if commit]
+    return build_commits(run, commits, variant, afresh=True)
 
 
 def build_commits(

@@ -59,6 +59,7 @@ def _run_record(run: Run) -> RunRecord:
         kind=run.kind,
         commit=run.commit,
         base=run.base,
+        compared_variants=(run.base_variant, *run.variants) if run.base_variant else (),
         pull_request=run.pull_request,
         started_at=run.started_at,
         definition=run.study.without_secrets(),

@@ -36,6 +36,13 @@ def check_placements_live(
     _check(study_file, benchmarks, nodes, refuse)
 
 
+def is_chosen(placement: Placement, nodes: Sequence[int], variants: Sequence[str]) -> bool:
+    """Tells whether a narrowed run includes the placement. An empty choice means all."""
+    return (not nodes or placement.nodes in nodes) and (
+        not variants or placement.variant in variants
+    )
+
+
 def _check(
     study_file: StudyFile, names: Sequence[str], nodes: Sequence[int], refuse: Refusal
 ) -> None:
@@ -52,13 +59,18 @@ def _check(
             f"study {study.name} has no placement on {min(unknown)} nodes; "
             f"it has {', '.join(map(str, known))}"
         )
-    for placement in sorted(users):
-        if (not nodes or placement.nodes in nodes) and (refused := refuse(placement)):
+    wanted = [at for at in sorted(users) if is_chosen(at, nodes, study_file.only_variants)]
+    if study_file.only_variants and not wanted:
+        variants = " or ".join(study_file.only_variants)
+        raise InputError(f"none of the chosen cases of study {study.name} runs under {variants}")
+    for placement in wanted:
+        if refused := refuse(placement):
             axis = _axis_at_fault(placement, refuse)
             location = matrix_location(study, users[placement], axis)
             if location not in study_file.document.lines:
                 location = matrix_location(study, users[placement], "include")
-            raise study_file.problem(location, refused)
+            under = f", under variant {placement.variant}" if placement.variant else ""
+            raise study_file.problem(location, refused + under)
 
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:

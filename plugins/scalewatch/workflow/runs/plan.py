@@ -1,7 +1,7 @@
 """Plans which jobs a run needs, and which launches each of them holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from scalewatch.model.names import digest
@@ -10,6 +10,7 @@ from scalewatch.model.series import CLOCK_PARAMS, Case
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.expansion import expand
 from scalewatch.study.study import Study
+from scalewatch.workflow.runs.checks import is_chosen
 from scalewatch.workflow.runs.run import Run
 
 
@@ -46,12 +47,27 @@ def placement_key(placement: Placement) -> str:
 
 
 def plan(run: Run) -> list[PlannedJob]:
-    return plan_study(run.study, run.benchmarks, run.nodes, run.occasion)
+    jobs = plan_study(run.study, run.benchmarks, run.nodes, run.occasion, run.variants)
+    return shared_with(run.study, jobs, run.base_variant) if run.base_variant else jobs
+
+
+def shared_with(study: Study, jobs: Iterable[PlannedJob], variant: str) -> list[PlannedJob]:
+    """Narrows the jobs to the cases that this variant also has at their placements."""
+    theirs = {job.placement: job.cases for job in plan_study(study, variants=[variant])}
+    return [
+        PlannedJob(job.placement, cases)
+        for job in jobs
+        if (
+            cases := tuple(
+                c for c in job.cases if c in theirs.get(job.placement.under(variant), ())
+            )
+        )
+    ]
 
 
 def planned_variants(run: Run) -> list[str]:
     """Lists the variants that the run launches, in the study's order."""
-    planned = {job.placement.variant for job in plan(run)}
+    planned = {job.placement.variant for job in plan(run)} | {run.base_variant}
     return [name for name in run.study.variant_names if name in planned or not name]
 
 
@@ -64,6 +80,7 @@ def plan_study(
     benchmarks: Sequence[str] = (),
     nodes: Sequence[int] = (),
     occasion: Occasion | None = None,
+    variants: Sequence[str] = (),
 ) -> list[PlannedJob]:
     """Plans one job for each placement and variant, the smallest first."""
     cases = defaultdict(list)
@@ -71,7 +88,7 @@ def plan_study(
         due = occasion is None or occasion in benchmark.when
         if due and (not benchmarks or benchmark.name in benchmarks):
             for placement, case in expand(study, benchmark):
-                if not nodes or placement.nodes in nodes:
+                if is_chosen(placement, nodes, variants):
                     cases[placement].append(case)
     ordered = sorted(cases, key=lambda at: (at.under(""), study.variant_names.index(at.variant)))
     return [PlannedJob(placement, tuple(cases[placement])) for placement in ordered]
@@ -99,10 +116,17 @@ def with_companions(study: Study, job: PlannedJob, cases: Iterable[Case]) -> lis
 
 
 def interleave(new: Sequence[PlannedLaunch], old: str, pairs: int) -> list[PlannedLaunch]:
-    """Pairs each launch with its twin at the old commit, in the order ABBA, to cancel drift."""
+    """Pairs each launch with its twin at the old commit, taking turns."""
+    return alternate(new, lambda launch: replace(launch, commit=old, reference=True), pairs)
+
+
+def alternate(
+    new: Sequence[PlannedLaunch], twin_of: Callable[[PlannedLaunch], PlannedLaunch], pairs: int
+) -> list[PlannedLaunch]:
+    """Pairs each launch with its twin that many times, in the order ABBA, to cancel drift."""
     launches = []
     for pair in range(pairs):
         for launch in new:
-            twins = [replace(launch, commit=old, reference=True), launch]
+            twins = [twin_of(launch), launch]
             launches += twins[::-1] if pair % 2 else twins
     return launches

@@ -36,7 +36,10 @@ class Run(BaseModel):
     occasion: Occasion | None = None
     benchmarks: tuple[str, ...] = ()
     nodes: tuple[int, ...] = ()
-    """Both narrow the plan. Empty means all."""
+    variants: tuple[str, ...] = ()
+    """All three narrow the plan. Empty means all."""
+    base_variant: str | None = None
+    """What the only one of `variants` is judged against, where the run compares variants."""
     started_at: datetime
     directory: str = "."
     """The study's folder within the copy of the benchmark files."""
@@ -99,6 +102,7 @@ def open_run(
     kind: RunKind = "history",
     commit: str | None = None,
     base: str | None = None,
+    base_variant: str | None = None,
     occasion: Occasion | None = None,
     benchmarks: Sequence[str] = (),
     nodes: Sequence[int] = (),
@@ -130,6 +134,8 @@ def open_run(
                 occasion=occasion,
                 benchmarks=tuple(benchmarks),
                 nodes=tuple(nodes),
+                variants=study_file.only_variants,
+                base_variant=base_variant,
                 started_at=datetime.now(UTC),
                 directory=shipped_files.copy_files(study_file, home, folder.benchmarks),
             )

@@ -3,15 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from scalewatch.model.errors import InputError
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Purpose
+from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.launches import Measuring, launch
-from scalewatch.workflow.runs.plan import PlannedLaunch, alternate
+from scalewatch.workflow.runs.checks import check_placements
+from scalewatch.workflow.runs.plan import PlannedLaunch, alternate, plan_study, shared_with
 from scalewatch.workflow.runs.run import Run
 
 # Each launch gets these anew. All other keys shape the allocation.
 _OF_A_LAUNCH = {"env", "setup", "launcher", "python", "max_builds_size"}
+
+
+def for_comparison(
+    study_file: StudyFile, base: str, judged: str, benchmarks: Sequence[str], nodes: Sequence[int]
+) -> StudyFile:
+    """Narrows a study to the judged variant. Refuses two that have no case in common."""
+    study = study_file.under([base, judged]).study
+    check_placements(study_file.under([base]), benchmarks, nodes)
+    if not shared_with(study, plan_study(study, benchmarks, nodes, variants=[judged]), base):
+        raise InputError(f"variants {base} and {judged} have no case at a placement in common")
+    return study_file.under([judged])
 
 
 def why_apart(study: Study, placement: Placement, base: str) -> str | None:
