@@ -59,7 +59,8 @@ def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) ->
         stale = predates(latest.files.ending, context["dag_run"])
         if ending is None or not retry_failed or (ending.state == "completed" and not stale):
             return latest
-    cluster, placement = _read_cluster(operator), _read_arguments(operator).placement
+    placement = _read_arguments(operator).placement
+    cluster = _read_cluster(operator).for_job(placement)
     if reason := refusal(cluster, placement):
         raise InputError(f"The task {reason}")
     job = Job(

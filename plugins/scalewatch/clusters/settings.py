@@ -185,14 +185,14 @@ class Cluster(Section):
 
         def added(keys: Mapping[str, Any]) -> dict[str, Any]:
             own_env = {"env": {**keys["env"], **env}} if "env" in keys else {}
-            own_setup = {"setup": [*keys["setup"], *setup]} if "setup" in keys else {}
+            own_setup = {"setup": (*keys["setup"], *setup)} if "setup" in keys else {}
             return {**keys, **own_env, **own_setup}
 
         overrides = {
             "per_device": {device: added(keys) for device, keys in self.per_device.items()},
             "for_builds": added(self.for_builds),
         }
-        return self.overridden(added({"env": self.env, "setup": self.setup}) | overrides)
+        return self.model_copy(update=added({"env": self.env, "setup": self.setup}) | overrides)
 
     def overridden(self, keys: Mapping[str, Any], folder: Path = Path()) -> "Cluster":
         """Returns this cluster with these keys replaced, checked like a study file's.

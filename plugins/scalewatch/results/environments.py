@@ -17,6 +17,8 @@ _BUILD = "source.build"
 _FILES = "benchmark files"
 _RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image", "wrapper")
 _FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
+_PER_DEVICE = "cluster.per_device."
+_OVERRIDES = (_PER_DEVICE, "cluster.for_builds")
 # They differ between any two launches, and explain nothing.
 _PASSING = {"job_id", "gpu_uuids", "node", "hosts", NODES, CORES, SHARED_CORES}
 _NOT_SET = "not set"
@@ -101,6 +103,8 @@ def _value(facts: Facts, name: str) -> str | None:
     """Gives None for what was not recorded. Some facts are recorded by being left out."""
     if name in facts:
         return facts[name]
+    if name.startswith(_OVERRIDES):
+        return _NOT_SET if facts else None
     if name.startswith("package "):
         return "absent" if any(each.startswith("package ") for each in facts) else None
     return "no" if name in ("oversubscribed", WHOLE_CORES) and "kernel" in facts else None
@@ -147,13 +151,14 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
     facts = {name: str(value or _NOT_SET) for name, value in settings.items()}
     for key, fingerprint in json.loads(runs[-1].fingerprints).items():
         name, _, of_variant = key.partition("@")
-        if of_variant in ("", verdict.variant):
+        of_another_device = name.startswith(_PER_DEVICE) and name != _PER_DEVICE + verdict.device
+        if of_variant in ("", verdict.variant) and not of_another_device:
             facts[name] = fingerprint
     return facts
 
 
 def _change(name: str, old: str, new: str) -> str:
-    if name in _FINGERPRINTED:
+    if name in _FINGERPRINTED or name.startswith(_OVERRIDES):
         return f"{name}: changed"
     if name == WHOLE_CORES and new == "yes":
         return "Slurm is now asked for whole cores. Before, it could give two ranks one core."

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import InputError
 from scalewatch.model.fields import Count, Duration, Many, Section
-from scalewatch.model.placement import Device
+from scalewatch.model.placement import Device, Placement
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.matrix import Matrix
 from scalewatch.study.notify import Notify
@@ -123,6 +123,10 @@ class Study(Section):
         """Returns the cluster of a variant's builds and launches, with its `env` and `setup`."""
         return self.variant(variant).cluster_from(self.cluster)
 
+    def cluster_for(self, placement: Placement, *, builds: bool = False) -> Cluster:
+        """Returns the cluster as one job gets it: its variant's, with the job's own keys."""
+        return self.cluster_of(placement.variant).for_job(placement, builds=builds)
+
     def build_of(self, variant: str) -> str | None:
         """Returns the shell lines that build a commit for a variant, if it is built."""
         return self.source and (self.variant(variant).build or self.source.build)
@@ -130,7 +134,8 @@ class Study(Section):
     def without_secrets(self) -> str:
         """Returns it as JSON for the store, without the set-up, which can hold tokens."""
         private = {"env": True, "setup": True}
-        hidden: Any = {"cluster": private, "variants": {"__all__": {**private, "cluster": private}}}
+        cluster = {**private, "per_device": True, "for_builds": True}
+        hidden: Any = {"cluster": cluster, "variants": {"__all__": {**private, "cluster": cluster}}}
         return self.model_dump_json(exclude=hidden)
 
     def benchmark(self, name: str) -> Benchmark:

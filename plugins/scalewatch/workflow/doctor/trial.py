@@ -70,7 +70,7 @@ class Attempt:
 
 def of_launches(home: Home, study: Study, placement: Placement, commit: str | None) -> Job:
     """Makes the job that tries the launchers, and then a lock from each rank."""
-    cluster = study.cluster_of(placement.variant).for_job(placement)
+    cluster = study.cluster_for(placement)
     wrapper = study.variant(placement.variant).wrapper
     launchers = [cluster.overridden({"launcher": each}) for each in _launchers(cluster)]
     commands = [launcher_arguments(each, placement, wrapper=wrapper) for each in launchers]

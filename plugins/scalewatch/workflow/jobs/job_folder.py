@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scalewatch.clusters.launchers import launcher_arguments
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.site import builds_folder, python_of
 from scalewatch.clusters.submission import Job, Turn
 from scalewatch.model.folders import JobFolder
@@ -43,7 +44,7 @@ def describe(
 ) -> tuple[Job, JobDescription]:
     """Describes the job that does these of the order's launches and builds. Writes nothing."""
     name = str(order.job_name(run, attempt))
-    cluster = run.study.cluster_of(order.placement.variant)
+    cluster = run.study.cluster_for(order.placement, builds=bool(builds))
     placements = [order.launches[index].placed(order.placement) for index in launches]
     description = JobDescription(
         name=name,
@@ -79,7 +80,7 @@ def _turns(
     """Gives each launch its own variant's set-up, in a job that holds other variants' launches."""
     if all(placement == order.placement for placement in placements):
         return ()
-    clusters = [run.study.cluster_of(placement.variant) for placement in placements]
+    clusters = [run.study.cluster_for(placement) for placement in placements]
     return tuple(
         Turn(cluster=cluster, command=(python_of(cluster), ARCHIVE_FILE, "launch", launch.id))
         for cluster, launch in zip(clusters, description.launches, strict=True)
@@ -127,7 +128,7 @@ def _write_templates(run: Run, order: Order, description: JobDescription, folder
 
 def build_prefix(run: Run, commit: str, variant: str) -> str:
     """Returns where a commit is installed. All that can change the build is in the name."""
-    cluster, lines = run.study.cluster_of(variant), run.study.build_of(variant)
+    cluster, lines = _building_cluster(run, variant), run.study.build_of(variant)
     recipe = digest(lines, cluster.name, cluster.setup, cluster.env, python_of(cluster))
     return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{since_move(run, variant)}"
 
@@ -139,21 +140,28 @@ def since_move(run: Run, variant: str) -> str:
     return f"-{moves}" if in_home else ""
 
 
+def _building_cluster(run: Run, variant: str) -> Cluster:
+    return run.study.cluster_for(Placement(variant=variant), builds=True)
+
+
 def _build(run: Run, commit: str, variant: str) -> Build:
     source, lines = run.study.source, run.study.build_of(variant)
     assert source
     assert lines
     code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant))
-    return Build(code, lines, source.build_timeout, run.study.cluster_of(variant).max_builds_size)
+    return Build(code, lines, source.build_timeout, _building_cluster(run, variant).max_builds_size)
 
 
-def _code(run: Run, commit: str | None, variant: str, *, with_checkout: bool) -> Code | None:
+def _code(
+    run: Run, commit: str | None, placement: Placement, *, with_checkout: bool
+) -> Code | None:
+    variant = placement.variant
     if commit is None or run.study.source is None:
         return None
     if run.study.build_of(variant):
         archive = _archive_path(commit) if with_checkout else None
         return Code(commit, archive, build_prefix(run, commit, variant))
-    if run.study.cluster_of(variant).has_image_per_commit:
+    if run.study.cluster_for(placement).has_image_per_commit:
         return Code(commit)
     return Code(commit, archive=_archive_path(commit))
 
@@ -174,7 +182,9 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
     return Launch(
         id=launch_id,
         label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
-        launcher=launcher_arguments(run.study.cluster_of(variant), placement, gpu_clock=gpu_clock),
+        launcher=launcher_arguments(
+            run.study.cluster_for(placement), placement, gpu_clock=gpu_clock
+        ),
         kind=benchmark.kind,
         target=inputs.target,
         directory=str(Path(JobFolder.benchmarks, run.directory)),
@@ -184,7 +194,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         rounds=benchmark.rounds,
         warmup=benchmark.warmup,
         selector=first.selector,
-        code=_code(run, planned.commit, variant, with_checkout=inputs.uses_checkout),
+        code=_code(run, planned.commit, placement, with_checkout=inputs.uses_checkout),
         gpu_clock=gpu_clock,
         power_limit=first.params.get("power_limit"),
         env=inputs.env,

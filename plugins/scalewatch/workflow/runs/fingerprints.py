@@ -17,6 +17,7 @@ def fingerprints_of(run: Run) -> dict[str, str]:
     for variant in run.study.variant_names:
         cluster, own = run.study.cluster_of(variant), f"@{variant}" if variant else ""
         parts |= {f"cluster.setup{own}": cluster.setup, f"cluster.env{own}": cluster.env}
+        parts |= {f"cluster.{'.'.join(at)}{own}": keys for at, keys in cluster.overrides.items()}
     return {name: digest(run.study.name, part, length=_LENGTH) for name, part in parts.items()}
 
 
