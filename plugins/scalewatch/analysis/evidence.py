@@ -50,7 +50,7 @@ def without_outliers(history: Floats, tolerance: float) -> Floats:
 
 def weigh(history: Floats, launches: Floats, tolerance: float) -> Odds:
     """Computes Bayes factors, with the history's kernel density as the noise. Higher is worse."""
-    sigma = max(_core_spread(history), tolerance / 10, 1e-9)
+    sigma = max(core_spread(history), tolerance / 10, 1e-9)
     width = _KERNEL_SIGMAS * sigma
     drift = math.hypot(WANDER * sigma, tolerance / 5)
     gaps = launches[:, None] - history
@@ -93,7 +93,7 @@ def _log_sum(weights: Floats) -> float:
     return math.log(weights.sum() + 1e-300)
 
 
-def _core_spread(values: Floats) -> float:
+def core_spread(values: Floats) -> float:
     """Returns Rousseeuw and Croux's Qn: the width of one mode, where there are several."""
     distances = np.abs(values[:, None] - values).ravel()
     quartile = len(values) + (len(distances) - len(values)) // 4

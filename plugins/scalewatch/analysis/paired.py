@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scalewatch.analysis.changes import WANDER
+from scalewatch.analysis.ranks import RankEstimate, chance_of_flips
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -19,17 +20,19 @@ from scalewatch.analysis.relative import (
 from scalewatch.analysis.verdicts import tolerance_or_default
 from scalewatch.model.records import Outcome
 
-LOOKS = (6, 12, 24)
-"""Pairs measured in all after the first job, the second and the last."""
+LOOKS = (3, 5, 8, 12, 24)
+"""Pairs measured in all after each job, for as long as they leave a series undecided."""
+FEWEST_PAIRS = 2
+PAIRS_WITHOUT_HISTORY = 6
+"""Fewer cannot tell a change in one of several series from launches that flip between speeds."""
 FALSE_ALARM_RATE = 0.01
 """The chance of a false alarm in a whole run: over its series, and over the looks at each."""
 
-_MIN_PAIRS = 3
+_CHANCES = 6
+"""The looks and the estimates overlap, and together err as often as this many separate tests."""
 _HISTORY_FREEDOM = 8
 """The history's noise counts for as much as this many launches."""
 _MISS_RATE = 0.025
-_MOST_STRAYS = 0.1
-"""The share of launches that may lie nearer the other commit's level: one in the first look."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class Comparison:
     low: float | None = None
     high: float | None = None
     """The ratio's 95% interval."""
+
+    @property
+    def shows_a_difference(self) -> bool:
+        """Whether the interval leaves out a ratio of 1, or is unknown."""
+        return self.low is None or self.high is None or not self.low <= 1 <= self.high
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,14 @@ class _Estimate:
 
         return -float(stdtrit(self.freedom, tail)) * self.error
 
+    def bounds(self, tail: float) -> tuple[float, float]:
+        return self.shift - self.margin(tail), self.shift + self.margin(tail)
+
+
+def next_look(pairs: int) -> int | None:
+    """Returns how many pairs there are to be after the next job, or None after the last."""
+    return next((look for look in LOOKS if look > pairs), None)
+
 
 def compare(
     old: Values,
@@ -62,12 +78,14 @@ def compare(
     tolerance: float | None = None,
     series_count: int = 1,
     noise: float | None = None,
+    deviations: Values = (),
     paired: bool = True,
 ) -> Comparison:
     """Judges `new` against `old`, both in the order of launch, with NaN for a failed launch.
 
-    "inconclusive" asks for the next of LOOKS. `noise` is that of the series' history.
-    Without `paired`, `old` holds the history's points, which other jobs measured.
+    "inconclusive" asks for the next of LOOKS. `noise` is that of the series' history, and
+    `deviations` are its points' from their level. Without `paired`, `old` holds the history's
+    points, which other jobs measured.
     """
     sign = worse_sign(better)
     before, after = as_floats(old), as_floats(new)
@@ -75,26 +93,43 @@ def compare(
     if not len(good_before) or not len(good_after):
         return Comparison("inconclusive", None)
     scale, level = Scale(good_before, good_after), middle(good_before)
-    if min(len(good_before), len(good_after)) < _MIN_PAIRS:
-        shift = middle(scale(good_after)) - middle(scale(good_before))
-        return Comparison("inconclusive", scale.ratio(shift, level))
+    first, second = scale(good_before), scale(good_after)
+    if min(len(first), len(second)) < FEWEST_PAIRS:
+        return Comparison("inconclusive", scale.ratio(middle(second) - middle(first), level))
 
-    # Each look chooses between two estimates, which is two chances of a false alarm.
-    tail = FALSE_ALARM_RATE / (max(series_count, 1) * len(LOOKS) * 2)
+    rate = FALSE_ALARM_RATE / max(series_count, 1)
+    tail, least = rate / _CHANCES, scale.shift_of(tolerance_or_default(tolerance))
     if paired:
-        estimate = _sharper_estimate(scale(before), scale(after), noise, tail)
+        estimate, ranks = _sharper_design(scale(before), scale(after), noise, tail)
     else:
-        estimate = _against_history(scale(good_before), scale(good_after))
-    least = scale.shift_of(tolerance_or_default(tolerance))
-    size, margin = abs(estimate.shift), estimate.margin(_MISS_RATE)
+        estimate, ranks = _against_history(first, second), RankEstimate.of_samples(first, second)
+    shift, (low, high) = estimate.shift, estimate.bounds(_MISS_RATE)
+    if paired and noise is None:  # Nothing says that the noise has the shape that t assumes.
+        lowest, highest = ranks.bounds(_MISS_RATE)
+        low, high = min(low, lowest), max(high, highest)
+
+    changed = _rules_out(estimate, tail, least) and (
+        chance_of_flips(first, second, shift, finite(deviations)) <= rate / 3
+    )
+    if paired and not changed:
+        for proof in (ranks, RankEstimate.of_samples(first, second)):
+            if proof.reaches(tail) and _rules_out(proof, tail, least):
+                changed, shift, (low, high) = True, proof.shift, proof.bounds(_MISS_RATE)
     outcome: Outcome = "inconclusive"
-    if size > least and size - estimate.margin(tail) > least / 2:
-        outcome = "regressed" if sign * estimate.shift > 0 else "improved"
-    elif size <= max(least, margin) and size + margin <= _negligible(least, estimate, len(after)):
+    if changed:
+        outcome = "regressed" if sign * shift > 0 else "improved"
+    elif (abs(shift) <= least or low <= 0 <= high) and max(-low, high) <= _negligible(
+        least, estimate, len(after)
+    ):
         outcome = "unchanged"
-    bounds = [scale.ratio(estimate.shift + side * margin, level) for side in (-1, 1)]
-    low, high = bounds if level >= 0 else bounds[::-1]
-    return Comparison(outcome, scale.ratio(estimate.shift, level), low, high)
+    bounds = [scale.ratio(bound, level) for bound in (low, high)]
+    return Comparison(outcome, scale.ratio(shift, level), *(bounds if level >= 0 else bounds[::-1]))
+
+
+def _rules_out(estimate: _Estimate | RankEstimate, tail: float, least: float) -> bool:
+    """Tells whether the shift exceeds the tolerance, and half of that is ruled out."""
+    low, high = estimate.bounds(tail)
+    return abs(estimate.shift) > least and max(low, -high) > least / 2
 
 
 def _negligible(least: float, estimate: _Estimate, pairs: int) -> float:
@@ -103,7 +138,9 @@ def _negligible(least: float, estimate: _Estimate, pairs: int) -> float:
     return max(2 * least, min(2.5 * sigma, 0.25 if pairs >= LOOKS[-1] else 0.1))
 
 
-def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: float) -> _Estimate:
+def _sharper_design(
+    before: Floats, after: Floats, noise: float | None, tail: float
+) -> tuple[_Estimate, RankEstimate]:
     """Estimates the shift from pairs or from two samples, whichever is sharper.
 
     Differences within pairs cancel drift; two samples have twice the degrees of freedom.
@@ -111,15 +148,11 @@ def _sharper_estimate(before: Floats, after: Floats, noise: float | None, tail: 
     old, new = finite(before), finite(after)
     unpaired = _two_samples(old, new, noise)
     differences = finite(after - before) if len(before) == len(after) else np.empty(0)
-    if len(differences) < _MIN_PAIRS:
-        return unpaired
-    paired = _trimmed(differences, None if noise is None else noise * math.sqrt(2))
-    # Launches that flip between two speeds can look like a clean change once both are trimmed.
-    halfway = (middle(old) + middle(new)) / 2
-    strays = np.concatenate([old - halfway, halfway - new]) * unpaired.shift > 0
-    if strays.mean() > _MOST_STRAYS and abs(unpaired.shift) > unpaired.margin(tail):
-        return paired
-    return min(paired, unpaired, key=lambda estimate: estimate.margin(tail))
+    if len(differences) >= LOOKS[0]:
+        paired = _trimmed(differences, None if noise is None else noise * math.sqrt(2))
+        if paired.margin(tail) < unpaired.margin(tail):
+            return paired, RankEstimate.of_differences(differences)
+    return unpaired, RankEstimate.of_samples(old, new)
 
 
 def _against_history(points: Floats, launches: Floats) -> _Estimate:

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
-from scalewatch.analysis.changes import MIN_CHANGE, find_changes
+from scalewatch.analysis.changes import MIN_CHANGE, Change, find_changes
 from scalewatch.analysis.evidence import Odds, weigh, without_changes, without_outliers
 from scalewatch.analysis.relative import (
     Floats,
@@ -81,14 +82,29 @@ def noise(history: Values) -> float | None:
     return point_noise(without_outliers(Scale(past)(past), DEFAULT_TOLERANCE))
 
 
+def deviations(history: Values) -> Floats:
+    """Returns how far each point lies from its level, on the relative scale."""
+    past = finite(history)[-WINDOW:]
+    if not len(past):
+        return past
+    steady = without_changes(Scale(past)(past), _edges(past))
+    return steady - middle(steady)
+
+
 def tolerance_or_default(tolerance: float | None) -> float:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"tolerance must be a fraction such as 0.05, not {tolerance}")
     return DEFAULT_TOLERANCE if tolerance is None else tolerance
 
 
+@lru_cache(maxsize=8)
+def changes_in(history: tuple[float, ...]) -> list[Change]:
+    """Finds a history's changes, which each question about one series needs again."""
+    return find_changes(history)
+
+
 def _edges(past: Floats) -> list[int]:
-    return [0, *(change.position for change in find_changes(past)), len(past)]
+    return [0, *(change.position for change in changes_in(tuple(past))), len(past)]
 
 
 def _last_level(past: Floats, edges: list[int]) -> Floats:
