@@ -4,23 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
-
 from scalewatch.analysis.bisection import Range
-from scalewatch.analysis.changes import WANDER
-from scalewatch.analysis.paired import LOOKS, Comparison, compare, next_look
-from scalewatch.analysis.relative import (
-    Floats,
-    Scale,
-    centre,
-    finite,
-    middle,
-    point_noise,
-    size_of,
-    worse_sign,
-)
+from scalewatch.analysis.levels import Levels
+from scalewatch.analysis.paired import FEWEST_PAIRS, LOOKS, Comparison, compare, next_look
+from scalewatch.analysis.relative import finite, size_of, worse_sign
 from scalewatch.analysis.verdicts import tolerance_or_default
 
 Span = tuple[int, int]
@@ -30,10 +20,10 @@ Wanted = dict[tuple[int, ...], int]
 Launched = Mapping[int, Sequence[float | None]]
 """The values of one job by commit, in the order of launch. A failure is None."""
 
-_ERRORS = 3
 _LAUNCHES_OF_A_LEVEL = 3
 _FAILURES_TO_GIVE_UP = 3
 _MOST_DISMISSALS = 4
+_TESTS_AT_ONCE = 5
 _SMALLEST_PART = 1 / 12
 """Of a known regression: smaller steps are not looked for."""
 
@@ -118,42 +108,32 @@ class Survey:
     def dismissals(self) -> int:
         return sum(bool(test.result) and not test.is_confirmed for test in self.tests.values())
 
-    @property
-    def sigma(self) -> float:
-        """The noise of one launch, on the relative scale."""
-        noise = self.noise
-        if noise is None:
-            noise = point_noise(np.array([each[0] for each in self._scaled().values()]))
-        return max(noise, tolerance_or_default(self.tolerance) / 10, 1e-9)
-
-    @property
-    def smallest_step(self) -> float:
-        """The shift that two neighbouring launches show nine times in ten."""
-        return max(self._least, (_ERRORS + 1.3) * math.sqrt(2) * self.sigma)
+    @cached_property
+    def levels(self) -> Levels:
+        known = size_of(self.known_ratio)
+        part = known * _SMALLEST_PART if math.isfinite(known) else 0
+        least = max(math.log1p(tolerance_or_default(self.tolerance)), part, 1e-9)
+        return Levels(self.values, self.noise, least, fewest=2 if self.is_bisection else 1)
 
     def wanted(self) -> Wanted:
         """Says what to launch next. Nothing is wanted once the search is over."""
-        if not any(test.wanted() for test in self.tests.values()) and self.values:
+        if self.values and all(test.result for test in self.tests.values()):
             if self.dismissals >= _MOST_DISMISSALS + len(self.confirmed):
                 return {}
             steps = self.open_steps()
             if singles := self._singles(steps):
                 return singles
-            for span in sorted(steps, key=lambda span: -size_of(steps[span]))[: 2 * _MOST_DISMISSALS]:
+            for span in sorted(steps, key=lambda span: -size_of(steps[span]))[:_TESTS_AT_ONCE]:
                 self.suspect(span, steps[span])
         return {span: n for test in self.tests.values() for span, n in test.wanted().items()}
 
     def suspect(self, span: Span, ratio: float | None) -> None:
         """Has two commits paired before anything else is launched."""
-        levels = self._levels()
-        deviations = [*self.earlier_deviations]
-        for level in levels:
-            launches = self._launches(level)
-            deviations += (launches - middle(launches)).tolist() if len(launches) > 1 else []
+        deviations = [*self.earlier_deviations, *self.levels.deviations()]
         # Where the step is known to exist, the pairs need only tell whether it is here.
-        first_look = max(2, self.repeats) if self.is_bisection else LOOKS[0]
+        first_look = max(FEWEST_PAIRS, self.repeats) if self.is_bisection else LOOKS[0]
         self.tests[span] = StepTest(
-            span, ratio, self.better, self.tolerance, self.sigma, deviations, first_look
+            span, ratio, self.better, self.tolerance, self.levels.sigma, deviations, first_look
         )
 
     def add(self, group: tuple[int, ...], launched: Launched) -> None:
@@ -163,6 +143,7 @@ class Survey:
             self.add_values(at, launched.get(at) or [None])
 
     def add_values(self, at: int, values: Iterable[float | None]) -> None:
+        vars(self).pop("levels", None)
         for value in values:
             if value is None:
                 self.failures[at] += 1
@@ -173,70 +154,32 @@ class Survey:
 
     def open_steps(self) -> dict[Span, float | None]:
         """Returns the gaps between levels that no pairs have settled, each with its ratio."""
-        steps, scale = {}, self._scale()
-        for before, after in pairwise(self._levels()):
-            old, new = (centre(self._launches(each), self.sigma) for each in (before, after))
-            span, test = (before[-1], after[0]), self.tests.get((before[-1], after[0]))
-            is_worse = (new - old) * worse_sign(self.better) > 0
-            if not (test and test.result) and (is_worse or not self.is_bisection):
-                steps[span] = scale.ratio(new - old, self.level_at(span[0]))
+        steps, levels = {}, self.levels
+        for number, (before, after) in enumerate(pairwise(levels.commits)):
+            span = before[-1], after[0]
+            shift = levels.centres[number + 1] - levels.centres[number]
+            is_settled = span in self.tests and self.tests[span].result
+            if not is_settled and (shift * worse_sign(self.better) > 0 or not self.is_bisection):
+                steps[span] = levels.scale.ratio(shift, levels.value(number))
         return steps
-
-    def level_at(self, at: int) -> float:
-        level = next(each for each in self._levels() if each[-1] >= at)
-        return middle(np.concatenate([self.values[each] for each in level]))
 
     def _singles(self, steps: Iterable[Span]) -> Wanted:
         """Asks first for more of a level that may be a fluke, and then for each gap's middle."""
-        level_of = {at: level for level in self._levels() for at in level}
+        lacking = {
+            at: _LAUNCHES_OF_A_LEVEL - len(launches)
+            for commits, launches in zip(self.levels.commits, self.levels.launches, strict=True)
+            for at in commits
+            if at not in self.unmeasurable
+        }
         wanted: Wanted = {}
         for span in steps:
-            thin = {
-                (at,): lacking
-                for at in span
-                if at not in self.unmeasurable
-                if (lacking := _LAUNCHES_OF_A_LEVEL - sum(len(self.values[c]) for c in level_of[at]))
-                > 0
-            }
+            thin: Wanted = {(at,): lacking[at] for at in span if lacking.get(at, 0) > 0}
             midway = Range(*span, self.unmeasurable).next_to_try()
             wanted |= thin or ({} if midway is None else {(midway,): self.repeats})
         return wanted
 
-    @property
-    def _least(self) -> float:
-        known = size_of(self.known_ratio)
-        part = known * _SMALLEST_PART if math.isfinite(known) else 0
-        return max(math.log1p(tolerance_or_default(self.tolerance)), part, 1e-9)
-
-    def _levels(self) -> list[list[int]]:
-        """Merges neighbouring commits, the most alike first, until all levels differ clearly."""
-        scaled, sigma = self._scaled(), self.sigma
-        levels, launches = [[at] for at in scaled], list(scaled.values())
-        centres = [centre(each, sigma) for each in launches]
-        while len(levels) > (2 if self.is_bisection else 1):
-            counts = np.array([len(each) for each in launches])
-            errors = sigma * np.sqrt(1 / counts[1:] + 1 / counts[:-1] + WANDER**2)
-            strengths = np.abs(np.diff(centres)) / np.maximum(_ERRORS * errors, self._least)
-            weakest = int(strengths.argmin())
-            if strengths[weakest] >= 1:
-                break
-            levels[weakest] += levels.pop(weakest + 1)
-            launches[weakest] = np.concatenate([launches[weakest], launches.pop(weakest + 1)])
-            centres[weakest : weakest + 2] = [centre(launches[weakest], sigma)]
-        return levels
-
-    def _launches(self, commits: Iterable[int]) -> Floats:
-        return self._scale()(np.concatenate([self.values[at] for at in commits]))
-
-    def _scaled(self) -> dict[int, Floats]:
-        scale = self._scale()
-        return {at: scale(np.array(self.values[at])) for at in sorted(self.values)}
-
-    def _scale(self) -> Scale:
-        return Scale(np.concatenate(list(self.values.values())))
-
 
 def coarse_grid(count: int) -> list[int]:
-    """Picks about 2.5 √count of that many commits, evenly, with the first and the last."""
-    gaps = math.ceil((count - 1) / math.ceil(math.sqrt(count) / 2.5))
+    """Picks about 3 √count of that many commits, evenly, with the first and the last."""
+    gaps = math.ceil((count - 1) / math.ceil(math.sqrt(count) / 3))
     return sorted({round(at * (count - 1) / max(gaps, 1)) for at in range(gaps + 1)})
