@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from scalewatch.analysis.paired import LOOKS, compare
+from scalewatch.analysis.paired import COMPARISON_LOOKS, compare
 from scalewatch.analysis.verdicts import judge, noise
 
 SERIES = 200
@@ -24,8 +24,8 @@ def merge_one_series(random, draw, ratio):
     history = draw(random, 30)
     if not judge(history, ratio * draw(random, 1)).suspect:
         return "unchanged", 0
-    old, new = draw(random, LOOKS[-1]), ratio * draw(random, LOOKS[-1])
-    for pairs in LOOKS:
+    old, new = draw(random, COMPARISON_LOOKS[-1]), ratio * draw(random, COMPARISON_LOOKS[-1])
+    for pairs in COMPARISON_LOOKS:
         found = compare(old[:pairs], new[:pairs], series_count=SERIES, noise=noise(history))
         if found.outcome != "inconclusive":
             break
@@ -54,11 +54,12 @@ def test_a_ten_percent_slowdown_in_one_series_is_reported(draw):
     assert reported >= 0.95
 
 
-def test_twofold_is_decided_at_the_first_look_on_a_noisy_machine():
+def test_twofold_is_decided_by_the_second_look_despite_a_wild_launch_on_a_noisy_machine():
     random = np.random.default_rng(0)
     for _ in range(50):
-        old, new = np.exp(random.normal(0, 0.08, (2, LOOKS[0])))
-        old[random.integers(LOOKS[0])] *= 3
+        old, new = np.exp(random.normal(0, 0.08, (2, 12)))
+        assert compare(old[:6], 2 * new[:6]).outcome == "regressed"
+        old[random.integers(6)] *= 3
         assert compare(old, 2 * new).outcome == "regressed"
 
 
@@ -66,8 +67,8 @@ def test_twofold_is_decided_at_the_first_look_on_a_noisy_machine():
 def test_half_as_slow_again_is_confirmed_within_the_looks_on_a_very_noisy_machine(sigma, least):
     random, confirmed = np.random.default_rng(0), []
     for _ in range(100):
-        old, new = np.exp(random.normal(0, sigma, (2, LOOKS[-1])))
-        looks = (compare(old[:n], 1.5 * new[:n], series_count=10).outcome for n in LOOKS)
+        old, new = np.exp(random.normal(0, sigma, (2, COMPARISON_LOOKS[-1])))
+        looks = (compare(old[:n], 1.5 * new[:n], series_count=10).outcome for n in COMPARISON_LOOKS)
         confirmed.append(next((o for o in looks if o != "inconclusive"), None) == "regressed")
     assert np.mean(confirmed) >= least
 
@@ -115,7 +116,7 @@ def test_a_noisy_history_outweighs_launches_that_happen_to_agree():
     ],
 )
 def test_constant_figures_are_decided_at_the_first_look(old, new, better, outcome, ratio):
-    found = compare([old] * LOOKS[0], [new] * LOOKS[0], better=better)
+    found = compare([old] * COMPARISON_LOOKS[0], [new] * COMPARISON_LOOKS[0], better=better)
     assert (found.outcome, found.ratio) == (outcome, pytest.approx(ratio))
 
 

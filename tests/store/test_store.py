@@ -40,7 +40,7 @@ def test_records_come_back_as_they_went_in(store):
 def test_renaming_a_record_type_would_hide_its_table():
     assert {table_name(kind) for kind in RECORD_TYPES if schema_of(kind)} >= {
         *("measurement", "launch", "job", "build", "run", "commit", "imported_commit", "head"),
-        *("verdict", "finding", "delivery", "tune_answer"),
+        *("verdict", "finding", "change_check", "delivery", "tune_answer"),
     }
 
 

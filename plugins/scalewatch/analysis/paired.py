@@ -23,8 +23,8 @@ from scalewatch.model.records import Outcome
 LOOKS = (3, 5, 8, 12, 24)
 """Pairs measured in all after each job, for as long as they leave a series undecided."""
 FEWEST_PAIRS = 2
-PAIRS_WITHOUT_HISTORY = 6
-"""Fewer cannot tell a change in one of several series from launches that flip between speeds."""
+COMPARISON_LOOKS = (6, 12, 24)
+"""Without any history, fewer pairs cannot tell a change from launches that flip between speeds."""
 FALSE_ALARM_RATE = 0.01
 """The chance of a false alarm in a whole run: over its series, and over the looks at each."""
 
@@ -111,7 +111,7 @@ def compare(
     changed = _rules_out(estimate, tail, least) and (
         chance_of_flips(first, second, shift, finite(deviations)) <= rate / 3
     )
-    if paired and not changed:
+    if paired and not changed and len(after) > COMPARISON_LOOKS[0]:
         for proof in (ranks, RankEstimate.of_samples(first, second)):
             if proof.reaches(tail) and _rules_out(proof, tail, least):
                 changed, shift, (low, high) = True, proof.shift, proof.bounds(_MISS_RATE)
@@ -163,7 +163,7 @@ def _against_history(points: Floats, launches: Floats) -> _Estimate:
     estimate = _two_samples(points, launches, None)
     sigma = spread(points - middle(points))
     luck = max(sigma**2 - spread(launches - middle(launches)) ** 2, (WANDER * sigma) ** 2)
-    jobs = 1 + sum(len(launches) > look for look in LOOKS[:-1])
+    jobs = 1 + sum(len(launches) > look for look in COMPARISON_LOOKS[:-1])
     return replace(estimate, error=math.sqrt(estimate.error**2 + luck / jobs))
 
 

@@ -51,7 +51,7 @@ class Inquiry:
         return replace(judged, suspect=judged.suspect or self._are_all_slow([value]))
 
     def _are_all_slow(self, launches: Values) -> bool:
-        """Tells whether none is at the history's best speed, so that a slow mode may hide a step."""
+        """Tells whether none is at the history's best speed: a slow mode may hide a step."""
         new = finite(launches)
         if not (self.has_history and len(new)):
             return False
@@ -79,7 +79,9 @@ class Inquiry:
         """Judges paired launches. Where they show no difference, the history may clear the new."""
         found = self._compare(old, new, paired=True)
         undecided = found.outcome == "inconclusive" and not found.shows_a_difference
-        return replace(found, outcome="unchanged") if undecided and self.is_cleared_by(new) else found
+        return (
+            replace(found, outcome="unchanged") if undecided and self.is_cleared_by(new) else found
+        )
 
     def compare_with_history(self, launches: Values) -> Comparison:
         return self._compare(self._level, launches, paired=False)
@@ -126,4 +128,6 @@ def failures_needed(failed: int, launches: int, case_count: int = 1) -> int:
     """Returns how many failures in a row are no chance, after `failed` of `launches` were."""
     rate = (failed + 1) / (launches + _PRIOR_LAUNCHES)
     level = _FAILURE_FALSE_ALARMS / (case_count if failed else 1)
-    return next((count for count in range(3, _MOST_FAILURES) if rate**count <= level), _MOST_FAILURES)
+    return next(
+        (count for count in range(3, _MOST_FAILURES) if rate**count <= level), _MOST_FAILURES
+    )

@@ -67,7 +67,9 @@ class StepTest:
         )
         if found.outcome == "inconclusive" and self._is_ruled_out(found):
             found = Comparison("unchanged", found.ratio, found.low, found.high)
-        is_lost = len(self.new) >= LOOKS[0] and not (len(finite(self.old)) and len(finite(self.new)))
+        is_lost = len(self.new) >= LOOKS[0] and not (
+            len(finite(self.old)) and len(finite(self.new))
+        )
         if found.outcome != "inconclusive" or is_lost or not self.wanted():
             self.result = found
 

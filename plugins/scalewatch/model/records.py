@@ -171,6 +171,8 @@ class VerdictRecord(Series):
     high: float | None = None
     """The ratio's interval, where further launches decided."""
     launches: int = 1
+    failure_rate: float | None = None
+    """Of a case that failed and then passed: the share of its recent launches that failed."""
     source: str | None = None
     new_level: bool = False
     """The baseline moves here: the change is confirmed, or the environment changed."""
@@ -203,6 +205,10 @@ class Finding:
     good_commit: str | None
     culprits: tuple[str, ...] = ()
     """One commit; several until bisected or where some could not be measured; or none."""
+    shares: tuple[float, ...] = ()
+    """Where each of several culprits was confirmed, its part of the change."""
+    gradual: bool = False
+    """Several merges passed before it showed. `commit` and `ratio` follow it as it grows."""
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
@@ -224,6 +230,31 @@ class Finding:
     """The run that saw it recover."""
     recorded_at: datetime
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The commits that are known to be culprits, and not only candidates."""
+        return self.culprits if self.shares or len(self.culprits) == 1 else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeCheck(Series):
+    """What paired launches said of a change that the history suggested. It alerts nobody."""
+
+    run_id: str
+    base: str | None
+    commit: str | None
+    """The change was looked for after `base`, up to this commit."""
+    outcome: Outcome
+    ratio: float | None
+    low: float | None = None
+    high: float | None = None
+    before: float | None = None
+    after: float | None = None
+    """The levels, where the check also found the change's exact commit."""
+    gradual: bool = False
+    """A merge was held against the last accepted level, which stays where it was."""
+    recorded_at: datetime
+
 
 @dataclass(frozen=True, kw_only=True)
 class BisectionRecord:
@@ -233,6 +264,8 @@ class BisectionRecord:
     run_id: str
     culprits: tuple[str, ...] = ()
     """One commit; several where some could not be measured; none where the ends do not differ."""
+    shares: tuple[float, ...] = ()
+    """Where each of several culprits was confirmed, its part of the change."""
     good_commit: str | None = None
     benchmark: str | None = None
     metric: str | None = None

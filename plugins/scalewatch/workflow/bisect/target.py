@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from scalewatch.analysis.paired import LOOKS
+from scalewatch.analysis.paired import COMPARISON_LOOKS
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement, VerdictRecord
@@ -73,7 +73,9 @@ def find_regression(
     assert run.base
     verdicts = []
     for number, job in enumerate(jobs):
-        launches = interleave(launches_of(run.study, run.commit, job.cases), run.base, LOOKS[0])
+        launches = interleave(
+            launches_of(run.study, run.commit, job.cases), run.base, COMPARISON_LOOKS[0]
+        )
         rows = yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
         assessments = assess(StudyResults(Store(run.home), run.study), run, rows)
         settled = yield from settle(run, job, assessments, rows)

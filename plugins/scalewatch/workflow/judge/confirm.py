@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from scalewatch.analysis.paired import LOOKS
+from scalewatch.analysis.paired import COMPARISON_LOOKS
 from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
@@ -70,7 +70,7 @@ def settle(
     subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in pending})
     settled: list[Assessment] = []
     rows = list(first_look)
-    for done, pairs in pairwise((0, *LOOKS)):
+    for done, pairs in pairwise((0, *COMPARISON_LOOKS)):
         if pending and (done or not first_look):
             launches = _further_launches(run, job, pending, pairs - done)
             name = digest(job.key, subjects, pairs)

@@ -19,9 +19,9 @@ def measure_job(run: Run, job: PlannedJob) -> Steps:
 def measuring_order(run: Run, job: PlannedJob) -> Order:
     launches = launches_of(run.study, run.commit, job.cases)
     if run.base:
-        from scalewatch.analysis.paired import LOOKS  # Only comparisons pay for numpy.
+        from scalewatch.analysis.paired import COMPARISON_LOOKS  # Only comparisons pay for numpy.
 
-        launches = interleave(launches, run.base, LOOKS[0])
+        launches = interleave(launches, run.base, COMPARISON_LOOKS[0])
     return Order(
         name=job.key,
         purpose=run.purpose,

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from pydantic import TypeAdapter
 
-from scalewatch.analysis.paired import LOOKS, compare
+from scalewatch.analysis.paired import COMPARISON_LOOKS, compare
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Case
@@ -34,7 +34,7 @@ def compare_at(run: Run, key: str) -> Steps:
     cases = list(job.cases)
     rows: list[Measurement] = []
     verdicts: list[VerdictRecord] = []
-    for done, pairs in pairwise((0, *LOOKS)):
+    for done, pairs in pairwise((0, *COMPARISON_LOOKS)):
         try:
             rows += yield from launch_beside(
                 run,
