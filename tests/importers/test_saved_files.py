@@ -157,7 +157,7 @@ def places(value):
 @settings(suppress_health_check=[HealthCheck.too_slow])
 @given(data=st.data())
 def test_any_value_anywhere_in_json_gives_sound_rows_or_a_clear_error(format, data):
-    document = json.loads(CLEAN[format])
+    document = json.loads(CLEAN[format].removeprefix("window.BENCHMARK_DATA ="))
     choices = list(places(document))
     owner, key = choices[data.draw(st.integers(0, len(choices) - 1))]
     owner[key] = data.draw(JSON_VALUES)

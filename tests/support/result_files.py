@@ -83,6 +83,65 @@ def mlperf(seconds=600.5, *, nodes=1, status="success", start=0):
     )
 
 
+IMB = """\
+# Date                  : Mon Mar  2 10:00:00 2026
+# Benchmarking Sendrecv
+# #processes = 2
+# ( 2 additional processes waiting in MPI_Barrier)
+       #bytes #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]   Mbytes/sec
+         1000          100         8.00        10.00         9.00       200.00
+
+# Benchmarking Sendrecv
+# #processes = 4
+       #bytes #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]   Mbytes/sec
+         1000          100        16.00        20.00        18.00       100.00
+"""
+
+NCCL = """\
+#  Rank  0 Group  0 Pid 11 on  a device  0 [0x07] NVIDIA H100
+#  Rank  1 Group  0 Pid 12 on  a device  1 [0x0a] NVIDIA H100
+#  Rank  2 Group  0 Pid 11 on  b device  0 [0x07] NVIDIA H100
+#  Rank  3 Group  0 Pid 12 on  b device  1 [0x0a] NVIDIA H100
+#     size  count   type  redop  root   time  algbw  busbw #wrong   time  algbw  busbw #wrong
+#      (B)                              (us) (GB/s) (GB/s)          (us) (GB/s) (GB/s)
+    400000 100000  float    sum    -1  100.0   4.00   6.00      0  200.0   2.00   3.00      0
+# Out of bounds values : 0 OK
+"""
+
+HPL = """\
+- The following scaled residual check will be computed:
+T/V                N    NB     P     Q               Time                 Gflops
+WR11C2R4       30000   192     2     3              90.00             2.0000e+02
+HPL_pdgesv() start time Mon Mar  2 10:00:00 2026
+||Ax-b||_oo/(eps*(||A||_oo*||x||_oo+||b||_oo)*N)=   3.0e-03 ...... PASSED
+"""
+
+STREAM = """\
+Array size = 1000000 (elements), Offset = 0 (elements)
+Number of Threads counted = 4
+Function    Best Rate MB/s  Avg time     Min time     Max time
+Triad:          12000.0     0.002500     0.002000     0.003000
+Solution Validates: avg error less than 1.000000e-13 on all three arrays
+"""
+
+REFRAME = """\
+job_completion_time|info|num_tasks|num_tasks_per_node|rate_value|rate_unit|time_value|time_unit
+2026-03-02T10:00:00|Solve %tasks=8 %n=5 /0a1b2c3d @site:cpu+gnu|8|4|2.5|GB/s|250|ms
+"""
+
+
+def data_js(*benches, tool="cargo"):
+    benches = benches or [("sort", 250, "ns/iter")]
+    entry = {
+        "commit": {"id": COMMIT, "timestamp": "2026-03-01T12:00:00Z"},
+        "date": 1_800_000_000_000,
+        "tool": tool,
+        "benches": [dict(zip(("name", "value", "unit"), each, strict=True)) for each in benches],
+    }
+    data = {"lastUpdate": 1, "entries": {"Suite": [entry]}}
+    return f"window.BENCHMARK_DATA = {json.dumps(data, indent=2)}"
+
+
 TABLE = """\
 benchmark,nodes,date,time (ms)
 Größe,1,2026-03-01,1250.5
@@ -94,7 +153,13 @@ CLEAN = {
     "asv": json.dumps(asv(), indent=2),
     "google-benchmark": json.dumps(google_benchmark(), indent=2),
     "hyperfine": json.dumps(hyperfine(), indent=2),
+    "github-action-benchmark": data_js(),
     "osu": OSU,
+    "imb": IMB,
+    "nccl-tests": NCCL,
+    "hpl": HPL,
+    "stream": STREAM,
+    "reframe": REFRAME,
     "mlperf": mlperf(),
     "perun": json.dumps(PERUN, indent=2),
     "paddle": "[9.0]\n[8.0]\n[2.5]\n[3.5]\n",

@@ -65,6 +65,14 @@ def parse_number(text: str, mark: str | None = ".") -> float:
     raise ValueError(f'"{text[:40]}" is not a number')
 
 
+def logged_number(text: str) -> float:
+    """Reads a number that a program printed, or gives NaN."""
+    try:
+        return parse_number(text, decimal_mark([text]) or ".")
+    except ValueError:
+        return math.nan
+
+
 def parse_whole_number(text: str, mark: str | None = ".", *, least: int = 1) -> int:
     number = parse_number(text, decimal_mark([text]) or mark)
     if not (number.is_integer() and least <= number < 2**31):
@@ -89,6 +97,13 @@ def parse_date(text: str, *, day_first: bool | None = None, format: str | None =
         raise ValueError(f'"{text[:40]}" is not a date; write it like 2026-03-01 14:00') from None
     except date_parser.UnknownTimezoneWarning:
         raise ValueError(f'"{text}" names a time zone; write its offset, such as +01:00') from None
+
+
+def date_or_none(text: str) -> datetime | None:
+    try:
+        return parse_date(text)
+    except ValueError:
+        return None
 
 
 def _any_date(text: str, day_first: bool | None) -> datetime:

@@ -15,6 +15,10 @@ from scalewatch.model.errors import InputError
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r"^[ \t]*+((?:\[\s*+)*+\{\s*+\"|(?:\[\s*+){20})", re.MULTILINE)
 _NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++)++', re.DOTALL)
+# printf's spellings of numbers that are not finite, which JSON lacks.
+_C_NUMBER = r"(?:-?nan(?:\(ind\))?|-NaN|-?inf)(?=\s*[,\]}])"
+_MAY_HOLD_C_NUMBERS = re.compile(r"nan\b|-NaN|inf\b")
+_STRING_OR_C_NUMBER = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_C_NUMBER}')
 _SEPARATOR = re.compile(r"[\s,:]*")
 
 
@@ -83,6 +87,10 @@ class Node:
             raise self.error(f"should be zero or more, not {self._shown()}")
         return number
 
+    def reading(self) -> float:
+        """Reads a measured amount. One that is not finite gives NaN, and spares the file."""
+        return self.amount() if math.isfinite(self.number()) else math.nan
+
     def samples(self, factor: float = 1) -> tuple[float, ...]:
         """Reads a list of numbers, or none if it was thinned out or holds anything else."""
         values = self.value if isinstance(self.value, list) else []
@@ -139,10 +147,16 @@ class Node:
 def find_documents(label: str, text: str) -> list[Node]:
     """Finds each object, or list of objects, that starts a line."""
     nodes, end = [], 0
+    if _MAY_HOLD_C_NUMBERS.search(text):
+        text = _STRING_OR_C_NUMBER.sub(_as_python_spells_it, text)
     while start := _START.search(text, end):
         value, end = decode_json(label, text, start.start(1))
         nodes.append(Node(value, JsonDocument(label, text, start.start(1))))
     return nodes
+
+
+def _as_python_spells_it(found: re.Match[str]) -> str:
+    return found[1] or ("NaN" if "nan" in found[0].lower() else "Infinity")
 
 
 def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tuple[Any, int]:

@@ -1,5 +1,6 @@
 """What a reader is told, and what it finds."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -64,6 +65,29 @@ class ImportedFigure:
     measured_at: datetime | None = None
     nodes: int | None = None
     ranks: int | None = None
+    threads: int | None = None
     device: str | None = None
+    devices_per_node: int | None = None
     cluster: str | None = None
     testbed: str | None = None
+
+
+def failed(error: str, **fields: Any) -> ImportedFigure:
+    return ImportedFigure(value=None, status="failed", error=error, **fields)
+
+
+def measured(metric: str, value: float, unit: str, **fields: Any) -> ImportedFigure:
+    """Makes a figure that fails nothing else where the file gives no finite number for it."""
+    figure = ImportedFigure(metric=metric, value=value, unit=unit, **fields)
+    if not math.isfinite(value):
+        figure.value, figure.status = None, "skipped"
+        figure.error = f"the file gives no finite number for {metric}"
+    return figure
+
+
+def namesake_params(name: str, number: int, notes: list[str]) -> dict[str, Any]:
+    """Tells apart cases that differ in nothing but their order. The first keeps its key."""
+    note = f'several benchmarks are named "{name}", and are told apart only by their order'
+    if number > 1 and note not in notes:
+        notes.append(note)
+    return {"namesake": number} if number > 1 else {}

@@ -13,13 +13,19 @@ from scalewatch.importers.tables.grids import find_header, is_parquet
 from scalewatch.importers.tables.reader import read_table
 from scalewatch.importers.tools import (
     asv,
+    github_action_benchmark,
     google_benchmark,
+    hpl,
     hyperfine,
+    imb,
     mlperf,
+    nccl_tests,
     osu,
     paddle,
     perun,
     pytest_benchmark,
+    reframe,
+    stream,
 )
 from scalewatch.model.errors import InputError
 
@@ -36,6 +42,12 @@ class Reader(Protocol):
 READERS: dict[str, Reader] = {
     "mlperf": mlperf,
     "osu": osu,
+    "github-action-benchmark": github_action_benchmark,
+    "imb": imb,
+    "nccl-tests": nccl_tests,
+    "hpl": hpl,
+    "stream": stream,
+    "reframe": reframe,
     "pytest-benchmark": pytest_benchmark,
     "asv": asv,
     "google-benchmark": google_benchmark,

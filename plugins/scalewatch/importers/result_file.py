@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +58,15 @@ class ResultFile:
     def documents(self) -> list[Node]:
         """Finds the JSON in it, whatever lines stand around that."""
         return find_documents(self.label, self.log)
+
+    @property
+    def is_output(self) -> bool:
+        """Says whether it is one launch's output, whose placement is known."""
+        return self.path is None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yields the log's lines with their numbers, stripped."""
+        return enumerate(map(str.strip, self.log.split("\n")), 1)
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.label}:{line}: {cause}")

@@ -29,7 +29,7 @@ _ANY_CASE = {
     **{
         f"{prefix}flop{ending}": (1000.0**power, "GFLOP/s")
         for power, prefix in enumerate(["", *"kmgtp"], -3)
-        for ending in ("s", "/s", "s/s", "/sec")
+        for ending in ("s", "/s", "s/s", "/sec", "s/sec", "s/second", "s/seconds")
     },
     **dict.fromkeys(["j", "joule", "joules"], (1.0, "J")),
     **dict.fromkeys(["w", "watt", "watts"], (1.0, "W")),

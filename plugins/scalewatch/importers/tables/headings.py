@@ -94,8 +94,8 @@ def lay_out(headings: list[str], options: Options) -> Layout:
             raise InputError(f'two columns are headed "{headings[index]}"')
         if meaning and meaning not in chosen:
             chosen[meaning] = index
-        elif headings[index].lower().startswith("param_"):
-            params[headings[index][len("param_") :]] = index
+        elif param := _param_name(headings[index]):
+            params[param] = index
     if "launch_id" not in chosen and "cause" not in options.columns:
         chosen.pop("cause", None)  # Other people's tables mean something else by it.
     values = _value_columns(headings, chosen, metrics)
@@ -109,6 +109,13 @@ def lay_out(headings: list[str], options: Options) -> Layout:
         if index not in taken and not _SAYS_NOTHING_OF_THE_CASE.fullmatch(plain(heading))
     ]
     return Layout(found, values, params, unexplained)
+
+
+def _param_name(heading: str) -> str | None:
+    """Reads `size` from `param_size`, `PARAM_SIZE` or `Param Size`, and `N` from `param_N`."""
+    if heading.startswith("param_"):
+        return heading.removeprefix("param_")
+    return plain(heading).removeprefix("param_") if plain(heading).startswith("param_") else None
 
 
 def _value_columns(

@@ -1,6 +1,7 @@
 """asv's result files, in both versions of their format."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -120,12 +121,22 @@ def _figures(
 
 
 def _cases(params: Node, names: tuple[str, ...]) -> list[dict[str, Any]]:
-    axes = [[_parameter(value.text()) for value in axis.elements()] for axis in params.elements()]
+    axes = [_axis([value.text() for value in axis.elements()]) for axis in params.elements()]
     if math.prod(map(len, axes)) > MAX_COMBINATIONS:
         raise params.error(f"has more combinations than the limit of {MAX_COMBINATIONS:,}")
     if len(names) != len(axes):
         names = tuple(f"param{number + 1}" for number in range(len(axes)))
     return [dict(zip(names, values, strict=True)) for values in product(*axes)]
+
+
+def _axis(texts: list[str]) -> list[Any]:
+    """Reads a parameter's values, and numbers the objects that differ only in their address."""
+    seen: Counter[str] = Counter()
+    values = []
+    for value in map(_parameter, texts):
+        seen[repr(value)] += 1
+        values.append(value if seen[repr(value)] == 1 else f"{value} ({seen[repr(value)]})")
+    return values
 
 
 _parameter = lru_cache(maxsize=4096)(parse_repr)

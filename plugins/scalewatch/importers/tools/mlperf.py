@@ -8,7 +8,10 @@ from scalewatch.importers.figures import ImportedFigure
 from scalewatch.importers.result_file import ResultFile
 
 _MARKER = re.compile(r":::MLLOG\s*(?=\{)", re.IGNORECASE)
-_WANTED = re.compile(r"run_start|run_stop|submission_(benchmark|platform)", re.IGNORECASE)
+_WANTED = re.compile(
+    r"run_start|run_stop|submission_(benchmark|platform)|number_of_(nodes|ranks)|accelerators_per_node",
+    re.IGNORECASE,
+)
 _PLATFORM = re.compile(r"(?:([1-9]\d{0,5})\s*x\s*)?(.*)", re.IGNORECASE | re.DOTALL)
 _TRAINING_SRUN = re.compile(r"--ntasks=(\d{1,8}) --ntasks-per-node=(\d{1,4})\b")
 
@@ -29,7 +32,7 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
             runs[-1] = (runs[-1][0], event)
         elif key == "run_stop" and not runs:
             raise event["key"].error("is run_stop, but the log has no run_start before it")
-        elif key.startswith("submission_"):
+        elif key.startswith(("submission_", "number_of_", "accelerators_")):
             said[key] = event["value"].text().strip()
     figures = [_timed(start, stop) for start, stop in runs]
     if not figures and recognises(file):
@@ -37,6 +40,7 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
     for figure in figures:
         figure.name = said.get("submission_benchmark", "")
         _place(figure, said.get("submission_platform", ""), file)
+        _place_as_stated(figure, said, file)
         yield figure
 
 
@@ -80,3 +84,17 @@ def _place(figure: ImportedFigure, platform: str, file: ResultFile) -> None:
     srun = _TRAINING_SRUN.search(file.log)
     if srun and not file.options.ranks and int(srun[1]) == (figure.nodes or 0) * int(srun[2]):
         figure.ranks = int(srun[1]) or None
+
+
+def _place_as_stated(figure: ImportedFigure, said: dict[str, str], file: ResultFile) -> None:
+    """Sets the placement from the counts that MLPerf HPC's logs have."""
+
+    def count(key: str) -> int | None:
+        return int(said[key]) or None if re.fullmatch(r"\d{1,8}", said.get(key, "")) else None
+
+    figure.nodes = count("number_of_nodes") or figure.nodes
+    figure.ranks = count("number_of_ranks") or figure.ranks
+    if accelerators := count("accelerators_per_node"):
+        is_amd = re.search(r"instinct|mi\d{3}", said.get("submission_platform", ""), re.IGNORECASE)
+        figure.device = file.options.device or ("rocm" if is_amd else "cuda")
+        figure.devices_per_node = accelerators if figure.device != "cpu" else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from scalewatch.importers.cells import decimal_mark, parse_number
-from scalewatch.importers.figures import ImportedFigure
+from scalewatch.importers.figures import ImportedFigure, measured
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.model.units import base_unit, likely_better
 
@@ -52,7 +52,7 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
 
 def _tables(file: ResultFile) -> list[_Table]:
     tables: list[_Table] = []
-    for number, line in enumerate(map(str.strip, file.log.split("\n")), 1):
+    for number, line in file.lines():
         if title := _TITLE.match(line):
             tables.append(_Table(" ".join(title[1].split()), number))
         elif not tables:
@@ -69,7 +69,8 @@ def _tables(file: ResultFile) -> list[_Table]:
 
 
 def _headings(line: str) -> list[str]:
-    if not line.startswith("#") or ":" in line or len(line) > 500:
+    # osu_ibarrier has no column of sizes, and leaves out the # with it.
+    if not line.lower().startswith(("#", "overall(")) or ":" in line or len(line) > 500:
         return []
     headings = [heading.lower() for heading in _HEADING.findall(line.lstrip("# \t"))]
     return headings if any(re.search(r"\(\w?s\)|/s", heading) for heading in headings) else []
@@ -104,12 +105,12 @@ def _figures(table: _Table, row: dict[str, str]) -> Iterator[ImportedFigure]:
         metric = re.sub(r"\W+", "_", label.strip(" ."))
         metric = _METRICS.get(metric, metric)
         factor, unit = base_unit(bracketed or label)
-        figure = ImportedFigure(
+        figure = measured(
+            metric,
+            parse_number(cell, decimal_mark([cell]) or ".") * factor,
+            unit,
             name=table.test,
             params=dict(params),
-            metric=metric,
-            value=parse_number(cell, decimal_mark([cell]) or ".") * factor,
-            unit=unit,
             better="higher" if metric == "overlap" else likely_better(metric, unit),
         )
         if is_wrong:
