@@ -1,0 +1,104 @@
+"""What a profiled launch leaves beside each case's result. All seconds are per timed call."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from scalewatch.probe.files import write_atomically
+
+COMPUTING = "computing"
+IDLE = "idle"
+"""Blocked outside MPI: asleep, or waiting for a file."""
+EXCHANGING = "exchanging"
+"""In a routine of MPI or torch.distributed, whether moving data or waiting for it."""
+PACKING = "packing"
+"""In mpi4py but outside MPI, as when pickling."""
+FINISHED_EARLY = "finished early"
+"""Waiting for the slowest rank at the end of the timed region."""
+DESCHEDULED = "descheduled"
+"""Ready to run, while something else had the core."""
+UNSEEN = "unseen"
+
+LIBRARY, STUDY, CODE = range(3)
+"""Whose a frame is. A place is the innermost frame of the highest of these on its stack."""
+
+
+class Frame(NamedTuple):
+    function: str
+    file: str = ""
+    line: int = 0
+    owner: int = LIBRARY
+
+
+class Site(NamedTuple):
+    """One activity in one function. It holds no line, so it is the same from commit to commit."""
+
+    activity: str
+    function: str = ""
+    file: str = ""
+
+
+class Stack(NamedTuple):
+    site: Site
+    line: int = 0
+    inside: str = ""
+    """The library call or MPI routine beneath the site."""
+    frames: tuple[Frame, ...] = ()
+    """Outermost first."""
+
+
+class Traffic(NamedTuple):
+    """A rank's use of one MPI routine, as the mean over the ranks."""
+
+    calls: float
+    bytes: float | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    ranks: int
+    seconds: float
+    """Of the slowest rank."""
+    sites: dict[Site, list[float]]
+    """Each rank's seconds. In a large launch, minor sites have only their mean."""
+    stacks: dict[Stack, float]
+    """The mean over the ranks."""
+    traffic: dict[str, Traffic]
+    blind_spots: list[str]
+    """What the profiler could not see, and why."""
+
+    def to_bytes(self) -> bytes:
+        pairs = {"sites": list(self.sites.items()), "stacks": list(self.stacks.items())}
+        return gzip.compress(json.dumps({**vars(self), **pairs}).encode(), 6)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Profile:
+        data = json.loads(gzip.decompress(content))
+        data["sites"] = {Site(*site): seconds for site, seconds in data["sites"]}
+        data["stacks"] = {
+            Stack(Site(*site), line, inside, tuple(Frame(*frame) for frame in frames)): seconds
+            for (site, line, inside, frames), seconds in data["stacks"]
+        }
+        data["traffic"] = {name: Traffic(*each) for name, each in data["traffic"].items()}
+        return cls(**data)
+
+
+def write_profile(launch_folder: Path, case: int, profile: Profile) -> None:
+    write_atomically(_file(launch_folder, case), profile.to_bytes())
+
+
+def read_profile(launch_folder: Path, case: int) -> Profile | None:
+    """Reads the profile of the case with this number. None if it is missing or damaged."""
+    try:
+        return Profile.from_bytes(_file(launch_folder, case).read_bytes())
+    except (OSError, EOFError, ValueError, zlib.error):
+        return None
+
+
+def _file(launch_folder: Path, case: int) -> Path:
+    return launch_folder / f"profile-{case:05}.json.gz"
