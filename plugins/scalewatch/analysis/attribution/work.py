@@ -1,0 +1,111 @@
+"""Finds the functions in which ranks compute or idle for longer, or for less long."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalewatch.analysis.attribution.sides import (
+    CERTAIN,
+    LIKELY,
+    Floats,
+    Mask,
+    Side,
+    certainty,
+    change,
+    typical,
+)
+from scalewatch.model.contributions import Kind
+from scalewatch.probe.profiles import COMPUTING, EXCHANGING, FINISHED_EARLY, IDLE, Site
+
+# A change is the late ranks' alone if the other ranks' is less than this part of it.
+_THEIRS_ALONE = 0.4
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A contribution that is not yet narrowed down to a line."""
+
+    kind: Kind
+    sites: tuple[Site, ...]
+    seconds: float
+    ranks: tuple[int, ...] = ()
+
+
+def differences_in_work(old: Side, new: Side, floor: float) -> Iterator[Difference]:
+    """Yields what is clear of the launches' noise, and at least `floor` seconds."""
+    for site in sorted(old.sites | new.sites):
+        if site.activity in (COMPUTING, IDLE):
+            found = _Function(old, new, site).differences(floor)
+            yield from (each for each in found if abs(each.seconds) >= floor)
+
+
+class _Function:
+    def __init__(self, old: Side, new: Side, site: Site) -> None:
+        self._old, self._new, self._site = old, new, site
+        self._before, self._after = old.at(site), new.at(site)
+
+    def differences(self, floor: float) -> Iterator[Difference]:
+        before, after = typical(self._before), typical(self._after)
+        if np.abs(after - before).max() < floor:
+            return
+        at_the_top = after.max() - before.max()
+        sign = np.sign(at_the_top if abs(at_the_top) >= floor else (after - before).mean())
+        late = _late(sign * (after - before))
+        everyone = np.ones_like(self._after, dtype=bool)
+        on_all = self._change_on(everyone)
+
+        if not late.all():
+            chosen = self._late_by_the_other_launches(sign)
+            on_late, on_others = self._change_on(chosen), self._change_on(~chosen)
+            leads = [_mean(s, chosen) - _mean(s, ~chosen) for s in (self._before, self._after)]
+            is_theirs = sign * on_others < _THEIRS_ALONE * sign * on_late
+            clarity = sign * certainty(*leads)
+            if is_theirs and (clarity > CERTAIN or (clarity > 2 and self._is_clear(chosen))):
+                yield self._imbalance(late, on_late)
+                return
+            if clarity > CERTAIN:
+                yield self._imbalance(late, on_late - on_all)
+        if self._is_clear(everyone):
+            yield Difference("idle" if self._site.activity == IDLE else "compute", (self._site,), on_all)
+
+    def _late_by_the_other_launches(self, sign: float) -> Mask:
+        """Picks each pair's late ranks without that pair: among thousands, some are late by luck."""
+        pairs = range(len(self._after))
+        others = [[np.delete(s, pair, axis=0) for s in (self._before, self._after)] for pair in pairs]
+        return np.array([_late(sign * (typical(new) - typical(old))) for old, new in others])
+
+    def _change_on(self, ranks: Mask) -> float:
+        return change(_mean(self._before, ranks), _mean(self._after, ranks))
+
+    def _is_clear(self, ranks: Mask) -> bool:
+        before, after = _mean(self._before, ranks), _mean(self._after, ranks)
+        plain = certainty(before, after)
+        if abs(plain) > CERTAIN or self._site.activity == IDLE:
+            return abs(plain) > CERTAIN
+        # A core's speed varies between launches, but alike for all functions.
+        totals = [_mean(side.doing(COMPUTING), ranks) + 1e-15 for side in (self._old, self._new)]
+        as_share = certainty(before / totals[0], after / totals[1])
+        rest = change(totals[0] - before, totals[1] - after)
+        is_own = abs(change(before, after)) > abs(rest) or abs(plain) > LIKELY
+        return bool(is_own and abs(plain) > 1.5 and np.sign(plain) * as_share > CERTAIN)
+
+    def _imbalance(self, late: Mask, seconds: float) -> Difference:
+        """Leaves out the part that only took the place of the same ranks' waiting."""
+        waits = [
+            side.doing(EXCHANGING, FINISHED_EARLY)[:, late].mean(axis=1)
+            for side in (self._old, self._new)
+        ]
+        if np.sign(seconds) * certainty(*waits) < -CERTAIN:
+            seconds = float(np.sign(seconds) * max(abs(seconds) - abs(change(*waits)), 0))
+        ranks = tuple(np.flatnonzero(late).tolist())
+        return Difference("imbalance", (self._site,), seconds, ranks)
+
+
+def _late(growth: Floats) -> Mask:
+    return np.asarray(growth >= (growth.max() + growth.min()) / 2)
+
+
+def _mean(seconds: Floats, ranks: Mask) -> Floats:
+    """Averages each launch over its own choice of ranks."""
+    return np.asarray((seconds * ranks).sum(axis=1) / np.maximum(ranks.sum(axis=1), 1))
