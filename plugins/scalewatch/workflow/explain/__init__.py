@@ -1,0 +1,1 @@
+"""Says why one commit, variant or placement takes longer than another."""
