@@ -22,7 +22,9 @@ def explain(
     benchmarks: Benchmarks = None,
     nodes: Annotated[
         list[int] | None,
-        option("N", "Only this node count. With one commit, two counts explain the lost efficiency."),
+        option(
+            "N", "Only this node count. With one commit, two counts explain the lost efficiency."
+        ),
     ] = None,
     variants: Annotated[
         tuple[str, str] | None, option("A B", "Explain variant B against variant A.")

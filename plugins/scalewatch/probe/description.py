@@ -12,6 +12,8 @@ GIT_FOLDER = "sources/git"
 """The history of the commits to build: `objects/`, and the rest of a `.git` under each hash."""
 TEMPLATES_FOLDER = "templates"
 """Has a folder for each launch with templates: its filled ones, laid out like the job's files."""
+PROFILER_VARIABLE = "SCALEWATCH_PROFILER"
+"""Is set for profiled ranks: to the sampling library's folder, or to nothing if there is none."""
 PLACES = {"checkout": "\0checkout\0", "prefix": "\0prefix\0"}
 """Marks in a launch's command, variables and templates, for folders that only the node knows."""
 
@@ -66,6 +68,7 @@ class Launch:
     """Globs of the files that a command writes its results to."""
     is_searched: bool = True
     """Whether figures are read from a command's output. If not, less of it is kept."""
+    profiled: bool = False
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ def probe_archive() -> bytes:
         sources["pynvml.py"] = Path(binding.origin)
 
     members = {"__main__.py": _MAIN.encode(), "scalewatch/__init__.py": b""}
+    for file in sorted(package.rglob("*.[ch]")):
+        members[f"scalewatch/probe/{file.relative_to(package).as_posix()}"] = file.read_bytes()
     for name, file in sources.items():
         members[name] = file.read_bytes()
         # Without bytecode every rank compiles each module twice. Other Pythons pass it over.

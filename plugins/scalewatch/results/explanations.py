@@ -7,7 +7,13 @@ from scalewatch.model.records import Explanation
 from scalewatch.model.units import amount
 
 CAUSE_HEADER = ("Cause", "Where", "Inside", "Changed lines", "Per call", "Share")
-TRAFFIC_HEADER = ("MPI routine, per rank and call", "Calls before", "after", "Bytes before", "after")
+TRAFFIC_HEADER = (
+    "MPI routine, per rank and call",
+    "Calls before",
+    "after",
+    "Bytes before",
+    "after",
+)
 
 
 def causes_of(explanation: Explanation) -> list[Contribution]:

@@ -58,7 +58,9 @@ def changed_routines(old: Side, new: Side) -> set[str]:
     return {
         name
         for name in old.traffic.keys() | new.traffic.keys()
-        for before, after in zip(old.traffic.get(name, none), new.traffic.get(name, none), strict=True)
+        for before, after in zip(
+            old.traffic.get(name, none), new.traffic.get(name, none), strict=True
+        )
         if not _POLLS.match(name)
         and not math.isclose(before or 0, after or 0, rel_tol=_SAME_TRAFFIC)
     }

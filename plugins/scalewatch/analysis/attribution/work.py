@@ -67,12 +67,16 @@ class _Function:
             if clarity > CERTAIN:
                 yield self._imbalance(late, on_late - on_all)
         if self._is_clear(everyone):
-            yield Difference("idle" if self._site.activity == IDLE else "compute", (self._site,), on_all)
+            yield Difference(
+                "idle" if self._site.activity == IDLE else "compute", (self._site,), on_all
+            )
 
     def _late_by_the_other_launches(self, sign: float) -> Mask:
         """Picks each pair's late ranks without that pair: among thousands, some are late by luck."""
         pairs = range(len(self._after))
-        others = [[np.delete(s, pair, axis=0) for s in (self._before, self._after)] for pair in pairs]
+        others = [
+            [np.delete(s, pair, axis=0) for s in (self._before, self._after)] for pair in pairs
+        ]
         return np.array([_late(sign * (typical(new) - typical(old))) for old, new in others])
 
     def _change_on(self, ranks: Mask) -> float:

@@ -12,7 +12,13 @@ from scalewatch.cli.terminal.tables import new_console, print_table
 from scalewatch.cli.terminal.telling import tell, warning_if_undelivered
 from scalewatch.model.exit_codes import CASE_FAILED
 from scalewatch.model.records import Explanation
-from scalewatch.results.explanations import CAUSE_HEADER, TRAFFIC_HEADER, cause_rows, causes_of, traffic_rows
+from scalewatch.results.explanations import (
+    CAUSE_HEADER,
+    TRAFFIC_HEADER,
+    cause_rows,
+    causes_of,
+    traffic_rows,
+)
 from scalewatch.workflow.explain import steps
 from scalewatch.workflow.jobs.budget import why_stopped
 from scalewatch.workflow.runs.run import Run
@@ -57,7 +63,9 @@ def _as_json(explanation: Explanation) -> dict[str, Any]:
         **{name: getattr(explanation, name) for name in _JSON_FIELDS},
         "causes": [asdict(each) for each in causes_of(explanation)],
         "traffic": {
-            side: {routine: {"calls": calls, "bytes": size} for routine, (calls, size) in uses.items()}
+            side: {
+                routine: {"calls": calls, "bytes": size} for routine, (calls, size) in uses.items()
+            }
             for side, uses in json.loads(explanation.traffic).items()
         },
     }
@@ -66,6 +74,8 @@ def _as_json(explanation: Explanation) -> dict[str, Any]:
 def _print(console: Console, explanation: Explanation) -> None:
     console.print(explanation.summary, style="bold")
     print_table(console, CAUSE_HEADER, cause_rows(explanation), text_columns=4, grouped=False)
-    print_table(console, TRAFFIC_HEADER, traffic_rows(explanation, changed_only=True), text_columns=1)
+    print_table(
+        console, TRAFFIC_HEADER, traffic_rows(explanation, changed_only=True), text_columns=1
+    )
     for note in explanation.notes:
         console.print(note, style="dim")

@@ -134,7 +134,7 @@ def _perform_launch(
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
         environment.update(installation.environment)
-        _measure(starter, _task(job, launch, folder, installation))
+        _measure(starter, _task(job, launch, folder, installation), stretch=not launch.profiled)
         if launch.kind == "command" and launch.launcher:
             environment.update(describe_launcher(launch.launcher[0]))
     except (ProbeError, OSError) as error:
@@ -158,7 +158,7 @@ def _perform_launch(
     announce(f"{launch.label}: {outcome} in {time.time() - started_at:.1f} s")
 
 
-def _measure(starter: Starter, task: Task) -> None:
+def _measure(starter: Starter, task: Task, *, stretch: bool) -> None:
     # Most jobs need neither of the late imports, and the nodes wait while the driver starts.
     if task.kind == "command":
         from scalewatch.probe.driver.command_rounds import measure_command
@@ -167,7 +167,7 @@ def _measure(starter: Starter, task: Task) -> None:
         return
     measurers = {"python": measure_functions, "pytest": measure_suite, "perun": measure_script}
     measurers[task.kind](starter, task)
-    if any(case.needs_stretching for case in read_cases(Path(task.results))):
+    if stretch and any(case.needs_stretching for case in read_cases(Path(task.results))):
         from scalewatch.probe.driver.stretching import add_missing_energy
 
         add_missing_energy(starter, task)

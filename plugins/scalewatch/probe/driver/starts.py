@@ -64,6 +64,11 @@ class Starter:
         self.timeout = launch.timeout
         self.environment: dict[str, str] = {}
         """As the ranks described it."""
+        self._collector = None
+        if launch.profiled:
+            from scalewatch.probe.profiling.collector import Collector
+
+            self._collector = Collector(job_folder, installation.variables, log.say)
 
     def start(
         self, task: Task, *, timeout: float | None = None, outputs: Sequence[Path] = ()
@@ -108,6 +113,8 @@ class Starter:
             self._log.say(f"warning: {crowding}, which slows them")
         if stop and not met:
             stop = replace(stop, of_all_cases=True)
+        if self._collector and not stop and (outputs or task.kind != "command"):
+            self._collector.gather(scratch, task)
         return Ending(stop, scratch, watch.delay)
 
     def _timed_out(self, hung_at: str, allowed: float, *, met: bool) -> Stop:
@@ -163,6 +170,8 @@ class Starter:
             "PYTHONUNBUFFERED": "1",
             **self._installation.variables,
         }
+        if self._collector:
+            variables.update(self._collector.variables(variables))
         # Through `env`, since not every launcher passes its own variables on to other nodes.
         settings = [f"{name}={value}" for name, value in variables.items()]
         command = [*self._launch.launcher, "/usr/bin/env", *settings, *self._program, *arguments]

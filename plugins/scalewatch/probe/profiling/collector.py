@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from scalewatch.probe.description import PROFILER_VARIABLE
 from scalewatch.probe.profiles import (
     COMPUTING,
     DESCHEDULED,
@@ -42,14 +42,17 @@ class Collector:
         self._places: Places | None = None
         self._blind_spots: dict[str, None] = {}
         self._problem = "the sampling library was not loaded, as in a statically linked program"
-        self.folder = ""
-        """The library's, or empty where there is none."""
-        self.variables: dict[str, str] = {}
+        self._library: Path | None = None
         try:
-            self.folder = str(library.compiled(job_folder))
-            self.variables = library.preloading(Path(self.folder), variables)
+            self._library = library.compiled(job_folder)
         except (library.NoLibraryError, OSError) as error:
             self._problem = str(error)
+
+    def variables(self, given: dict[str, str]) -> dict[str, str]:
+        """Returns what profiled ranks need in their environment, beside what they are given."""
+        if not self._library:
+            return {PROFILER_VARIABLE: ""}
+        return {PROFILER_VARIABLE: str(self._library), **library.preloading(self._library, given)}
 
     def gather(self, scratch: Path, task: Task) -> None:
         """Adds a start's samples to the profiles of its cases. If that fails, the results stay."""
@@ -87,8 +90,7 @@ class Collector:
         if self._places is None:
             roots = (self._given.get(f"SCALEWATCH_{name}") for name in ("PREFIX", "CHECKOUT"))
             code = [*task.code_paths, *filter(None, roots)]
-            study = [task.directory, os.fspath(self._job_folder / "benchmarks")]
-            self._places = Places(Owners(code, study))
+            self._places = Places(Owners(code, [task.directory, str(self._job_folder)]))
         return self._places
 
     def _add(

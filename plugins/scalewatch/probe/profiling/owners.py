@@ -49,9 +49,7 @@ def source_of(file: str, owner: int) -> tuple[int, str]:
 
 def _dependencies(folder: Path) -> list[Path]:
     """Lists what pip fetched into a build, beside the package that it built from a folder."""
-    installed = {
-        each: (each / "direct_url.json").exists() for each in folder.glob("*.dist-info/")
-    }
+    installed = {each: (each / "direct_url.json").exists() for each in folder.glob("*.dist-info/")}
     names: dict[bool, set[str]] = {True: set(), False: set()}
     for each, is_built in installed.items():
         if (each / "RECORD").exists():

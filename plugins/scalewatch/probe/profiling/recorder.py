@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from scalewatch.probe.profiling.samplers import sampler_for
-from scalewatch.probe.task import Task, write_note
+from scalewatch.probe.task import write_note
 
 # Fewer samples than fit into this time would show nothing.
 _ENOUGH_SECONDS = 0.25
@@ -20,7 +21,7 @@ def samples_prefix(rank: int) -> str:
     return f"samples-{rank}-"
 
 
-@dataclass
+@dataclass(eq=False)
 class Recording:
     """The timed rounds of one case, on one rank."""
 
@@ -30,47 +31,46 @@ class Recording:
     own_seconds: float = 0.0
     slowest_seconds: float = 0.0
 
-    @property
-    def is_short(self) -> bool:
-        return self.slowest_seconds < _ENOUGH_SECONDS
-
-    def add_round(self, calls: int, own: float, slowest: float) -> None:
-        self.calls += calls
-        self.own_seconds += own
-        self.slowest_seconds += slowest
-
-    def forget(self) -> None:
-        vars(self).update(vars(Recording()))
-
 
 class Recorder:
-    def __init__(self, task: Task, scratch: Path, rank: int) -> None:
-        assert task.profiler is not None
+    """Keeps a recording for each stopwatch, which only serves as its key."""
+
+    def __init__(self, kind: str, scratch: Path, rank: int, library_folder: str) -> None:
         self._scratch, self._rank = scratch, rank
-        self._sampler = sampler_for(task.kind, scratch / samples_prefix(rank), task.profiler)
-        self._active: list[tuple[Recording, int]] = []
-        self._regions: dict[tuple[int, int], int] = {}
-        self._count = 0
+        self._sampler = sampler_for(kind, scratch / samples_prefix(rank), library_folder)
+        self._recordings: dict[object, Recording] = defaultdict(Recording)
+        self._regions: dict[tuple[Recording, ...], int] = {(): 0}
+        self._active: tuple[Recording, ...] = ()
         self._tallied: Recording | None = None
         self._by_place: dict[int, Recording] = {}
 
-    def resume(self, recording: Recording) -> None:
-        key = (self._active[-1][1] if self._active else 0, id(recording))
-        if self._regions.get(key) not in recording.regions:
-            self._count += 1
-            self._regions[key] = self._count
-            for each in (recording, *(outer for outer, _ in self._active)):
-                each.regions.append(self._count)
-        self._active.append((recording, self._regions[key]))
-        self._sampler.enter(self._regions[key])
+    def resume(self, stopwatch: object) -> None:
+        self._active += (self._recordings[stopwatch],)
+        if self._active not in self._regions:
+            for each in self._active:
+                each.regions.append(len(self._regions))
+            self._regions[self._active] = len(self._regions)
+        self._sampler.enter(self._regions[self._active])
 
     def pause(self) -> None:
-        self._active.pop()
-        self._sampler.enter(self._active[-1][1] if self._active else 0)
+        self._active = self._active[:-1]
+        self._sampler.enter(self._regions[self._active])
 
-    def tallied(self, recording: Recording) -> None:
+    def add_round(self, stopwatch: object, calls: int, own: float, slowest: float) -> None:
+        recording = self._recordings[stopwatch]
+        recording.calls += calls
+        recording.own_seconds += own
+        recording.slowest_seconds += slowest
+
+    def is_short(self, stopwatch: object) -> bool:
+        return self._recordings[stopwatch].slowest_seconds < _ENOUGH_SECONDS
+
+    def forget(self, stopwatch: object) -> None:
+        self._recordings.pop(stopwatch, None)
+
+    def tallied(self, stopwatch: object) -> None:
         """Notes whose result is about to be reported."""
-        self._tallied = recording
+        self._tallied = self._recordings[stopwatch]
 
     def reported(self, place: int) -> None:
         if self._tallied:

@@ -7,12 +7,13 @@ import os
 import resource
 import signal
 import sys
-import time
 from collections import defaultdict
 from pathlib import Path
+from time import process_time
 from types import FrameType
 from typing import Protocol
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.profiling.library import SAMPLES_VARIABLE
 from scalewatch.probe.profiling.python_frames import show_python_frames
 
@@ -124,4 +125,4 @@ class _PurePython:
 
 def _clocks() -> tuple[float, float, float]:
     usage = resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF))
-    return time.perf_counter(), time.process_time(), usage.ru_nvcsw
+    return Clock.seconds(), process_time(), usage.ru_nvcsw

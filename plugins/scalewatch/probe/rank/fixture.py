@@ -105,7 +105,7 @@ class BenchmarkFixture:
             stopwatch.samples, stopwatch.window.seconds, rounds=task.rounds, max_time=task.max_time
         ):
             stopwatch.round(loop.of(calls), calls)
-        while stopwatch.window.is_short(stopwatch.tick):
+        while stopwatch.is_short:
             stopwatch.round(loop.of(calls), calls, keep=task.rounds is None)
         stopwatch.close()
         return loop.result

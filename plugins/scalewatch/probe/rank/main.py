@@ -10,6 +10,7 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from scalewatch.probe.description import PROFILER_VARIABLE
 from scalewatch.probe.errors import UnfitClusterError
 from scalewatch.probe.host import cpu_model
 from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
@@ -72,11 +73,17 @@ def _take_part(session: Session, probe: str) -> None:
             write_stop(session.scratch, stop)
         return
 
+    if (profiler := os.environ.get(PROFILER_VARIABLE)) is not None:
+        from scalewatch.probe.profiling.recorder import Recorder
+
+        session.recorder = Recorder(task.kind, session.scratch, world.rank, profiler)
     kind = importlib.import_module(f"scalewatch.probe.rank.{_KINDS[task.kind]}")
     with _settings(session, probe):
         if task.kind != "command":
             prepare_imports(task, seed=session.own_rank)
         kind.measure(session)
+    if session.recorder:
+        session.recorder.finish()
     if world.rank == 0:
         session.describe(_software(task))
     world.barrier()

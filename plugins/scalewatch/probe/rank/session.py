@@ -7,12 +7,15 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from scalewatch.probe.rank.equipment import Equipment
 from scalewatch.probe.rank.world import World
 from scalewatch.probe.results import CaseResult, write_case
 from scalewatch.probe.task import STARTED, Stop, Task, write_note, write_stop
+
+if TYPE_CHECKING:
+    from scalewatch.probe.profiling.recorder import Recorder
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Session:
     """The ranks of all copies."""
     equipment: Equipment
     environment: dict[str, str] = field(default_factory=dict)
+    recorder: Recorder | None = None
+    """Only in a profiled launch."""
 
     @property
     def own_rank(self) -> int:
@@ -31,6 +36,8 @@ class Session:
 
     def report(self, place: int, case: CaseResult) -> None:
         """Writes a case's result, collectively. `place` counts the cases of this start."""
+        if self.recorder:
+            self.recorder.reported(place)
         if self.world.rank == 0:
             case = replace(case, cpu=self.environment.get("cpu"), gpu=self.environment.get("gpu"))
             write_case(Path(self.task.results), self.task.first_number + place, case)

@@ -36,6 +36,7 @@ class Stopwatch:
         self._resumed_at: float | None = None
         self._before_stretch = 0.0
         self._left_out = 0.0
+        self._recorder = session.recorder
 
     def round(self, work: Callable[[], object], calls: int = 1, *, keep: bool = True) -> float:
         """Times `work` by the slowest rank's seconds. Energy counts from here until `pause`."""
@@ -46,21 +47,33 @@ class Stopwatch:
         assert self._resumed_at is not None
         self._left_out = 0.0
         self._world.barrier()
+        if self._recorder:
+            self._recorder.resume(self)
         start = Clock.seconds()
         work()
         if self._on_gpu:
             wait_for_devices()
         end = Clock.seconds()
+        if self._recorder:
+            self._recorder.pause()
 
         own = end - start - self._left_out
         everyone = self._world.allgather([own, end - self._resumed_at])
         slowest: float = max(seconds for seconds, _ in everyone)
         elapsed = self._before_stretch + max(stretch for _, stretch in everyone)
         self.window = Window(elapsed, self.window.stretches, self.window.calls + calls)
+        if self._recorder:
+            self._recorder.add_round(self, calls, own, slowest)
         if keep:
             self.samples.append(slowest / calls)
             self._own.append(own / calls)
         return slowest
+
+    @property
+    def is_short(self) -> bool:
+        """Tells whether the sensors or the profiler need more rounds."""
+        needs_samples = self._recorder is not None and self._recorder.is_short(self)
+        return needs_samples or self.window.is_short(self.tick)
 
     def could_fill_window(self, *, pausing: bool) -> bool:
         """Tells whether the sensors need more rounds, and would be content with them."""
@@ -83,6 +96,8 @@ class Stopwatch:
         """Forgets the rounds so far, which were only trials."""
         self.pause()
         self._meter.forget()
+        if self._recorder:
+            self._recorder.forget(self)
         self.samples, self._own, self._period, self.window = [], [], [], Window()
 
     def close(self) -> None:
@@ -92,6 +107,8 @@ class Stopwatch:
     def tally(self, recorded: Sequence[Figure] = (), memory: float | None = None) -> Tally:
         """Gathers what all ranks measured, so no result exists before each has finished."""
         self.pause()
+        if self._recorder:
+            self._recorder.tallied(self)
         by_torch = peak_torch_memory() if self._on_gpu else None
         own = RankTally(
             node=node_name(),

@@ -73,7 +73,14 @@ def _launch(run: Run, old: Setting, new: Setting, cases: Sequence[Case], share: 
         base = old.placement.variant
         return (
             yield from launch_beside(
-                run, name, new.placement, launches, base, pairs=PAIRS, purpose="explain", share=share
+                run,
+                name,
+                new.placement,
+                launches,
+                base,
+                pairs=PAIRS,
+                purpose="explain",
+                share=share,
             )
         )
     # In one job, the larger placement's nodes would be paid for while the smaller one runs.

@@ -44,7 +44,9 @@ def explain_findings(run: Run, only: Collection[str] | None = None) -> Steps:
             commit = finding.culprits[0] if len(finding.culprits) == 1 else finding.commit
             old, new = (Setting(each, verdict.placement) for each in (finding.good_commit, commit))
             try:
-                yield from _explain(run, (old, new, [Case.from_json(verdict.case or "")]), finding.id)
+                yield from _explain(
+                    run, (old, new, [Case.from_json(verdict.case or "")]), finding.id
+                )
             except (ScalewatchError, OSError) as error:
                 log.warning("Finding %s is not explained: %s", finding.id, error)
 
@@ -80,7 +82,9 @@ def findings_to_explain(run: Run) -> list[tuple[Finding, VerdictRecord]]:
 def comparisons_of(run: Run) -> list[Comparison]:
     jobs = plan(run)
     if run.base_variant:
-        return [_against(run, j, Setting(run.commit, j.placement.under(run.base_variant))) for j in jobs]
+        return [
+            _against(run, j, Setting(run.commit, j.placement.under(run.base_variant))) for j in jobs
+        ]
     if run.base:
         return [_against(run, job, Setting(run.base, job.placement)) for job in jobs]
     fewest = {job.placement: job for job in jobs if job.placement.nodes == min(run.nodes)}
