@@ -39,18 +39,20 @@ def explain(
     from scalewatch.cli.terminal.explaining import explain_and_print
     from scalewatch.study.file import load_study
     from scalewatch.workflow.resuming import open_or_resume
+    from scalewatch.workflow.variants.pairing import for_comparison
 
     is_one_commit = variants or len(set(nodes or ())) > 1
     if (old and commit) or (new and variants) or not (new or is_one_commit):
         raise InputError(_USAGE)
-    study_file = load_study(study)
+    study_file, chosen = load_study(study), (benchmarks or (), nodes or ())
+    if variants:
+        study_file = for_comparison(study_file, *variants, *chosen)
     run = open_or_resume(
         study_file,
         "explain",
         new or old or commit,
         old if new else None,
-        benchmarks or (),
-        nodes or (),
-        variants=variants or (),
+        *chosen,
+        base_variant=variants[0] if variants else None,
     )
     raise typer.Exit(explain_and_print(run, report=not no_report, as_json=as_json))

@@ -10,9 +10,11 @@ from scalewatch.history.archives import archive
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
+from scalewatch.history.edits import edits_between
 from scalewatch.history.excerpt import write_excerpt
 from scalewatch.history.git import GitError
 from scalewatch.history.merges import merge
+from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.study.study import Source
@@ -167,6 +169,9 @@ class Mirror:
     def write_excerpt(self, commits: Collection[str], folder: Path) -> None:
         """Writes what builds of these commits need to ask git about them."""
         write_excerpt(self._clone, commits, folder)
+
+    def edits(self, old: str, new: str) -> Edits:
+        return edits_between(self._clone, self.resolve(old), self.resolve(new))
 
     def _merge_base(self, a: str, b: str) -> str | None:
         try:

@@ -27,7 +27,7 @@ class Contribution:
     share: float | None = None
     """Its part of the whole difference. Null where that is zero."""
     changed_lines: tuple[str, ...] = ()
-    """Each FILE:LINE that ran in this function or led to it, and that differs between the commits."""
+    """Each edited FILE:LINE that ran in this function or led to it."""
 
     @property
     def location(self) -> str:

@@ -6,11 +6,11 @@ from typing import Literal
 
 from scalewatch.model.series import Better, Series
 
-Purpose = Literal["history", "confirm", "compare", "bisect", "pull_request", "tune"]
+Purpose = Literal["history", "confirm", "compare", "bisect", "pull_request", "tune", "explain"]
 Status = Literal["ok", "failed", "timeout", "skipped"]
 Cause = Literal["benchmark", "build", "cluster", "cancelled", "budget", "no_device", "no_sensor"]
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive"]
-RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune"]
+RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune", "explain"]
 FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
 FindingState = Literal["open", "recovered", "accepted", "noted"]
 
@@ -299,3 +299,45 @@ class TuneAnswer:
     """The objective's, in the answer `objective`."""
     note: str = ""
     recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Series):
+    """Where a case's time went, against another commit, variant or node count."""
+
+    id: str
+    run_id: str
+    finding: str | None = None
+    commit: str | None
+    base: str | None
+    base_placement: str
+    """The label of the old side's placement."""
+    summary: str
+    ratio: float | None = None
+    """New over old, and null where the case could not be profiled."""
+    old_seconds: float | None = None
+    """Between node counts, this and all else of the old side is scaled to the ideal."""
+    new_seconds: float | None = None
+    causes: str = "[]"
+    """A JSON list of `Contribution`s."""
+    splits: str = "{}"
+    """JSON: for `old` and `new`, each rank's seconds per call in each activity."""
+    traffic: str = "{}"
+    """JSON: for `old` and `new`, each MPI routine's calls and bytes, per rank and timed call."""
+    notes: tuple[str, ...] = ()
+    """What could not be seen."""
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileRecord:
+    """The time in one call stack, on one side of an explanation."""
+
+    study: str
+    explanation: str
+    side: str
+    activity: str
+    frames: tuple[str, ...]
+    """Outermost first."""
+    seconds: float
+    """Per call, as the mean over the ranks and launches."""

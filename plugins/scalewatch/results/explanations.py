@@ -2,9 +2,13 @@
 
 import json
 
+import pyarrow.compute as pc
+
+from scalewatch.model.amounts import value
 from scalewatch.model.contributions import Contribution, parse_contributions, rank_ranges
 from scalewatch.model.records import Explanation
-from scalewatch.model.units import amount
+from scalewatch.store.schemas import from_table
+from scalewatch.store.store import Store
 
 CAUSE_HEADER = ("Cause", "Where", "Inside", "Changed lines", "Per call", "Share")
 TRAFFIC_HEADER = (
@@ -14,6 +18,13 @@ TRAFFIC_HEADER = (
     "Bytes before",
     "after",
 )
+
+
+def explanations_by_finding(store: Store, study: str) -> dict[str | None, Explanation]:
+    """Returns each finding's latest explanation, leaving out profiles that failed."""
+    given = pc.field("finding").is_valid() & pc.field("ratio").is_valid()
+    rows = from_table(Explanation, store.table(Explanation, study, filter=given))
+    return {each.finding: each for each in rows}
 
 
 def causes_of(explanation: Explanation) -> list[Contribution]:
@@ -27,7 +38,7 @@ def cause_rows(explanation: Explanation) -> list[list[str]]:
             " ".join(filter(None, [each.function, each.location and f"({each.location})"])),
             each.inside or "",
             ", ".join(each.changed_lines),
-            ("+" if each.seconds >= 0 else "-") + amount(abs(each.seconds), "s"),
+            ("+" if each.seconds >= 0 else "-") + value(abs(each.seconds), "s"),
             "" if each.share is None else f"{each.share:.0%}",
         ]
         for each in causes_of(explanation)
@@ -40,7 +51,7 @@ def traffic_rows(explanation: Explanation, *, changed_only: bool = False) -> lis
     for routine in sorted({routine for uses in sides.values() for routine in uses}):
         uses = [sides[side].get(routine, (0, 0)) for side in ("old", "new")]
         calls = [f"{count:,.0f}" if count >= 100 else f"{count:.3g}" for count, _ in uses]
-        sizes = ["not counted" if size is None else amount(size, "B") for _, size in uses]
+        sizes = ["not counted" if size is None else value(size, "B") for _, size in uses]
         if not changed_only or len(set(calls)) + len(set(sizes)) > 2:
             rows.append([routine, *calls, *sizes])
     return rows

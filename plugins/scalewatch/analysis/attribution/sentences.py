@@ -3,8 +3,8 @@
 from scalewatch.analysis.attribution.account import Account
 from scalewatch.analysis.attribution.exchanges import changed_routines
 from scalewatch.analysis.attribution.sides import LIKELY, certainty
+from scalewatch.model.amounts import value
 from scalewatch.model.contributions import Contribution, rank_ranges
-from scalewatch.model.units import duration
 from scalewatch.probe.profiles import Traffic
 
 _LOSSES = {
@@ -68,7 +68,7 @@ def _size(ratio: float) -> str:
 
 def _clause(account: Account, cause: Contribution, edited_by: str) -> str:
     is_loss, several = cause.seconds > 0, account.new.ranks > 1
-    amount = f"{duration(abs(cause.seconds))} {'more' if is_loss else 'less'}"
+    amount = f"{value(abs(cause.seconds), 's')} {'more' if is_loss else 'less'}"
     place = _place(cause, edited_by)
     if cause.kind == "communication":
         return f"communication takes {amount} {place}{_traffic(account, cause)}"
@@ -120,16 +120,10 @@ def _traffic(account: Account, cause: Contribution) -> str:
     subject = "which" if name == cause.inside else f"where `{name}`"
     if new.calls != old.calls and (name == cause.inside or new.bytes == old.bytes):
         return f", {subject} a rank calls {_times(new.calls)} instead of {_times(old.calls)}"
-    return f", {subject} moves {_bytes(new.bytes or 0)} a rank instead of {_bytes(old.bytes or 0)}"
+    before, after = (value(each.bytes or 0, "B") for each in (old, new))
+    return f", {subject} moves {after} a rank instead of {before}"
 
 
 def _times(count: float) -> str:
     spelled = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
     return {"0": "never", "1": "once"}.get(spelled, f"{spelled} times")
-
-
-def _bytes(size: float) -> str:
-    unit, factor = next(
-        (pair for pair in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size >= pair[1]), ("B", 1)
-    )
-    return f"{float(f'{size / factor:.3g}'):g} {unit}"

@@ -72,7 +72,7 @@ class _Function:
             )
 
     def _late_by_the_other_launches(self, sign: float) -> Mask:
-        """Picks each pair's late ranks without that pair: among thousands, some are late by luck."""
+        """Picks each pair's late ranks without that pair, since some are late by luck."""
         pairs = range(len(self._after))
         others = [
             [np.delete(s, pair, axis=0) for s in (self._before, self._after)] for pair in pairs

@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from scalewatch.cli.terminal.progress import drive_with_progress
-from scalewatch.cli.terminal.tables import new_console, print_table
+from scalewatch.cli.terminal.tables import console_for, print_table
 from scalewatch.cli.terminal.telling import tell, warning_if_undelivered
 from scalewatch.model.exit_codes import CASE_FAILED
 from scalewatch.model.records import Explanation
@@ -37,7 +37,7 @@ def explain_and_print(run: Run, *, report: bool, as_json: bool) -> int:
         typer.echo(json.dumps([_as_json(each) for each in found], indent=1))
     else:
         for each in found:
-            _print(new_console(), each)
+            _print(console_for(), each)
     if stopped := why_stopped(run):
         typer.echo(f"Not everything was explained: {stopped}", err=True)
     troubled = tell(run, report=report, to_stderr=as_json)
@@ -54,7 +54,7 @@ def explain_culprits(run: Run) -> None:
 
 def print_explanations(run: Run, *, to_stderr: bool = False) -> None:
     for each in steps.explanations_of(run):
-        _print(new_console(to_stderr), each)
+        _print(console_for(to_stderr), each)
 
 
 def _as_json(explanation: Explanation) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _as_json(explanation: Explanation) -> dict[str, Any]:
 
 def _print(console: Console, explanation: Explanation) -> None:
     console.print(explanation.summary, style="bold")
-    print_table(console, CAUSE_HEADER, cause_rows(explanation), text_columns=4, grouped=False)
+    print_table(console, CAUSE_HEADER, cause_rows(explanation), text_columns=4)
     print_table(
         console, TRAFFIC_HEADER, traffic_rows(explanation, changed_only=True), text_columns=1
     )

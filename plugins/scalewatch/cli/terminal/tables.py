@@ -209,11 +209,14 @@ def console_for(to_stderr: bool = False) -> Console:
     )
 
 
-def print_table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Prints a table whose first two columns are text, naming a case only on its first row."""
+def print_table(
+    console: Console, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 2
+) -> None:
+    """Prints a table whose first columns are text, naming a case only on its first row."""
     table, previous = Table(box=box.SIMPLE_HEAD, pad_edge=False), None
     for number, title in enumerate(header):
-        table.add_column(title, justify="left" if number < 2 else "right", overflow="fold")
+        is_text = number < text_columns
+        table.add_column(title, justify="left" if is_text else "right", overflow="fold")
     for first, *rest in rows:
         table.add_row("" if first == previous else first, *rest)
         previous = first

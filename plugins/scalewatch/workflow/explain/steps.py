@@ -7,6 +7,7 @@ from dataclasses import replace
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.records import Explanation, Finding, VerdictRecord
 from scalewatch.model.series import Case
+from scalewatch.results.explanations import explanations_by_finding
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.results.study import StudyResults
@@ -62,7 +63,7 @@ def findings_to_explain(run: Run) -> list[tuple[Finding, VerdictRecord]]:
         return []
     record(run)
     results = StudyResults(Store(run.home), run.study)
-    found = []
+    explained, found = explanations_by_finding(results.store, results.name), []
     for finding in results.findings:
         is_pinned = len(finding.culprits) == 1 or run.kind in COMPARISONS
         if (
@@ -72,7 +73,7 @@ def findings_to_explain(run: Run) -> list[tuple[Finding, VerdictRecord]]:
             and finding.good_commit
             and finding.metric in ("time", primary_of(run.study, finding.benchmark or ""))
             and results.concerns(finding, results.run(run.id))
-            and not results.explanation_of(finding)
+            and finding.id not in explained
             and (verdict := cheapest(results.verdicts_of(finding.id)))
         ):
             found.append((finding, verdict))
