@@ -14,10 +14,13 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.home import Home
+from scalewatch.model.placement import counted
 from scalewatch.probe.files import write_atomically
 
 # How long a job waits to be submitted to a cluster that does not answer.
 PATIENCE_SECONDS = 1800
+# The same, where the verdicts on other clusters' results wait for it.
+SHORT_PATIENCE_SECONDS = 60
 
 
 class Dispatcher:
@@ -101,6 +104,10 @@ class Dispatcher:
         except UnreachableError as error:
             self._index.outage.note(str(error))
             return self._wait_or_give_up(job, str(error))
+        except ClusterError as error:
+            if not job.holds_up_others:
+                raise
+            return JobStatus(state="refused", reason=str(error))
         self._index.outage.end()
         if status.state == "held":
             self._index.full_queue.note(status.reason)
@@ -125,12 +132,12 @@ class Dispatcher:
 
     def _wait_or_give_up(self, job: Job, reason: str) -> JobStatus:
         age = time.time() - job.files.submission.stat().st_mtime
-        if min(age, self._index.outage.lasted()) < PATIENCE_SECONDS:
+        patience = SHORT_PATIENCE_SECONDS if job.holds_up_others else PATIENCE_SECONDS
+        if min(age, self._index.outage.lasted()) < patience:
             return JobStatus(state="held", reason=reason)
         if _was_tried(job):
             self._index.note_unwanted(job.name)
-        minutes = PATIENCE_SECONDS // 60
-        return JobStatus(state="refused", reason=f"no answer for {minutes} minutes: {reason}")
+        return JobStatus(state="refused", reason=_no_answer(patience, reason))
 
     def refresh(self, jobs: Sequence[Job]) -> None:
         if self.scheduler.file_pace:
@@ -224,6 +231,8 @@ class Dispatcher:
         status = last_status(job)
         if job.keeps_turn and self.scheduler.one_at_a_time:
             self._index.keep_turn(job)
+        if job.holds_up_others and status.state != "held":
+            status = self._given_up_in_a_long_outage(job) or status
         if status.state in ("pending", "running") and (outage := self._index.outage.reason()):
             return status.model_copy(update={"reason": f"no news: {outage}"})
         if not status.ended:
@@ -234,6 +243,20 @@ class Dispatcher:
         return job.ending() or status.model_copy(
             update={"state": "running", "reason": "it has ended; fetching its results"}
         )
+
+    def _given_up_in_a_long_outage(self, job: Job) -> JobStatus | None:
+        """Ends a submitted job of which nothing can be heard. It is cancelled once that can be."""
+        outage = self._index.outage
+        if job.ending() or not (reason := outage.reason()) or outage.lasted() < PATIENCE_SECONDS:
+            return None
+        if last_status(job).ended and self._fetch(job, last_status(job)):
+            return None
+        with locked(self._index.lock):
+            ending = JobStatus(state="failed", reason=_no_answer(PATIENCE_SECONDS, reason))
+            self._index.note_unwanted(job.name)
+            self._index.record(job, ending)
+        _write_ending(job, ending)
+        return ending
 
     def _fetch(self, job: Job, status: JobStatus) -> bool:
         if status.scheduler_id is None:
@@ -246,6 +269,10 @@ class Dispatcher:
             self._index.outage.note(str(error))
             return False
         return True
+
+
+def _no_answer(seconds: int, reason: str) -> str:
+    return f"no answer for {counted(seconds // 60, 'minute')}: {reason}"
 
 
 def _was_tried(job: Job) -> bool:

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from scalewatch.model.folders import JobFolder
 
 # For set-up lines, imports and a slow shared file system, on top of what the command may take.
 _MARGIN_SECONDS = 120
+
+Lines = Sequence[str] | Callable[[Job], Sequence[str]]
+"""A function where they depend on the launcher or the Python, which differ from turn to turn."""
 
 _OPENING = f"""\
 # Slurm runs a copy of this file from elsewhere, and starts it in the folder.
@@ -41,12 +44,12 @@ def time_limit(job: Job) -> float | None:
     return job.expected_seconds + _MARGIN_SECONDS
 
 
-def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Sequence[str] = ()) -> str:
+def job_script(job: Job, *, header: Sequence[str] = (), after_setup: Lines = ()) -> str:
     parts = [["#!/bin/bash", *header], [_OPENING], *_work(job, after_setup)]
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
-def _work(job: Job, after_setup: Sequence[str]) -> list[list[str]]:
+def _work(job: Job, after_setup: Lines) -> list[list[str]]:
     if not job.turns:
         return [*_preparation(job, after_setup), [_command(job.command)]]
     parts, calls = [], []
@@ -63,11 +66,11 @@ def _work(job: Job, after_setup: Sequence[str]) -> list[list[str]]:
     return [*parts, calls]
 
 
-def _preparation(job: Job, after_setup: Sequence[str]) -> list[list[str]]:
+def _preparation(job: Job, after_setup: Lines) -> list[list[str]]:
     return [
         [*_own_environment(job.cluster), *_variables(job)],
         _setup(job.cluster.setup),
-        list(after_setup),
+        list(after_setup(job) if callable(after_setup) else after_setup),
     ]
 
 

@@ -29,6 +29,17 @@ _NO_OVERRIDES: dict[str, Any] = {"per_device": {}, "for_builds": {}}
 _OF_ALL_JOBS = {"name", "scheduler", "ssh", "workdir", "max_queued_jobs", *_NO_OVERRIDES}
 
 
+def as_variables(env: Any) -> Any:
+    """Checks the names in an `env`, and reads its values as text."""
+    if not isinstance(env, dict):
+        return env
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)):
+            raise ValueError(f'"{name}" cannot name a variable; use letters, digits and "_"')
+    # YAML reads `OMP_PROC_BIND: true` as a boolean.
+    return {k: str(v).lower() if isinstance(v, bool) else v for k, v in env.items()}
+
+
 class Ssh(Section):
     """How to reach the login node. A plain string stands for `host`."""
 
@@ -130,16 +141,7 @@ class Cluster(Section):
             return {"name": _scheduler_in(value), **value}
         return value
 
-    @field_validator("env", mode="before")
-    @classmethod
-    def _holds_variables(cls, env: Any) -> Any:
-        if not isinstance(env, dict):
-            return env
-        for name in env:
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)):
-                raise ValueError(f'"{name}" cannot name a variable; use letters, digits and "_"')
-        # YAML reads `OMP_PROC_BIND: true` as a boolean.
-        return {k: str(v).lower() if isinstance(v, bool) else v for k, v in env.items()}
+    _holds_variables = field_validator("env", mode="before")(as_variables)
 
     @field_validator("launcher")
     @classmethod

@@ -80,6 +80,8 @@ class Job(BaseModel):
     """Yields to other jobs when the cluster's cap is reached."""
     keeps_turn: bool = False
     """Background jobs also wait for the further jobs of its run."""
+    holds_up_others: bool = False
+    """Its run has jobs on other clusters, so it gives up where its own cannot be used."""
     commit: str | None = None
     secret_names: tuple[str, ...] = ()
     """Environment variables that the study names as secrets, which the job must not see."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import overload
 
 from scalewatch.model.home import Home
-from scalewatch.model.names import file_name
+from scalewatch.model.names import digest, file_name
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,13 @@ class RunFolder:
 
     def build_outcome(self, build: str) -> Path:
         return self.path / "builds" / build
+
+    def build_edition(self, commit: str, variant: str) -> Path:
+        """Holds what a rebuild has added to the name of the commit's build."""
+        return self.path / "builds" / f"edition-{digest(commit, variant)}"
+
+    def compilers_checked(self, builds: str) -> Path:
+        return self.path / "builds" / f"checked-{builds}"
 
     def recorded(self, first_job: object) -> Path:
         """Marks that the store has all the rows of that job's order."""

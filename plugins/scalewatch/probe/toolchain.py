@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-_COMPILERS_FILE = ".compilers"
+COMPILERS_FILE = ".compilers"
 _MAX_FILES = 2000
 _MAX_SECTION_BYTES = 1 << 16
 _PATIENCE_SECONDS = 5
@@ -35,12 +35,12 @@ def note_compilers(prefix: Path) -> None:
     binaries = (file for file in files if ".so" in file.suffixes or os.access(file, os.X_OK))
     if compilers := compilers_of(islice(binaries, _MAX_FILES)):
         with suppress(OSError):
-            (prefix / _COMPILERS_FILE).write_bytes(compilers.encode())
+            (prefix / COMPILERS_FILE).write_bytes(compilers.encode())
 
 
 def describe_build(prefix: Path) -> dict[str, str]:
     try:
-        return {"compiler": (prefix / _COMPILERS_FILE).read_bytes().decode(errors="replace")}
+        return {"compiler": (prefix / COMPILERS_FILE).read_bytes().decode(errors="replace")}
     except OSError:
         return {}
 

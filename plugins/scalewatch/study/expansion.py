@@ -112,7 +112,9 @@ def _blocks(
                 yield axes | _axes(entry) | total | under, values | changed, (scaling, True)
 
 
-def _variants(study: Study, benchmark: Benchmark, named: Sequence[Any] | None = None) -> Choices:
+def _variants(
+    study: Study, benchmark: Benchmark, named: Sequence[Any] | None = None
+) -> dict[str, Sequence[Any]]:
     """Returns the axis of the variants that a benchmark runs under, narrowed to those named."""
     own = [name for name in study.variant_names if name in (benchmark.variants or [name])]
     return {"variant": [name for name in own if not named or name in map(str, named)]}

@@ -129,7 +129,12 @@ class Study(Section):
 
     def build_of(self, variant: str) -> str | None:
         """Returns the shell lines that build a commit for a variant, if it is built."""
-        return self.source and (self.variant(variant).build or self.source.build)
+        return self.variant(variant).build or self.source.build if self.source else None
+
+    @property
+    def has_several_clusters(self) -> bool:
+        clusters = (variant.cluster or self.cluster for variant in self.variants.values())
+        return len({(each.name, each.scheduler, each.ssh) for each in clusters}) > 1
 
     def without_secrets(self) -> str:
         """Returns it as JSON for the store, without the set-up, which can hold tokens."""

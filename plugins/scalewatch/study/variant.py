@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationInfo, field_validator
 
-from scalewatch.clusters.settings import Cluster, shell_words
+from scalewatch.clusters.settings import Cluster, as_variables, shell_words
 from scalewatch.model.fields import Many, Section, study_folder
 
 _NAME = re.compile(r"\w[\w.+-]{0,39}", re.ASCII)
@@ -35,9 +35,7 @@ class Variant(Section):
     cluster: Cluster | None = None
     """Keys that override the study's cluster, or the path of a YAML file that replaces it."""
 
-    _holds_variables = field_validator("env", mode="before")(
-        lambda env: Cluster._holds_variables(env)
-    )
+    _holds_variables = field_validator("env", mode="before")(as_variables)
 
     @field_validator("wrapper", mode="before")
     @classmethod

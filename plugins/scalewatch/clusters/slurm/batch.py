@@ -21,6 +21,10 @@ _BACKGROUND_NICENESS = 100
 
 def batch_script(job: Job, partition: Partition | None) -> str:
     header = [f"#SBATCH {' '.join(map(_quoted, option))}" for option in job_options(job, partition)]
+    return job_script(job, header=header, after_setup=lambda each: _after_setup(each, partition))
+
+
+def _after_setup(job: Job, partition: Partition | None) -> list[str]:
     # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
     after_setup = ["export SLURM_EXPORT_ENV=ALL"]
     if _wants_whole_cores(job, partition):
@@ -30,7 +34,7 @@ def batch_script(job: Job, partition: Partition | None) -> str:
     if job.placement.copies > 1 and not uses_srun(job.cluster):
         # An mpiexec reaches the nodes by a step that would keep the other copies waiting.
         after_setup.append("export SLURM_OVERLAP=1")
-    return job_script(job, header=header, after_setup=after_setup)
+    return after_setup
 
 
 def job_options(job: Job, partition: Partition | None) -> list[list[str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from scalewatch.clusters.site import existing_builds
+from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import BuildRecord, Cause, Status
@@ -18,6 +19,7 @@ from scalewatch.workflow.jobs.causes import cause_of_build, cause_of_ending
 from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.jobs.rebuild import rebuild_outdated
 from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run
 
@@ -38,7 +40,8 @@ def build(run: Run) -> Steps:
 
 def build_variant(run: Run, variant: str) -> Steps:
     commits = [commit for commit in (run.base, run.commit) if commit]
-    return build_commits(run, commits, variant, afresh=True)
+    yield from build_commits(run, commits, variant, afresh=True)
+    yield from rebuild_outdated(run, commits, variant)
 
 
 def build_commits(
@@ -68,13 +71,22 @@ def build_commits(
     ]
     if wanted and not order.attempts(run):
         prefixes = {build_prefix(run, commit, variant): commit for commit in wanted}
-        for prefix in existing_builds(run.home, run.study.cluster_of(variant), list(prefixes)):
+        for prefix in _kept(run, variant, list(prefixes)):
             write_atomically(_outcome_file(run, prefixes[prefix], variant), "")
             wanted.remove(prefixes[prefix])
     if wanted:
         order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
         yield from carry_out(run, order)
         _keep_outcomes(run, order)
+
+
+def _kept(run: Run, variant: str, prefixes: list[str]) -> set[str]:
+    try:
+        return existing_builds(run.home, run.study.cluster_of(variant), prefixes)
+    except (UnreachableError, ClusterError):
+        if not run.study.has_several_clusters:
+            raise
+        return set()  # The build's job meets the same trouble, and ends with it as its result.
 
 
 def launch_built(run: Run, order: Order) -> Steps:

@@ -51,7 +51,7 @@ def describe(
         **order.placement.shape,
         exclusive=cluster.has_whole_nodes,
         stop_after=stop_after,
-        builds=[_build(run, commit, order.placement.variant) for commit in builds],
+        builds=[_build(run, commit, order) for commit in builds],
         launches=[
             _launch(run, order.launch_id(run, index), order.launches[index], placement)
             for index, placement in zip(launches, placements, strict=True)
@@ -68,6 +68,7 @@ def describe(
         expected_seconds=_longest_time(description),
         background=run.kind == "backfill",
         keeps_turn=run.kind in ("history", "pull_request", "compare"),
+        holds_up_others=run.study.has_several_clusters,
         commit=next((each.code.commit for each in description.launches if each.code), None),
         secret_names=run.study.secret_names,
     )
@@ -130,7 +131,9 @@ def build_prefix(run: Run, commit: str, variant: str) -> str:
     """Returns where a commit is installed. All that can change the build is in the name."""
     cluster, lines = _building_cluster(run, variant), run.study.build_of(variant)
     recipe = digest(lines, cluster.name, cluster.setup, cluster.env, python_of(cluster))
-    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{since_move(run, variant)}"
+    rebuilt = run.files.build_edition(commit, variant)
+    ending = since_move(run, variant) + (rebuilt.read_text() if rebuilt.exists() else "")
+    return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{ending}"
 
 
 def since_move(run: Run, variant: str) -> str:
@@ -144,11 +147,12 @@ def _building_cluster(run: Run, variant: str) -> Cluster:
     return run.study.cluster_for(Placement(variant=variant), builds=True)
 
 
-def _build(run: Run, commit: str, variant: str) -> Build:
+def _build(run: Run, commit: str, order: Order) -> Build:
+    variant = order.placement.variant
     source, lines = run.study.source, run.study.build_of(variant)
     assert source
     assert lines
-    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant))
+    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant) + order.edition)
     return Build(code, lines, source.build_timeout, _building_cluster(run, variant).max_builds_size)
 
 
@@ -179,14 +183,17 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
     more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
     variant = placement.variant
     more += f" under {variant}" if variant else ""
+    # Round a command alone, so that an image needs no Python for the probe.
+    wrapper = run.study.variant(variant).wrapper
+    of_command, of_ranks = (wrapper, ()) if benchmark.command else ((), wrapper)
     return Launch(
         id=launch_id,
         label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
         launcher=launcher_arguments(
-            run.study.cluster_for(placement), placement, gpu_clock=gpu_clock
+            run.study.cluster_for(placement), placement, gpu_clock=gpu_clock, wrapper=of_ranks
         ),
         kind=benchmark.kind,
-        target=inputs.target,
+        target=[*of_command, *inputs.target],
         directory=str(Path(JobFolder.benchmarks, run.directory)),
         calls=calls,
         timeout=benchmark.timeout,

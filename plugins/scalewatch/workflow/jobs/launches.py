@@ -9,6 +9,7 @@ from scalewatch.model.records import Measurement, Purpose
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.build import build_commits, launch_built
 from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.jobs.rebuild import rebuild_outdated
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import read_results
 from scalewatch.workflow.runs.plan import PlannedLaunch
@@ -52,6 +53,8 @@ def launch(
     try:
         for variant, needed in commits.items():
             yield from build_commits(run, needed, variant, budget_share=share)
+            if any(each.reference for each in order.launches):
+                yield from rebuild_outdated(run, needed, variant, budget_share=share)
         yield from launch_built(run, order)
     except BudgetReachedError as stop:
         record(run, [read_results(run, order, str(stop))] if order.attempts(run) else [])

@@ -36,6 +36,8 @@ class Order(BaseModel):
     placement: Placement
     launches: tuple[PlannedLaunch, ...] = ()
     builds: tuple[str, ...] = ()
+    edition: str = ""
+    """Ends the names of builds that are made again, beside the kept ones."""
     budget_share: float | None = None
     """The part of the remaining budget that it may spend. None is exempt."""
 
