@@ -57,7 +57,7 @@ class SharedStore(Section):
 
 
 class Budget(Section):
-    """Caps on node-hours. Confirmation, bisection and backfills stop at them."""
+    """Caps on node-hours. Confirmation, bisection, profiles and backfills stop at them."""
 
     per_run: NodeHours | None = None
     per_week: NodeHours | None = None
@@ -86,6 +86,8 @@ class Study(Section):
     """What jobs need besides the benchmarks' own files, as globs. Default: the study's folder."""
     metrics: dict[str, Metric] = {}
     """Defaults for every benchmark's `metrics`."""
+    explain: bool = True
+    """Profile a slowdown's culprit, to say where the time went."""
     budget: Budget = Field(default_factory=Budget)
     backfill_job_time: Duration = 1800
     """How long one job of a backfill may take."""

@@ -176,6 +176,7 @@ static Entry *entry_of_stack(void) {
         if (slots[hash]->size == size && !memcmp(slots[hash]->key, draft->key, size))
             return slots[hash];
     if (entries > SLOTS / 4 * 3) return NULL;
+    draft->busy = draft->blocked = 0;
     draft->size = size, arena_used += room, entries++;
     return slots[hash] = draft;
 }

@@ -28,7 +28,6 @@ from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 from scalewatch.study.expansion import arguments_of
 from scalewatch.workflow.jobs.inputs import inputs_of
 from scalewatch.workflow.jobs.orders import Order
-from scalewatch.workflow.runs.plan import PlannedLaunch
 from scalewatch.workflow.runs.run import Run
 
 _START_UP_SECONDS = 60
@@ -53,7 +52,7 @@ def describe(
         stop_after=stop_after,
         builds=[_build(run, commit, order) for commit in builds],
         launches=[
-            _launch(run, order.launch_id(run, index), order.launches[index], placement)
+            _launch(run, order, index, placement)
             for index, placement in zip(launches, placements, strict=True)
         ],
     )
@@ -174,7 +173,8 @@ def _archive_path(commit: str) -> str:
     return f"sources/{commit}.tar.gz"
 
 
-def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placement) -> Launch:
+def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
+    planned = order.launches[index]
     first = planned.cases[0]
     benchmark = run.study.benchmark(first.benchmark)
     calls = [arguments_of(case, benchmark, placement) for case in planned.cases]
@@ -187,7 +187,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
     wrapper = run.study.variant(variant).wrapper
     of_command, of_ranks = (wrapper, ()) if benchmark.command else ((), wrapper)
     return Launch(
-        id=launch_id,
+        id=order.launch_id(run, index),
         label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
         launcher=launcher_arguments(
             run.study.cluster_for(placement), placement, gpu_clock=gpu_clock, wrapper=of_ranks
@@ -207,6 +207,7 @@ def _launch(run: Run, launch_id: str, planned: PlannedLaunch, placement: Placeme
         env=inputs.env,
         output=inputs.output,
         is_searched=inputs.is_searched,
+        profiled=order.purpose == "explain",
     )
 
 
