@@ -49,25 +49,39 @@ def _identifiers(jobs: list[planning.PlannedJob]) -> Planned:
 @task
 def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
     """Pins the commit and the study file for the whole run."""
+    from scalewatch.workflow.runs.due import NothingDueError, due_benchmarks
+    from scalewatch.workflow.tell import telling_of_conflict
+
     conf = dag_run.conf or {}
     from_webhook, by_date = bool(conf.get("webhook")), dag_run.run_type == "backfill"
+    home, study_file, run_id = _this_run(study_path)
+    benchmarks, pull_request = forms.names(params, "benchmarks"), conf.get("pull_request")
     occasion: Occasion | None = None
     if from_webhook:
-        occasion = "merge"
+        occasion = None if benchmarks else "merge"  # A comment may ask for any benchmark.
     elif by_date or dag_run.run_type == "scheduled":
         occasion = "schedule"
-    run = open_run(
-        *_this_run(study_path),
-        kind="backfill" if by_date else "history",
-        commit=forms.text(params, "commit"),
-        occasion=occasion,
-        benchmarks=forms.names(params, "benchmarks"),
-        nodes=forms.counts(params, "nodes"),
-        pull_request=conf.get("pull_request"),
-        # A run without a logical date has none in its context, but always has `run_after`.
-        as_of=dag_run.run_after if by_date else None,
-        untrusted=from_webhook,
-    )
+    is_open = RunFolder.of(home, study_file.study.name, run_id).run.exists()
+    if dag_run.run_type == "scheduled" and not is_open:
+        try:
+            benchmarks = due_benchmarks(home, study_file.study)
+        except NothingDueError as reason:
+            raise AirflowSkipException(str(reason)) from None
+    with telling_of_conflict(home, study_file.study, pull_request):
+        run = open_run(
+            home,
+            study_file,
+            run_id,
+            kind="backfill" if by_date else "history",
+            commit=forms.text(params, "commit"),
+            occasion=occasion,
+            benchmarks=benchmarks,
+            nodes=forms.counts(params, "nodes"),
+            pull_request=pull_request,
+            # A run without a logical date has none in its context, but always has `run_after`.
+            as_of=dag_run.run_after if by_date else None,
+            untrusted=from_webhook,
+        )
     log.info("Run %s measures %s", run.id, run.commit or "what is installed")
     return run.files.reference
 
@@ -123,7 +137,9 @@ def collect(run: str | None) -> None:
         raise AirflowSkipException("No run was opened")
     from scalewatch.workflow.measure.collect import collect
 
-    collect(Run.find(run))
+    opened = Run.find(run)
+    sharing.fetch(opened.home, opened.study)  # Other homes may have measured meanwhile.
+    collect(opened)
 
 
 @task

@@ -18,23 +18,18 @@ def bisect(
     as_json: AsJson = False,
 ) -> None:
     """Name the commit that made it worse."""
-    from scalewatch.cli.terminal.progress import drive_with_progress
-    from scalewatch.cli.terminal.tables import print_bisection
+    from scalewatch.cli.terminal.bisecting import bisect_and_print
     from scalewatch.cli.terminal.telling import tell
     from scalewatch.model.home import Home
     from scalewatch.study.file import load_study
     from scalewatch.workflow.bisect import steps
     from scalewatch.workflow.resuming import resume_or_new_id
-    from scalewatch.workflow.summary import finish
 
     home, study_file, chosen = Home.find(), load_study(study).under(variants), benchmarks or ()
     run_id = resume_or_new_id(home, study_file, "bisect", good, bad, chosen)
     run = steps.open_bisection(home, study_file, run_id, good=good, bad=bad, benchmarks=chosen)
-    drive_with_progress([steps.bisect(run)])
-    finish(run)
-    found = steps.Bisection.of(run)
+    found = bisect_and_print(run, to_stderr=as_json)
     if as_json:
         typer.echo(json.dumps({"culprits": found.culprits, "steps": found.steps}))
-    print_bisection(run, found, to_stderr=as_json)
     troubled = tell(run, report=not no_report, to_stderr=as_json)
     raise typer.Exit(found.exit_code or troubled)

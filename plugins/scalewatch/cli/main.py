@@ -25,6 +25,7 @@ from scalewatch.cli import (
     sync,
     tune,
 )
+from scalewatch.cli.ci.command import ci
 from scalewatch.cli.demo.command import demo
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
@@ -38,7 +39,18 @@ app = typer.Typer(
 )
 
 # Every other command fetches the branch in `store.git` first, and pushes what it added.
-_ON_THEIR_OWN = {"demo", "init", "plan", "doctor", "devices", "serve", "schema", "secrets", "sync"}
+_ON_THEIR_OWN = {
+    "demo",
+    "init",
+    "plan",
+    "doctor",
+    "devices",
+    "serve",
+    "schema",
+    "secrets",
+    "sync",
+    "ci",
+}
 
 for command in (
     demo,
@@ -47,6 +59,7 @@ for command in (
     doctor.doctor,
     run_compare.run,
     run_compare.compare,
+    ci,
     backfill.backfill,
     bisect.bisect,
     accept.accept,

@@ -29,7 +29,7 @@ def run(
 
     study_file = load_study(study).under(variants)
     opened = open_or_resume(study_file, "history", commit, None, benchmarks or (), nodes or ())
-    _complete(study_file, opened, report=not no_report, as_json=as_json)
+    raise typer.Exit(complete(study_file, opened, report=not no_report, as_json=as_json))
 
 
 def compare(
@@ -62,11 +62,13 @@ def compare(
     else:
         study_file = study_file.under(variants)
         opened = open_or_resume(study_file, "compare", new, old, *chosen)
-    _complete(study_file, opened, report=not no_report, as_json=as_json)
+    raise typer.Exit(complete(study_file, opened, report=not no_report, as_json=as_json))
 
 
-def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: bool) -> None:
-    """Takes the steps of the study's DAG, in its order."""
+def complete(
+    study_file: "StudyFile", run: "Run", *, report: bool, as_json: bool, bisect: bool = False
+) -> int:
+    """Takes the steps of the study's DAG, in its order, and returns the exit code."""
     from scalewatch.cli.terminal.progress import drive_with_progress
     from scalewatch.workflow.jobs.build import build_variant
     from scalewatch.workflow.measure.steps import measure_job
@@ -76,7 +78,7 @@ def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: boo
     if run.base_variant:
         from scalewatch.cli.terminal.judging import compare_variants_and_tell
 
-        raise typer.Exit(compare_variants_and_tell(run, report=report, as_json=as_json))
+        return compare_variants_and_tell(run, report=report, as_json=as_json)
     # Jobs elsewhere leave this machine idle, so it loads what judging needs while it waits.
     elsewhere = not any(run.study.cluster_of(v).is_this_machine for v in planned_variants(run))
     early = ["scalewatch.cli.terminal.judging"] if elsewhere else []
@@ -84,4 +86,4 @@ def _complete(study_file: "StudyFile", run: "Run", *, report: bool, as_json: boo
 
     from scalewatch.cli.terminal.judging import judge_and_tell
 
-    raise typer.Exit(judge_and_tell(study_file, run, report=report, as_json=as_json))
+    return judge_and_tell(study_file, run, report=report, as_json=as_json, bisect=bisect)

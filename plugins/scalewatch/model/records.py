@@ -110,6 +110,8 @@ class RunRecord:
     compared_variants: tuple[str, ...] = ()
     """A and B, where the run judges variant B against A."""
     pull_request: int | None = None
+    pull_request_head: str | None = None
+    """It differs from `commit` where its merge onto the base was measured."""
     started_at: datetime
     definition: str
     """The study as JSON. The latest one says how to read the history: renames, tolerances."""

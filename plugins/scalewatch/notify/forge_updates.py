@@ -78,7 +78,7 @@ class ForgeUpdates:
             if number := run.pull_request:
                 newest = self._newest(lambda other: other.pull_request == number) or run
                 self._comment(number, run_message(self.results, newest.run_id))
-            self._set(run_status(self.results, run, run.commit))
+            self._set(run_status(self.results, run, run.pull_request_head or run.commit))
 
     def _tell_of_finding(self, finding: Finding) -> None:
         for commit in marked_commits(finding):

@@ -31,6 +31,8 @@ def run_message(results: StudyResults, run_id: str) -> str:
     text, run = FindingText(results, markup), ended.run
     findings = ended.findings
     measured = f"Measured {text.commit(run.commit)}" if run.commit else "Measured what is installed"
+    if run.pull_request_head not in (None, run.commit):
+        measured = f"Measured {text.commit(run.pull_request_head)}, merged onto its base,"
     if not ended.measured:
         measured = measured.replace("Measured", "Was to measure", 1)
     opening = [

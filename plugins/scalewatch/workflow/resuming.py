@@ -15,6 +15,7 @@ from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import RunKind
 from scalewatch.probe.files import write_atomically
+from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.runs.checks import check_placements_live
@@ -33,15 +34,18 @@ def open_or_resume(
     benchmarks: Sequence[str],
     nodes: Sequence[int],
     base_variant: str | None = None,
+    occasion: Occasion | None = None,
 ) -> Run:
     home, study = Home.find(), study_file.study
     check_placements_live(home, study_file, benchmarks, nodes)
     commit, base = resolve_commits(home, study, commit, base)
     label = "run" if kind == "history" else kind
+    identity = [commit, base or base_variant, benchmarks, nodes, *([occasion] if occasion else [])]
     return open_run(
         home,
         study_file,
-        resume_or_new_id(home, study_file, label, commit, base or base_variant, benchmarks, nodes),
+        resume_or_new_id(home, study_file, label, *identity),
+        occasion=occasion,
         kind=kind,
         commit=commit,
         base=base,
@@ -75,7 +79,7 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
             for job in jobs_of(run):
                 cancel(job)
         _salvage_abandoned(home, study, notes)
-        run_id = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(2).hex()}"
+        run_id = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
         write_atomically(RunFolder.of(home, study, run_id).telling, "")
         write_atomically(note, run_id)
     return run_id

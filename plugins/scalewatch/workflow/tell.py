@@ -1,9 +1,13 @@
 """Sends a run's messages, and writes the report."""
 
-from contextlib import suppress
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scalewatch.history.merges import MergeConflictError
+from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -12,6 +16,8 @@ from scalewatch.workflow.runs.run import Run
 
 if TYPE_CHECKING:
     from scalewatch.report.publishing import OverHistory
+
+log = logging.getLogger(__name__)
 
 _TIMES_OVERTAKEN = 20
 
@@ -22,6 +28,22 @@ def notify(run: Run) -> None:
 
         sharing.fetch(run.home, run.study)  # What other homes have told is not told again.
         deliver(Store(run.home), run.study, run.id)
+
+
+@contextmanager
+def telling_of_conflict(home: Home, study: Study, pull_request: int | None) -> Iterator[None]:
+    """Tells the pull request if the block cannot merge it. The error is raised all the same."""
+    try:
+        yield
+    except MergeConflictError as conflict:
+        from scalewatch.notify.delivery import deliver_conflict
+
+        assert pull_request
+        try:
+            deliver_conflict(Store(home), study, pull_request, conflict)
+        except ScalewatchError as error:
+            log.warning("The pull request was not told of its conflict: %s", error)
+        raise
 
 
 def publish(run: Run) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import suppress
 
 import typer
 
@@ -12,6 +13,7 @@ from scalewatch.cli.terminal.variants import print_side_by_side
 from scalewatch.model.series import declared_name
 from scalewatch.results.runs import RunResults
 from scalewatch.study.file import StudyFile
+from scalewatch.workflow import sharing
 from scalewatch.workflow.judge.conclude import conclude
 from scalewatch.workflow.judge.confirm import confirm
 from scalewatch.workflow.judge.detect import detect
@@ -25,11 +27,16 @@ from scalewatch.workflow.variants import compare as variant_comparison
 _JSON_FIELDS = ("outcome", "ratio", "low", "high", "value", "unit", "commit", "base", "note")
 
 
-def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bool) -> int:
+def judge_and_tell(
+    study_file: StudyFile, run: Run, *, report: bool, as_json: bool, bisect: bool
+) -> int:
     """Judges a run, prints and sends the outcome, and returns the exit code."""
+    sharing.fetch(run.home, run.study)  # Other homes may have measured while the jobs waited.
     collect(run)
     drive_with_progress([confirm(run, job.key) for job in detect(run)])
     to_bisect = conclude(run)
+    while bisect and to_bisect:
+        _bisect(study_file, run, to_bisect.pop(0))
     summary = finish(run)
     if as_json:
         _print_json(summary)
@@ -46,6 +53,16 @@ def judge_and_tell(study_file: StudyFile, run: Run, *, report: bool, as_json: bo
             typer.echo(f"To name the commit: {command}", err=as_json)
     troubled = tell(run, report=report, to_stderr=as_json)
     return summary.exit_code or troubled
+
+
+def _bisect(study_file: StudyFile, run: Run, finding: str) -> None:
+    from scalewatch.cli.terminal.bisecting import bisect_and_print
+    from scalewatch.workflow.bisect.steps import open_bisection
+
+    with suppress(sharing.NotSentError):  # A runner can vanish meanwhile. It is tried again later.
+        sharing.push(run.home, run.study)
+    opened = open_bisection(run.home, study_file, f"bisect-finding-{finding}", finding=finding)
+    bisect_and_print(opened, to_stderr=False)
 
 
 def compare_variants_and_tell(run: Run, *, report: bool, as_json: bool) -> int:

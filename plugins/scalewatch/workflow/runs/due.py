@@ -2,17 +2,20 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pyarrow.compute as pc
+
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.model.series import declared_name
+from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
 _MOST_SLACK = timedelta(hours=12)
 
 
 class NothingDueError(ScalewatchError):
-    """A scheduled run has nothing to measure, which is no fault."""
+    """An event calls for nothing to be measured, which is no fault."""
 
 
 def due_benchmarks(home: Home, study: Study) -> list[str]:
@@ -29,7 +32,7 @@ def due_benchmarks(home: Home, study: Study) -> list[str]:
         or now - last[each.name, each.version] >= _with_slack(timedelta(seconds=each.every))
     ]
     if not due:
-        raise NothingDueError(f"No benchmark of {study.name} is due yet")
+        raise NothingDueError(f"no benchmark of {study.name} is due")
     return due
 
 
@@ -43,10 +46,6 @@ def _last_measured(home: Home, study: Study) -> dict[tuple[str, str], datetime]:
 
     Its own failure counts, as that has been paid for. A fault of the cluster or the build does not.
     """
-    import pyarrow.compute as pc
-
-    from scalewatch.store.store import Store
-
     store = Store(home)
     runs = store.table(RunRecord, study.name, filter=pc.field("kind") == "history").to_pydict()
     began = dict(zip(runs["run_id"], runs["started_at"], strict=True))

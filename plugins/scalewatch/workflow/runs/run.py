@@ -33,6 +33,7 @@ class Run(BaseModel):
     commit: str | None
     base: str | None = None
     pull_request: int | None = None
+    pull_request_head: str | None = None
     occasion: Occasion | None = None
     benchmarks: tuple[str, ...] = ()
     nodes: tuple[int, ...] = ()
@@ -117,6 +118,7 @@ def open_run(
     if folder.run.exists():
         return Run.load(folder.path)
     check_placements(study_file, benchmarks, nodes)
+    head = commit if pull_request is not None else None
     commit, base = resolve_commits(
         home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
     )
@@ -131,6 +133,7 @@ def open_run(
                 commit=commit,
                 base=base,
                 pull_request=pull_request,
+                pull_request_head=head,
                 occasion=occasion,
                 benchmarks=tuple(benchmarks),
                 nodes=tuple(nodes),
@@ -161,9 +164,13 @@ def resolve_commits(
     if fetch:
         mirror.update()
     if pull_request is not None:
-        commit = _labelled_commit(mirror, pull_request, commit)
-        base = mirror.merge_base(commit, mirror.head())
-    elif untrusted:
+        # A CI job brings both ends. Otherwise the forge has to have the approved head still.
+        head = commit if commit and base else _approved_commit(mirror, pull_request, commit)
+        base = base or mirror.head()
+        if study.pull_requests == "merged":
+            return mirror.merged(head, base), base
+        return head, mirror.merge_base(head, base)
+    if untrusted:
         _check_on_branch(mirror, commit)
     resolved = mirror.resolve(commit) if commit else mirror.head(as_of)
     return resolved, mirror.resolve(base) if base else None
@@ -180,11 +187,11 @@ def _check_on_branch(mirror: Mirror, commit: str | None) -> None:
         raise InputError(f"{commit} is not reachable from branch {mirror.branch}; nothing was run")
 
 
-def _labelled_commit(mirror: Mirror, number: int, commit: str | None) -> str:
+def _approved_commit(mirror: Mirror, number: int, commit: str | None) -> str:
     head = mirror.fetch_pull_request(number)
     if head != _full_hash(commit):
         raise InputError(
-            f"pull request {number} was labelled at {commit}, but its head is now {head}; "
-            "nothing was run. Review the new commits, then add the label again"
+            f"pull request {number} was approved at {commit}, but its head is now {head}; "
+            "nothing was run. Review the new commits, then comment or add the label again"
         )
     return head

@@ -1,0 +1,1 @@
+"""`scalewatch ci`: the services, their events, and the files that set them up."""

@@ -1,0 +1,163 @@
+"""What each event of a CI service sets going. The steps are those of `run` and `bisect`."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+
+import typer
+
+from scalewatch.cli.ci.events import CiJob, NothingToDo, OnBranch, OnPullRequest
+from scalewatch.cli.ci.forge_access import lend_token_to_git, with_jobs_forge
+from scalewatch.cli.run_compare import complete
+from scalewatch.cli.sync import fetching_and_pushing
+from scalewatch.history.checkouts import Checkout
+from scalewatch.history.mirror import Mirror
+from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.home import Home
+from scalewatch.notify.markup import Markdown
+from scalewatch.notify.message import run_markdown
+from scalewatch.store.store import Store
+from scalewatch.study.file import StudyFile
+from scalewatch.study.study import Study
+from scalewatch.workflow.housekeeping import prune
+from scalewatch.workflow.resuming import open_or_resume
+from scalewatch.workflow.runs.due import NothingDueError, due_benchmarks
+from scalewatch.workflow.runs.run import Run, mirror_of, open_run
+from scalewatch.workflow.sharing import SharedStudy
+from scalewatch.workflow.tell import telling_of_conflict
+
+_DAYS_KEPT = 30
+
+
+def react(study_file: StudyFile, job: CiJob) -> int:
+    """Does what the job's event calls for, writes its summary, and returns the exit code."""
+    lend_token_to_git(job)
+    study_file = replace(study_file, study=with_jobs_forge(study_file.study, job))
+    event, study = job.event, study_file.study
+    followed = (study.source and study.source.branch) or job.default_branch
+    followed = followed and followed.removeprefix("refs/heads/")
+    try:
+        if isinstance(event, NothingToDo):
+            raise NothingDueError(event.reason)
+        if followed and event.branch not in (None, followed):
+            raise NothingDueError(f"the study follows branch {followed}, not {event.branch}")
+        if isinstance(event, OnPullRequest):
+            return _compare(study_file, job, event)
+        return _measure(study_file, job, event, followed)
+    except NothingDueError as reason:
+        typer.echo(f"Nothing was measured: {reason}.")
+        _summarize(job, f"scalewatch measured nothing: {Markdown().literal(str(reason))}.\n")
+        return 0
+    except ScalewatchError as error:
+        _summarize(job, f"scalewatch stopped:\n\n{Markdown().quote(str(error).splitlines())}\n")
+        raise
+
+
+def _measure(study_file: StudyFile, job: CiJob, event: OnBranch, branch: str | None) -> int:
+    home, study = Home.find(), study_file.study
+    if job.forge:
+        _refuse_pushing_to_checkout(study)
+    if job.forge and study.source and branch:
+        study = _following(home, study, branch)
+        study_file = replace(study_file, study=study)
+    shared = SharedStudy.of(home, study)
+    with fetching_and_pushing([shared] if shared else []):
+        commit = event.commit if study.source else None
+        due = due_benchmarks(home, study) if event.occasion == "schedule" else ()
+        run = open_or_resume(study_file, "history", commit, None, due, (), occasion=event.occasion)
+        code = _complete(study_file, run, job, report=True)
+        prune(home, _DAYS_KEPT)  # No Airflow tidies up here.
+        raise typer.Exit(code)
+
+
+def _compare(study_file: StudyFile, job: CiJob, event: OnPullRequest) -> int:
+    study = study_file.study.model_copy(update={"store": None, "publish": None})
+    study_file = replace(study_file, study=study)
+    with _passing_home() as home, telling_of_conflict(home, study, event.number):
+        mirror = mirror_of(home, study)
+        head, base = _head_of(mirror, event), _base_of(mirror, event)
+        run = open_run(
+            home,
+            study_file,
+            f"pull-{event.number}-{head[:10]}",
+            commit=head,
+            base=base,
+            occasion="merge",
+            pull_request=event.number,
+        )
+        return _complete(study_file, run, job, report=False)
+
+
+def _complete(study_file: StudyFile, run: Run, job: CiJob, *, report: bool) -> int:
+    code = complete(study_file, run, report=report, as_json=False, bisect=True)
+    _summarize(job, run_markdown(Store(run.home), run.study, run.id))
+    return code
+
+
+def _following(home: Home, study: Study, branch: str) -> Study:
+    """Names the branch in the study, since a job's checkout is at one commit and has no default."""
+    assert study.source
+    source = study.source.model_copy(update={"branch": branch})
+    mirror = Mirror(home, source)
+    if not mirror.fetch_from_origin(f"refs/heads/{branch}"):
+        mirror.update()
+    try:
+        mirror.head()
+    except InputError:
+        return study
+    return study.model_copy(update={"source": source})
+
+
+def _head_of(mirror: Mirror, event: OnPullRequest) -> str:
+    with suppress(InputError):
+        return mirror.resolve(event.head)
+    if not mirror.fetch_from_origin(event.head_ref):
+        mirror.fetch_pull_request(event.number)
+    return mirror.resolve(event.head)
+
+
+def _base_of(mirror: Mirror, event: OnPullRequest) -> str:
+    """Returns today's commit of the base branch, or else the one that the event names."""
+    if today := mirror.fetch_from_origin(f"refs/heads/{event.branch}"):
+        return today
+    if mirror.checkout and event.base:
+        return mirror.resolve(event.base)
+    return mirror.resolve(event.branch)
+
+
+def _refuse_pushing_to_checkout(study: Study) -> None:
+    if study.store and study.source:
+        repository = study.store.git.repository
+        if repository == study.source.repository and Checkout.at(repository):
+            raise InputError(
+                "store.git.repository is the job's own checkout, which would take the history "
+                "with it when it goes; give the repository's URL"
+            )
+
+
+@contextmanager
+def _passing_home() -> Iterator[Home]:
+    """Makes a home for one pull request, so that its rows and builds reach no other run.
+
+    It lies within the usual home, which the cluster's nodes may have to see.
+    """
+    usual, before = Home.find(), os.environ.get("SCALEWATCH_HOME", "")
+    usual.path.mkdir(parents=True, exist_ok=True)
+    home = Home(Path(mkdtemp(prefix="pull-request-", dir=usual.path)))
+    os.environ["SCALEWATCH_HOME"] = str(home.path)
+    try:
+        yield home
+    finally:
+        os.environ["SCALEWATCH_HOME"] = before
+        prune(home, days=0)  # This reaches the jobs' folders on the cluster.
+        shutil.rmtree(home.path, ignore_errors=True)
+
+
+def _summarize(job: CiJob, markdown: str) -> None:
+    if job.summary:
+        with job.summary.open("a", encoding="utf-8") as file:
+            file.write(f"{markdown}\n")
