@@ -37,6 +37,11 @@ def airflow(served):
     return served.airflow
 
 
+def counting(rows):
+    """By status, whether each row is part of the history."""
+    return {status: list(own.position.notna()) for status, own in rows.groupby("status")}
+
+
 def rows(airflow, study, run_id, metric="time", purpose="history"):
     table = scalewatch.read(home=airflow.home.path, study=study)
     return table[(table.run_id == run_id) & (table.metric == metric) & (table.purpose == purpose)]
@@ -228,7 +233,7 @@ def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate
     airflow.clear(airflow.task("gated", run_id, "measure"))
     airflow.succeed("gated", run_id)
     assert (gate / "starts").read_text() == "..."
-    assert list(rows(airflow, "gated", run_id).status) == ["failed", "ok"]
+    assert counting(rows(airflow, "gated", run_id)) == {"failed": [False], "ok": [True]}
 
 
 @pytest.mark.parametrize("marked", ["task", "run"])
@@ -300,7 +305,7 @@ def test_a_run_whose_build_task_failed_is_no_gap_and_can_be_cleared(served, airf
     assert list(rows(airflow, "library", run_id).status) == ["failed"]
     airflow.clear(airflow.task("library", run_id, "build"))
     airflow.succeed("library", run_id)
-    assert list(rows(airflow, "library", run_id).status) == ["failed", "ok"]
+    assert counting(rows(airflow, "library", run_id)) == {"failed": [False], "ok": [True]}
 
 
 def test_a_webhooks_secret_can_be_an_airflow_connection(airflow):

@@ -24,11 +24,13 @@ def test_every_culprit_is_found_within_the_bound_on_steps(count):
 
 
 def test_a_ten_percent_step_is_told_from_three_percent_noise():
-    noise = random.Random(0)
+    noise, clear = random.Random(0), []
     for level in (1.0, 1.1) * 200:
         old, new = ([at * noise.gauss(1, 0.03) for _ in range(4)] for at in (1, level))
         is_bad, is_clear = has_the_change(old, new, 1.1, 0.1)
-        assert not is_clear or is_bad == (level > 1)
+        clear += [is_bad == (level > 1)] if is_clear else []
+    assert len(clear) >= 200
+    assert all(clear)
 
 
 @pytest.mark.parametrize(("old", "new", "ratio", "step"), [(0, 3, None, 3), (-4, -2, 0.5, 2)])
