@@ -45,3 +45,17 @@ def test_too_many_files_are_refused_unless_the_study_lists_those_it_needs(copied
     assert copied(names, more="files: '*.txt'") == {"suite.py", "a.txt"}
     with pytest.raises(InputError, match=r"study.yaml:3: .*matches nothing"):
         copied(names, more="files: '*.csv'")
+
+
+def test_links_travel_as_what_they_lead_to_or_are_named(copied, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(shipped_files, "MAX_FILES", 6)
+    folder = tmp_path / "project" / "study"
+    for made in (folder, tmp_path / "inputs"):
+        made.mkdir(parents=True)
+    (tmp_path / "inputs" / "back").symlink_to(folder)
+    left = {"up": "..", "self": ".", "broken": "nowhere", "knot": "knot", "huge": "../../huge"}
+    for name, target in (left | {"data": "../../inputs", "x": "../../inputs/x"}).items():
+        (folder / name).symlink_to(target)
+    names = ["suite.py", "../../inputs/x", *(f"../../huge/{number}" for number in range(7))]
+    assert copied(names) == {"study.yaml", "suite.py", "data/x", "x"}
+    assert {record.args[0].name for record in caplog.records} == {*left, "back"}

@@ -59,6 +59,7 @@ class ImportedFigure:
     error: str | None = None
     samples: tuple[float, ...] = ()
 
+    full_name: str | None = None
     version: str | None = None
     commit: str | None = None
     committed_at: datetime | None = None

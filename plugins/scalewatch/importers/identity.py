@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.results.case_keys import CaseKeys
 from scalewatch.results.points import group_numbers
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import with_column
@@ -23,12 +24,13 @@ def new_rows(rows: pa.Table, timeline: Timeline) -> pa.Table:
 
     `rows` come from `rows.complete`, with the number of their `file`.
     """
-    rows = _with_launch_ids(rows)
+    rows = _with_launch_ids(_with_lasting_names(rows, timeline))
     stored = timeline.measurements(
         _IDENTITY, pc.field("launch_id").isin(rows["launch_id"].unique())
     )
     stored = stored.select(_IDENTITY).append_column("file", pa.repeat(-1, stored.num_rows))
-    both = pa.concat_tables([stored, timeline.renames.apply(rows.select([*_IDENTITY, "file"]))])
+    incoming = timeline.units.apply(timeline.renames.apply(rows)).select([*_IDENTITY, "file"])
+    both = pa.concat_tables([stored, incoming])
     is_made_up = pc.starts_with(both["run_id"], _MADE_UP)
     both = with_column(both, "run_id", pc.if_else(is_made_up, None, both["run_id"]))
     # A file may hold the same row twice, and then both count.
@@ -36,6 +38,21 @@ def new_rows(rows: pa.Table, timeline: Timeline) -> pa.Table:
     frame["repeat"] = frame.groupby(["row", "file"]).cumcount()
     is_new = ~frame.duplicated(["row", "repeat"]).to_numpy()[stored.num_rows :]
     return _with_run_ids(rows.filter(is_new), timeline)
+
+
+def _with_lasting_names(rows: pa.Table, timeline: Timeline) -> pa.Table:
+    """Gives each test the name that it was first stored under, whichever namesakes it has now."""
+    if rows["full_name"].null_count == rows.num_rows:
+        return rows
+    keys = CaseKeys(timeline)
+    stored = set(timeline.measurements(["benchmark"])["benchmark"].unique().to_pylist())
+    names = [
+        name if full_name is None or name == full_name in stored else keys.name_of(full_name, name)
+        for name, full_name in zip(
+            *rows.select(["benchmark", "full_name"]).to_pydict().values(), strict=True
+        )
+    ]
+    return with_column(rows, "benchmark", pa.array(names, pa.string()))
 
 
 def _with_launch_ids(rows: pa.Table) -> pa.Table:

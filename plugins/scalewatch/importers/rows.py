@@ -92,7 +92,8 @@ def complete(table: pa.Table, file: ResultFile) -> pa.Table:
     if columns["benchmark"].null_count:
         raise InputError(f"{file.label}: it does not name its benchmark; give --benchmark")
     if options.suite:
-        columns["benchmark"] = _joined("::", options.suite, columns["benchmark"])
+        for name in ("benchmark", "full_name"):
+            columns[name] = _joined("::", options.suite, columns[name])
     columns["commit"] = map_distinct(columns["commit"], _spelled_as_git_does)
     for name, default in _DEFAULTS.items():
         if columns[name].null_count:

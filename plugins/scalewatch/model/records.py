@@ -46,6 +46,8 @@ class Measurement(Series):
     """The old commit of a pair, measured again. It stays out of that commit's point."""
     case: str | None = None
     """The `Case` that measures it again, as JSON. Null for imported rows."""
+    full_name: str | None = None
+    """Of an imported test, with its file and class. It tells namesakes apart in later imports."""
 
 
 @dataclass(frozen=True, kw_only=True)

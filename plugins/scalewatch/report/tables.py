@@ -97,7 +97,7 @@ def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
 
 def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
     columns = [*_ORIGIN, *_RESULT, *_DETAIL]
-    table = timeline.measurements(columns).filter(keep).select(columns)
+    table = timeline.measurements(columns, in_stored_units=True).filter(keep).select(columns)
     # As JSON, because a frame that holds lists cannot be grouped, compared or saved as CSV.
     for name in ("samples", "rank_values"):
         numbers = pc.binary_join(table[name].cast(pa.list_(pa.string())), ", ")
@@ -108,7 +108,7 @@ def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 
 def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
-    table = timeline.measurements([*_ORIGIN, "unit", "samples"]).filter(keep)
+    table = timeline.measurements([*_ORIGIN, "unit", "samples"], in_stored_units=True).filter(keep)
     samples = table["samples"].combine_chunks()
     owners = pc.list_parent_indices(samples).to_numpy()
     numbers = np.arange(len(owners)) - np.searchsorted(owners, owners)

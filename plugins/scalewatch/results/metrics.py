@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scalewatch.model.series import Better, Series, declared_name
+from scalewatch.results.units import OTHER_UNIT
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.formula import Formula
 from scalewatch.study.study import Study
@@ -58,9 +59,10 @@ def policy_of(study: Study, series: Series) -> Policy:
     """Says how a series is judged. What follows from time and energy raises no second alert."""
     name = series.metric
     metric = (settings_of(study, series.benchmark) or {}).get(name, Metric())
+    is_of_energy = bool(series.components) and not series.components.startswith(OTHER_UNIT)
     follows = not metric.formula and (
         name in (*DERIVED, "throughput", "copy_time")
-        or bool(series.components and name != "energy")
+        or (is_of_energy and name != "energy")
         # A test's extra_info may be anything, and does not say which way is better.
         or (getattr(series, "source", None) == "extra_info" and not metric.better)
     )

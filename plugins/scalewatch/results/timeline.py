@@ -14,10 +14,12 @@ from scalewatch.results.ancestry import Ancestry, Commit
 from scalewatch.results.attempts import replaced_launches
 from scalewatch.results.causes import DERIVED_FROM, with_causes
 from scalewatch.results.renames import Renames, heir_of_history
+from scalewatch.results.units import MAY_VARY, UNIT_COLUMNS, Units
 from scalewatch.store.schemas import from_table, schema_of
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
+_OF_A_UNIT = {"value", "unit", "samples", "rank_values", "components"}
 _PLACING = ("benchmark", "commit", "run_id", "purpose", "reference")
 
 OF_HISTORY = (pc.field("purpose") == "history") | (
@@ -55,6 +57,10 @@ class Timeline:
             return Study.model_construct(name=self.name, benchmarks=())
         return self._given or Study.model_validate_json(self._definition)
 
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.measurements(UNIT_COLUMNS, MAY_VARY, in_stored_units=True))
+
     def commits(self) -> pd.DataFrame:
         """Returns the branch, oldest first. Positions rise, but may have gaps."""
         types = {
@@ -67,7 +73,11 @@ class Timeline:
         return pd.DataFrame(commits, columns=Commit._fields).astype(types)
 
     def measurements(
-        self, columns: Sequence[str] | None = None, filter: pc.Expression | None = None
+        self,
+        columns: Sequence[str] | None = None,
+        filter: pc.Expression | None = None,
+        *,
+        in_stored_units: bool = False,
     ) -> pa.Table:
         """Returns stored rows in the order of arrival, whether or not they count.
 
@@ -77,8 +87,11 @@ class Timeline:
         names = [name for name in dict.fromkeys(names) if name != "position"]
         needed = [*names, *_PLACING, *(["launch_id"] if self._replaced else [])]
         needed += DERIVED_FROM if "cause" in names else ()
+        converts = not in_stored_units and not _OF_A_UNIT.isdisjoint(names)
+        needed += UNIT_COLUMNS if converts else ()
         table = self.store.table(Measurement, self.name, columns=needed, filter=filter)
         table = self.renames.apply(with_causes(table) if "cause" in names else table)
+        table = self.units.apply(table) if converts else table
         is_history = ds.dataset(table).to_table(columns={"is": self._counting(OF_HISTORY)})["is"]
         positions = pc.if_else(is_history, self._positions(table), None)
         return table.select(names).append_column("position", positions)

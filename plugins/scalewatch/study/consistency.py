@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from scalewatch.model.units import BUILT_IN, base_unit
 from scalewatch.study.benchmark import Benchmark
 from scalewatch.study.complaints import suggestion
 from scalewatch.study.document import Location
@@ -32,6 +33,7 @@ def inconsistencies(study: Study, folder: Path) -> Problems:
             yield (*at, "name"), f'"{benchmark.name}" is used twice; give each its own name'
         seen.add(benchmark.name)
         yield from _check_file(benchmark, folder, (*at, benchmark.kind))
+        yield from _check_units(study, benchmark, at)
         yield from _check_names(study, benchmark, at)
         yield from _check_entries(benchmark.matrix, benchmark.param_names | axis, (*at, "matrix"))
     try:
@@ -94,11 +96,23 @@ def _names_in(path: Path) -> set[str] | None:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError):
         return None  # The cluster's Python may be newer. If not, the launch shows the error.
-    names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    names = {
+        node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
     names |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
     names |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     dynamic = any(isinstance(node, ast.Name) and node.id == "globals" for node in nodes)
     return None if dynamic or names & {"*", "__getattr__"} else names
+
+
+def _check_units(study: Study, benchmark: Benchmark, at: Location) -> Problems:
+    for name, metric in study.metrics_of(benchmark).items():
+        unit = base_unit(metric.unit or "")[1]
+        if metric.pattern and unit and unit != BUILT_IN.get(name, unit):
+            yield (
+                (*(at if name in benchmark.metrics else ()), "metrics", name, "unit"),
+                f'"{unit}" is not a unit of {name}, such as {BUILT_IN[name]}; rename the metric',
+            )
 
 
 def _check_names(study: Study, benchmark: Benchmark, at: Location) -> Problems:

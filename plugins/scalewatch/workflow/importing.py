@@ -95,7 +95,12 @@ def _walk(top: Path) -> Iterable[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
-    for folder, folders, names in os.walk(top, onerror=refuse):
+    seen = set(top.resolve().parents)
+    for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = [name for name in folders if name not in (".git", ".venv", "__MACOSX")]
         files = (Path(folder, name) for name in names if not name.startswith("."))
         yield from filter(Path.is_file, files)

@@ -9,7 +9,7 @@ from scalewatch.model.records import Measurement
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 
 FIELDS = (
-    *(field.name for field in fields(Measurement) if field.name != "case"),
+    *(field.name for field in fields(Measurement) if field.name not in ("case", "full_name")),
     *("position", "committed_at", "subject", "tags"),
 )
 _OTHER_SPELLINGS = {

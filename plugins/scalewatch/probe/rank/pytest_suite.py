@@ -82,11 +82,12 @@ class _Collector:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         tests, from_study = _benchmarks(session.items), self._session.task.calls[0][1]
-        self._found = identify(tests, from_study)
+        identities = identify([*tests, *self._deselected], from_study)
+        self._found = identities[: len(tests)]
         reason = "deselected by the suite's own options or hooks"
         self._unmeasured += [
             CaseResult(self._call, "skipped", reason, cause="benchmark", **identity)
-            for identity in identify([*tests, *self._deselected], from_study)[len(tests) :]
+            for identity in identities[len(tests) :]
         ]
         return True
 

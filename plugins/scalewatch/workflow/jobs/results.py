@@ -3,12 +3,14 @@
 import json
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Cause, LaunchRecord, Measurement, Purpose, Status
 from scalewatch.model.series import Case, params_json
+from scalewatch.model.units import BUILT_IN
 from scalewatch.probe.results import (
     LOG_FILE,
     CaseResult,
@@ -17,6 +19,9 @@ from scalewatch.probe.results import (
     read_cases,
     read_launch,
 )
+from scalewatch.results.case_keys import CaseKeys
+from scalewatch.results.timeline import Timeline
+from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.build import build_failure
 from scalewatch.workflow.jobs.causes import cause_of_case, cause_of_ending
 from scalewatch.workflow.jobs.figures import measurements_of
@@ -33,6 +38,21 @@ class Results:
     launches: list[LaunchRecord] = field(default_factory=list)
 
 
+@dataclass
+class _Stored:
+    """What the study's earlier rows say about the keys of new ones. It is read only if needed."""
+
+    run: Run
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(Store(self.run.home), self.run.study)
+
+    @cached_property
+    def case_keys(self) -> CaseKeys:
+        return CaseKeys(self.timeline)
+
+
 def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     """Reads an order's rows. `stopped` says why we made no further job, where that is so."""
     order = order.as_first_made(run)
@@ -40,7 +60,7 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     finished_in = {index: job for job in jobs for index in order.finished_launches(run, job)}
     killed_in = {index: job for job in jobs for index in order.launch_out_of_memory(run, job)}
     finished_in = {index: job for index, job in finished_in.items() if index not in killed_in}
-    results = Results()
+    results, stored = Results(), _Stored(run)
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
         job = killed_in.get(index) or finished_in.get(index) or next(reversed(jobs), None)
@@ -50,7 +70,7 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
             # A task that never ran keeps its generation when cleared, and will need these ids.
             undone = [replace(row, launch_id=f"{row.launch_id}-unmade") for row in undone]
         try:
-            rows = _read_launch(run, job, blanks, results, index in finished_in) if job else {}
+            rows = _read_launch(stored, job, blanks, results, index in finished_in) if job else {}
         except ValueError as damage:
             rows = {}
             undone = [
@@ -66,6 +86,10 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
                 done.benchmark != row.benchmark for done in rows.get(call, ())
             )
             results.measurements += rows.get(call, [row]) + ([row] if cut_short else [])
+    results.measurements = [
+        row if row.metric in BUILT_IN else stored.timeline.units.set_apart(row)
+        for row in results.measurements
+    ]
     return results
 
 
@@ -117,7 +141,7 @@ def _why_undone(
 
 
 def _read_launch(
-    run: Run, job: Job, blanks: list[Measurement], results: Results, finished: bool
+    stored: _Stored, job: Job, blanks: list[Measurement], results: Results, finished: bool
 ) -> dict[int, list[Measurement]]:
     """Returns the rows of each call that has any, and adds the launch's record to `results`."""
     folder = launch_folder(job.folder, blanks[0].launch_id)
@@ -127,6 +151,8 @@ def _read_launch(
         for case in cases
         if finished or case.status != "failed"
     ]
+    if any(case.selector for case in cases):
+        cases = stored.case_keys.settle(blanks[0].benchmark, cases)
     hardware = launch or _any_launch(job)
     if launch:
         results.launches.append(_launch_record(job, folder, blanks[0], launch))
@@ -137,7 +163,9 @@ def _read_launch(
             blank = replace(blank, testbed=_testbed(blank.cluster, hardware or case))
         if ended_at := launch.ended_at if launch else max(case.window, default=None):
             blank = replace(blank, measured_at=datetime.fromtimestamp(ended_at, UTC))
-        rows.setdefault(case.call, []).extend(measurements_of(run.study, blank, case, folder))
+        rows.setdefault(case.call, []).extend(
+            measurements_of(stored.run.study, blank, case, folder)
+        )
     return rows
 
 

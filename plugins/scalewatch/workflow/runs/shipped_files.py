@@ -1,8 +1,10 @@
 """Finds the files that travel with each job. They belong to the study, not to the commit."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from scalewatch.model.home import Home
@@ -10,6 +12,8 @@ from scalewatch.study.file import StudyFile
 
 MAX_FILES = 5000
 MAX_BYTES = 100_000_000
+
+log = logging.getLogger(__name__)
 
 _NEVER_NEEDED = {"__pycache__", "node_modules"}
 # A folder with one of these is an environment or another repository.
@@ -23,7 +27,7 @@ def find_files(study_file: StudyFile, home: Home) -> list[Path]:
         for file in _walk(start, home):
             size += 0 if file in found else file.stat().st_size
             found.add(file)
-            if len(found) > MAX_FILES or size > MAX_BYTES:
+            if _is_too_much(len(found), size):
                 raise study_file.problem(
                     ("files",),
                     f"{start} holds more than the {MAX_FILES:,} files or {MAX_BYTES // 10**6} MB "
@@ -71,18 +75,49 @@ def _normal(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-def _walk(start: Path, home: Home) -> Iterator[Path]:
+def _is_too_much(files: int, size: int) -> bool:
+    return files > MAX_FILES or size > MAX_BYTES
+
+
+def _walk(start: Path, home: Home, around: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yields the files, through links too. `around` holds the real folders on the way here."""
     if start.is_file():
         yield start
-    for parent, folders, files in os.walk(start):
-        folders[:] = [name for name in folders if _belongs(Path(parent, name), home)]
-        paths = (Path(parent, name) for name in files if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and os.access(path, os.R_OK))
+    if not start.is_dir() or not os.access(start, os.R_OK):
+        return
+    around = (*around, start.resolve())
+    for path in sorted(start.iterdir()):
+        if path.name.startswith(".") or path.name in _NEVER_NEEDED:
+            continue
+        if path.is_symlink():
+            yield from _linked(path, home, around)
+        elif path.is_dir():
+            yield from _walk(path, home, around) if _belongs(path, home) else ()
+        elif path.is_file() and os.access(path, os.R_OK):
+            yield path
+
+
+def _linked(link: Path, home: Home, around: tuple[Path, ...]) -> list[Path]:
+    """Returns the files behind a link, or warns why they stay behind."""
+    real = Path(os.path.realpath(link))
+    if not os.access(link, os.R_OK) or not (link.is_file() or link.is_dir()):
+        reason = "leads to nothing that can be read"
+    elif link.is_file():
+        return [link]
+    elif any(folder.is_relative_to(real) for folder in around):
+        reason = "leads back to a folder that holds it"
+    elif not _belongs(real, home):
+        reason = "leads to a repository, an environment or scalewatch's home"
+    else:
+        files = list(islice(_walk(link, home, around), MAX_FILES + 1))
+        if not _is_too_much(len(files), sum(file.stat().st_size for file in files)):
+            return files
+        reason = "leads to more than goes with a job; name a data set by its path on the cluster"
+    log.warning("warning: the link %s is left out of the jobs' files: it %s", link, reason)
+    return []
 
 
 def _belongs(folder: Path, home: Home) -> bool:
-    if folder.name.startswith(".") or folder.name in _NEVER_NEEDED:
-        return False
     if folder == home.path or folder.parent == home.path or not os.access(folder, os.X_OK):
         return False
     return not any((folder / mark).exists() for mark in _FOREIGN_MARKS)
