@@ -8,12 +8,13 @@ from typing import Any
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import CronTriggerTimetable, XComArg, get_parsing_context
 
-from scalewatch.airflow import forms, tasks
+from scalewatch.airflow import forms, tasks, variant_tasks
 from scalewatch.airflow.dag_settings import study_dag
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.step_operators import step_operator
 from scalewatch.airflow.studies import read_studies
 from scalewatch.study.file import StudyFile
+from scalewatch.study.study import Study
 
 Passed = Any
 """What a task returns: an XComArg here, and its value inside the tasks that take it."""
@@ -32,7 +33,7 @@ def measuring_dag(study_file: StudyFile) -> None:
         max_active_runs=4,
     ):
         run: Passed = tasks.resolve(str(study_file.path))
-        build = jobs(task_id="build", step="scalewatch.workflow.jobs.build.build", run=run)
+        build = build_task(study, run)
         planned: Passed = tasks.plan(run)
         measure = jobs.partial(
             task_id="measure",
@@ -62,6 +63,42 @@ def measuring_dag(study_file: StudyFile) -> None:
                 map_index_template="{{ task.trigger_run_id }}",
             ).expand_kwargs(bisections)
             bisect >> finish
+
+
+def build_task(study: Study, run: Passed) -> Any:
+    """Builds in one task, or in one for each variant, so that they queue side by side."""
+    jobs = step_operator(study)
+    if not study.variants:
+        return jobs(task_id="build", step="scalewatch.workflow.jobs.build.build", run=run)
+    return jobs.partial(
+        task_id="build",
+        step="scalewatch.workflow.jobs.build.build_variant",
+        run=run,
+        map_index_template=PLACEMENT,
+    ).expand(planned=variant_tasks.plan_builds(run))
+
+
+def variants_dag(study_file: StudyFile) -> None:
+    study = study_file.study
+    with study_dag(
+        study_file,
+        "variants",
+        description="Judge one variant against another",
+        params=forms.comparison_form(study),
+        max_active_runs=2,
+    ):
+        run: Passed = variant_tasks.resolve_comparison(str(study_file.path))
+        planned: Passed = tasks.plan(run)
+        compare = step_operator(study).partial(
+            task_id="compare",
+            step="scalewatch.workflow.variants.compare.compare_at",
+            run=run,
+            map_index_template=PLACEMENT,
+        )
+        conclude = variant_tasks.conclude_comparison(run)
+
+        build_task(study, run) >> planned >> compare.expand(planned=planned) >> conclude
+        tell_and_finish(run, after=conclude, notify=False)
 
 
 def backfill_dag(study_file: StudyFile) -> None:
@@ -124,5 +161,7 @@ for found in read_studies(dag_id=get_parsing_context().dag_id).usable.values():
     if found.study.source:
         backfill_dag(found)
         bisect_dag(found)
+    if len(found.study.variants) > 1:
+        variants_dag(found)
     if found.study.tune:
         tune_dag(found)

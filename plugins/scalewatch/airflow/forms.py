@@ -16,6 +16,7 @@ def run_form(study: Study) -> dict[str, Param]:
     return {
         "commit": _commit(study),
         "benchmarks": _benchmarks(study),
+        **_variants(study),
         "nodes": _some_of("Node counts", [str(count) for count in node_counts]),
     }
 
@@ -32,6 +33,7 @@ def backfill_form(study: Study) -> dict[str, Param]:
         ),
         "tags": Param(False, type="boolean", title="Tagged commits only"),
         "benchmarks": _benchmarks(study),
+        **_variants(study),
         "retry_failed": Param(False, type="boolean", title="Measure failed cases again"),
         "dry_run": Param(
             False,
@@ -47,7 +49,18 @@ def bisect_form(study: Study) -> dict[str, Param]:
         "good": _text("Good commit", "A commit, tag or branch from before it got worse."),
         "bad": _text("Bad commit", "One that is worse."),
         "benchmarks": _benchmarks(study),
+        **_variants(study),
         "finding": _text("Finding", "Instead of the above: the id of a finding in the report."),
+    }
+
+
+def comparison_form(study: Study) -> dict[str, Param]:
+    choices = list(study.variants)
+    others = {name: param for name, param in run_form(study).items() if name != "variants"}
+    return {
+        "against": Param(choices[0], type="string", examples=choices, title="Against variant"),
+        "variant": Param(choices[1], type="string", examples=choices, title="Variant to judge"),
+        **others,
     }
 
 
@@ -97,6 +110,10 @@ def _commit(study: Study) -> Param:
 
 def _benchmarks(study: Study) -> Param:
     return _some_of("Benchmarks", [benchmark.name for benchmark in study.benchmarks])
+
+
+def _variants(study: Study) -> dict[str, Param]:
+    return {"variants": _some_of("Variants", list(study.variants))} if study.variants else {}
 
 
 def _some_of(title: str, choices: list[str]) -> Param:

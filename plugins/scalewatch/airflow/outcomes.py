@@ -24,6 +24,8 @@ def outcome(run: Run) -> str:
 
     if run.kind == "bisect":
         return _bisection(run)
+    if run.base_variant:
+        return _variants(run)
     if run.kind == "tune":
         return _tuning(run)
     if run.kind == "backfill":
@@ -48,6 +50,21 @@ def _bisection(run: Run) -> str:
         return f"No regression was confirmed between the two commits. {found.note}"
     culprits = " or ".join(found.culprits)
     return f"Culprit: {culprits}, after {counted(found.steps, 'step')}. {found.note}"
+
+
+def _variants(run: Run) -> str:
+    from scalewatch.notify import figures
+    from scalewatch.results.study import StudyResults
+    from scalewatch.store.store import Store
+    from scalewatch.workflow.variants.account import method
+
+    ended = StudyResults(Store(run.home), run.study).of_run(run.id)
+    lines = [
+        f"{each.case_label} on {each.placement.label}: {each.metric} "
+        f"{figures.size(each.ratio, each.low, each.high)}, {each.outcome}"
+        for each in ended.verdicts
+    ]
+    return "\n".join([*method(run, ended), *lines])
 
 
 def _tuning(run: Run) -> str:

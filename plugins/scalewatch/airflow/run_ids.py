@@ -11,8 +11,9 @@ HOUSEKEEPING_DAG = "scalewatch_housekeeping"
 _CLOCK_SKEW = 2
 
 
-def dag_ids(study: str) -> list[str]:
-    return [study, *(f"{study}_{side}" for side in SIDE_DAGS)]
+def dag_ids(study: str, *, has_variants: bool = False) -> list[str]:
+    sides = (*SIDE_DAGS, "variants") if has_variants else SIDE_DAGS
+    return [study, *(f"{study}_{side}" for side in sides)]
 
 
 def predates(file: Path, dag_run: Any) -> bool:

@@ -88,15 +88,17 @@ def _has_dag(path: Path, dag_id: str) -> bool:
     Much quicker than checking the study, and every task's start asks it of every file.
     """
     data = read_document(path).data
-    return isinstance(data, dict) and dag_id in dag_ids(str(data.get("name")))
+    if not isinstance(data, dict):
+        return False
+    return dag_id in dag_ids(str(data.get("name")), has_variants=bool(data.get("variants")))
 
 
 def _check_dag_ids(found: StudyFile, earlier: dict[str, StudyFile]) -> None:
-    wanted = set(dag_ids(found.study.name))
+    wanted = set(dag_ids(found.study.name, has_variants=bool(found.study.variants)))
     if HOUSEKEEPING_DAG in wanted:
         raise found.problem(("name",), f"{HOUSEKEEPING_DAG} is taken; choose another name")
     for name, other in earlier.items():
-        if clash := wanted.intersection(dag_ids(name)):
+        if clash := wanted.intersection(dag_ids(name, has_variants=bool(other.study.variants))):
             raise found.problem(
                 ("name",), f"the DAG {min(clash)} belongs to {other.path}; rename one of the two"
             )
