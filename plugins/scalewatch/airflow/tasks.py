@@ -26,7 +26,7 @@ Planned = list[dict[str, str]]
 log = logging.getLogger(__name__)
 
 
-def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
+def this_run(study_path: str) -> tuple[Home, StudyFile, str]:
     """Starts every DAG run, with the study's branch fetched. `finish` pushes to it."""
     context = get_current_context()
     home, dag_run = Home.find(), context["dag_run"]
@@ -37,7 +37,7 @@ def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
             f"A DAG run that was deleted had the id {dag_run.run_id} too, and its results are "
             "stored. Trigger the DAG with another id, or clear this run to show them again"
         )
-    study_file = load_study(study_path)
+    study_file = load_study(study_path).under(forms.names(context["params"], "variants"))
     sharing.fetch(home, study_file.study)
     return home, study_file, run_id
 
@@ -54,7 +54,7 @@ def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
 
     conf = dag_run.conf or {}
     from_webhook, by_date = bool(conf.get("webhook")), dag_run.run_type == "backfill"
-    home, study_file, run_id = _this_run(study_path)
+    home, study_file, run_id = this_run(study_path)
     benchmarks, pull_request = forms.names(params, "benchmarks"), conf.get("pull_request")
     occasion: Occasion | None = None
     if from_webhook:
@@ -93,7 +93,7 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
     bounds = {name: forms.text(params, name) for name in ("range", "since", "until")}
     selection = Selection(**bounds, every=params["every"], tags=params["tags"])
     run = open_backfill(
-        *_this_run(study_path),
+        *this_run(study_path),
         selection,
         forms.names(params, "benchmarks"),
         retry_failed=params["retry_failed"],
@@ -109,7 +109,7 @@ def resolve_bisection(study_path: str, params: Any = None) -> str:
     from scalewatch.workflow.bisect.steps import open_bisection
 
     run = open_bisection(
-        *_this_run(study_path),
+        *this_run(study_path),
         finding=forms.text(params, "finding"),
         good=forms.text(params, "good"),
         bad=forms.text(params, "bad"),
@@ -122,7 +122,7 @@ def resolve_bisection(study_path: str, params: Any = None) -> str:
 def resolve_tuning(study_path: str, params: Any = None) -> str:
     from scalewatch.workflow.tune.steps import open_tuning
 
-    return open_tuning(*_this_run(study_path), commit=forms.text(params, "commit")).files.reference
+    return open_tuning(*this_run(study_path), commit=forms.text(params, "commit")).files.reference
 
 
 @task
