@@ -5,6 +5,7 @@ from typing import Any
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.workflow.jobs.logins import tell_of_denied_login
 
 MAX_BYTES = 5 * 10**6
 # Over SSH each read is a call to the login node, so reads grow rarer as the job goes on.
@@ -59,6 +60,7 @@ class JobLog:
             self._last_note = text
             bad = status.ended and status.state != "completed"
             (self._log.error if bad else self._log.info)("%s", text)
+            tell_of_denied_login(self._job)
 
     def _copy_output(self, *, ended: bool) -> None:
         """Logs the lines that are new. An unfinished line waits until the job has ended."""

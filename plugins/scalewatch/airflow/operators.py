@@ -101,7 +101,7 @@ class JobOperator(BaseOperator):
             for earlier in owner.cleared_jobs(job.files.run):
                 jobs.cancel(earlier)
             try:
-                jobs.start(job)
+                jobs.start(job, unattended=True)
                 if self._wait(job):
                     continue
             except AirflowTaskTimeout:

@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from scalewatch.clusters.backends import scheduler_of
+from scalewatch.clusters.denials import Denial
 from scalewatch.clusters.folders import needs_the_homes_path, read_from
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
-from scalewatch.clusters.queue_index import QueueIndex, last_status, locked
+from scalewatch.clusters.queue_index import QueueIndex, last_status
 from scalewatch.clusters.scheduler import Scheduler, Submitted
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
-from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.errors import ClusterError, LoginDeniedError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 
 # How long a job waits to be submitted to a cluster that does not answer.
 PATIENCE_SECONDS = 1800
@@ -32,6 +34,13 @@ class Dispatcher:
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self.scheduler: Scheduler = scheduler_of(home, cluster)
         self._index = QueueIndex(self.scheduler.folder)
+        self._denial = cluster.ssh and Denial.of(home, cluster.ssh)
+
+    def allow_login(self) -> None:
+        """Lets a denied login be tried once more, because somebody asks for it."""
+        if self._denial and self._denial.read():
+            self._denial.lift()
+            self._index.outage.end()
 
     def write_off_if_stranded(self, job: Job) -> None:
         """Ends a job that a move or a copy of the home has cut off, and keeps what it finished."""
@@ -95,14 +104,18 @@ class Dispatcher:
         """Why the cluster is being left alone for a moment."""
         return self._index.outage.reason(self.scheduler.pace.period)
 
+    def _note_outage(self, error: Exception) -> None:
+        # Jobs wait for their user to log in for as long as that takes.
+        self._index.outage.note(str(error), afresh=isinstance(error, LoginDeniedError))
+
     def _try(self, job: Job) -> JobStatus:
         try:
             if self._index.outage.reason() and not _was_tried(job):
                 # Each submission that fails must be searched for later, so check first.
                 self.scheduler.active_names()
             status = self._hand_over(job)
-        except UnreachableError as error:
-            self._index.outage.note(str(error))
+        except (UnreachableError, LoginDeniedError) as error:
+            self._note_outage(error)
             return self._wait_or_give_up(job, str(error))
         except ClusterError as error:
             if not job.holds_up_others:
@@ -171,7 +184,7 @@ class Dispatcher:
             try:
                 self._record(known, look(known))
             except (UnreachableError, ClusterError) as error:
-                self._index.outage.note(str(error))
+                self._note_outage(error)
 
     def _ask(self, known: Sequence[Submitted]) -> dict[str, JobStatus]:
         self._cancel_unwanted()
@@ -208,7 +221,7 @@ class Dispatcher:
                         job.name, status
                     )
             except (UnreachableError, ClusterError) as error:
-                self._index.outage.note(str(error))
+                self._note_outage(error)
                 stopped = False
         if status.state != "completed":
             ended_at = status.ended_at or (status.started_at and datetime.now(UTC))
@@ -266,7 +279,7 @@ class Dispatcher:
         try:
             self.scheduler.files.fetch(job)
         except (UnreachableError, ClusterError) as error:
-            self._index.outage.note(str(error))
+            self._note_outage(error)
             return False
         return True
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from scalewatch.clusters.backends import scheduler_of
+from scalewatch.clusters.denials import denied_login
 from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.queue_index import last_status
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
-from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.errors import ClusterError, LoginDeniedError, UnreachableError
 from scalewatch.model.home import Home
 
 
@@ -19,18 +20,23 @@ def batch_script(job: Job) -> str:
     return scheduler_of(job.home, job.cluster).script(job)
 
 
-def start(job: Job) -> None:
+def start(job: Job, *, unattended: bool = False) -> None:
     """Submit the job, or find it again. At the cap, or in an outage, `poll` submits it later.
 
     A scheduler's refusal becomes the job's ending. ClusterError means that the set-up is wrong,
-    such as a login that is denied; then nothing is recorded, and the job can be started again.
+    such as a login that is denied; then the job can be started again. An `unattended` job does
+    not try a login that was denied, and waits for it to work instead.
     """
     if _ending(job):
         return
     if not job.files.submission.exists():
         job.save()
     dispatcher = Dispatcher(job.home, job.cluster)
+    if not unattended:
+        dispatcher.allow_login()
     dispatcher.submit(job)
+    if not unattended and (denial := denied_login(job.home, job.cluster)):
+        raise LoginDeniedError(denial)
     dispatcher.conclude(job)
 
 

@@ -4,12 +4,10 @@ A job's last status lies in its own folder. The index only lists the jobs, a sma
 in one of its folders, so that counting them is one directory listing.
 """
 
-import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,23 +30,6 @@ def state_folder(home: Home, scheduler: str, *address: object) -> Path:
     return home.clusters / f"{scheduler}-{digest(*address, *home.ids[1:])}"
 
 
-@contextmanager
-def locked(file: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Locks a file.
-
-    Yields whether the lock was got. It dies with its process, and excludes other threads.
-    """
-    # Not filelock: that polls instead of queueing, and its import would delay every submission.
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            got = True
-        except BlockingIOError:
-            got = False
-        yield got
-
-
 def last_status(job: Job) -> JobStatus:
     try:
         return JobStatus.model_validate_json(job.files.status.read_bytes())
@@ -62,8 +43,9 @@ class Setback:
 
     file: Path
 
-    def note(self, reason: str) -> None:
-        write_atomically(self.file, json.dumps([time.time() - self.lasted(), time.time(), reason]))
+    def note(self, reason: str, *, afresh: bool = False) -> None:
+        began_at = time.time() - (0 if afresh else self.lasted())
+        write_atomically(self.file, json.dumps([began_at, time.time(), reason]))
 
     def end(self) -> None:
         self.file.unlink(missing_ok=True)

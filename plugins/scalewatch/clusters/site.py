@@ -7,7 +7,7 @@ from scalewatch.clusters.backends import scheduler_of
 from scalewatch.clusters.folders import shell_of
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
-from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.errors import ClusterError, LoginDeniedError, UnreachableError
 from scalewatch.model.home import Home
 
 _LIST_OUTDATED = """\
@@ -33,7 +33,10 @@ def builds_folder(home: Home, cluster: Cluster) -> str:
 
 def existing_builds(home: Home, cluster: Cluster, prefixes: Collection[str]) -> set[str]:
     """Returns the builds that are complete. They count as just used, and so are evicted last."""
-    return scheduler_of(home, cluster).files.existing_builds(prefixes)
+    try:
+        return scheduler_of(home, cluster).files.existing_builds(prefixes)
+    except LoginDeniedError:
+        return set()  # The build's job waits for the login, and then finds what is there.
 
 
 def outdated_builds(cluster: Cluster, prefixes: Sequence[str]) -> tuple[set[str], str]:

@@ -10,11 +10,13 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
+from scalewatch.clusters.denials import Denial
 from scalewatch.clusters.environment import without_our_secrets
 from scalewatch.clusters.settings import Ssh
 from scalewatch.clusters.shell import BASH, TIMEOUT_SECONDS, Reply, exchange
 from scalewatch.model.connections import Connection, find_connection
-from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.model.errors import ClusterError, LoginDeniedError, UnreachableError
+from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
 
@@ -30,8 +32,8 @@ _OPTIONS = {
     "ForwardAgent": "no",
     "ForwardX11": "no",
 }
-# Failures that another try would not mend.
-_REMEDIES = {
+# Failures that another try would not mend, and that the host holds against us.
+_DENIALS = {
     r"REMOTE HOST IDENTIFICATION HAS CHANGED": (
         "its host key has changed; confirm the new one with the site, then update known_hosts"
     ),
@@ -41,6 +43,9 @@ _REMEDIES = {
     r"Permission denied|Too many authentication failures": (
         "the login was denied; it must work without a prompt, by a key or an open multiplexer"
     ),
+}
+_CREDENTIAL_FILES = re.compile(r"^(?:identity|certificate|userknownhosts)file (.*)", re.MULTILINE)
+_MISTAKES = {
     r"Name or service not known|nodename nor servname": "check the name in cluster.ssh",
     r"Bad configuration option|Bad owner or permissions|Can't open user config": (
         "mend the SSH configuration"
@@ -68,6 +73,11 @@ class SshShell:
         if not host:
             raise ClusterError(f'the Airflow connection "{settings.connection}" has no host')
         ssh = ("ssh", "-F", str(settings.config)) if settings.config else ("ssh",)
+        denial = Denial.of(Home.find(), settings)
+        if denied := denial.read():
+            if denied[1] == _state_of_credentials(ssh, host, connection):
+                raise LoginDeniedError(denied[0])
+            denial.lift()
         with tempfile.TemporaryDirectory(dir=_private_folder()) as keys:
             options = _OPTIONS | _credentials(connection, Path(keys), environment)
             if not _multiplexes(ssh, host):
@@ -75,16 +85,51 @@ class SshShell:
             flags = [f"-o{name}={value}" for name, value in options.items()]
             command = [*ssh, *flags, "--", host, shlex.join(BASH)]
             reply = exchange(command, script, data, environment, timeout)
-        if reply.code == _SSH_FAILED:
-            raise _failure(host, reply)
-        return reply
+        if reply.code != _SSH_FAILED:
+            denial.end()
+            return reply
+        failure = _failure(ssh, host, reply)
+        if isinstance(failure, LoginDeniedError):
+            denial.note(str(failure), _state_of_credentials(ssh, host, connection))
+        raise failure
 
 
-def _failure(host: str, reply: Reply) -> ClusterError | UnreachableError:
-    for symptom, remedy in _REMEDIES.items():
+def _failure(ssh: tuple[str, ...], host: str, reply: Reply) -> ClusterError | UnreachableError:
+    for symptom, remedy in (_DENIALS | _MISTAKES).items():
         if re.search(symptom, reply.errors):
-            return ClusterError(f"cannot log in to {host}: {remedy} ({reply.complaint})")
+            text = f"cannot log in to {host}: {remedy} ({reply.complaint})"
+            if symptom in _MISTAKES:
+                return ClusterError(text)
+            return LoginDeniedError(
+                f"{text}. No further login is tried, lest the site ban this machine. Renew the "
+                f"key, or open the multiplexer with `{shlex.join([*ssh, host])}`, and waiting jobs "
+                "go on. After any other remedy, run `scalewatch doctor` on the study"
+            )
     return UnreachableError(f"cannot reach {host}: {reply.complaint}")
+
+
+def _state_of_credentials(ssh: tuple[str, ...], host: str, connection: Connection) -> str:
+    """Digests all that changes on this machine when the user logs in again. No host is called."""
+    settings = _said([*ssh, "-G", "--", host])
+    files = [file for line in _CREDENTIAL_FILES.findall(settings) for file in (line, *line.split())]
+    files.append(connection.extra.get("key_file", ""))
+    paths = [Path(file + end).expanduser() for file in files if file for end in ("", "-cert.pub")]
+    return digest(
+        settings,
+        vars(connection),
+        [path.stat().st_mtime_ns for path in paths if os.access(path, os.R_OK)],
+        _said([*ssh, "-O", "check", "--", host]),
+        _said(["ssh-add", "-L"]),
+        _said(["klist"]),
+    )
+
+
+def _said(command: list[str]) -> str:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return (done.stdout + done.stderr).decode(errors="replace")
 
 
 def _credentials(connection: Connection, keys: Path, environment: dict[str, str]) -> dict[str, str]:

@@ -13,6 +13,10 @@ class ClusterError(ScalewatchError):
     """The cluster refused, and would refuse again."""
 
 
+class LoginDeniedError(ClusterError):
+    """A host has turned a login away, and none is tried until the user has done something."""
+
+
 class UnreachableError(ScalewatchError):
     """A scheduler, host or service did not answer. Trying again may help."""
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.backends import scheduler_of
+from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import shell_of
 from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.clusters.settings import Cluster
@@ -111,6 +112,7 @@ def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
 
 def _access(home: Home, cluster: Cluster) -> list[Check]:
     """Checks the way to the scheduler, as far as it leads."""
+    Dispatcher(home, cluster).allow_login()
     checks = [_connection(cluster)] if cluster.ssh else []
     if checks and checks[0].outcome == "failed":
         return checks

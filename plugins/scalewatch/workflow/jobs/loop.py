@@ -7,6 +7,7 @@ from scalewatch.clusters.jobs import cancel, poll, start
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.workflow.jobs.attempts import mark_interrupted
+from scalewatch.workflow.jobs.logins import tell_of_denied_login
 from scalewatch.workflow.jobs.orders import Steps
 
 _PAUSE_SECONDS = 0.05
@@ -20,6 +21,7 @@ def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
     Ctrl-C cancels their jobs, and its exception names those that could not be reached.
     """
     waiting: dict[Steps, Job] = {}
+    earlier: Mapping[str, JobStatus] = {}
 
     def advance(steps: Steps) -> None:
         waiting.pop(steps, None)
@@ -34,6 +36,10 @@ def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
             statuses = poll(jobs)
             if watch:
                 watch(jobs, statuses)
+            for job in jobs:
+                if statuses[job.name] != earlier.get(job.name):
+                    tell_of_denied_login(job)
+            earlier = statuses
             ended = [steps for steps, job in waiting.items() if statuses[job.name].ended]
             for steps in ended:
                 advance(steps)
