@@ -99,8 +99,9 @@ def test_a_gpu_lost_mid_run_keeps_the_timing(gpu_job):
         def case(benchmark):
             def lose():
                 os.chdir(os.environ["FAKE_NVML"])
-                with open("nvmlDeviceGetTotalEnergyConsumption", "w") as file:
-                    file.write("15")
+                for reading in ("TotalEnergyConsumption", "FieldValues", "PowerUsage"):
+                    with open("nvmlDeviceGet" + reading, "w") as file:
+                        file.write("15")
             benchmark.pedantic(lose)
     """)
     measured = figures(job.run()[0])
