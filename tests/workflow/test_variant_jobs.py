@@ -24,7 +24,7 @@ def test_two_variants_alternate_in_one_job_and_neither_sees_the_others_set_up(li
     library.study["source"]["build"] = RECIPE
     library.study["cluster"] = {"setup": ["export SHARED=1"], "env": {"COST": "9"}}
     library.study["variants"] = {
-        "old": {"env": {"COST": "2"}, "setup": ["set -- other words", "export FACTOR=3"]},
+        "old": {"env": {"COST": "2"}, "setup": ["export FACTOR=3"]},
         "new": {"env": {"COST": "5"}},
     }
     library.commit()

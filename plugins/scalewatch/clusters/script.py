@@ -31,7 +31,7 @@ _CHECK = """\
 checked() {
     # Only the first word: the rest may hold a token, and this output is published.
     [ "$1" = 0 ] && return
-    echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of cluster.setup" >&2
+    echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of SECTION" >&2
     exit "$1"
 }\
 """
@@ -69,7 +69,7 @@ def _work(job: Job, after_setup: Lines) -> list[list[str]]:
 def _preparation(job: Job, after_setup: Lines) -> list[list[str]]:
     return [
         [*_own_environment(job.cluster), *_variables(job)],
-        _setup(job.cluster.setup),
+        _setup(job.cluster.setup, of_variant=bool(job.placement.variant)),
         list(after_setup(job) if callable(after_setup) else after_setup),
     ]
 
@@ -96,10 +96,11 @@ def _variables(job: Job) -> list[str]:
     return lines
 
 
-def _setup(entries: Sequence[str]) -> list[str]:
+def _setup(entries: Sequence[str], *, of_variant: bool) -> list[str]:
     if not entries:
         return []
-    lines = [_CHECK]
+    section = "cluster.setup" + (", with the variant's counted after it" if of_variant else "")
+    lines = [_CHECK.replace("SECTION", section)]
     if any(re.search(r"\b(module|ml)\s", entry) for entry in entries):
         # Only login shells define `module`, and neither SSH commands nor services get one.
         lines.append("type module >/dev/null 2>&1 || . /etc/profile")

@@ -19,7 +19,7 @@ Location = tuple[str | int, ...]
 
 # Below these keys, `1.10` and `007` are text. Below the parameters' keys they are data again.
 _TEXT_KEYS = {"name", "version", "branch", "build", "command", "cluster", "renamed_from", "label"}
-_TEXT_KEYS |= {"env", "output", "templates"}
+_TEXT_KEYS |= {"env", "output", "templates", "variants"}
 _DATA_KEYS = {"params", "strong", "weak", "per_rank", "earlier_params", "include", "exclude"}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NO_BREAK = "\N{NO-BREAK SPACE}"
@@ -182,7 +182,8 @@ class _Builder:
             if not isinstance(other, dict):
                 raise self._problem(event, "<< takes a mapping, or an alias of one")
             own = other | own
-        if _DATA_KEYS.intersection(location):
+        # A variant may add nothing to the study.
+        if _DATA_KEYS.intersection(location) or location == ("variants",):
             return own
         # A key whose lines are all commented out is as good as absent.
         return {key: value for key, value in own.items() if value is not None}
