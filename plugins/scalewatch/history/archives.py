@@ -7,10 +7,9 @@ import tarfile
 import time
 from pathlib import Path
 
-from filelock import FileLock
-
 from scalewatch.history.clone import Clone
 from scalewatch.history.submodules import submodules
+from scalewatch.probe.locks import locked
 
 CACHE_BYTES = 2 * 1024**3
 IN_USE_SECONDS = 600
@@ -21,19 +20,19 @@ def archive(clone: Clone, commit: str) -> Path:
     cache = clone.path.parent / "archives"
     cache.mkdir(exist_ok=True)
     path = cache / f"{commit}.tar.gz"
-    with FileLock(cache / "cache.lock"):
+    with locked(cache / "cache.lock"):
         if path.exists():
             os.utime(path)
             return path
     drafts = clone.path / "archiving"
-    with FileLock(clone.path.with_suffix(".archiving.lock")):
+    with locked(clone.path.with_suffix(".archiving.lock")):
         if not path.exists():
             drafts.mkdir(exist_ok=True)
             try:
                 _write(clone, commit, drafts).replace(path)
             finally:
                 shutil.rmtree(drafts)
-    with FileLock(cache / "cache.lock"):
+    with locked(cache / "cache.lock"):
         _evict(cache)
     return path
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from scalewatch.history.git import GitError, git, without_credentials
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import digest, file_name
+from scalewatch.probe.locks import locked
 
 _REFSPECS = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
 _SETTINGS = """\
@@ -109,7 +108,7 @@ class Clone:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_suffix(".lock")):
+        with locked(self.path.with_suffix(".lock")):
             # Left by a git that was killed: no other writer can be at work now.
             for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
                 stale.unlink()

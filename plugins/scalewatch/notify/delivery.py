@@ -1,13 +1,12 @@
 """Telling each of a study's channels what it has not heard yet."""
 
-from filelock import FileLock
-
 from scalewatch.history.merges import MergeConflictError
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import file_name
 from scalewatch.notify.channels import channels_of, forge_channels
 from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.ledger import Ledger
+from scalewatch.probe.locks import locked
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -22,7 +21,7 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
         return
     problems = []
     # Not the store's lock, which other runs need while a service keeps this one waiting.
-    with FileLock(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
+    with locked(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
         results, ledger = StudyResults(store, study), Ledger(store, study.name)
         if study.notify.forges:
             ledger.queue(run_id)

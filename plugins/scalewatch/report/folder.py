@@ -12,11 +12,11 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.results.health import Health
 
 FORMAT = 1
@@ -60,7 +60,7 @@ class SiteFolder:
 
     def lock(self) -> AbstractContextManager[object]:
         self.root.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.root / LOCK)
+        return locked(self.root / LOCK)
 
     def manifest(self) -> Manifest:
         file = self.root / MANIFEST

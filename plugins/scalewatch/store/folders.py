@@ -1,11 +1,11 @@
 """The files of one table of one study, and which of them count."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalewatch.probe.locks import lock
 from scalewatch.store.files import TableFile, sync_folder
 from scalewatch.store.gaps import Gap, find_gaps
 
@@ -69,7 +69,7 @@ class TableFolder:
             yield self.listing()[0]
             return
         with self._readers.open("rb") as readers:
-            fcntl.flock(readers, fcntl.LOCK_SH)
+            lock(readers, shared=True)
             yield self.listing()[0]
 
     @contextmanager
@@ -77,14 +77,13 @@ class TableFolder:
         """Waits for the readers, and keeps new ones out until the block ends."""
         self.create()
         with self._readers.open("ab") as readers:
-            fcntl.flock(readers, fcntl.LOCK_EX)
+            lock(readers)
             yield
 
     def remove_replaced(self) -> None:
         """Removes files that were merged. Beside a reader they stay, until the next call."""
         replaced = self.listing()[1]
         if replaced:
-            with self._readers.open("ab") as readers, suppress(BlockingIOError):
-                fcntl.flock(readers, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                for file in replaced:
+            with self._readers.open("ab") as readers:
+                for file in replaced if lock(readers, wait=False) else ():
                     file.path.unlink(missing_ok=True)

@@ -2,19 +2,22 @@
 
 import errno
 import operator
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock, Timeout
 
 from scalewatch.model.errors import StoreError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.store import compaction
 from scalewatch.store.files import DRAFT_SUFFIX, TableFile
 from scalewatch.store.folders import TableFolder
@@ -34,6 +37,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 """Raised when an earlier release would misread the store. A new column does not need it."""
+
+_holders: set[tuple[int, int, Path]] = set()
+"""The process and the thread that hold each study's lock."""
 
 
 class Store:
@@ -133,26 +139,30 @@ class Store:
     @contextmanager
     def lock(self, study: str) -> Iterator[None]:
         """Keeps other writers of the study out, for read, decide, append. It is re-entrant."""
-        lock = self._lock(f"{file_name(study)}.lock")
-        with self._writing():
-            lock.acquire()
-        try:
+        file = self._lock_file(f"{file_name(study)}.lock")
+        holder = (os.getpid(), threading.get_ident(), file.resolve())
+        if holder in _holders:
             yield
-        finally:
-            lock.release()
+            return
+        with ExitStack() as held:
+            with self._writing():
+                held.enter_context(locked(file))
+            _holders.add(holder)
+            held.callback(_holders.remove, holder)
+            yield
 
     @contextmanager
     def rearranging(self, study: str) -> Iterator[None]:
         """Keeps out the study's writers and compaction, while files are renumbered."""
-        with self._writing(), self._lock("compaction"), self.lock(study):
+        with self._writing(), locked(self._lock_file("compaction")), self.lock(study):
             yield
 
     def compact(self, *, everything: bool = False) -> None:
         """Merges small files where there are many. `everything` leaves one file per table."""
         if not self.path.exists():
             return
-        with self._writing(), suppress(Timeout), self._lock("compaction").acquire(timeout=0):
-            for kind in RECORD_TYPES:
+        with self._writing(), locked(self._lock_file("compaction"), wait=False) as alone:
+            for kind in RECORD_TYPES if alone else ():
                 for folder in self._folders(kind):
                     self._compact(kind, folder, everything)
 
@@ -177,11 +187,11 @@ class Store:
         self._check_format()
         return [TableFolder(path) for path in sorted(self.path.glob(f"{table_name(kind)}/*/"))]
 
-    def _lock(self, name: str) -> FileLock:
+    def _lock_file(self, name: str) -> Path:
         if not self._check_format():
             with self._writing():
                 write_atomically(self.path / "FORMAT", f"{FORMAT}\n")
-        return FileLock(self.path / "locks" / name, is_singleton=True)
+        return self.path / "locks" / name
 
     def _check_format(self) -> bool:
         """Refuses a damaged or newer format, and tells whether the store exists."""

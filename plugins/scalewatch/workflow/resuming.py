@@ -7,14 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-
 from scalewatch.clusters.jobs import cancel, poll
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import RunKind
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
@@ -66,7 +65,7 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
     note = notes / f"{kind}-{digest(*identity, *study_file.only_variants)}"
     files = _inputs(home, study_file, notes)
     notes.mkdir(parents=True, exist_ok=True)
-    with FileLock(notes / ".lock"):
+    with locked(notes / ".lock"):
         if run_id := _unfinished(home, study, note):
             folder = RunFolder.of(home, study, run_id)
             if not folder.run.exists():  # The same command may be opening it just now.

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import TypeAdapter
 
 from scalewatch.history.branches import WorkingCopy, attempts
@@ -16,6 +15,7 @@ from scalewatch.model.errors import UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.study.repository import Branch
 from scalewatch.study.study import Study
 
@@ -113,7 +113,7 @@ class SharedStudy:
     def _working_copy(self) -> Iterator[WorkingCopy]:
         folder = self.home.mirrors / f"store-{digest(self.branch.repository, self.branch.branch)}"
         in_use = folder.with_suffix(".in-use")
-        with FileLock(folder.with_suffix(".lock")):
+        with locked(folder.with_suffix(".lock")):
             if in_use.exists():  # The last user failed or was killed, and may have left locks.
                 shutil.rmtree(folder, ignore_errors=True)
             in_use.touch()

@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import httpx
-from filelock import FileLock, Timeout
 
 from scalewatch.airflow.embedded.settings import (
     PASSWORD,
@@ -23,6 +22,7 @@ from scalewatch.airflow.embedded.settings import (
 )
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
+from scalewatch.probe.locks import lock
 
 # `airflow standalone` would also open two log servers, on all interfaces.
 SERVICES = {
@@ -76,13 +76,10 @@ class EmbeddedAirflow:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        lock = FileLock(self.folder / "serve.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"Airflow is already running from {self.folder}; stop it first"
-            ) from None
+        only_one = (self.folder / "serve.lock").open("a")
+        if not lock(only_one, wait=False):
+            only_one.close()
+            raise InputError(f"Airflow is already running from {self.folder}; stop it first")
         try:
             self.port = _claim(self.port)
             self._environment = airflow_environment(
@@ -94,7 +91,7 @@ class EmbeddedAirflow:
             yield
         finally:
             self._stop_all()
-            lock.release()
+            only_one.close()
 
     def start(self, service: str) -> None:
         self._spawn(service, *SERVICES[service])

@@ -6,15 +6,13 @@ and the kernel frees it when a job dies.
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import os
 import re
 import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from scalewatch.probe.description import Build, Code
@@ -25,6 +23,7 @@ from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import Listing, listing, write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.probe.results import BuildResult, build_folder, write_build
 from scalewatch.probe.toolchain import note_compilers
 
@@ -63,7 +62,7 @@ def in_use(code: Code) -> Iterator[Path]:
     )
     if not (prefix / COMPLETE_FILE).exists():
         raise missing
-    with _locked(prefix, fcntl.LOCK_SH):
+    with _locked(prefix, shared=True, wait=True):
         if not _mark_used(prefix):
             raise missing
         yield prefix
@@ -74,7 +73,7 @@ def _ensure(build: Build, job_folder: Path, log: Log) -> str:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     # Blocking on the lock would also wait for every launch that uses the finished build.
     while not _mark_used(prefix):
-        with _locked(prefix, fcntl.LOCK_EX | fcntl.LOCK_NB) as ours:
+        with _locked(prefix, shared=False, wait=False) as ours:
             if ours and not _mark_used(prefix):
                 status = _build(build, prefix, job_folder, log)
                 if status == "ok":
@@ -149,7 +148,7 @@ def _evict(newest: Path, max_size: int, log: Log) -> None:
     for _, size, prefix in sorted(others):
         if total <= max_size:
             return
-        with _locked(prefix, fcntl.LOCK_EX | fcntl.LOCK_NB) as unused:
+        with _locked(prefix, shared=False, wait=False) as unused:
             if unused:
                 (prefix / COMPLETE_FILE).unlink(missing_ok=True)
                 remove_tree(prefix)
@@ -189,25 +188,15 @@ def _prefix(code: Code) -> Path:
 
 
 @contextmanager
-def _locked(prefix: Path, operation: int) -> Iterator[bool]:
-    """Locks a build, or gives False if another job has.
-
-    Lock files stay: removing one would let two in.
-    """
-    try:
-        lock = prefix.with_name(prefix.name + _LOCK_SUFFIX).open("a+")
-    except OSError as error:
-        raise FaultError(f"cannot lock {prefix}: {error.strerror}") from None
-    with lock:
+def _locked(prefix: Path, *, shared: bool, wait: bool) -> Iterator[bool]:
+    """Locks a build, or gives False if another job has."""
+    file = prefix.with_name(prefix.name + _LOCK_SUFFIX)
+    with ExitStack() as held:
         try:
-            fcntl.flock(lock, operation)
+            ours = held.enter_context(locked(file, shared=shared, wait=wait))
         except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.EACCES):
-                raise FaultError(
-                    f"cannot lock {prefix}: {error.strerror}. Builds need a file system with "
-                    "flock; choose another cluster.workdir"
-                ) from None
-            ours = False
-        else:
-            ours = True
+            raise FaultError(
+                f"cannot lock {prefix}: {error.strerror}. Builds need a file system with "
+                "locks; choose another cluster.workdir"
+            ) from None
         yield ours

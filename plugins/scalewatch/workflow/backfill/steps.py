@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from filelock import FileLock
 from pydantic import BaseModel
 
 from scalewatch.history.selection import Selection, select
@@ -10,6 +9,7 @@ from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.backfill.coverage import Coverage
@@ -102,7 +102,7 @@ def open_backfill(
         )
         newest = planned.commits[-1]
         open_run(home, study_file, run_id, kind="backfill", commit=newest, fetch=False)
-        with FileLock(folder.lock):  # Of two commands that planned at once, both follow the first.
+        with locked(folder.lock):  # Of two commands that planned at once, both follow the first.
             if not folder.backfill_plan.exists():
                 write_atomically(folder.backfill_plan, planned.model_dump_json())
     return Run.load(folder.path)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 
 from scalewatch.history.mirror import Mirror
@@ -15,6 +14,7 @@ from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import Purpose, RunKind
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.locks import locked
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
@@ -123,7 +123,7 @@ def open_run(
         home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
     )
     folder.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.lock):
+    with locked(folder.lock):
         if not folder.run.exists():
             run = Run(
                 home=home,
