@@ -75,6 +75,7 @@ class Library:
             "name": "lib",
             "source": {"repository": str(self.repository.path)},
             "metrics": {"time": {"pattern": r"seconds (\S+)"}, "memory": {"tolerance": "900%"}},
+            "explain": False,
             "benchmarks": [self.benchmark("solve")],
         }
         self._commits = 0

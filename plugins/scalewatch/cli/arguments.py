@@ -1,9 +1,13 @@
 """Arguments that several commands take."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from scalewatch.study.file import StudyFile
 
 StudyPath = Annotated[
     Path, typer.Argument(metavar="STUDY", help="The study file, or a folder with a study.yaml.")
@@ -20,8 +24,16 @@ Variants = Annotated[
     typer.Option("--variant", metavar="NAME", help="Only this variant. Can be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+NoExplain = Annotated[bool, typer.Option("--no-explain", help="Do not profile a culprit.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Leave the report as it is.")]
 
 
 def option(metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False, **more)
+
+
+def explaining_unless(no_explain: bool, study_file: "StudyFile") -> "StudyFile":
+    """Applies --no-explain, which stands for `explain: false` in the study."""
+    if not no_explain:
+        return study_file
+    return replace(study_file, study=study_file.study.model_copy(update={"explain": False}))

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, Variants
+from scalewatch.cli.arguments import (
+    AsJson,
+    Benchmarks,
+    NoExplain,
+    NoReport,
+    StudyPath,
+    Variants,
+    explaining_unless,
+)
 
 
 def bisect(
@@ -14,6 +22,7 @@ def bisect(
     bad: Annotated[str, typer.Argument(help="A later one that is worse.")],
     benchmarks: Benchmarks = None,
     variants: Variants = None,
+    no_explain: NoExplain = False,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
@@ -25,7 +34,8 @@ def bisect(
     from scalewatch.workflow.bisect import steps
     from scalewatch.workflow.resuming import resume_or_new_id
 
-    home, study_file, chosen = Home.find(), load_study(study).under(variants), benchmarks or ()
+    study_file = explaining_unless(no_explain, load_study(study).under(variants))
+    home, chosen = Home.find(), benchmarks or ()
     run_id = resume_or_new_id(home, study_file, "bisect", good, bad, chosen)
     run = steps.open_bisection(home, study_file, run_id, good=good, bad=bad, benchmarks=chosen)
     found = bisect_and_print(run, to_stderr=as_json)

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, Nodes, NoReport, StudyPath, Variants
+from scalewatch.cli.arguments import (
+    AsJson,
+    Benchmarks,
+    Nodes,
+    NoExplain,
+    NoReport,
+    StudyPath,
+    Variants,
+    explaining_unless,
+)
 from scalewatch.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +29,7 @@ def run(
     benchmarks: Benchmarks = None,
     nodes: Nodes = None,
     variants: Variants = None,
+    no_explain: NoExplain = False,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
@@ -27,7 +37,7 @@ def run(
     from scalewatch.study.file import load_study
     from scalewatch.workflow.resuming import open_or_resume
 
-    study_file = load_study(study).under(variants)
+    study_file = explaining_unless(no_explain, load_study(study).under(variants))
     opened = open_or_resume(study_file, "history", commit, None, benchmarks or (), nodes or ())
     raise typer.Exit(complete(study_file, opened, report=not no_report, as_json=as_json))
 

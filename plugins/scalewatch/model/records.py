@@ -226,6 +226,8 @@ class Finding:
     """Plain text: from which node count it shows, the error, what differs in the environment."""
     differences: tuple[str, ...] = ()
     """The names of the recorded settings and versions behind a change of environment."""
+    explanation: str = ""
+    """The sentence that says where the culprit's time went, once that has been profiled."""
     reason: str = ""
     """Why it was accepted."""
     closed_by: str | None = None

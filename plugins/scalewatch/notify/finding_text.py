@@ -1,5 +1,6 @@
 """One finding, told in full."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,6 +48,7 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
         return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
     if narrowed:
         outcome = "Culprit found" if len(finding.culprits) == 1 else "Narrowed down"
+        outcome = "Explained" if finding.explanation else outcome
         return f"{outcome}: {title[0].lower()}{title[1:]}"
     return title
 
@@ -61,11 +63,17 @@ class FindingText:
         failures = self.results.failures_of(finding) if finding.kind == "failure" else []
         blocks = [
             self.markup.heading(headline(finding, self.markup.literal, narrowed=narrowed), 2),
+            "" if finding.state == "recovered" else self.sentence(finding.explanation),
             "\n".join(f"- {name}: {text}" for name, text in self._facts(finding, verdicts) if text),
             self._series(finding, failures or verdicts),
             "" if finding.state == "recovered" else self._detail(finding, failures),
         ]
         return "\n\n".join(filter(None, blocks))
+
+    def sentence(self, explanation: str) -> str:
+        """Quotes an explanation, which holds names from the code under test."""
+        lines = textwrap.wrap(explanation, 88, break_long_words=False, break_on_hyphens=False)
+        return self.markup.quote(lines) if lines else ""
 
     def commit(self, commit: str) -> str:
         """Shows a commit's short hash, linked where possible, and its subject."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from scalewatch.model.placement import counted
-from scalewatch.model.records import Finding
+from scalewatch.model.records import Explanation, Finding
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
@@ -42,6 +42,7 @@ def run_message(results: StudyResults, run_id: str) -> str:
     url = run_url(results.study, run_id)
     name = markup.literal(run_id)
     closing = [
+        *_explanations(text, run_id),
         *_gaps(ended, findings, markup),
         *_still_open(ended, markup),
         f"scalewatch run {markup.link(name, url) if url else name}",
@@ -127,6 +128,14 @@ def tally(ended: RunResults) -> str:
 def run_url(study: Study, run_id: str) -> str | None:
     site = study.publish.url if study.publish else None
     return site + run_page(study.name, run_id) if site else None
+
+
+def _explanations(text: FindingText, run_id: str) -> list[str]:
+    """Tells the explanations that were asked for. Those of findings stand with their finding."""
+    store, study = text.results.store, text.results.name
+    asked = store.records(Explanation, study, run_id=run_id, finding=None)[:MAX_LISTED]
+    sentences = [text.sentence(each.summary) for each in asked]
+    return [text.markup.heading("Where the time went", 2), *sentences] if asked else []
 
 
 def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> list[str]:

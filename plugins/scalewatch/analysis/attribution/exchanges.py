@@ -32,7 +32,9 @@ def with_exchanges(
     changed = changed_routines(old, new)
     # A rank that lost its core keeps the others waiting for as long.
     disturbance = abs(change(*(s.doing(DESCHEDULED).mean(axis=1) for s in (old, new))))
-    moving, waiting, of_others = [], [], []
+    moving: list[Difference] = []
+    waiting: list[Difference] = []
+    of_others = []
     for sites in map(tuple, functions.values()):
         routines = routines_at(sites, old, new)
         is_other_traffic = any(_follows(routine, changed) for routine in routines)

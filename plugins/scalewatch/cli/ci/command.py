@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import StudyPath, option
+from scalewatch.cli.arguments import NoExplain, StudyPath, explaining_unless, option
 
 
 def ci(
@@ -13,6 +13,7 @@ def ci(
     summary: Annotated[
         Path | None, option("FILE", "Add the outcome to it. Default: the job's summary.")
     ] = None,
+    no_explain: NoExplain = False,
 ) -> None:
     """Do what the CI service's event calls for. Outside CI, make a scheduled run."""
     import os
@@ -23,4 +24,5 @@ def ci(
     from scalewatch.study.file import load_study
 
     job = read_job(os.environ)
-    raise typer.Exit(react(load_study(study), replace(job, summary=summary or job.summary)))
+    study_file = explaining_unless(no_explain, load_study(study))
+    raise typer.Exit(react(study_file, replace(job, summary=summary or job.summary)))

@@ -20,6 +20,7 @@ from scalewatch.results.explanations import (
     traffic_rows,
 )
 from scalewatch.workflow.explain import steps
+from scalewatch.workflow.explain.culprits import culprits_to_explain
 from scalewatch.workflow.jobs.budget import why_stopped
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.summary import finish
@@ -46,10 +47,10 @@ def explain_and_print(run: Run, *, report: bool, as_json: bool) -> int:
 
 def explain_culprits(run: Run) -> None:
     """Explains the run's slowdowns, after sending their alerts, which must not wait for that."""
-    if steps.findings_to_explain(run):
+    if culprits_to_explain(run):
         with warning_if_undelivered():
             notify(run)
-        drive_with_progress([steps.explain_findings(run)])
+        drive_with_progress([steps.explain_culprits(run)])
 
 
 def print_explanations(run: Run, *, to_stderr: bool = False) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import typer
 
+from scalewatch.cli.terminal.explaining import explain_culprits, print_explanations
 from scalewatch.cli.terminal.progress import drive_with_progress
 from scalewatch.cli.terminal.tables import print_scaling, print_summary
 from scalewatch.cli.terminal.telling import tell
@@ -35,6 +36,7 @@ def judge_and_tell(
     collect(run)
     drive_with_progress([confirm(run, job.key) for job in detect(run)])
     to_bisect = conclude(run)
+    explain_culprits(run)
     while bisect and to_bisect:
         _bisect(study_file, run, to_bisect.pop(0))
     summary = finish(run)
@@ -44,6 +46,7 @@ def judge_and_tell(
         print_scaling(run.home, run.study.name, run.id)
         print_side_by_side(study_file, run)
     print_summary(run, summary, to_stderr=as_json)
+    print_explanations(run, to_stderr=as_json)
     path = shlex.quote(str(study_file.document.path))
     for each in summary.findings:
         if each.id in to_bisect:

@@ -8,7 +8,7 @@ from scalewatch.analysis.attribution import sentences
 from scalewatch.analysis.attribution.account import MIN_PAIRS, Account, attribute, rank_splits
 from scalewatch.analysis.attribution.sides import Side
 from scalewatch.model.contributions import contributions_json
-from scalewatch.model.edits import no_edits
+from scalewatch.model.edits import Edits, no_edits
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import Explanation, Measurement, ProfileRecord
@@ -66,7 +66,8 @@ def _account(
         ideal = before.scaled_ideally(_ideal_factor(old.placement, new.placement, row), after.ranks)
         account = attribute(ideal, after, same_setting=False)
         return account, sentences.of_scaling(account, name, where, _size(old.placement))
-    edits, edited_by = no_edits, ""
+    edits: Edits = no_edits
+    edited_by = ""
     if old.commit and new.commit and old.commit != new.commit:
         edits = run.mirror.edits(old.commit, new.commit)
         is_next = run.mirror.parent(new.commit) == old.commit

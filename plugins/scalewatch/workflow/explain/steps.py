@@ -1,18 +1,14 @@
-"""The steps that explain: a run's findings, or whatever a run of the kind `explain` compares."""
+"""The steps that explain: a run's culprits, or whatever else it compares."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scalewatch.model.errors import InputError, ScalewatchError
-from scalewatch.model.records import Explanation, Finding, VerdictRecord
+from scalewatch.model.records import Explanation
 from scalewatch.model.series import Case
-from scalewatch.results.explanations import explanations_by_finding
-from scalewatch.results.metrics import primary_of
-from scalewatch.results.runs import COMPARISONS
-from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.bisect.target import cheapest
+from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
 from scalewatch.workflow.explain.profiled import Setting, profile
 from scalewatch.workflow.explain.rows import rows_of
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
@@ -20,6 +16,7 @@ from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.tell import notify, publish
 
 log = logging.getLogger(__name__)
 
@@ -35,49 +32,34 @@ def explain(run: Run) -> Steps:
     record(run)
 
 
-def explain_findings(run: Run, only: Collection[str] | None = None) -> Steps:
-    """Explains the slowdowns whose culprit the run has found, or those of them with these ids.
+def explain_culprits(run: Run) -> Steps:
+    """Explains the slowdowns whose culprit the run has found, and adds that to their findings.
 
     It never raises for a profile that fails, since the finding stands without it.
     """
-    for finding, verdict in findings_to_explain(run):
-        if only is None or finding.id in only:
-            commit = finding.culprits[0] if len(finding.culprits) == 1 else finding.commit
-            old, new = (Setting(each, verdict.placement) for each in (finding.good_commit, commit))
+    for culprit in culprits_to_explain(run):
+        verdict = culprit.verdict
+        old, new = (Setting(each, verdict.placement) for each in (culprit.good, culprit.bad))
+        try:
+            yield from _explain(run, (old, new, [Case.from_json(verdict.case or "")]), culprit)
+        except (ScalewatchError, OSError) as error:
+            log.warning("%s is not explained: %s", verdict.case_label, error)
+
+
+def explain_and_tell(run: Run, scope: str) -> Steps:
+    """Explains the run's culprits, or with the scope `all` each case, and updates its messages."""
+    yield from explain(run) if scope == "all" and run.base else explain_culprits(run)
+    if explanations_of(run):
+        for tell in (notify, publish):
             try:
-                yield from _explain(
-                    run, (old, new, [Case.from_json(verdict.case or "")]), finding.id
-                )
-            except (ScalewatchError, OSError) as error:
-                log.warning("Finding %s is not explained: %s", finding.id, error)
+                tell(run)
+            except ScalewatchError as error:  # The run's own tasks report that, and try again.
+                log.warning("%s", error)
 
 
 def explanations_of(run: Run) -> list[Explanation]:
     stored = Store(run.home).records(Explanation, run.study.name, run_id=run.id)
     return list({(each.anywhere, each.finding): each for each in stored}.values())
-
-
-def findings_to_explain(run: Run) -> list[tuple[Finding, VerdictRecord]]:
-    """Lists the run's slowdowns that lack only an explanation, each with its cheapest series."""
-    if not run.study.explain:
-        return []
-    record(run)
-    results = StudyResults(Store(run.home), run.study)
-    explained, found = explanations_by_finding(results.store, results.name), []
-    for finding in results.findings:
-        is_pinned = len(finding.culprits) == 1 or run.kind in COMPARISONS
-        if (
-            finding.kind == "regression"
-            and finding.state in ("open", "noted")
-            and is_pinned
-            and finding.good_commit
-            and finding.metric in ("time", primary_of(run.study, finding.benchmark or ""))
-            and results.concerns(finding, results.run(run.id))
-            and finding.id not in explained
-            and (verdict := cheapest(results.verdicts_of(finding.id)))
-        ):
-            found.append((finding, verdict))
-    return found
 
 
 def comparisons_of(run: Run) -> list[Comparison]:
@@ -106,11 +88,16 @@ def _against(run: Run, job: PlannedJob, old: Setting) -> Comparison:
 
 
 def _explain(
-    run: Run, comparison: Comparison, finding: str | None = None, share: float = 1.0
+    run: Run, comparison: Comparison, culprit: Culprit | None = None, share: float = 1.0
 ) -> Steps:
     old, new, cases = comparison
     store, study = Store(run.home), run.study.name
-    for case in (yield from profile(run, old, new, cases, share)):
-        explanation, stacks = rows_of(run, old, new, case, finding)
+    profiled = yield from profile(run, old, new, cases, share)
+    if culprit:  # A script's launch measures all its functions, not only the one in question.
+        profiled = [c for c in profiled if c.row.benchmark == culprit.verdict.benchmark] or profiled
+    for case in profiled:
+        explanation, stacks = rows_of(run, old, new, case, culprit.finding if culprit else None)
         store.append(study, explanation.id, stacks)
         store.append(study, explanation.id, [explanation])
+        if explanation.finding and explanation.ratio is not None:
+            add_to_finding(run, explanation)

@@ -1,0 +1,70 @@
+"""Finds the slowdowns that a run should explain by itself, and tells their findings why."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from scalewatch.model.records import Explanation, Finding, VerdictRecord
+from scalewatch.results.metrics import primary_of
+from scalewatch.results.study import StudyResults
+from scalewatch.store.store import Store
+from scalewatch.workflow.bisect.steps import Bisection
+from scalewatch.workflow.bisect.target import cheapest
+from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Culprit:
+    finding: str | None
+    """None where two refs were bisected without one."""
+    good: str
+    bad: str
+    verdict: VerdictRecord
+    """The affected series at its cheapest placement."""
+
+
+def culprits_to_explain(run: Run) -> list[Culprit]:
+    """Lists the slowdowns that are pinned on one commit or pull request, and not yet explained."""
+    if not run.study.explain or run.kind not in ("history", "pull_request", "bisect"):
+        return []
+    record(run)
+    results = StudyResults(Store(run.home), run.study)
+    findings = [
+        each
+        for each in results.findings
+        if each.kind == "regression"
+        and each.state in ("open", "noted")
+        and results.concerns(each, results.run(run.id))
+    ]
+    found = [_of_finding(run, results, each) for each in findings if not each.explanation]
+    if run.kind == "bisect" and run.files.bisection.exists():
+        ended = Bisection.of(run)
+        is_told = any(list(each.culprits) == ended.culprits for each in findings)
+        if ended.target and ended.good and len(ended.culprits) == 1 and not is_told:
+            found.append(Culprit(None, ended.good, ended.culprits[0], ended.target))
+    return [each for each in found if each and _is_about_speed(run, each.verdict)]
+
+
+def add_to_finding(run: Run, explanation: Explanation) -> None:
+    store, study = Store(run.home), run.study.name
+    with store.lock(study):
+        explained = [
+            replace(each, explanation=explanation.summary, recorded_at=datetime.now(UTC))
+            for each in StudyResults(store, run.study).findings
+            if each.id == explanation.finding
+        ]
+        store.append(study, explanation.id, explained)
+
+
+def _of_finding(run: Run, results: StudyResults, finding: Finding) -> Culprit | None:
+    verdict = cheapest(results.verdicts_of(finding.id))
+    bad = finding.culprits[0] if len(finding.culprits) == 1 else None
+    if run.kind == "pull_request":
+        bad = finding.commit
+    if not (verdict and verdict.case and bad and finding.good_commit):
+        return None
+    return Culprit(finding.id, finding.good_commit, bad, verdict)
+
+
+def _is_about_speed(run: Run, verdict: VerdictRecord) -> bool:
+    return verdict.metric in ("time", primary_of(run.study, verdict.benchmark))
