@@ -101,6 +101,8 @@ def test_reframe_gives_each_variable_at_the_tests_placement(read):
     [
         "2026-03-02T10:00:00|reframe 3.9|Solve on a:b using c|id=1|x=2|ref=3 (l=-0.1, u=None)|kJ",
         "2026-03-02T10:00:00|reframe 3.0|Solve on a:b using c|x=2|kJ|ref=3 (l=-0.1, u=None)|tag",
+        '"Job Completion Time"| "Name"| "System"| "x Value"| "x Unit"| "x Lower Thres"\n'
+        '"2026-03-02T10:00:00"| "Solve"| "a"| "2"| "kJ"| "-0.1"\nTotal|||2||',
         "result,job_completion_time,name,system,pvar,pval,punit,plower,pupper\n"
         "pass,2026-03-02T10:00:00,Solve,a,x,2,kJ,-0.1,None",
     ],
@@ -109,6 +111,12 @@ def test_reframes_other_layouts_give_the_same_figure(read, log):
     assert read(log, "benchmark cluster metric value better") == [
         ("Solve", "a", "x", 2e3, "higher")
     ]
+
+
+def test_reframe_as_a_command_keeps_its_tests_placements_apart():
+    log = REFRAME + REFRAME.replace("=8", "=16").replace("|8|", "|16|")
+    ranks = [each.params["ranks"] for each in read_output(log, "reframe") if each.metric == "time"]
+    assert ranks == [8, 16]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scalewatch.importers.documents import Node
-from scalewatch.importers.figures import ImportedFigure
+from scalewatch.importers.figures import ImportedFigure, measured
 from scalewatch.importers.result_file import ResultFile
 from scalewatch.model.units import base_unit, likely_better
 
@@ -38,7 +38,7 @@ def _entry(entry: Node) -> ImportedFigure:
     name = _ENTRY_NAME.fullmatch(entry["name"].text())
     if not name:
         raise entry["name"].error('should read like "NAME - RUNTIME"')
-    figure = _figure(name[1], name[3], entry["value"].amount(), entry["unit"])
+    figure = _figure(name[1], name[3], entry["value"].reading(), entry["unit"])
     figure.measured_at = Node(name[2], entry.document, entry, "name").date()
     return figure
 
@@ -63,7 +63,7 @@ def _figure(name: str, kind: str, value: float, unit: Node) -> ImportedFigure:
     if metric == "time" and base != "s":
         raise unit.error(f'should be a unit of time, not "{base}"')
     better = likely_better(metric, base)
-    return ImportedFigure(name=name, metric=metric, value=value * factor, unit=base, better=better)
+    return measured(metric, value * factor, base, name=name, better=better)
 
 
 def _children(node: Node) -> list[Node]:

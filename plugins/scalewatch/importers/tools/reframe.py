@@ -10,12 +10,15 @@ from typing import Any
 from scalewatch.importers.cells import date_or_none, is_missing, logged_number, parse_value
 from scalewatch.importers.figures import ImportedFigure, failed, measured
 from scalewatch.importers.result_file import ResultFile
+from scalewatch.importers.text import tidy
 from scalewatch.model.series import Better
 from scalewatch.model.units import BUILT_IN, base_unit, likely_better
 
 Record = dict[str, str]
 
-_HEADER = re.compile(r"^(?:[\w|,;\t]*[|,;\t])?job_completion_time([|,;\t]|$)", re.I | re.M)
+_HEADER = re.compile(
+    r'^(?:[\w|,;\t "]{0,5000}[|,;\t])?[ "]*job[_ ]completion[_ ]time[ "]*([|,;\t]|$)', re.I | re.M
+)
 _LABELLED = re.compile(r"^[^|\n]{8,40}\|reframe \d[^|\n]*\|.*\|ref=", re.I | re.M)
 _REFERENCE = re.compile(r"ref=\S* \(l=([^,]*), u=([^)]*)\)", re.I)
 _WHERE = re.compile(r" (?:@|on )([^\s:]+):([^\s+]+)(?:\+| using )(\S+)$")
@@ -34,8 +37,11 @@ def recognises(file: ResultFile) -> bool:
 def read(file: ResultFile) -> Iterator[ImportedFigure]:
     for record in _records(file):
         origin = _origin(record, file)
+        if not origin["name"] and not origin["measured_at"]:  # Such as a row of totals.
+            continue
         figures = list(_figures(record))
-        if not figures and record.get("result", "").lower().startswith(("fail", "abort")):
+        has_failed = record.get("result", "").lower().startswith(("fail", "abort"))
+        if has_failed and all(figure.value is None for figure in figures):
             figures = [failed("failed under ReFrame")]
         yield from (replace(figure, **origin) for figure in figures)
 
@@ -46,20 +52,24 @@ def _records(file: ResultFile) -> Iterator[Record]:
     for number, line in file.lines():
         if _HEADER.match(line):
             delimiter = max("|,;\t", key=line.count)
-            headings = line.lower().split(delimiter)
+            headings = list(map(_heading, _cells(line, delimiter)))
         elif _LABELLED.match(line):
             yield _labelled(line.split("|"))
         elif headings and line.count(delimiter) > len(headings) // 2:
-            cells = line.split("|") if delimiter == "|" else _quoted(line, delimiter)
+            cells = _cells(line, delimiter)
             if len(cells) == len(headings):
-                yield dict(zip(headings, map(str.strip, cells), strict=True))
+                yield dict(zip(headings, map(tidy, cells), strict=True))
             else:
                 file.notes.append(f"left out line {number}, whose fields do not fit the header")
 
 
-def _quoted(line: str, delimiter: str) -> list[str]:
+def _heading(cell: str) -> str:
+    return cell.strip().lower().replace(" ", "_")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=delimiter))
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []
 
@@ -91,7 +101,7 @@ def _figures(record: Record) -> Iterator[ImportedFigure]:
             if f"{name}_unit" in record
         ]
     for name, value, stated, lower, upper in found:
-        if not is_missing(value) or value.lower() == "nan":
+        if not is_missing(name):
             factor, unit = base_unit("" if is_missing(stated) else stated)
             metric = name.lower() if BUILT_IN.get(name.lower(), unit) == unit else f"{name}_value"
             better = _better(lower, upper) or likely_better(metric, unit)
@@ -118,6 +128,8 @@ def _origin(record: Record, file: ResultFile) -> dict[str, Any]:
         for key in [key for key in params if spelling.fullmatch(key)]:
             if params[key] == placement[axis]:
                 del params[key]
+    if file.is_output:  # The launch's placement is ReFrame's own, and says nothing of its tests.
+        params |= {key: value for key, value in placement.items() if value}
     return placement | {
         "name": name,
         "params": params,

@@ -49,4 +49,6 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
             checked = len(figures)
     if not figures and recognises(file):
         figures = [failed("it ended before its first result", name="STREAM")]
+    if len({(each.name, each.metric) for each in figures}) < len(figures):
+        file.notes.append("holds several runs of STREAM, which count as launches of one case")
     yield from figures
