@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scalewatch.analysis.paired import COMPARISON_LOOKS
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.clusters.submission import Job
+from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Case, Series
 from scalewatch.results.metrics import policy_of
@@ -63,6 +64,11 @@ def likely_jobs(run: Run) -> list[PlannedJob]:
         planned = [case for case in worse if replace(case, selector=None) in job.cases]
         if planned:
             jobs.append(PlannedJob(job.placement, tuple(with_companions(run.study, job, planned))))
+    seconds: dict[Placement, float] = defaultdict(float)
+    for series, (_, new) in ends.items():
+        seconds[series.placement] += _median(new) if new else 0
+    # Of one placement's variants, the quickest goes first.
+    jobs.sort(key=lambda job: (job.placement.under(""), seconds[job.placement]))
     return jobs + [job for job in plan(run) if job not in jobs]
 
 

@@ -60,7 +60,7 @@ def compare_at(run: Run, key: str) -> Steps:
 def conclude(run: Run) -> None:
     """Stores the verdicts. They open no finding, since no commit is behind them."""
     record(run)
-    files = run.files.all_confirmed()
+    files = [file for job in plan(run) if (file := run.files.confirmed(job.key)).exists()]
     verdicts = [each for file in files for each in _VERDICTS.validate_json(file.read_bytes())]
     name = digest(run.id, sorted(each.recorded_at.isoformat() for each in verdicts))
     Store(run.home).append(run.study.name, name, [replace(v, conclusion=name) for v in verdicts])
