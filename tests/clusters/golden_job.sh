@@ -42,12 +42,12 @@ checked $? 2 'source ~/envs/bench/bin/activate'
 cd "$job_folder" || exit
 
 export SLURM_EXPORT_ENV=ALL
-export SCALEWATCH_WHOLE_CORES=yes
 # The site's default for srun suits the site's MPI, not one installed beside Python.
 beside_python=$(dirname "$(command -v ~/envs/bench/bin/python)")
 if [ -z "$SLURM_MPI_TYPE" ] && ! [ "$beside_python" -ef /usr/bin ]; then
     if [ -e "$beside_python/mpiexec.hydra" ]; then export SLURM_MPI_TYPE=pmi2; fi
     if [ -e "$beside_python/ompi_info" ]; then export SLURM_MPI_TYPE=pmix; fi
 fi
+export SCALEWATCH_WHOLE_CORES=yes
 
 ~/envs/bench/bin/python probe.pyz job "$@"

@@ -26,6 +26,10 @@ BACKENDS = {
         "scalewatch.clusters.slurm.settings:SlurmCluster",
         "scalewatch.clusters.slurm.scheduler:Slurm",
     ),
+    "allocation": Backend(
+        "scalewatch.clusters.allocation.settings:AllocationCluster",
+        "scalewatch.clusters.allocation.scheduler:WithinAllocation",
+    ),
     "kubernetes": Backend(
         "scalewatch.clusters.kubernetes.settings:KubernetesCluster",
         "scalewatch.clusters.kubernetes.scheduler:KubernetesScheduler",

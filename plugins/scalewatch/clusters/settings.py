@@ -93,7 +93,7 @@ class Cluster(Section):
     python: str | None = None
     """Default: scalewatch's own interpreter, and python3 over SSH or in a pod."""
     launcher: str | None = None
-    """Default: mpiexec, srun for Slurm, and podrun in pods. Rank and node flags are added."""
+    """Default: mpiexec, srun under Slurm, and podrun in pods. Rank and node flags are added."""
     setup: Many[str] = ()
     """Shell lines run before each build and job."""
     env: dict[str, str] = {}
@@ -221,6 +221,11 @@ class Cluster(Section):
     def named_hosts(self) -> tuple[str, ...]:
         """The machines that the launcher must be told of, where no allocation tells it."""
         return ()
+
+    @property
+    def why_unavailable(self) -> str | None:
+        """Why no job can be made for it from here, though it can be planned."""
+        return None
 
     @property
     def is_this_machine(self) -> bool:

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from scalewatch.clusters.folders import Folders, shell_of, working_folder
-from scalewatch.clusters.local.settings import LocalCluster
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.queue_index import state_folder
 from scalewatch.clusters.scheduler import Submitted
 from scalewatch.clusters.script import job_script, time_limit
-from scalewatch.clusters.shell import quote_path
+from scalewatch.clusters.settings import Cluster
+from scalewatch.clusters.shell import Shell, quote_path
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError
 from scalewatch.model.home import Home
@@ -26,21 +26,27 @@ _LOST = "its processes are gone and left no exit code; the machine may have been
 class Local:
     one_at_a_time = True
 
-    def __init__(self, home: Home, cluster: LocalCluster) -> None:
+    def __init__(self, home: Home, cluster: Cluster) -> None:
         self._home, self._cluster = home, cluster
-        self.folder = state_folder(home, "local", cluster.ssh)
+        self.folder = self._state_folder()
         self.files = Folders(home, cluster, self.folder)
         self.file_pace = self.files.file_pace
         # Asking only finds jobs that were killed outright, and takes a core from the running one.
         self.pace = Pace(self.folder / "pace.json", burst=1, period=5, shortest=5)
         self.capacity = min(cluster.max_queued_jobs, _MOST_QUEUED)
 
+    def _state_folder(self) -> Path:
+        return state_folder(self._home, "local", self._cluster.ssh)
+
+    def _shell(self) -> Shell:
+        return shell_of(self._cluster)
+
     @staticmethod
-    def refusal(cluster: LocalCluster, placement: Placement) -> str | None:
-        if placement.nodes <= max(1, len(cluster.hosts)):
+    def refusal(cluster: Cluster, placement: Placement) -> str | None:
+        if placement.nodes <= max(1, len(cluster.named_hosts)):
             return None
-        if cluster.hosts:
-            hosts = counted(len(cluster.hosts), "host")
+        if cluster.named_hosts:
+            hosts = counted(len(cluster.named_hosts), "host")
             return f"asks for {placement.nodes} nodes, but cluster.hosts lists {hosts}"
         return (
             f"asks for {placement.nodes} nodes, but the local scheduler has one; vary "
@@ -71,13 +77,13 @@ class Local:
 
     def status_without_asking(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
         marks = self.files.read_marks([job for job, _ in submitted])
-        return {job.name: _status(known, marks[job.name]) for job, known in submitted}
+        return {job.name: self._status(known, marks[job.name]) for job, known in submitted}
 
     def ask(self, submitted: Sequence[Submitted]) -> dict[str, JobStatus]:
         living = self.active_names()  # Before the marks, or a job that just ended would look lost.
         marks = self.files.read_marks([job for job, _ in submitted])
         return {
-            job.name: _status(known, marks[job.name], alive=job.name in living)
+            job.name: self._status(known, marks[job.name], alive=job.name in living)
             for job, known in submitted
         }
 
@@ -97,7 +103,7 @@ class Local:
             spool = '~/.cache/scalewatch/"$HOSTNAME"'
         else:
             python, spool = shlex.quote(sys.executable), shlex.quote(str(self.folder / "spool"))
-        reply = shell_of(self._cluster).run(
+        reply = self._shell().run(
             f"exec {python} -I -S - {action} {spool} {' '.join(map(quote_path, arguments))}",
             data=Path(__file__).with_name("supervisor.py").read_bytes(),
             secret_names=secret_names,
@@ -106,15 +112,14 @@ class Local:
             raise ClusterError(f"cannot {action} local jobs: {reply.complaint}")
         return reply.text
 
-
-def _status(known: JobStatus, marks: Marks, *, alive: bool = True) -> JobStatus:
-    if alive and marks.exit_code is None:
-        return marks.status(known, "running") if marks.started_at else known
-    if marks.stopped_for == "timeout":
-        return marks.status(known, "timeout", "it reached its time limit")
-    if marks.stopped_for == "cancelled":
-        return marks.status(known, "cancelled")
-    return marks.status_by_exit_code(known, _LOST)
+    def _status(self, known: JobStatus, marks: Marks, *, alive: bool = True) -> JobStatus:
+        if alive and marks.exit_code is None:
+            return marks.status(known, "running") if marks.started_at else known
+        if marks.stopped_for == "timeout":
+            return marks.status(known, "timeout", "it reached its time limit")
+        if marks.stopped_for == "cancelled":
+            return marks.status(known, "cancelled")
+        return marks.status_by_exit_code(known, _LOST)
 
 
 def _mpi_defaults(placement: Placement) -> list[str]:

@@ -7,19 +7,37 @@ stays locked for as long as the job lives.
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import signal
+import struct
 import sys
 import time
 from pathlib import Path
+from typing import IO
 
 GRACE_SECONDS = 5
 _SET_CHILD_SUBREAPER = 36
+_F_OFD_SETLK, _F_OFD_SETLKW = 37, 38
+_NO_FLOCK = (524, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class StoppedError(Exception):
     """Ends the job. Its argument is the reason."""
+
+
+def lock_file(file: int | IO[str], operation: int) -> None:
+    """Does what flock does, also on Cray's DVS, which has only fcntl's locks."""
+    try:
+        fcntl.flock(file, operation)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        kinds = {fcntl.LOCK_SH: fcntl.F_RDLCK, fcntl.LOCK_EX: fcntl.F_WRLCK}
+        kind = kinds.get(operation & ~fcntl.LOCK_NB, fcntl.F_UNLCK)
+        command = _F_OFD_SETLK if operation & fcntl.LOCK_NB else _F_OFD_SETLKW
+        fcntl.fcntl(file, command, struct.pack("hhqqi4x", kind, os.SEEK_SET, 0, 0, 0))
 
 
 def start(spool: Path, name: str, folder: Path, limit: float, background: bool) -> str:
@@ -27,14 +45,14 @@ def start(spool: Path, name: str, folder: Path, limit: float, background: bool) 
     spool.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     with Path(".supervisor").open("a+") as claim:
-        fcntl.flock(claim, fcntl.LOCK_EX)
+        lock_file(claim, fcntl.LOCK_EX)
         claim.seek(0)
         if earlier := claim.read():
             return earlier
         # It gets its name only once it is locked and filled in, or it would look dead.
         draft = spool / f".{name}"
         entry = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
-        fcntl.flock(entry, fcntl.LOCK_EX)
+        lock_file(entry, fcntl.LOCK_EX)
         output = os.open("output.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         ready, announce = os.pipe()
         if pid := os.fork():
@@ -50,7 +68,7 @@ def start(spool: Path, name: str, folder: Path, limit: float, background: bool) 
         claim.write(str(os.getpid()))
         claim.flush()
         draft.rename(spool / name)
-        fcntl.flock(claim, fcntl.LOCK_UN)
+        lock_file(claim, fcntl.LOCK_UN)
     try:
         supervise(spool, entry, announce, limit, background)
     finally:
@@ -111,7 +129,7 @@ def wait_for_turn(spool: Path, announce: int, background: bool) -> list[int]:
 
 def wait_for(file: Path, kind: int = fcntl.LOCK_EX) -> int:
     lock = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
-    fcntl.flock(lock, kind)
+    lock_file(lock, kind)
     return lock
 
 
@@ -194,7 +212,7 @@ def group_of(entry: Path) -> int | None:
     try:
         with entry.open() as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                lock_file(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return int(file.read())
         entry.unlink()

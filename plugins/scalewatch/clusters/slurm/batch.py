@@ -6,6 +6,7 @@ import shlex
 
 from scalewatch.clusters.launchers import uses_srun
 from scalewatch.clusters.script import job_script, time_limit
+from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.site import python_of
 from scalewatch.clusters.slurm.own_options import asks_for_gpus, chooses_threads, own_option
@@ -25,16 +26,22 @@ def batch_script(job: Job, partition: Partition | None) -> str:
 
 
 def _after_setup(job: Job, partition: Partition | None) -> list[str]:
-    # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
-    after_setup = ["export SLURM_EXPORT_ENV=ALL"]
+    after_setup = step_preparation(job)
     if _wants_whole_cores(job, partition):
         after_setup.append(f"export {WHOLE_CORES_VARIABLE}=yes")
+    return after_setup
+
+
+def step_preparation(job: Job) -> list[str]:
+    """Returns the lines that must come between the set-up and the launchers of a Slurm job."""
+    # Where a site submits with --export=NONE, srun would otherwise drop what the set-up did.
+    lines = ["export SLURM_EXPORT_ENV=ALL"]
     if job.cluster.launcher is None:
-        after_setup += _default_mpi(settings_of(job))
+        lines += _default_mpi(job.cluster)
     if job.placement.copies > 1 and not uses_srun(job.cluster):
         # An mpiexec reaches the nodes by a step that would keep the other copies waiting.
-        after_setup.append("export SLURM_OVERLAP=1")
-    return after_setup
+        lines.append("export SLURM_OVERLAP=1")
+    return lines
 
 
 def job_options(job: Job, partition: Partition | None) -> list[list[str]]:
@@ -119,7 +126,7 @@ def _gres(placement: Placement, partition: Partition | None) -> str:
     return f"gpu:{kind}:{count}" if kind else f"gpu:{count}"
 
 
-def _default_mpi(cluster: SlurmCluster) -> list[str]:
+def _default_mpi(cluster: Cluster) -> list[str]:
     return [
         "# The site's default for srun suits the site's MPI, not one installed beside Python.",
         f'beside_python=$(dirname "$(command -v {quote_path(python_of(cluster))})")',

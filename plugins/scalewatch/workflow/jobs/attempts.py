@@ -4,6 +4,7 @@ import math
 from collections.abc import Container
 
 from scalewatch.clusters.submission import PASSING_FAULTS, Job
+from scalewatch.model.errors import ClusterError
 from scalewatch.probe.results import FAULT_EXIT_CODE
 from scalewatch.workflow.jobs.budget import seconds_left
 from scalewatch.workflow.jobs.job_folder import describe, write_folder
@@ -55,6 +56,8 @@ def _find_or_make(
 ) -> Job:
     folder = order.job_folder(run, attempt)
     if not folder.exists():
+        if reason := run.study.cluster_of(order.placement.variant).why_unavailable:
+            raise ClusterError(reason)
         stop_after = seconds_left(run, order)
         if run.kind == "backfill" and order.budget_share:
             stop_after = min(stop_after or math.inf, run.study.backfill_job_time)

@@ -1,0 +1,1 @@
+"""Jobs inside an allocation that something else made: they take turns on its nodes."""
