@@ -112,3 +112,15 @@ def test_a_studys_people_are_told_once_and_its_run_ends_well(library, login, mon
     (told,) = slack.texts
     assert "Log in to cluster local again" in told
     assert login.denials() == 1
+
+
+def test_a_run_on_several_clusters_goes_on_without_this_one_after_one_denial(library, login):
+    away = {"name": "away", "ssh": {key: str(value) for key, value in login.cluster["ssh"].items()}}
+    library.study["variants"] = {"here": {}, "away": {"cluster": away}}
+    library.study["matrix"] = {"threads": [1, 2]}
+    library.commit()
+    login.expire()
+    done = library.run()
+    assert done.code == 3, done
+    assert {row["variant"] for row in done.json if row["value"] is not None} == {"here"}
+    assert login.denials() == 1

@@ -32,6 +32,12 @@ class Denial:
             return None
         return reason, credentials
 
+    def is_newer_than(self, file: Path) -> bool:
+        try:
+            return self._file.stat().st_mtime >= file.stat().st_mtime
+        except FileNotFoundError:
+            return False
+
     def lift(self) -> None:
         """Allows one more try."""
         self._file.unlink(missing_ok=True)

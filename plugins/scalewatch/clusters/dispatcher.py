@@ -116,6 +116,8 @@ class Dispatcher:
             status = self._hand_over(job)
         except (UnreachableError, LoginDeniedError) as error:
             self._note_outage(error)
+            if job.holds_up_others and isinstance(error, LoginDeniedError):
+                return JobStatus(state="refused", reason=str(error))
             return self._wait_or_give_up(job, str(error))
         except ClusterError as error:
             if not job.holds_up_others:

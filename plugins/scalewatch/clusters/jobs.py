@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from scalewatch.clusters.backends import scheduler_of
-from scalewatch.clusters.denials import denied_login
+from scalewatch.clusters.denials import Denial, denied_login
 from scalewatch.clusters.dispatcher import Dispatcher
 from scalewatch.clusters.folders import read_from
 from scalewatch.clusters.queue_index import last_status
@@ -32,10 +32,10 @@ def start(job: Job, *, unattended: bool = False) -> None:
     if not job.files.submission.exists():
         job.save()
     dispatcher = Dispatcher(job.home, job.cluster)
-    if not unattended:
+    if not (unattended or _was_denied_in_its_run(job)):
         dispatcher.allow_login()
     dispatcher.submit(job)
-    if not unattended and (denial := denied_login(job.home, job.cluster)):
+    if not (unattended or job.holds_up_others) and (denial := denied_login(job.home, job.cluster)):
         raise LoginDeniedError(denial)
     dispatcher.conclude(job)
 
@@ -98,6 +98,13 @@ def remove(job: Job) -> None:
     if job.is_ours and job.folder.exists():
         scheduler_of(job.home, job.cluster).files.remove(job)
     shutil.rmtree(job.folder, ignore_errors=True)
+
+
+def _was_denied_in_its_run(job: Job) -> bool:
+    """A run on several clusters goes on past a denial, and must not try the login for each job."""
+    if not (job.holds_up_others and job.cluster.ssh):
+        return False
+    return Denial.of(job.home, job.cluster.ssh).is_newer_than(job.files.run.run)
 
 
 def _ending(job: Job) -> JobStatus | None:
