@@ -73,7 +73,7 @@ class ForgeUpdates:
             return
         if run.kind == "history":
             self._mark_branch_commit(run.commit)
-        elif run.kind in COMPARISONS:
+        elif run.kind in COMPARISONS and not run.compared_variants:  # Those judge no commit.
             # The run of an earlier head can end after that of a later one.
             if number := run.pull_request:
                 newest = self._newest(lambda other: other.pull_request == number) or run
