@@ -95,7 +95,7 @@ def _describe_object(value: Any, inner: Callable[[Any], str]) -> str:
         return f"{value.__module__}.{value.__qualname__}{suffix}"
     if hasattr(value, "co_code"):  # Its text holds the job's folder.
         return inner([value.co_code, value.co_consts, value.co_names])
-    if type(value).__repr__ is object.__repr__:
+    if not any("__repr__" in vars(base) for base in type(value).__mro__[:-1]):
         names = getattr(value, "__dict__", None) or getattr(value, "__slots__", ())
         public = [name for name in names if not name.startswith("_")] or names
         return type(value).__name__ + inner({name: getattr(value, name, None) for name in public})

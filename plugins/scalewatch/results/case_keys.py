@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,7 +26,7 @@ class CaseKeys:
         self._params: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
         """By full name, then by selector."""
         rows = timeline.measurements(_COLUMNS, _OF_TESTS)
-        rows = rows.append_column("row", pa.arange(0, rows.num_rows))
+        rows = rows.append_column("row", pa.array(np.arange(rows.num_rows)))
         distinct = rows.group_by(_COLUMNS).aggregate([("row", "max")]).sort_by("row_max")
         for row in distinct.to_pylist():
             full_name = row["full_name"]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,7 +21,9 @@ class Units:
 
     def __init__(self, stored: pa.Table) -> None:
         self._first: dict[tuple[str, str, str], str] = {}
-        rows = stored.select(UNIT_COLUMNS).append_column("row", pa.arange(0, stored.num_rows))
+        rows = stored.select(UNIT_COLUMNS).append_column(
+            "row", pa.array(np.arange(stored.num_rows))
+        )
         kinds = rows.group_by(UNIT_COLUMNS).aggregate([("row", "min")]).sort_by("row_min")
         self._apart = {
             "\0".join(kind): components

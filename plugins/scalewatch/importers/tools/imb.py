@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -74,7 +74,7 @@ def _add(tables: list[_Table], number: int, line: str) -> None:
         table.has_idle_ranks = True
     elif mode := _MODE.match(line):
         if table.headings:
-            table = _Table(**vars(table) | {"headings": [], "rows": []})
+            table = replace(table, headings=[], rows=[])
             tables.append(table)
         table.params = table.params | {"mode": mode[1].lower()}
     elif _HEADINGS.match(line):

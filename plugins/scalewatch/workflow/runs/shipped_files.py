@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -113,8 +114,13 @@ def _linked(link: Path, home: Home, around: tuple[Path, ...]) -> list[Path]:
         if not _is_too_much(len(files), sum(file.stat().st_size for file in files)):
             return files
         reason = "leads to more than goes with a job; name a data set by its path on the cluster"
-    log.warning("warning: the link %s is left out of the jobs' files: it %s", link, reason)
+    _warn_once(link, reason)
     return []
+
+
+@cache
+def _warn_once(link: Path, reason: str) -> None:
+    log.warning("the link %s is left out of the jobs' files: it %s", link, reason)
 
 
 def _belongs(folder: Path, home: Home) -> bool:
