@@ -1,6 +1,7 @@
 """Variants have their own builds and series, share findings, and can be judged against another."""
 
 import re
+from collections import defaultdict
 
 import pyarrow.parquet as pq
 import pytest
@@ -148,7 +149,17 @@ def test_compare_across_clusters_says_that_it_cannot_pair(compilers):
     assert "not paired, as they run on the clusters simulated and lumi" in done.out
     assert "improved" in done.out
     jobs = compilers.stored(JobRecord, purpose="compare")
-    assert sorted(job.cluster for job in jobs) == ["lumi", "simulated"]
+    assert sorted(job.cluster for job in jobs) == ["lumi"] * 3 + ["simulated"] * 3
+
+
+def test_across_clusters_the_luck_of_single_jobs_gives_no_verdict(compilers):
+    luck = defaultdict(lambda: compilers.cluster.random.gauss(1, 0.1))
+    compilers.cluster.machine = lambda call: luck[call.job]
+    compilers.study["variants"]["clang"]["cluster"] = {"name": "lumi"}
+    compilers.commit()
+    (verdict,) = compilers.command("compare", "--variants", "gcc", "clang", "--json").json
+    assert verdict["low"] < 1 < verdict["high"]
+    assert verdict["high"] - verdict["low"] > 0.05
 
 
 def test_compare_with_a_variant_that_does_not_build_is_no_pass(compilers):

@@ -1,5 +1,6 @@
 """Judges one variant against another, at one commit and at each placement that both have."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ from scalewatch.workflow.runs.plan import launches_of, plan, planned_job, with_c
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.variants.pairing import launch_beside, why_apart
 
+# A job's launches share its luck. Unpaired, only several jobs a side show how large that is.
+_JOBS_APART = 3
 _VERDICTS = TypeAdapter(list[VerdictRecord])
 
 
@@ -34,18 +37,21 @@ def compare_at(run: Run, key: str) -> Steps:
     cases = list(job.cases)
     rows: list[Measurement] = []
     verdicts: list[VerdictRecord] = []
+    parts = _JOBS_APART if why_apart(run.study, job.placement, run.base_variant) else 1
     for done, pairs in pairwise((0, *COMPARISON_LOOKS)):
+        launches = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
         try:
-            rows += yield from launch_beside(
-                run,
-                digest(key, pairs),
-                job.placement,
-                launches_of(run.study, run.commit, with_companions(run.study, job, cases)),
-                run.base_variant,
-                pairs=pairs - done,
-                purpose="compare",
-                share=1 / len(jobs),
-            )
+            for part in range(parts):
+                rows += yield from launch_beside(
+                    run,
+                    digest(key, pairs, part),
+                    job.placement,
+                    launches,
+                    run.base_variant,
+                    pairs=math.ceil((pairs - done) / parts),
+                    purpose="compare",
+                    share=1 / len(jobs),
+                )
         except BudgetReachedError as stop:
             verdicts = [replace(v, note=str(stop)) if _is_open(run, v) else v for v in verdicts]
             write_atomically(run.files.stopped, str(stop))

@@ -30,7 +30,7 @@ def for_comparison(
 
 def why_apart(study: Study, placement: Placement, base: str) -> str | None:
     """Says why the placement's variant cannot share an allocation with `base`, if it cannot."""
-    old, new = (study.cluster_of(name).for_job(placement) for name in (base, placement.variant))
+    old, new = (study.cluster_for(placement.under(name)) for name in (base, placement.variant))
     if old.name != new.name:
         return f"they run on the clusters {old.name} and {new.name}"
     if not new.runs_in_folders:
