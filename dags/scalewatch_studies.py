@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import CronTriggerTimetable, XComArg, get_parsing_context
 
-from scalewatch.airflow import forms, tasks, variant_tasks
+from scalewatch.airflow import explain_tasks, forms, tasks, variant_tasks
 from scalewatch.airflow.dag_settings import study_dag
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.step_operators import step_operator
@@ -54,6 +54,7 @@ def measuring_dag(study_file: StudyFile) -> None:
 
         build >> planned >> measure >> collect >> suspects >> confirm >> bisections
         finish = tell_and_finish(run, after=bisections)
+        explain_culprits(study, run, after=bisections, before=finish)
         if study.source:
             bisect = TriggerDagRunOperator.partial(
                 task_id="bisect",
@@ -129,7 +130,35 @@ def bisect_dag(study_file: StudyFile) -> None:
         bisect = step_operator(study_file.study)(
             task_id="bisect", step="scalewatch.workflow.bisect.steps.bisect", run=run
         )
-        tell_and_finish(run, after=bisect)
+        finish = tell_and_finish(run, after=bisect)
+        explain_culprits(study_file.study, run, after=bisect, before=finish)
+
+
+def explain_dag(study_file: StudyFile) -> None:
+    with study_dag(
+        study_file,
+        "explain",
+        description="Say where the time went, between two commits, variants or node counts",
+        params=forms.explain_form(study_file.study),
+        max_active_runs=2,
+    ):
+        run: Passed = explain_tasks.resolve_explanation(str(study_file.path))
+        explain = step_operator(study_file.study)(
+            task_id="explain", step="scalewatch.workflow.explain.steps.explain", run=run
+        )
+        tell_and_finish(run, after=explain, notify=False)
+
+
+def explain_culprits(study: Study, run: Passed, *, after: Any, before: XComArg) -> None:
+    """Runs beside the alert, which it updates. `/scalewatch explain` asks for every case."""
+    if study.source and (study.explain or study.webhook):
+        explain = step_operator(study)(
+            task_id="explain",
+            step="scalewatch.workflow.explain.steps.explain_and_tell",
+            run=run,
+            planned={"key": "{{ 'all' if dag_run.conf.get('explain') else 'culprits' }}"},
+        )
+        after >> explain >> before
 
 
 def tune_dag(study_file: StudyFile) -> None:
@@ -163,5 +192,7 @@ for found in read_studies(dag_id=get_parsing_context().dag_id).usable.values():
         bisect_dag(found)
     if len(found.study.variants) > 1:
         variants_dag(found)
+    if found.study.explain:
+        explain_dag(found)
     if found.study.tune:
         tune_dag(found)

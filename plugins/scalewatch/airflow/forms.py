@@ -64,6 +64,15 @@ def comparison_form(study: Study) -> dict[str, Param]:
     }
 
 
+def explain_form(study: Study) -> dict[str, Param]:
+    variants = "Instead of a base: two variants, the one to compare with first."
+    return {
+        "base": _text("Base", "The commit to compare with. Empty: compare two node counts."),
+        **run_form(study),
+        **({"variants": _text("Variants", variants)} if study.variants else {}),
+    }
+
+
 def tune_form(study: Study) -> dict[str, Param]:
     return {"commit": _commit(study)}
 

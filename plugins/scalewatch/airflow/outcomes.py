@@ -20,10 +20,14 @@ def backfill_plan(run: Run) -> str:
 def outcome(run: Run) -> str:
     from scalewatch.notify.message import run_markdown
     from scalewatch.store.store import Store
+    from scalewatch.workflow.explain.steps import explanations_of
     from scalewatch.workflow.jobs.budget import why_stopped
 
     if run.kind == "bisect":
         return _bisection(run)
+    if run.kind == "explain":
+        sentences = [each.summary for each in explanations_of(run)]
+        return "\n".join(filter(None, [*sentences, why_stopped(run)]))
     if run.base_variant:
         return _variants(run)
     if run.kind == "tune":
@@ -34,10 +38,13 @@ def outcome(run: Run) -> str:
 
 
 def problems(run: Run) -> list[str]:
-    """Lists what `scalewatch bisect` exits with 3 for. Other runs' failures are in their rows."""
+    """Lists what `bisect` and `explain` exit with 3 for. Other runs' failures are in their rows."""
     from scalewatch.model.exit_codes import CASE_FAILED
     from scalewatch.workflow.bisect.steps import Bisection
+    from scalewatch.workflow.explain.steps import explanations_of
 
+    if run.kind == "explain":
+        return [each.summary for each in explanations_of(run) if each.ratio is None]
     found = Bisection.of(run) if run.kind == "bisect" else None
     return [found.note] if found and found.exit_code == CASE_FAILED else []
 

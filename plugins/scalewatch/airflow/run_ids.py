@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from airflow.sdk import DAG
 
-SIDE_DAGS = ("backfill", "bisect", "tune")
+SIDE_DAGS = ("backfill", "bisect", "explain", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
 _CLOCK_SKEW = 2
 

@@ -7,11 +7,6 @@ import typer
 from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, option
 from scalewatch.model.errors import InputError
 
-_USAGE = (
-    "say what to compare: two commits (explain STUDY A B), two variants (--variants A B), "
-    "or two node counts of one commit (explain STUDY REF --nodes 1 --nodes 8)"
-)
-
 
 def explain(
     study: StudyPath,
@@ -38,21 +33,15 @@ def explain(
     """Profile two commits, variants or node counts, and say where the time went."""
     from scalewatch.cli.terminal.explaining import explain_and_print
     from scalewatch.study.file import load_study
+    from scalewatch.workflow.explain.steps import for_explaining
     from scalewatch.workflow.resuming import open_or_resume
-    from scalewatch.workflow.variants.pairing import for_comparison
 
-    is_one_commit = variants or len(set(nodes or ())) > 1
-    if (old and commit) or (new and variants) or not (new or is_one_commit):
-        raise InputError(_USAGE)
-    study_file, chosen = load_study(study), (benchmarks or (), nodes or ())
-    if variants:
-        study_file = for_comparison(study_file, *variants, *chosen)
+    if old and commit:
+        raise InputError("name the commit either as an argument or with --commit")
+    base, chosen = old if new else None, (benchmarks or (), nodes or ())
+    study_file = for_explaining(load_study(study), base, variants or (), *chosen)
+    base_variant = variants[0] if variants else None
     run = open_or_resume(
-        study_file,
-        "explain",
-        new or old or commit,
-        old if new else None,
-        *chosen,
-        base_variant=variants[0] if variants else None,
+        study_file, "explain", new or old or commit, base, *chosen, base_variant=base_variant
     )
     raise typer.Exit(explain_and_print(run, report=not no_report, as_json=as_json))

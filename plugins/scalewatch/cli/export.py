@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 def export(
     out: Annotated[Path, option("FILE", "Ends in .parquet or .csv.")],
     table: Annotated[
-        str, option("NAME", "measurements (default), samples, scaling or changes.")
+        str,
+        option("NAME", "measurements, samples, scaling, changes, explanations or profiles."),
     ] = "measurements",
     study: Annotated[list[str] | None, option("NAME", "Only this study. Repeatable.")] = None,
     benchmark: Annotated[

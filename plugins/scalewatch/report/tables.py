@@ -15,6 +15,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.report.explanation_tables import explanations_table, profiles_table
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.changes import changes_table
@@ -41,8 +42,9 @@ def read(
     since: Moment = None,
     until: Moment = None,
 ) -> pd.DataFrame:
-    """Reads `measurements`, `samples`, `scaling` or `changes`, in commit order.
+    """Reads `measurements`, `samples`, `scaling`, `changes`, `explanations` or `profiles`.
 
+    Rows are in commit order.
     `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
     """
@@ -140,6 +142,8 @@ TABLES: dict[str, Callable[[Timeline, pc.Expression], pa.Table]] = {
     "samples": _samples,
     "scaling": _scaling,
     "changes": _changes,
+    "explanations": explanations_table,
+    "profiles": profiles_table,
 }
 
 

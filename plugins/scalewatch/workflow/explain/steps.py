@@ -8,6 +8,7 @@ from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.records import Explanation
 from scalewatch.model.series import Case
 from scalewatch.store.store import Store
+from scalewatch.study.file import StudyFile
 from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
 from scalewatch.workflow.explain.profiled import Setting, profile
 from scalewatch.workflow.explain.rows import rows_of
@@ -17,10 +18,29 @@ from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.tell import notify, publish
+from scalewatch.workflow.variants.pairing import for_comparison
 
 log = logging.getLogger(__name__)
 
 Comparison = tuple[Setting, Setting, Sequence[Case]]
+
+
+def for_explaining(
+    study_file: StudyFile,
+    base: str | None,
+    variants: Sequence[str],
+    benchmarks: Sequence[str],
+    nodes: Sequence[int],
+) -> StudyFile:
+    """Checks that there are two things to compare, and narrows the study to the explained one."""
+    if len(variants) == 2 and not base:
+        return for_comparison(study_file, variants[0], variants[1], benchmarks, nodes)
+    if variants or not (base or len(set(nodes)) > 1):
+        raise InputError(
+            "say what to compare: two commits (explain STUDY A B), two variants (--variants A B), "
+            "or two node counts of one commit (explain STUDY REF --nodes 1 --nodes 8)"
+        )
+    return study_file
 
 
 def explain(run: Run) -> Steps:
