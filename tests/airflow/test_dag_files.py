@@ -102,7 +102,10 @@ def test_the_dags_the_plugin_and_the_measuring_step_import_nothing_heavy(parsed)
 
 
 def test_every_step_that_the_dags_name_exists(parsed):
-    assert parsed["steps"] == ["backfill", "bisect", "build", "confirm", "measure", "tune"]
+    assert parsed["steps"] == [
+        *("backfill", "bisect", "build", "confirm", "explain", "explain_and_tell"),
+        *("measure", "tune"),
+    ]
 
 
 def test_the_form_offers_the_studys_benchmarks_and_node_counts(parsed):

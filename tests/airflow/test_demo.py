@@ -11,11 +11,13 @@ from scalewatch.cli.demo.library import SLOW_SUBJECT, DemoLibrary
 
 
 @pytest.mark.slow
-def test_the_demo_finds_the_commit_that_slows_two_ranks(home, tmp_path):
+def test_the_demo_finds_the_commit_that_slows_two_ranks_and_says_why(home, tmp_path):
     DemoLibrary(home.path / "demos" / "demo", "demo").create()  # as an earlier demo left it
     done = subprocess.run(["scalewatch", "demo"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"Culprit: \w+ (.+)", done.stdout) == [SLOW_SUBJECT]
+    sentence = done.stdout.splitlines()[-1]
+    assert re.search(r"rank 0 spends .* in `exchange_edges` .* waits .* `MPI_Sendrecv`", sentence)
     assert "Efficiency" in done.stdout
     assert Path(re.search(r"Report: +(.+)", done.stdout)[1]).is_file()
     measured = scalewatch.read(study="demo-2")

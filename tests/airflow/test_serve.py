@@ -79,7 +79,7 @@ def gate(served):
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
-    sides |= {"hooked", "hooked_backfill", "hooked_bisect"}
+    sides |= {"library_explain", "hooked", "hooked_backfill", "hooked_bisect"}
     sides |= {"judged", "judged_backfill", "judged_bisect"}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
@@ -199,6 +199,13 @@ def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow
         ("always", served.commits[0], 1),
         ("nightly", served.commits[0], 1),
     ]
+
+
+def test_a_form_explains_one_commit_against_another(served, airflow):
+    first, second, _ = served.commits
+    run_id = airflow.trigger("library_explain", base=first, commit=second, benchmarks=["always"])
+    airflow.succeed("library_explain", run_id)
+    assert "`always (size=10)`" in airflow.log(airflow.task("library_explain", run_id, "finish"))
 
 
 def test_the_forms_start_a_backfill_a_bisection_and_a_search(served, airflow, merged):

@@ -26,7 +26,7 @@ def write_study(folder, name, **keys):
     """In a folder of its own, since a study's whole folder travels with each job."""
     path = folder / name / "study.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump({"name": name, **keys}))
+    path.write_text(yaml.safe_dump({"name": name, "explain": False, **keys}))
     return path
 
 

@@ -81,6 +81,7 @@ def write_studies(folder):
             "library",
             source={"repository": str(repository.path), "branch": "main"},
             schedule="0 2 * * *",
+            explain=True,
             webhook={"secret_env": "HOOK_SECRET"},
             benchmarks=[
                 {"name": "always", **version},

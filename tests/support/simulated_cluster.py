@@ -13,8 +13,10 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe import results
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.driver.builds import COMPLETE_FILE
+from scalewatch.probe.profiles import COMPUTING, Site, write_profile
 from scalewatch.probe.results import BuildResult, CaseResult, Figure, LaunchResult
 from scalewatch.workflow.jobs.orders import read_order
+from support.profiles import profile
 
 _UNITS = {"memory": "B", "device_memory": "B", "energy": "J"}
 
@@ -86,6 +88,8 @@ class SimulatedCluster:
     launch_seconds: object = 10.0
     """Of the Call: what it takes from the budget."""
     build_seconds: float = 60.0
+    can_profile: bool = True
+    """A profile has all of a call's time in a function named after its program."""
     costs: dict = field(default_factory=dict)
     """By commit, as `Simulated.commit` describes them."""
     unbuildable: set = field(default_factory=set)
@@ -163,7 +167,10 @@ class SimulatedCluster:
                 job=job.name,
                 number=self.launches,
             )
-            results.write_case(folder, index, self._case(index, call))
+            case = self._case(index, call)
+            results.write_case(folder, index, case)
+            if launch.profiled and case.figures and self.can_profile:
+                write_profile(folder, index, _profile(call, case.figures[0].value))
             seconds += _value(self.launch_seconds, call)
         self.launches += 1
         now, cpu, gpu = time.time(), environment["cpu"], environment.get("gpu")
@@ -186,6 +193,10 @@ class SimulatedCluster:
             value = _value(costs.get(metric, usual), call)
             figures.append(Figure(metric, value, _UNITS.get(metric, "")))
         return CaseResult(index, "ok", figures=figures)
+
+
+def _profile(call, seconds):
+    return profile({Site(COMPUTING, call.program, "costs.sh"): [seconds] * call.ranks})
 
 
 def _placed(launch, placement, job_folder):

@@ -10,6 +10,7 @@ from scalewatch.model.errors import InputError
 
 _FILES = Path(__file__).with_name("files")
 _EXCHANGE = "    comm.Sendrecv(strip[1],"
+_PAUSE = "    if comm.rank == 0:\n        time.sleep(0.1)\n"
 
 SLOW_SUBJECT = "Let the neighbours catch up before exchanging edges"
 _PUSH = (
@@ -55,7 +56,7 @@ class DemoLibrary:
             if subject == SLOW_SUBJECT:
                 code = self.repository / "diffusion.py"
                 text = code.read_text().replace("from typing", "import time\nfrom typing")
-                code.write_text(text.replace(_EXCHANGE, f"    time.sleep(0.1)\n{_EXCHANGE}"))
+                code.write_text(text.replace(_EXCHANGE, f"{_PAUSE}{_EXCHANGE}"))
             commits.append(self._commit(subject))
         return commits
 

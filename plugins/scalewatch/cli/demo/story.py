@@ -1,4 +1,4 @@
-"""The demo: measure a release, push a slowdown among other commits, and let Airflow find it."""
+"""The demo: measure a release, push a slowdown among other commits, and let Airflow say why."""
 
 import itertools
 import os
@@ -62,9 +62,9 @@ def tell_the_story(home: Home) -> None:
             f"*/{home.job_prefix}*/{JobFolder.submission}"
         ):
             jobs.cancel(Job.load(file.parent))
-    _print_culprit(library, current_findings(Store(home), library.study))
-    console.print(f"Report:  {home.report / INDEX}")
+    console.print(f"\nReport:  {home.report / INDEX}")
     console.print(f"To go on in Airflow's UI: scalewatch serve --studies {library.study_folder}")
+    _print_culprit(library, current_findings(Store(home), library.study))
 
 
 def _new_library(home: Home) -> DemoLibrary:
@@ -121,3 +121,5 @@ def _print_culprit(library: DemoLibrary, findings: list[Finding]) -> None:
         )
         for commit in finding.culprits:
             console.print(f"Culprit: {library.describe(commit)}")
+        if finding.explanation:
+            console.print(finding.explanation, style="bold")

@@ -1,0 +1,117 @@
+"""Explanations through the commands, on the simulated cluster."""
+
+import pytest
+
+import scalewatch
+from scalewatch.model.records import Explanation, JobRecord, LaunchRecord, Measurement
+
+
+@pytest.fixture
+def lib(simulated):
+    del simulated.study["explain"]
+    return simulated
+
+
+def profiled_jobs(lib):
+    return lib.stored(JobRecord, purpose="explain")
+
+
+def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
+    old, new = lib.commit(), lib.commit(solve=1.5)
+    done = lib.command("explain", old, new, "--json")
+
+    (row,) = done.json
+    assert (done.code, row["benchmark"], row["metric"], row["ratio"]) == (0, "solve", "time", 1.5)
+    first = row["causes"][0]
+    assert [first[key] for key in ("kind", "function", "seconds", "share")] == [
+        *("compute", "solve", 0.5, 1)
+    ]
+    (job,) = profiled_jobs(lib)
+    assert job.node_hours == pytest.approx(100 / 3600)
+    assert lib.stored(Measurement) == lib.stored(LaunchRecord) == lib.findings() == []
+
+    causes, stacks = scalewatch.read("explanations"), scalewatch.read("profiles")
+    assert list(causes.kind) == ["compute", "unexplained"]
+    own = stacks[stacks.activity == "computing"]
+    assert dict(zip(own.side, own.seconds, strict=True)) == {"old": 1, "new": 1.5}
+    assert set(own["stack"]) == {"step (costs.sh);solve (costs.sh)"}
+
+
+def test_commits_that_do_not_differ_get_no_cause(lib):
+    (row,) = lib.command("explain", lib.commit(), lib.commit(), "--json").json
+    assert row["causes"] == []
+    assert "no difference" in row["summary"]
+
+
+def test_a_case_that_fails_is_told_as_such_and_not_as_unchanged(lib):
+    done = lib.command("explain", lib.commit(), lib.commit(solve="broken"), "--json")
+    assert (done.code, done.json[0]["ratio"]) == (3, None)
+    assert "solve is broken" in done.json[0]["summary"]
+
+
+def test_two_node_counts_explain_the_lost_efficiency(lib):
+    lib.study["matrix"] = {"nodes": [1, 2, 8]}
+    lib.commit(solve=lambda call: 0.125 + 0.875 / call.ranks)
+    done = lib.command("explain", "HEAD", "--nodes", 1, "--nodes", 8)
+    assert "has 53% efficiency on 8 nodes" in done.out
+    assert "47% of its time to work that did not shrink (`solve`)" in done.out
+    assert sorted(job.nodes for job in profiled_jobs(lib)) == [1, 8]
+
+
+def test_two_variants_take_turns_in_one_job(lib):
+    lib.study["variants"] = {"gcc": {"env": {"CC": "gcc"}}, "clang": {"env": {"CC": "clang"}}}
+    lib.commit(solve=lambda call: 0.8 if call.placement.variant == "clang" else 1)
+    done = lib.command("explain", "--variants", "gcc", "clang")
+    assert "is 20% faster on 1 rank with clang against gcc" in done.out
+    assert len(profiled_jobs(lib)) == 1
+
+
+@pytest.mark.parametrize("arguments", [[], ["HEAD"], ["HEAD", "--nodes", 1]])
+def test_one_thing_alone_cannot_be_explained(lib, arguments):
+    lib.commit()
+    done = lib.command("explain", *arguments)
+    assert (done.code, lib.cluster.jobs) == (2, 0)
+    assert "say what to compare" in done.err
+
+
+def test_a_culprit_is_explained_once_on_its_cheapest_placement_after_its_alert(lib, monkeypatch):
+    lib.study["matrix"] = {"nodes": [1, 4]}
+    lib.study["notify"] = {"slack": {"url_env": "HOOK"}}
+    sent = []
+    monkeypatch.setattr(
+        "scalewatch.notify.slack.post", lambda _, text: sent.append((text, len(profiled_jobs(lib))))
+    )
+    lib.with_history()
+    lib.commit(solve=1.5)
+    done = lib.run()
+    lib.run()
+
+    (finding,) = lib.findings()
+    assert done.code == 1
+    assert "computes 500 ms more in `solve`" in finding.explanation in done.err
+    assert [job.nodes for job in profiled_jobs(lib)] == [1]
+    assert [("500 ms more" in text, jobs) for text, jobs in sent] == [(False, 0), (True, 1)]
+
+
+def test_a_bisection_explains_its_culprit_against_the_commit_before(lib):
+    commits = [lib.commit(), lib.commit(), lib.commit(solve=2), lib.commit(solve=2)]
+    done = lib.command("bisect", commits[0], commits[-1])
+    (explanation,) = lib.stored(Explanation)
+    assert [explanation.base, explanation.commit] == commits[1:3]
+    assert explanation.summary in done.out
+
+
+@pytest.mark.parametrize("obstacle", ["--no-explain", "no profile", "budget"])
+def test_a_finding_stands_without_its_explanation(lib, obstacle):
+    lib.with_history()
+    lib.commit(solve=1.5)
+    lib.cluster.can_profile = obstacle != "no profile"
+    if obstacle == "budget":
+        lib.study["budget"] = {"per_run": 1}
+        is_profiled = lambda call: "-explain-" in call.job  # noqa: E731
+        lib.cluster.launch_seconds = lambda call: 3600 if is_profiled(call) else 1
+    done = lib.run(*[obstacle] * obstacle.startswith("--"))
+
+    (finding,) = lib.findings()
+    assert (done.code, finding.state, finding.explanation) == (1, "open", "")
+    assert len(profiled_jobs(lib)) == (obstacle != "--no-explain")
