@@ -1,6 +1,8 @@
 /* Heat diffusion along a ring, by explicit time steps with a halo exchange.
  *
- * Usage: heat1d CELLS STEPS
+ * Usage: heat1d CELLS STEPS   prints its result
+ *        heat1d DECK          reads the cells of each rank and the steps from a file,
+ *                             and writes its result to heat1d_<time>.txt
  *
  * It starts from one sine wave, which every step shrinks by a known factor,
  * so the result can be checked exactly on any number of ranks.
@@ -9,6 +11,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static const double DIFFUSION = 0.25;
 static const double TWO_PI = 6.283185307179586;
@@ -17,6 +20,25 @@ static long positive(const char *text) {
     char *end;
     long number = strtol(text, &end, 10);
     return *end == '\0' && number > 0 ? number : 0;
+}
+
+static void read_deck(const char *name, int ranks, long *cells, long *steps) {
+    FILE *deck = fopen(name, "r");
+    if (deck && fscanf(deck, " cells_per_rank = %ld steps = %ld", cells, steps) == 2)
+        *cells *= ranks;
+    if (deck)
+        fclose(deck);
+}
+
+static FILE *open_result(void) {
+    char name[64];
+    snprintf(name, sizeof name, "heat1d_%ld.txt", (long)time(NULL));
+    FILE *result = fopen(name, "w");
+    if (!result) {
+        perror(name);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    return result;
 }
 
 /* u[0] and u[own + 1] hold the neighbours' edge cells. */
@@ -36,9 +58,11 @@ int main(int argc, char **argv) {
 
     long cells = argc == 3 ? positive(argv[1]) : 0;
     long steps = argc == 3 ? positive(argv[2]) : 0;
-    if (cells < ranks || steps == 0) {
+    if (argc == 2)
+        read_deck(argv[1], ranks, &cells, &steps);
+    if (cells < ranks || steps <= 0) {
         if (rank == 0)
-            fprintf(stderr, "usage: heat1d CELLS STEPS, with at least one cell for each rank\n");
+            fprintf(stderr, "usage: heat1d CELLS STEPS or heat1d DECK, with a cell for each rank\n");
         MPI_Finalize();
         return 2;
     }
@@ -72,10 +96,12 @@ int main(int argc, char **argv) {
     MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 
     if (rank == 0) {
-        printf("ranks: %d\n", ranks);
-        printf("solve: %.6e s\n", seconds);
-        printf("rate: %.6e cells/s\n", (double)cells * steps / seconds);
-        printf("check: %s (error %.1e)\n", error < 1e-10 ? "passed" : "FAILED", error);
+        FILE *out = argc == 2 ? open_result() : stdout;
+        fprintf(out, "ranks: %d\n", ranks);
+        fprintf(out, "solve: %.6e s\n", seconds);
+        fprintf(out, "rate: %.6e cells/s\n", (double)cells * steps / seconds);
+        fprintf(out, "check: %s (error %.1e)\n", error < 1e-10 ? "passed" : "FAILED", error);
+        fclose(out);
     }
     free(u);
     free(next);

@@ -31,6 +31,8 @@ class Task:
     kind: str
     target: list[str]
     directory: str
+    directories: list[str]
+    """The `directory` of each copy."""
     results: str
     """The launch's folder."""
     first_number: int
@@ -62,11 +64,16 @@ class Task:
     """Only the energy counts, so calls may be repeated even where the benchmark fixes them."""
     describe_program: bool = False
     """Whether this start of a command also finds out its compiler and MPI."""
+    short_nodes: int = 0
+    """How many of the nodes have one rank fewer."""
+    output: list[str] = field(default_factory=list)
+    max_output: int = 0
+    """Bytes of each file of `output` that are kept."""
 
     @property
     def ranks(self) -> int:
         """Counts the ranks of one copy."""
-        return self.nodes * self.ranks_per_node
+        return self.nodes * self.ranks_per_node - self.short_nodes
 
     def write(self, scratch: Path) -> None:
         (scratch / TASK_FILE).write_text(json.dumps(asdict(self)))
@@ -97,6 +104,11 @@ class Stop:
         return CaseResult(
             call, self.status, self.error, cause=self.cause, passing=self.passing, **identity
         )
+
+
+def output_prefix(copy: int) -> str:
+    """Starts the names under which a copy's ranks hand in the files of `output`."""
+    return f"output-{copy}-"
 
 
 def write_note(scratch: Path, name: str, content: Any) -> None:

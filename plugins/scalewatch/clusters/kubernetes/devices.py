@@ -61,7 +61,7 @@ def refusal(cluster: KubernetesCluster, placement: Placement) -> str | None:
             f"asks for {placement.copies} copies on {placement.nodes} nodes, "
             "but on Kubernetes all copies share one pod; use one node, or one copy"
         )
-    if cluster.launcher and not re.search(r"\bpodrun\b", cluster.launcher):
+    if cluster.launcher and not re.search(r"\bpodrun\b|^torchrun$", cluster.launcher):
         return (
             f'asks for {placement.nodes} nodes, but "{cluster.launcher}" cannot reach other pods; '
             "leave cluster.launcher out and use torch.distributed"

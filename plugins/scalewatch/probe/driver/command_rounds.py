@@ -6,11 +6,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from scalewatch.probe.capped_output import CappedOutput
 from scalewatch.probe.driver.starts import NO_RESULT, Starter
 from scalewatch.probe.results import CaseResult, add_case
 from scalewatch.probe.samples import has_enough
 from scalewatch.probe.tally import Tally
-from scalewatch.probe.task import ROUND, Task
+from scalewatch.probe.task import ROUND, Stop, Task, output_prefix
 
 
 def measure_command(starter: Starter, task: Task) -> None:
@@ -29,24 +30,39 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
     ):
         names = [f"round-{call}-{number}-{copy}.log" for copy in range(task.copies)]
         files = [Path(task.results, name) for name in names] if number >= 0 else []
-        for file in files:
-            file.touch()
+        printed = [CappedOutput(file, task.max_output) for file in files]
         left = max(timeout - (time.monotonic() - began), 0.001)
         is_first = number == -(task.warmup or 0)
         ending = starter.start(
-            replace(task, describe_program=is_first), timeout=left, outputs=files
+            replace(task, describe_program=is_first), timeout=left, outputs=printed
         )
+        for each in printed:
+            each.close()
         began += ending.delay
         measured = ending.note(ROUND)
         if ending.stop or measured is None:
             return (ending.stop or NO_RESULT).result(call)
         if files:
             rounds.append(Tally.parse(measured))
-            outputs += names
+        for copy, file in enumerate(files):
+            written = _take_files(ending.scratch, copy, file)
+            if task.output and not written:
+                wanted = " or ".join(f'"{glob}"' for glob in task.output)
+                missing = f"{task.target[0]} wrote no file {wanted} in the folder it started in"
+                return Stop("failed", missing).result(call)
+            outputs += [file.name, *written]
         number += 1
     tally = Tally.of_rounds(rounds)
     tally = replace(tally, samples=tally.samples[: task.rounds])
     return replace(tally.result(call), outputs=outputs)
+
+
+def _take_files(scratch: Path, copy: int, log: Path) -> list[str]:
+    """Moves the files that a copy's ranks handed in beside its round's log, named like it."""
+    names = []
+    for number, file in enumerate(sorted(scratch.glob(f"{output_prefix(copy)}*")), start=1):
+        names.append(file.replace(log.with_suffix(f".file{number}")).name)
+    return names
 
 
 def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:

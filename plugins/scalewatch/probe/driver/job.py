@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
+from scalewatch.probe.capped_output import END_BYTES, MAX_SEARCHED_BYTES
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
 from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
 from scalewatch.probe.driver.checkouts import remove_tree
@@ -19,6 +20,7 @@ from scalewatch.probe.driver.code import Installation, Installations
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
+from scalewatch.probe.driver.workspace import fresh_directories
 from scalewatch.probe.errors import FaultError, ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
 from scalewatch.probe.results import (
@@ -129,12 +131,13 @@ def _perform_launch(
     log = Log(results)
     environment: dict[str, str] = {}
     try:
-        (folder / launch.directory).mkdir(parents=True, exist_ok=True)
         installation = installations.open(launch.code)
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
         environment.update(installation.environment)
-        _measure(starter, _task(job, launch, folder, installation), stretch=not launch.profiled)
+        with fresh_directories(folder, launch, installation, job.copies) as directories:
+            task = _task(job, launch, results, installation, directories)
+            _measure(starter, task, stretch=not launch.profiled)
         if launch.kind == "command" and launch.launcher:
             environment.update(describe_launcher(launch.launcher[0]))
     except (ProbeError, OSError) as error:
@@ -182,16 +185,24 @@ def _own_hardware(job: JobDescription) -> dict[str, str]:
     return {"cpu": cpu_model(), **({"gpu": models[0]} if models else {})}
 
 
-def _task(job: JobDescription, launch: Launch, folder: Path, installation: Installation) -> Task:
+def _task(
+    job: JobDescription,
+    launch: Launch,
+    results: Path,
+    installation: Installation,
+    directories: list[Path],
+) -> Task:
     return Task(
         kind=launch.kind,
-        target=launch.target,
-        directory=str(folder / launch.directory),
-        results=str(launch_folder(folder, launch.id)),
+        target=list(map(installation.located, launch.target)),
+        directory=str(directories[0]),
+        directories=list(map(str, directories)),
+        results=str(results),
         first_number=0,
         calls=list(enumerate(launch.calls)),
         nodes=job.nodes,
         ranks_per_node=job.ranks_per_node,
+        short_nodes=job.short_nodes,
         threads=job.threads,
         device=job.device,
         devices_per_node=job.devices_per_node,
@@ -206,4 +217,6 @@ def _task(job: JobDescription, launch: Launch, folder: Path, installation: Insta
         power_limit=launch.power_limit,
         clock_set_by_launcher=any(word.startswith("--gpu-freq") for word in launch.launcher),
         code_paths=installation.python_paths,
+        output=launch.output,
+        max_output=MAX_SEARCHED_BYTES if launch.is_searched else END_BYTES,
     )

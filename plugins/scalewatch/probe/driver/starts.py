@@ -12,11 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from scalewatch.probe.capped_output import CappedOutput
 from scalewatch.probe.description import Launch
 from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
+from scalewatch.probe.driver.variables import launcher_variables, rank_variables
 from scalewatch.probe.errors import UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.results import SHARED_CORES, count_cases
@@ -24,16 +26,6 @@ from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, rea
 
 SCRATCH_FOLDER = "scratch"
 NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
-# Left to itself, srun lets the other ranks wait for one that has crashed or simply left.
-_SRUN_DEFAULTS = {"SLURM_KILL_BAD_EXIT": "1", "SLURM_WAIT": "30"}
 # Ranks that are done can still hang, on a thread or on a child that holds their output open.
 _EXIT_SECONDS = 10
 _RESTORE_SECONDS = 30
@@ -71,7 +63,7 @@ class Starter:
             self._collector = Collector(job_folder, installation.variables, log.say)
 
     def start(
-        self, task: Task, *, timeout: float | None = None, outputs: Sequence[Path] = ()
+        self, task: Task, *, timeout: float | None = None, outputs: Sequence[CappedOutput] = ()
     ) -> Ending:
         """Starts the ranks and waits for them.
 
@@ -84,8 +76,7 @@ class Starter:
         def on_output(copy: int, chunk: bytes) -> None:
             self._log.write(chunk)
             if outputs:
-                with outputs[copy].open("ab") as file:
-                    file.write(chunk)
+                outputs[copy].write(chunk)
 
         watch = _Watch(scratch, Path(task.results), timeout or self.timeout)
         hung_at = None
@@ -163,25 +154,20 @@ class Starter:
         return scratch
 
     def _spawn(self, processes: Processes, task: Task, arguments: list[str]) -> None:
-        variables = {
-            **dict.fromkeys(_THREAD_VARIABLES, str(task.threads)),
-            "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
-            # Or a crash would take the last lines of output with it.
-            "PYTHONUNBUFFERED": "1",
-            **self._installation.variables,
-        }
+        variables = rank_variables(task, self._launch, self._installation)
+        own = {name: variables[name] for name in self._launch.env}
         if self._collector:
             variables.update(self._collector.variables(variables))
         # Through `env`, since not every launcher passes its own variables on to other nodes.
         settings = [f"{name}={value}" for name, value in variables.items()]
         command = [*self._launch.launcher, "/usr/bin/env", *settings, *self._program, *arguments]
         try:
-            processes.start(command, self._job_folder, {**_SRUN_DEFAULTS, **os.environ})
+            processes.start(command, self._job_folder, {**launcher_variables(task), **own})
         except OSError as error:
             raise UnfitClusterError(
                 f'cannot start the launcher "{command[0]}": {error.strerror}. On a laptop, '
-                "`pip install 'scalewatch[local]'` brings mpiexec; on a cluster, load MPI in "
-                "cluster.setup or set cluster.launcher"
+                "`pip install 'scalewatch[local]'` brings mpiexec and torchrun; on a cluster, "
+                "load it in cluster.setup or set cluster.launcher"
             ) from None
 
     def _restore_clocks(self, task: Task, scratch: Path) -> None:

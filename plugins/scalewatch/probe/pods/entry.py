@@ -19,9 +19,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any
 
+from scalewatch.probe import wire
 from scalewatch.probe.description import DESCRIPTION_FILE
 from scalewatch.probe.files import write_atomically
-from scalewatch.probe.pods import podrun, wire
+from scalewatch.probe.pods import podrun
 from scalewatch.probe.pods.log import LARGEST_FILE, LogWriter
 from scalewatch.probe.pods.pod import (
     FIRST_PORT,

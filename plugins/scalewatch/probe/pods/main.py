@@ -22,11 +22,14 @@ def main(arguments: list[str]) -> int:
     launcher.add_argument("pod", type=Path, help=argparse.SUPPRESS)
     launcher.add_argument("--nodes", type=int, default=1)
     launcher.add_argument("--ranks-per-node", type=int, default=1)
+    launcher.add_argument("--short-nodes", type=int, default=0, help="pods with one rank fewer")
     launcher.add_argument("program", nargs=argparse.PARSER)
 
     given = parser.parse_args(arguments)
     if given.command == "podrun":
-        return podrun.launch(Pod.load(given.pod), given.nodes, given.ranks_per_node, given.program)
+        full = given.nodes - given.short_nodes
+        ranks = [given.ranks_per_node - (index >= full) for index in range(given.nodes)]
+        return podrun.launch(Pod.load(given.pod), ranks, given.program)
     from scalewatch.probe.pods.entry import run_container
 
     return run_container(given.given, given.work, given.stage)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from scalewatch.probe.driver.workspace import WRITTEN_FOLDER
 from scalewatch.probe.files import Listing, listing
 
 
@@ -21,7 +22,7 @@ class ChangedFile(NamedTuple):
 def changes(folder: Path, known: Listing) -> list[ChangedFile]:
     entries = []
     for name, stamp in sorted(listing(folder).items()):
-        if known.get(name) == stamp:
+        if known.get(name) == stamp or Path(name).parts[0] == WRITTEN_FOLDER:
             continue
         path = folder / name
         if path.is_symlink():

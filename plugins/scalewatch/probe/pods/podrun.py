@@ -19,35 +19,41 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from scalewatch.probe import wire
+from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER
-from scalewatch.probe.pods import mirror, wire
+from scalewatch.probe.driver.workspace import WORK_FOLDER
+from scalewatch.probe.files import listing
+from scalewatch.probe.pods import mirror
 from scalewatch.probe.pods.pod import Pod
 from scalewatch.probe.pods.ranks import PodRanks, Request
+from scalewatch.probe.torch_variables import LOOPBACK
 
 _LAST_OUTPUT_SECONDS = 5
 
 
-def launch(pod: Pod, nodes: int, ranks_per_node: int, command: list[str]) -> int:
+def launch(pod: Pod, ranks_by_node: list[int], command: list[str]) -> int:
     """Runs the ranks in all pods, and returns the exit code of the first that failed."""
+    nodes = len(ranks_by_node)
     if nodes > len(pod.peers) + 1:
         sys.exit(f"podrun: {nodes} nodes were asked for, but the job has {len(pod.peers) + 1}")
-    master = pod.address if nodes > 1 else "127.0.0.1"
+    master = pod.address if nodes > 1 else LOOPBACK
     variables = {k: v for k, v in os.environ.items() if pod.environment.get(k) != v}
-    request = Request(
-        command, str(Path.cwd()), variables, nodes, ranks_per_node, master, *wire.free_ports(master)
-    )
+    pods = [index for index, count in enumerate(ranks_by_node) for _ in range(count)]
+    request = Request(command, str(Path.cwd()), variables, pods, master, *wire.free_ports(master))
     exits: queue.SimpleQueue[int] = queue.SimpleQueue()
     links = [wire.dial(host, pod.port, pod.key) for host in pod.peers[: nodes - 1]]
     followers = []
+    in_use = {folder.name for folder in Path(pod.folder, WORK_FOLDER).glob("*")}
     for link in links:
         with _unless_the_pod_is_gone():
-            link.send((request, mirror.changes(Path(pod.folder), link.recv())))
+            link.send((request, mirror.changes(Path(pod.folder), link.recv()), in_use))
         followers.append(threading.Thread(target=_follow, args=(link, pod, exits), daemon=True))
     for follower in followers:
         follower.start()
     signal.signal(signal.SIGTERM, lambda number, _: exits.put(128 + number))
     ranks = PodRanks(request, pod, exits.put)
-    code = next(filter(None, (exits.get() for _ in range(nodes * ranks_per_node))), 0)
+    code = next(filter(None, (exits.get() for _ in pods)), 0)
     ranks.stop()
     for link in links:
         with _unless_the_pod_is_gone():
@@ -91,10 +97,12 @@ def serve(pod: Pod, listener: socket.socket) -> None:
 
 def _serve_launch(pod: Pod, link: Connection) -> None:
     folder = Path(pod.folder)
-    link.send(mirror.listing(folder))
-    request, changes = link.recv()
+    link.send(listing(folder))
+    request, changes, in_use = link.recv()
+    for stale in (each for each in (folder / WORK_FOLDER).glob("*") if each.name not in in_use):
+        remove_tree(stale)
     mirror.apply(folder, changes)
-    earlier = mirror.listing(folder / SCRATCH_FOLDER)
+    earlier = listing(folder / SCRATCH_FOLDER)
     lock = threading.Lock()
 
     def send(kind: str, content: Any) -> None:

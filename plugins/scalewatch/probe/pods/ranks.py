@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from scalewatch.probe.pods.pod import Pod
 from scalewatch.probe.task import RENDEZVOUS
+from scalewatch.probe.torch_variables import torch_variables
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class Request:
     directory: str
     variables: dict[str, str]
     """Those that the job has set or changed. The rest, such as the devices, are each pod's own."""
-    nodes: int
-    ranks_per_node: int
+    pods: list[int]
+    """The index of each rank's pod."""
     master: str
     torch_port: int
     comm_port: int
@@ -39,12 +40,12 @@ class PodRanks:
     ) -> None:
         self._own_groups = output is not None
         self._processes: list[subprocess.Popen[bytes]] = []
-        for local_rank in range(request.ranks_per_node):
+        for rank in (rank for rank, index in enumerate(request.pods) if index == pod.index):
             try:
                 process = subprocess.Popen(
                     request.command,
                     cwd=request.directory,
-                    env=_environment(request, pod, local_rank),
+                    env=_environment(request, pod, rank),
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
@@ -70,18 +71,11 @@ def _report(process: subprocess.Popen[bytes], on_exit: Callable[[int], None]) ->
     on_exit(128 - code if code < 0 else code)
 
 
-def _environment(request: Request, pod: Pod, local_rank: int) -> dict[str, str]:
+def _environment(request: Request, pod: Pod, rank: int) -> dict[str, str]:
     own = {
-        "RANK": pod.index * request.ranks_per_node + local_rank,
-        "WORLD_SIZE": request.nodes * request.ranks_per_node,
-        "LOCAL_RANK": local_rank,
-        "LOCAL_WORLD_SIZE": request.ranks_per_node,
-        "GROUP_RANK": pod.index,
-        "NODE_RANK": pod.index,
-        "MASTER_ADDR": request.master,
-        "MASTER_PORT": request.torch_port,
+        **torch_variables(rank, request.pods, request.master, request.torch_port),
         "SCALEWATCH_NODE": pod.node,
         RENDEZVOUS: json.dumps([request.master, request.comm_port, pod.key]),
     }
     inherited = {**pod.environment, **request.variables} if pod.index else os.environ
-    return {**inherited, **{name: str(value) for name, value in own.items()}}
+    return {**inherited, **own}

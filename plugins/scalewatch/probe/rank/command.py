@@ -9,6 +9,7 @@ from dataclasses import asdict
 from scalewatch.probe.errors import ProbeError, ProgramError, describe_exit
 from scalewatch.probe.rank.failure import place_of
 from scalewatch.probe.rank.memory import in_bytes
+from scalewatch.probe.rank.output_files import OutputFiles
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
 from scalewatch.probe.task import ROUND
@@ -35,7 +36,9 @@ def measure(session: Session) -> None:
             raise ProgramError(f"{program} ended with {describe_exit(code)}{where}")
         peaks.append(in_bytes(usage.ru_maxrss))
 
+    files = OutputFiles(session)
     stopwatch = Stopwatch(session)
     stopwatch.round(run)
     stopwatch.close()
+    files.hand_in()
     session.note(ROUND, asdict(stopwatch.tally(memory=peaks[0])))

@@ -20,7 +20,7 @@ from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.energy.host import cray_accelerator_sensors, host_sensors
 from scalewatch.probe.host import node_name
 from scalewatch.probe.rank.seats import Seat, own_seat
-from scalewatch.probe.rank.world import World, in_pods, local_rank
+from scalewatch.probe.rank.world import World, is_torch_launch, local_rank
 from scalewatch.probe.task import Task
 
 
@@ -33,6 +33,7 @@ class Claim:
     driver: str | None = None
     absence: str = ""
     """Why there is no GPU at all."""
+    sees_only_own: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,13 @@ def claim_devices(task: Task, copy: int) -> Claim:
         share_of, visible, devices=max(task.devices_per_node, 1), copy=copy, copies=task.copies
     )
     own = share(local_rank=local_rank() % task.ranks_per_node, ranks=task.ranks_per_node)
-    # Programs written for torchrun pick their GPU by LOCAL_RANK, among all of the pod's.
-    picks_its_own = task.kind == "command" and in_pods() and not any(gpu.profile for gpu in own)
+    # Programs written for torchrun pick their GPU by LOCAL_RANK, among all of the node's.
+    is_whole = not any(gpu.profile for gpu in own)
+    picks_its_own = task.kind == "command" and is_torch_launch() and is_whole
     bind(task.device, share(local_rank=0, ranks=1) if picks_its_own else own)
     others = ", ".join(sorted({gpu.profile or gpu.model for gpu in platform.gpus}))
-    return Claim(visible, own, platform.driver, platform.reason or f"there is only {others}")
+    absence = platform.reason or f"there is only {others}"
+    return Claim(visible, own, platform.driver, absence, sees_only_own=not picks_its_own)
 
 
 def equip(task: Task, claim: Claim, world: World) -> Equipment:
@@ -115,8 +118,8 @@ def _shortage(task: Task, offers: list[dict[str, Any]]) -> str | None:
         if not offer["own"]:
             return f"no {task.device} device on {offer['node']}: {offer['absence']}"
         used.setdefault(offer["node"], set()).update(offer["own"])
-    planned = max(task.devices_per_node, 1) * task.copies
-    for node, ids in used.items():
+    for node, ranks in Counter(offer["node"] for offer in offers).items():
+        ids, planned = used[node], max(task.devices_per_node, 1) * ranks // task.ranks_per_node
         if len(ids) < planned:
             return (
                 f"the placement needs {planned} {task.device} devices on each node, "

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from scalewatch.probe.description import PROFILER_VARIABLE
@@ -19,7 +20,7 @@ from scalewatch.probe.rank.meeting import is_oversubscribed, meet, yield_when_id
 from scalewatch.probe.rank.packages import imported_versions
 from scalewatch.probe.rank.seats import describe_seats
 from scalewatch.probe.rank.session import Session, stop_launch
-from scalewatch.probe.rank.world import launcher_rank, mpi_library
+from scalewatch.probe.rank.world import in_pods, launcher_rank, mpi_library
 from scalewatch.probe.results import SHARED_CORES, WHOLE_CORES, WHOLE_CORES_VARIABLE
 from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
 
@@ -33,6 +34,7 @@ _KINDS = {
 
 def run_rank(scratch: Path, copy: int) -> int:
     task = Task.read(scratch)
+    task = replace(task, directory=task.directories[copy])
     # A crash, or the driver's signal to a rank that hangs, leaves a traceback in the output.
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2, all_threads=False)
@@ -56,6 +58,8 @@ def _join(task: Task, scratch: Path, copy: int) -> Session:
         yield_when_idle()
     claim = claim_devices(task, copy)
     world = meet(task, scratch, copy)
+    if claim.sees_only_own and not in_pods():
+        os.environ["LOCAL_RANK"] = "0"  # Programs take it for the number of their GPU.
     session = Session(task, scratch, world, equip(task, claim, world))
     if world.rank == 0:
         session.describe(_hardware(session, claim))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from scalewatch.probe.clock import Clock
-from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.errors import ProbeError, UnfitClusterError
 from scalewatch.probe.host import node_name
 from scalewatch.probe.task import RENDEZVOUS, read_note, write_note
 
@@ -55,7 +55,7 @@ class FolderWorld:
     """Ranks that talk through files where MPI is not ours: around a command, or between copies."""
 
     def __init__(self, folder: Path, rank: int, size: int) -> None:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)  # The key to their sockets may pass through it.
         self.rank, self.size, self._folder, self._exchange = rank, size, folder, 0
 
     def barrier(self) -> None:
@@ -118,7 +118,7 @@ def local_rank() -> int:
 
 
 def _first_of(names: tuple[str, ...]) -> int | None:
-    values = (os.environ.get(name, "") for name in (names[-1:] if in_pods() else names))
+    values = (os.environ.get(name, "") for name in (names[-1:] if is_torch_launch() else names))
     return next((int(value) for value in values if value.isdigit()), None)
 
 
@@ -126,16 +126,21 @@ def in_pods() -> bool:
     return RENDEZVOUS in os.environ
 
 
+def is_torch_launch() -> bool:
+    """Whether torchrun, or podrun in its place, started the ranks. They then have no MPI."""
+    return in_pods() or "TORCHELASTIC_RUN_ID" in os.environ
+
+
 def communicator() -> Any:
-    """Returns the ranks of this copy: MPI's world, or its stand-in across Kubernetes pods."""
-    if in_pods():
-        from scalewatch.probe.pods.comm import connect
+    """Returns the ranks of this copy: MPI's world, or its stand-in where the launcher has none."""
+    if is_torch_launch():
+        from scalewatch.probe.rank.sockets import connect
 
         return connect()
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        raise ProbeError(
+        raise UnfitClusterError(
             f"{sys.executable} cannot load mpi4py ({str(error).splitlines()[0]}). On a laptop, "
             "`pip install 'scalewatch[local]'` brings it and an MPI; on a cluster, load it in "
             "cluster.setup or choose another cluster.python"
@@ -152,12 +157,14 @@ def mpi_library() -> str | None:
 def greeting() -> dict[str, Any]:
     """Returns what this rank tells the others on meeting.
 
-    Without mpi4py, `rank` and `size` are the launcher's word, and `error` says why.
+    Under torchrun `rank` and `size` are the launcher's word. So they are without mpi4py, and
+    `error` then says why.
     """
     rank, size, error = launcher_rank(), launcher_size() or 1, None
     try:
-        comm = communicator()
-        rank, size = comm.rank, comm.size
+        if in_pods() or not is_torch_launch():
+            comm = communicator()
+            rank, size = comm.rank, comm.size
     except ProbeError as missing:
         error = str(missing)
     return {

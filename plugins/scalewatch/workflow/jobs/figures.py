@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,14 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.records import Cause, Measurement, Status
 from scalewatch.model.series import Better, Case, params_json
 from scalewatch.model.units import BUILT_IN, base_unit
+from scalewatch.probe.description import PLACES
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.results.metrics import DERIVED
 from scalewatch.study.benchmark import Benchmark, Metric
-from scalewatch.study.expansion import arguments_of
+from scalewatch.study.expansion import arguments_of, placeholder_values
 from scalewatch.study.formula import Formula
+from scalewatch.study.placeholders import fill
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.outputs import OutputError, Printed, figures_in_outputs
 
@@ -40,7 +43,8 @@ def measurements_of(
         return [replace(blank, status=status, error=result.error, cause=cause)]
     rows = [_measurement(blank, figure, "no_sensor") for figure in result.figures]
     try:
-        found = figures_in_outputs(benchmark, settings, [folder / name for name in result.outputs])
+        files = [folder / name for name in result.outputs]
+        found = figures_in_outputs(_expecting(benchmark, case, blank), settings, files)
     except OutputError as error:
         failed = replace(blank, status="failed", error=str(error), cause=error.cause)
         return [failed, *_as_stored(_of_named_cases(blank, error.spared), settings)]
@@ -71,6 +75,17 @@ def _of_named_cases(blank: Measurement, found: list[Printed]) -> list[Measuremen
             row = _measurement(_within(blank, each.name, each.params or {}), each.figure)
             rows.append(replace(row, status="failed") if each.has_failed else row)
     return rows
+
+
+def _expecting(benchmark: Benchmark, case: Case, blank: Measurement) -> Benchmark:
+    """Fills the placeholders of `expect`. Those for a folder on the cluster match any path."""
+    values = placeholder_values(case, benchmark, blank.placement)
+
+    def literally(value: str) -> str:
+        return ".+" if value in PLACES.values() else re.escape(value)
+
+    filled = tuple(fill(pattern, values, quote=literally) for pattern in benchmark.expect)
+    return benchmark.model_copy(update={"expect": filled})
 
 
 def _of_all_copies(row: Measurement, declared: Metric) -> Measurement:

@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit
+from scalewatch.probe.capped_output import CUT_NOTE, MAX_SEARCHED_BYTES
 from scalewatch.probe.results import Figure
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.workflow.jobs.logs import last_lines
 
-MAX_BYTES = 100_000_000
+_LIMIT = f"the limit of {MAX_SEARCHED_BYTES // 10**6} MB"
 
 _WITH_UNIT = re.compile(r"(.*[\d.])\s*([^\d\s.]+)")
 
@@ -44,11 +46,14 @@ class Printed:
 def figures_in_outputs(
     benchmark: Benchmark, settings: dict[str, Metric], files: Sequence[Path]
 ) -> list[Printed]:
-    """Reads the figures that a benchmark printed. Each round's output gives one sample."""
+    """Reads the figures that a benchmark printed. Each round's output gives one sample.
+
+    `files` has each round's standard output, then its files of `output` under the same stem.
+    """
     rounds: dict[tuple[object, ...], list[Printed]] = defaultdict(list)
     if benchmark.expect or benchmark.format or any(each.pattern for each in settings.values()):
-        for file in files:
-            for each in _figures_in(_read(file), benchmark, settings):
+        for _, of_round in groupby(files, key=lambda file: file.stem):
+            for each in _figures_of_round(list(map(_read, of_round)), benchmark, settings):
                 rounds[each.name, params_json(each.params or {}), each.figure.metric].append(each)
     printed = [_combined(found) for found in rounds.values()]
     if failed := next((each for each in printed if each.has_failed), None):
@@ -64,9 +69,27 @@ def _read(file: Path) -> str:
         raise OutputError(
             "its output did not come back from the cluster; see the job's log", "cluster"
         )
-    if file.stat().st_size > MAX_BYTES:
-        raise OutputError(f"its output is larger than the limit of {MAX_BYTES // 10**6} MB")
+    if file.stat().st_size > MAX_SEARCHED_BYTES:
+        raise OutputError(f"its output is larger than {_LIMIT}")
     return decode(file.read_bytes())
+
+
+def _figures_of_round(
+    parts: list[str], benchmark: Benchmark, settings: dict[str, Metric]
+) -> list[Printed]:
+    cut = [index for index, part in enumerate(parts) if part.startswith(CUT_NOTE.decode())]
+    # A format is that of a whole file, so the files of `output` replace standard output.
+    in_format = (parts[1:] or parts) if benchmark.format else []
+    if any(parts[index] in in_format for index in cut):
+        raise OutputError(f"its output is larger than {_LIMIT}")
+    try:
+        # The last match counts, which may be in what was dropped: nothing before that will do.
+        found = list(_figures_in("\n".join(parts[max(cut, default=0) :]), benchmark, settings))
+    except OutputError as error:
+        if cut:
+            raise OutputError(f"its output is over {_LIMIT}, and in its end: {error}") from None
+        raise
+    return found + [each for part in in_format for each in _in_format(part, benchmark.format or "")]
 
 
 def _figures_in(text: str, benchmark: Benchmark, settings: dict[str, Metric]) -> Iterator[Printed]:
@@ -80,8 +103,6 @@ def _figures_in(text: str, benchmark: Benchmark, settings: dict[str, Metric]) ->
     for name, metric in settings.items():
         if metric.pattern:
             yield Printed(_figure(name, metric.pattern, metric.unit or "", texts))
-    if benchmark.format:
-        yield from _in_format(text, benchmark.format)
 
 
 def _last_match(pattern: str, texts: Sequence[str]) -> re.Match[str] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import sys
 import time
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
@@ -53,6 +54,7 @@ def _wrap(link: socket.socket) -> Connection:
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # A node that dies closes nothing. This notices within a minute.
     link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 15)
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5)
+    if sys.platform == "linux":
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 15)
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5)
     return Connection(link.detach())
