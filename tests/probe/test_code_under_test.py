@@ -141,7 +141,7 @@ def test_eviction_takes_the_least_recently_used_but_never_one_in_use(tmp_path):
         building(tmp_path, commit, FILL)[0].run()
     (tmp_path / "all builds/not ours").mkdir()
     user = ProbeJob(tmp_path / "user")
-    wait = "touch started; until [ -e go ]; do sleep 0.05; done"
+    wait = f"cd {tmp_path}; touch started; until [ -e go ]; do sleep 0.05; done"
     user.add(
         "command",
         "sh",
@@ -152,12 +152,12 @@ def test_eviction_takes_the_least_recently_used_but_never_one_in_use(tmp_path):
     )
     with user.start() as driver:
         try:
-            wait_until((user.folder / "benchmarks/started").exists)
+            wait_until((tmp_path / "started").exists)
             for age, commit in enumerate(("busy", "old", "recent")):
                 os.utime(tmp_path / "all builds" / commit / ".complete", (age, age))
             building(tmp_path, "new", FILL, max_size=3500)[0].run()
         finally:
-            (user.folder / "benchmarks/go").touch()
+            (tmp_path / "go").touch()
             driver.communicate()
     assert built(tmp_path) == ["busy", "new", "recent"]
     building(tmp_path, "huge", FILL, max_size=1)[0].run()

@@ -88,10 +88,11 @@ def test_ending_the_job_ends_its_ranks_and_keeps_finished_cases(two, number):
         calls=[{"hang": False}, {"hang": True}],
     )
     with two.start() as driver:
-        wait_until(lambda: len(list(two.folder.glob("benchmarks/pid-*"))) == 2 and two.cases())
+        wait_until(lambda: len(list(two.folder.glob("work/*/pid-*"))) == 2 and two.cases())
+        pids = [file.name[4:] for file in two.folder.glob("work/*/pid-*")]
         driver.send_signal(number)
     assert driver.returncode != 0
-    wait_until(lambda: not any(is_running(f.name[4:]) for f in two.folder.glob("benchmarks/pid-*")))
+    wait_until(lambda: not any(map(is_running, pids)))
     assert [case.status for case in two.cases()] == ["ok"]
     assert two.launch() is None
 

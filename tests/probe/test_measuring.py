@@ -79,7 +79,7 @@ def test_a_fault_on_one_rank_costs_that_case_only(two, fault, status, words):
     for word in words:
         assert word in cases[1].error
     assert "scalewatch/probe" not in cases[1].error.partition("\n")[0]
-    pids = [file.name[4:] for file in (two.folder / "benchmarks").glob("pid-*")]
+    pids = [file.name[4:] for file in (two.folder / "written").glob("pid-*")]
     assert len(pids) == 4
     assert not any(map(is_running, pids))
 
@@ -265,7 +265,7 @@ def test_copies_run_their_rounds_together_and_report_a_joint_throughput(tmp_path
         warmup=0,
     )
     measured = figures(job.run()[0])
-    order = (tmp_path / "benchmarks/order").read_text()
+    order = (tmp_path / "written/order").read_text()
     assert [sorted(order[first : first + 4]) for first in (0, 4, 8)] == [list("0011")] * 3
     quick, slow = measured["copy_time"].samples
     assert 0.3 <= quick < slow

@@ -162,7 +162,7 @@ def test_a_command_that_fails_hangs_or_is_missing_says_so(two):
     assert failed.error.startswith("sh ended with exit code 7 (on rank 1)")
     assert "diverged" in failed.error
     assert hung.status == "timeout"
-    assert not any(is_running(file.name[4:]) for file in two.folder.glob("benchmarks/pid-*"))
+    assert not any(is_running(file.name[4:]) for file in two.folder.glob("written/pid-*"))
     assert 'cannot start "./absent"' in missing.error
 
 

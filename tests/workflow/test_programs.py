@@ -61,7 +61,7 @@ def test_each_copy_has_its_own_output(library):
 
 def test_a_format_is_read_from_the_output_file_alone(library):
     library.commit()
-    lines = "echo Starting; printf 'benchmark,time\\nsolve,2.5\\n' > out.csv"
+    lines = "echo Starting; printf 'benchmark,time (s)\\nsolve,2.5\\n' > out.csv"
     script(library, lines, output="out.csv", format="csv")
     library.study["metrics"] = {}
     assert library.run().code == 0
@@ -122,7 +122,7 @@ def test_the_terminal_the_tables_and_the_history_scale_by_the_primary_metric(lib
     assert {line.series.metric for line in history.lines if line.is_primary} == {"figure"}
 
 
-@pytest.mark.parametrize("launcher", ["srun", "mpiexec"])
+@pytest.mark.parametrize("launcher", ["srun", shutil.which("mpiexec")], ids=["srun", "mpiexec"])
 def test_ranks_that_do_not_divide_use_every_node_over_ssh(library, ssh, slurm, launcher):
     library.commit()
     library.file.with_name("deck").write_text("{ranks}")

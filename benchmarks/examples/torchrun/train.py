@@ -3,6 +3,7 @@
 import argparse
 import os
 import time
+from collections.abc import Callable
 
 import torch
 import torch.distributed as dist
@@ -12,7 +13,7 @@ WIDTH = 512
 STEPS = 50
 
 
-def training_step(batch, device):
+def training_step(batch: int, device: torch.device) -> Callable[[], float]:
     """Joins the other ranks, and returns a function that trains on one batch."""
     dist.init_process_group("gloo" if device.type == "cpu" else "nccl")
     layers = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1)).to(device)
@@ -21,7 +22,7 @@ def training_step(batch, device):
     inputs = torch.randn(batch, WIDTH, device=device)
     targets = inputs.mean(dim=1, keepdim=True)
 
-    def train():
+    def train() -> float:
         optimizer.zero_grad()
         loss = nn.functional.mse_loss(model(inputs), targets)
         loss.backward()
@@ -31,12 +32,12 @@ def training_step(batch, device):
     return train
 
 
-def step(benchmark, batch):
+def step(benchmark: Callable[..., object], batch: int) -> None:
     benchmark(training_step(batch, torch.device(benchmark.device)))
     dist.destroy_process_group()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--batch", type=int, required=True, help="samples of each rank")
     parser.add_argument("--device", default="cpu")
