@@ -1,6 +1,7 @@
 """Refuses placements that the cluster cannot give, before any job is submitted."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.importers.formats import NAMES as FORMATS
@@ -75,7 +76,7 @@ def _check(
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
     """Finds the first axis whose default, with those before it, would be accepted."""
-    values = vars(placement) | {"short_nodes": 0}
+    values: dict[str, Any] = vars(placement) | {"short_nodes": 0}
     for axis in _AXES:
         values[axis] = getattr(Placement(), axis)
         if not refuse(Placement(**values)):

@@ -2,15 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
-from scalewatch.model.records import Finding
+from scalewatch.model.records import Cause, Finding, VerdictRecord
 from scalewatch.results.variants import across_variants, in_order
 from scalewatch.study.study import Study
-from scalewatch.workflow.judge.assessments import Assessment
+
+
+class Judged(Protocol):
+    """What a run made of one series."""
+
+    @property
+    def verdict(self) -> VerdictRecord: ...
+    @property
+    def failed(self) -> bool: ...
+    @property
+    def cause(self) -> Cause | None: ...
 
 
 def with_variants(
-    study: Study, finding: Finding, members: Sequence[Assessment], everything: Sequence[Assessment]
+    study: Study, finding: Finding, members: Sequence[Judged], everything: Sequence[Judged]
 ) -> Finding:
     """Adds where the finding shows. `members` are its series, among `everything` of the run."""
     if not study.variants:
@@ -33,7 +44,7 @@ def with_variants(
 
 
 def _is_spared(
-    variant: str, finding: Finding, members: Sequence[Assessment], everything: Sequence[Assessment]
+    variant: str, finding: Finding, members: Sequence[Judged], everything: Sequence[Judged]
 ) -> bool:
     """Tells whether the variant was measured where the finding shows, and is clear of it there."""
     own = [each for each in everything if each.verdict.variant == variant]
