@@ -5,7 +5,8 @@ name: hpcg
 source:
   repository: https://github.com/hpcg-benchmark/hpcg.git
   build: |
-    cmake -B build -DCMAKE_BUILD_TYPE=Release -DHPCG_ENABLE_MPI=ON -DHPCG_ENABLE_OPENMP=ON
+    cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER=mpicxx \
+      -DHPCG_ENABLE_MPI=ON -DHPCG_ENABLE_OPENMP=ON
     cmake --build build
     install -D build/xhpcg "$SCALEWATCH_PREFIX/bin/xhpcg"
 matrix:
