@@ -36,6 +36,8 @@ x-airflow: &airflow
     - home:/var/lib/scalewatch
     # Shared, so that the API server reads task logs from disk and no log server is needed.
     - airflow:/var/lib/airflow
+    # The user's ~/.ssh and git credentials, for private repositories: docs/deployment.md.
+    - user:/home/scalewatch
     - ${SCALEWATCH_STUDIES:-./studies}:/studies:ro
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -120,3 +122,4 @@ volumes:
   postgres:
   airflow:
   home:
+  user:

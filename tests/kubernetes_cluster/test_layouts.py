@@ -133,3 +133,19 @@ def test_a_node_without_a_mig_manager_is_named(dgx, slice_job):
     ending = run(slice_job("mig-1g.5gb", node_selector={"kubernetes.io/hostname": "n1"}))
     assert ending.state == "refused"
     assert "is NVIDIA's MIG manager installed?" in ending.reason
+
+
+def test_nodes_with_the_gpu_operators_default_strategy_are_hinted_at_or_used(
+    kubernetes, make_job, request
+):
+    placement = Placement(device="mig-1g.10gb", devices_per_node=1)
+    selector = {"kubernetes.io/hostname": "single"}
+    labels = {LAYOUT_LABEL: "all-1g.10gb", "nvidia.com/mig.strategy": "single"}
+    cluster = kubernetes.cluster(node_selector=selector)
+    with kubernetes.nodes.extra("single", labels=labels, devices={"nvidia.com/gpu": "7"}):
+        unseen = run(make_job("true", cluster | {"start_timeout": 1}, placement))
+        assert unseen.state == "no_device"
+        assert "set `mig_strategy: single`" in unseen.reason
+
+        request.getfixturevalue("dgx")  # It brings the right to list nodes.
+        assert run(make_job("true", cluster, placement)).state == "completed"

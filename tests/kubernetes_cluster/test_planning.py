@@ -55,3 +55,14 @@ def test_the_mlperf_example_has_every_gpu_count_and_profile(scalewatch):
     assert done.code == 0
     assert "8 ranks, 8 x cuda" in done.out
     assert "mig-1g.5gb, 7 copies" in done.out
+
+
+def test_scripts_show_the_jobs_manifest_with_the_keys_of_its_device(plan):
+    cluster = {"per_device": {"cuda": {"image": "mylib-cuda"}}}
+    done = plan(cluster, {"device": ["cpu", "cuda"], "nodes": 2}, "--scripts")
+
+    jobs = [yaml.safe_load(text.partition("\n\n")[0]) for text in done.out.split("---\n")[1:]]
+    assert [(job["kind"], job["spec"]["completions"]) for job in jobs] == [("Job", 2)] * 2
+    cpu, cuda = (job["spec"]["template"]["spec"]["containers"][0] for job in jobs)
+    assert (cpu["image"], cuda["image"]) == ("mylib", "mylib-cuda")
+    assert cuda["resources"]["limits"] == {"nvidia.com/gpu": "1"}

@@ -242,6 +242,27 @@ def test_an_mi250_is_read_once_at_its_even_die(tmp_path, sysfs, key, dies):
     assert (energy.source, energy.shared) == ("amdsmi", count == 1)
 
 
+def test_power_is_sampled_where_amds_counter_stands_still(tmp_path, sysfs):
+    sysfs.amd(0, watts=300)
+    stuck = AMDSMI.replace("time.monotonic()", "7")
+    (tmp_path / "amdsmi.py").write_text(f"KEY = 'energy_accumulator'{stuck}")
+    job = ProbeJob(tmp_path, env={"PYTHONPATH": str(tmp_path)}, device="rocm", devices_per_node=1)
+    (case,) = job.function(SLEEP, rounds=1).run()
+    assert watts(case) == pytest.approx(300, rel=0.05)
+
+
+def test_the_probe_does_not_make_pynvml_importable_without_nvidias_driver(tmp_path, sysfs):
+    sysfs.amd(0)
+    job = ProbeJob(tmp_path, device="rocm", devices_per_node=1, python=python39())
+    job.function("""
+        import importlib.util
+        def case(benchmark):
+            assert not importlib.util.find_spec("pynvml")
+            benchmark(int)
+    """)
+    assert figures(job.run()[0])
+
+
 def test_an_mi250_counts_once_where_each_rank_is_shown_one_die(tmp_path, sysfs):
     for index in range(2):
         sysfs.amd(index, device_id=0x7408)

@@ -80,7 +80,7 @@ class Scheduler(Protocol):
         """Why a trial submission is refused. It may be costly, so only `doctor` asks."""
 
     def script(self, job: Job) -> str:
-        """The text of job.sh, as far as it is known without asking the cluster."""
+        """job.sh and what else is submitted, as far as it is known without asking the cluster."""
 
     def submit(self, job: Job, *, again: bool) -> JobStatus:
         """Write job.sh, ship the folder and queue the job.

@@ -10,6 +10,8 @@ import zipfile
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
+from scalewatch.probe.devices.binding import NVML_FOLDER
+
 ARCHIVE_FILE = "probe.pyz"
 _MAIN = "from scalewatch.probe.main import main\n\nraise SystemExit(main())\n"
 _UNCHECKED_HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
@@ -27,7 +29,7 @@ def probe_archive() -> bytes:
     }
     binding = importlib.util.find_spec("pynvml")
     if binding and binding.origin:
-        sources["pynvml.py"] = Path(binding.origin)
+        sources[f"{NVML_FOLDER}/pynvml.py"] = Path(binding.origin)
 
     members = {"__main__.py": _MAIN.encode(), "scalewatch/__init__.py": b""}
     for file in sorted(package.rglob("*.[ch]")):

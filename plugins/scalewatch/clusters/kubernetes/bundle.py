@@ -17,6 +17,8 @@ from scalewatch.probe.pods.pod import PART_PREFIX, SETTINGS_FILE, SETUP_SCRIPT
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 
 LARGEST_BUNDLE = 32 * 10**6
+FEWEST_PARTS = 2
+"""The probe, and a folder of under a megabyte."""
 _LARGEST_FOLDER = 10 * LARGEST_BUNDLE
 _PART_BYTES = 10**6  # A Secret holds 1 MiB.
 _FINDS_PODRUN = ["PATH=$PATH:${job_folder%/*}/bin"]

@@ -1,10 +1,13 @@
 """Jobs as Kubernetes Jobs of the same name."""
 
+import json
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
+
+import yaml
 
 from scalewatch.clusters.kubernetes import admission, bundle, devices, manifests
 from scalewatch.clusters.kubernetes.api import Api, RefusedError, Resource, default_kubeconfig
@@ -24,6 +27,8 @@ from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.pods.log import PodLog
+
+_STRATEGY_LABEL = "nvidia.com/mig.strategy"
 
 
 class KubernetesScheduler:
@@ -54,19 +59,24 @@ class KubernetesScheduler:
         return None
 
     def script(self, job: Job) -> str:
-        return bundle.script_of(job)
+        job = job.model_copy(update={"commit": job.commit or "COMMIT"})
+        manifest = manifests.job_manifest(job, bundle.stages_of(job), bundle.FEWEST_PARTS)
+        # Through JSON, or YAML would write the labels once and refer to them.
+        shown = yaml.safe_dump(json.loads(json.dumps(manifest)), sort_keys=False)
+        return f"{bundle.script_of(job)}\n# The Job whose first pod runs that script:\n---\n{shown}"
 
     def submit(self, job: Job, *, again: bool) -> JobStatus:
         pending = JobStatus(state="pending", scheduler_id=job.name)
         if remains := Remains.load(job):
             return remains.status
-        write_atomically(job.files.script, self.script(job), mode=0o777)
+        write_atomically(job.files.script, bundle.script_of(job), mode=0o777)
         try:
             stages, parts = bundle.stages_of(job), bundle.parts_of(job)
         except ClusterError as error:
             return JobStatus(state="refused", reason=str(error))
         try:
-            self._create(job, manifests.job_manifest(job, stages, len(parts)), parts)
+            manifest = manifests.job_manifest(self._as_offered(job), stages, len(parts))
+            self._create(job, manifest, parts)
         except RefusedError as error:
             full = "exceeded quota" in str(error)
             if error.code in (401, 403, 404) and not full:
@@ -74,6 +84,20 @@ class KubernetesScheduler:
             self._api.delete("jobs", job.name)
             return JobStatus(state="held" if full else "refused", reason=str(error))
         return pending
+
+    def _as_offered(self, job: Job) -> Job:
+        """Asks for a slice by the single strategy where the nodes say that they know no other."""
+        if not devices.is_slice(job.placement.device) or self._cluster.mig_strategy == "single":
+            return job
+        try:
+            nodes = self._api.list("nodes", self._cluster.node_selector)
+        except RefusedError:  # A namespace's role does not cover nodes.
+            return job
+        said = {node["metadata"].get("labels", {}).get(_STRATEGY_LABEL) for node in nodes}
+        if "single" not in said or "mixed" in said:
+            return job
+        single = job.cluster.overridden({"mig_strategy": "single"})
+        return job.model_copy(update={"cluster": single})
 
     def _create(self, job: Job, manifest: Resource, parts: list[dict[str, bytes]]) -> None:
         """Creates the Job and its Secrets, going on from wherever an earlier try stopped."""

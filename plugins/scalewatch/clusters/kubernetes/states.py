@@ -17,6 +17,7 @@ _WAITS_NORMALLY = ("ContainerCreating", "PodInitializing")
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 _BUSY = re.compile(r"Insufficient|Too many pods|anti-affinity")
 _EVENT_SECONDS = 3
+_OTHER_STRATEGY = "if the GPU Operator has its default strategy, set `mig_strategy: single`"
 
 DELETED = "its Kubernetes Job was deleted"
 
@@ -104,6 +105,8 @@ class Evidence:
         device = resource_name(settings_of(self.job), self.job.placement.device)
         lacking = set(re.findall(r"Insufficient ([\w./-]*\w)", message)) == {device}
         absent = lacking and not _suitable_nodes(message)
+        if absent and device.startswith("nvidia.com/mig-"):
+            reason = f"no node offers {device}; {_OTHER_STRATEGY} ({reason})"
         since = max(moment(verdict["lastTransitionTime"]), self.last_busy)
         return self._wait_then(since, Reading("no_device" if absent else "refused", reason))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -32,13 +33,22 @@ class AmdGpu:
         """The even die of an MI250 reports the energy of both."""
 
     def sensor(self) -> Sensor:
-        die = self.reporting_die
-        spans = 2 if self.has_two_dies else 1
-        counter = Sensor(die.id, "gpu", "amdsmi", die._joules, spans=spans)
-        if counter.problem() is None:
+        counter, sampled = self._sensors()
+        # On some GPUs, reading the counter succeeds though it never moves.
+        if sampled.problem() or (not counter.problem() and _moves(counter)):
             return counter
-        sampled = Sensor(die.id, "gpu", "hwmon power", die._watts, power=True, spans=spans)
-        return sampled if sampled.problem() is None else counter
+        return sampled
+
+    def reports_nothing(self) -> bool:
+        working = next((each for each in self._sensors() if not each.problem()), None)
+        return working is None or working.read() == 0
+
+    def _sensors(self) -> tuple[Sensor, Sensor]:
+        die, spans = self.reporting_die, 2 if self.has_two_dies else 1
+        return (
+            Sensor(die.id, "gpu", "amdsmi", die._joules, spans=spans),
+            Sensor(die.id, "gpu", "hwmon power", die._watts, power=True, spans=spans),
+        )
 
     def clock(self) -> float:
         return self._hwmon("freq1_input") / 1e6
@@ -64,6 +74,17 @@ class AmdGpu:
             for file in self._folder.glob(f"hwmon/hwmon*/{name}"):
                 return read_number(file)
         raise SensorError(f"{self._folder} has no hwmon file {names[0]}")
+
+
+def _moves(counter: Sensor) -> bool:
+    """Watches a counter for a moment. Even an idle GPU uses energy."""
+    with suppress(SensorError):
+        first, deadline = counter.read(), time.monotonic() + 2 * counter.tick
+        while time.monotonic() < deadline:
+            time.sleep(0.002)
+            if counter.read() != first:
+                return True
+    return False
 
 
 @functools.cache
@@ -122,8 +143,7 @@ def _is_second_die(gpu: AmdGpu, before: AmdGpu) -> bool:
     """Recognises a second die: it reports nothing, whatever number a job's cgroup gives it."""
     if not (gpu.has_two_dies and before.has_two_dies and before.reporting_die is before):
         return False
-    sensor = gpu.sensor()
-    return sensor.problem() is not None or sensor.read() == 0
+    return gpu.reports_nothing()
 
 
 def _visible(gpus: list[AmdGpu]) -> list[Gpu]:

@@ -7,11 +7,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
-import pynvml
-
+from scalewatch.probe.devices.binding import import_pynvml
 from scalewatch.probe.devices.gpu import Gpu, Platform, Status
 from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
+
+pynvml = import_pynvml()
 
 _INSTANT_POWER_FIELD = 186
 
