@@ -45,8 +45,7 @@ def with_shared_store(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def fetching_and_pushing(studies: Sequence["SharedStudy"]) -> Iterator[None]:
     """Pushes however the block ends. A refusal sets the exit code, unless the block has one."""
-    for shared in studies:
-        shared.fetch()
+    left_over = {shared: shared.fetch() for shared in studies}
     before = {shared: shared.appends() for shared in studies}
     refused = False
     try:
@@ -56,12 +55,13 @@ def fetching_and_pushing(studies: Sequence["SharedStudy"]) -> Iterator[None]:
             raise
     finally:
         for shared in studies:
+            added = shared.appends() != before[shared]
             try:
-                if shared.appends() != before[shared]:
+                if added or left_over[shared]:
                     shared.push()
             except UnreachableError as error:
-                typer.echo(f"error: {error}", err=True)
-                refused = True
+                typer.echo(f"{'error' if added else 'warning'}: {error}", err=True)
+                refused |= added
     if refused:
         raise typer.Exit(BAD_INPUT)
 

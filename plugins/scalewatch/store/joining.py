@@ -44,6 +44,14 @@ def give(store: Store, shared: Store, study: str) -> bool:
     return given
 
 
+def has_unsent(store: Store, shared: Store, study: str) -> bool:
+    """Tells, after `take`, whether the home has appends of its own."""
+    return any(
+        _not_in(shared.folder(kind, study), store.folder(kind, study).listing()[0])
+        for kind in RECORD_TYPES
+    )
+
+
 def merge_if_many(shared: Store, study: str) -> bool:
     """Merges every table's small files once one table has many, and tells whether it did."""
     folders = {kind: shared.folder(kind, study) for kind in RECORD_TYPES}

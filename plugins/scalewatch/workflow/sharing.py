@@ -52,20 +52,26 @@ class SharedStudy:
         notes = (_NOTE.validate_json(file.read_bytes()) for file in home.branches.glob("*.json"))
         return [cls(home, *note) for note in notes]
 
-    def fetch(self) -> None:
-        """Brings the branch's rows into the home. One that has done so before can do without."""
-        from scalewatch.store.joining import take
+    def fetch(self) -> bool:
+        """Brings the branch's rows into the home, and tells whether the branch lacks any.
+
+        A home that has fetched before can go on where the branch cannot be reached.
+        """
+        from scalewatch.store.joining import has_unsent, take
         from scalewatch.store.store import Store
 
         try:
             with self._working_copy() as copy:
                 self._fetch(copy)
-                take(Store(self.home), Store(Home(copy.files)), self.name)
+                store, shared = Store(self.home), Store(Home(copy.files))
+                take(store, shared, self.name)
+                return has_unsent(store, shared, self.name)
         except GitError as error:
             problem = f"cannot fetch the history from {self.branch.label}: {error}"
             if self not in self.all_in(self.home):
                 raise UnreachableError(f"{problem}. Nothing can be judged without it") from None
             log.warning("%s. Going on with the rows that this home has", problem)
+            return False
 
     def push(self) -> None:
         """Fetches, and sends the rows that only the home has."""
@@ -77,7 +83,7 @@ class SharedStudy:
         except (GitError, UnreachableError) as error:
             raise NotSentError(
                 f"cannot push the results to {self.branch.label}: {error}\n"
-                f"They are kept in {self.home.store}. The next run from this home sends them, "
+                f"They are kept in {self.home.store}. The next command in this home sends them, "
                 f"and so does: SCALEWATCH_HOME={self.home.path} scalewatch sync"
             ) from None
 

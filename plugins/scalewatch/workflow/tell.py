@@ -63,7 +63,11 @@ def publish_study(home: Home, study: Study, over: "OverHistory" = "if none is lo
 
     shared = sharing.SharedStudy.of(home, study) if study.publish else None
     if shared:
-        shared.push()
+        try:
+            shared.push()
+        except sharing.NotSentError:
+            publishing.publish(home, study.model_copy(update={"publish": None}))
+            raise
         for _ in range(_TIMES_OVERTAKEN):
             with suppress(WouldLoseHistoryError):
                 return publishing.publish(home, study, over)

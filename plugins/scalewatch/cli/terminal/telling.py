@@ -8,6 +8,7 @@ import typer
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.exit_codes import BAD_INPUT
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.sharing import NotSentError
 from scalewatch.workflow.tell import notify, publish
 
 
@@ -30,6 +31,9 @@ def _notify_and_publish(run: Run, *, report: bool, to_stderr: bool) -> int:
     if report:
         try:
             typer.echo(f"Report: {publish(run)}", err=to_stderr)
+        except NotSentError:  # The command's last push says why, and what to do.
+            typer.echo("error: the site waits until the results are on their branch", err=True)
+            code = BAD_INPUT
         except ScalewatchError as error:
             typer.echo(f"error: {error}\nThe results are stored.", err=True)
             code = BAD_INPUT
