@@ -20,6 +20,14 @@ _NOISE = re.compile(
         |This\ typically\ refers.*|Please\ see\ the\ FAQ.*|Extension\ modules:.*|)\n""",
     re.MULTILINE | re.VERBOSE,
 )
+# torchrun's notices and its own traceback, which would push the program's last words out of sight.
+_TORCHRUN_NOISE = re.compile(
+    r"""^\[?W\d{4}\ [\d:.]+\ .*(?:torch/distributed/(?:run|elastic)|\[c10d\]\ The\ hostname).*\n
+        |^E\d{4}\ [\d:.]+\ .*failed\ \(exitcode:\ 1\).*\n
+        |^Traceback.*\n(?:\ .*\n)+torch\.distributed\.elastic\.multiprocessing\..*\n
+            (?:=+\n(?:[^=].*\n)*)?""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class Log:
@@ -47,7 +55,8 @@ class Log:
     def take_tail(self) -> str:
         """Returns the end of what was written since the last call, to be shown with an error."""
         tail, self._tail = self._tail, b""
-        return _NOISE.sub("", tail.decode(errors="replace")).strip()[-_TAIL_LENGTH:]
+        text = _TORCHRUN_NOISE.sub("", tail.decode(errors="replace"))
+        return _NOISE.sub("", text).strip()[-_TAIL_LENGTH:]
 
 
 def echo(chunk: bytes) -> None:
