@@ -331,7 +331,7 @@ def test_clock_and_power_limit_apply_and_are_restored_on_every_way_out(
         timeout=8 if status == "timeout" else 120,
     )
     assert job.run()[0].status == status
-    during = job.folder / "benchmarks/during"
+    during = job.folder / "written/during"
     assert [(during / name).read_text() for name in ("clock0", "limit0")] == ["1035", "200000"]
     assert state(nvml) == (1410, 400000)
 

@@ -146,8 +146,10 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
     settings |= {_BUILD: variant["build"]} if variant.get("build") else {}
     settings["wrapper"] = " ".join(variant.get("wrapper", ()))
     for benchmark in study["benchmarks"]:
-        if benchmark["name"] == declared_name(verdict.benchmark) and benchmark.get("command"):
-            settings["command"] = " ".join(benchmark["command"])
+        if benchmark["name"] == declared_name(verdict.benchmark):
+            variables = sorted(benchmark.get("env", {}).items())
+            settings["env"] = "\n".join(f"{name}={value}" for name, value in variables)
+            settings["command"] = " ".join(benchmark.get("command") or ())
     facts = {name: str(value or _NOT_SET) for name, value in settings.items()}
     for key, fingerprint in json.loads(runs[-1].fingerprints).items():
         name, _, of_variant = key.partition("@")
