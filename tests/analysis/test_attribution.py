@@ -29,7 +29,7 @@ def side(seed, ranks=4, traffic=None, noise=0.02, **milliseconds):
         return (np.broadcast_to(values, ranks) * random.normal(1e-3, noise * 1e-3, ranks)).tolist()
 
     return Side(
-        [profile({SITES[name]: noisy(ms) for name, ms in given.items()}, traffic) for _ in range(5)]
+        [profile({SITES[name]: noisy(ms) for name, ms in given.items()}, traffic) for _ in range(6)]
     )
 
 
@@ -84,7 +84,7 @@ def test_noise_alone_is_no_cause(ranks):
 
 
 def test_one_disturbed_launch_does_not_hide_a_cause():
-    disturbed = Side([*side(2, smooth=14).profiles[:4], side(3, smooth=40, refine=30).profiles[0]])
+    disturbed = Side([*side(2, smooth=14).profiles[:5], side(3, smooth=40, refine=30).profiles[0]])
     assert named(side(1), disturbed) == [("compute", "smooth", (), 4)]
 
 

@@ -27,7 +27,7 @@ def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
         *("compute", "solve", 0.5, 1)
     ]
     (job,) = profiled_jobs(lib)
-    assert job.node_hours == pytest.approx(100 / 3600)
+    assert job.node_hours == pytest.approx(120 / 3600)
     assert lib.stored(Measurement) == lib.stored(LaunchRecord) == lib.findings() == []
 
     causes, stacks = scalewatch.read("explanations"), scalewatch.read("profiles")

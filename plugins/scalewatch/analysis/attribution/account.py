@@ -35,6 +35,7 @@ _FLOOR = 0.015
 _LEAST_SUM = 0.03
 # The sum of changes in both directions must be this part of their sizes, or time merely moved.
 _LEAST_NET = 0.2
+_BUSY_MACHINE = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Account:
         taken = sum(side.doing(DESCHEDULED).mean() for side in sides)
         return float(taken / sum(side.seconds.mean() for side in sides))
 
+    @property
+    def is_disturbed(self) -> bool:
+        """Whether the machine was so busy that the time of a whole call means little."""
+        return self.descheduled_share > _BUSY_MACHINE
+
     def where_others_wait(self, sign: float) -> str:
         """Names the routine in which waiting changed most. Empty for the timed region's end."""
         growth: dict[str, float] = defaultdict(float)
@@ -76,7 +82,7 @@ def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bo
         float(typical(side.seconds - side.doing(DESCHEDULED).mean(axis=1))) for side in (old, new)
     )
     floor = _FLOOR * undisturbed
-    work = list(differences_in_work(old, new, floor))
+    work = list(differences_in_work(old, new, edits, floor))
     found = with_exchanges(old, new, work, floor, same_setting=same_setting)
     whole, least = change(old.seconds, new.seconds), _LEAST_SUM * undisturbed
     is_clear = abs(whole) >= least and abs(certainty(old.seconds, new.seconds)) > CERTAIN
@@ -97,6 +103,8 @@ def _shows_anyway(found: list[Difference], old: Side, new: Side, least: float) -
     net = sum(each.seconds for each in found)
     if abs(net) < max(least, _LEAST_NET * sum(abs(each.seconds) for each in found)):
         return False
+    if Account(old, new, []).is_disturbed:
+        return True
     at_most = np.sign(net) * change(old.seconds, new.seconds)
     at_most += LIKELY * standard_error(old.seconds, new.seconds)
     return bool(at_most > max(least, abs(net) / 2))

@@ -23,7 +23,8 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
     if not account.contributions:
         return f"`{name}` shows no difference {where} beyond the noise of its launches."
     ratio = account.new_seconds / account.old_seconds
-    if abs(certainty(account.old.seconds, account.new.seconds)) > LIKELY - 1:
+    sign = 1 if account.contributions[0].seconds > 0 else -1
+    if not named or sign * certainty(account.old.seconds, account.new.seconds) > LIKELY - 1:
         opening = f"`{name}` is {_size(ratio)} {where}"
     else:
         opening = f"`{name}` varies too much {where} to give its change, but"
@@ -118,12 +119,14 @@ def _traffic(account: Account, cause: Contribution) -> str:
     name = cause.inside if cause.inside in uses else by_bytes
     old, new = uses[name]
     subject = "which" if name == cause.inside else f"where `{name}`"
+    if not (old.calls and new.calls):
+        return f", {subject} is {'new' if new.calls else 'no longer called'}"
     if new.calls != old.calls and (name == cause.inside or new.bytes == old.bytes):
-        return f", {subject} a rank calls {_times(new.calls)} instead of {_times(old.calls)}"
+        return f", {subject} is called {_times(new.calls)} instead of {_times(old.calls)}"
     before, after = (value(each.bytes or 0, "B") for each in (old, new))
     return f", {subject} moves {after} a rank instead of {before}"
 
 
 def _times(count: float) -> str:
     spelled = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
-    return {"0": "never", "1": "once"}.get(spelled, f"{spelled} times")
+    return {"1": "once", "2": "twice"}.get(spelled, f"{spelled} times")

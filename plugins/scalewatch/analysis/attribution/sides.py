@@ -15,12 +15,14 @@ Mask = NDArray[np.bool_]
 
 CERTAIN = 4.5
 LIKELY = 3.0
-"""Standard errors. With five launches a side, chance gives these once in 500 and in 60 tries."""
+"""Standard errors. With six launches a side, chance gives these once in 600 and in 60 tries."""
 
 # Ranks whose work is within this part of the busiest rank's wait for nobody.
 _AS_BUSY = 0.03
 # The standard error of a figure is taken to be at least this part of it.
 _RESOLUTION = 0.002
+# Leaving out the slowest launches understates the noise. This factor restores the odds above.
+_WITHOUT_SLOWEST = 0.75
 
 
 class Side:
@@ -58,6 +60,9 @@ class Side:
             for stack, seconds in profile.stacks.items():
                 stacks[stack.site][stack] += seconds / len(self.profiles)
         return stacks
+
+    def stacks_at(self, sites: Sequence[Site]) -> dict[Stack, float]:
+        return {stack: seconds for site in sites for stack, seconds in self.stacks[site].items()}
 
     @cached_property
     def traffic(self) -> dict[str, Traffic]:
@@ -102,23 +107,18 @@ def change(old: Floats, new: Floats) -> float:
 
 
 def standard_error(old: Floats, new: Floats) -> float:
-    """Estimates the standard error of `change`, from launches among which one may be disturbed."""
-
-    def variance(values: Floats) -> float:
-        ordered = np.sort(values)
-        if len(ordered) < 5:
-            return float(ordered.var(ddof=1) / len(ordered))
-        # Yuen's estimate, which is rough for so few, so the plain one bounds it from below.
-        clipped = np.clip(ordered, ordered[1], ordered[-2])
-        kept = len(ordered) - 2
-        trimmed = clipped.var() * len(ordered) / (kept * (kept - 1))
-        plain = min(ordered[1:].var(ddof=1), ordered[:-1].var(ddof=1)) / (len(ordered) - 1)
-        return float(max(trimmed, plain))
-
-    size = float(max(abs(typical(old)), abs(typical(new))))
-    return max(float(np.sqrt(variance(old) + variance(new))), _RESOLUTION * size, 1e-15)
+    size = float(max(abs(old.mean()), abs(new.mean())))
+    variance = old.var(ddof=1) / len(old) + new.var(ddof=1) / len(new)
+    return max(float(np.sqrt(variance)), _RESOLUTION * size, 1e-15)
 
 
 def certainty(old: Floats, new: Floats) -> float:
-    """Returns the change in standard errors, with its sign."""
-    return change(old, new) / standard_error(old, new)
+    """Returns the change in standard errors, with its sign. One disturbed launch cannot hide it."""
+
+    def plain(before: Floats, after: Floats) -> float:
+        return float(after.mean() - before.mean()) / standard_error(before, after)
+
+    if len(old) < 5:
+        return plain(old, new)
+    undisturbed = _WITHOUT_SLOWEST * plain(np.sort(old)[:-1], np.sort(new)[:-1])
+    return max(plain(old, new), undisturbed, key=abs)

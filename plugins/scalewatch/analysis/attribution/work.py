@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scalewatch.analysis.attribution.edited import edited_lines
 from scalewatch.analysis.attribution.sides import (
     CERTAIN,
     LIKELY,
@@ -16,6 +17,7 @@ from scalewatch.analysis.attribution.sides import (
     typical,
 )
 from scalewatch.model.contributions import Kind
+from scalewatch.model.edits import Edits
 from scalewatch.probe.profiles import COMPUTING, EXCHANGING, FINISHED_EARLY, IDLE, Site
 
 # A change is the late ranks' alone if the other ranks' is less than this part of it.
@@ -32,18 +34,20 @@ class Difference:
     ranks: tuple[int, ...] = ()
 
 
-def differences_in_work(old: Side, new: Side, floor: float) -> Iterator[Difference]:
+def differences_in_work(old: Side, new: Side, edits: Edits, floor: float) -> Iterator[Difference]:
     """Yields what is clear of the launches' noise, and at least `floor` seconds."""
     for site in sorted(old.sites | new.sites):
         if site.activity in (COMPUTING, IDLE):
-            found = _Function(old, new, site).differences(floor)
+            found = _Function(old, new, site, edits).differences(floor)
             yield from (each for each in found if abs(each.seconds) >= floor)
 
 
 class _Function:
-    def __init__(self, old: Side, new: Side, site: Site) -> None:
+    def __init__(self, old: Side, new: Side, site: Site, edits: Edits) -> None:
         self._old, self._new, self._site = old, new, site
         self._before, self._after = old.at(site), new.at(site)
+        # Less evidence is needed where the commit has edited a line that runs.
+        self._needed = LIKELY if edited_lines((site,), old, new, edits) else CERTAIN
 
     def differences(self, floor: float) -> Iterator[Difference]:
         before, after = typical(self._before), typical(self._after)
@@ -58,10 +62,13 @@ class _Function:
         if not late.all():
             chosen = self._late_by_the_other_launches(sign)
             on_late, on_others = self._change_on(chosen), self._change_on(~chosen)
-            leads = [_mean(s, chosen) - _mean(s, ~chosen) for s in (self._before, self._after)]
             is_theirs = sign * on_others < _THEIRS_ALONE * sign * on_late
-            clarity = sign * certainty(*leads)
-            if is_theirs and (clarity > CERTAIN or (clarity > 2 and self._is_clear(chosen))):
+            clarity, of_shares = (
+                sign * certainty(*(_mean(side, chosen) - _mean(side, ~chosen) for side in sides))
+                for sides in ((self._before, self._after), self._shares())
+            )
+            is_ahead = max(clarity, of_shares) > 2 and self._is_clear(chosen)
+            if is_theirs and (clarity > self._needed or is_ahead):
                 yield self._imbalance(late, on_late)
                 return
             if clarity > CERTAIN:
@@ -82,17 +89,22 @@ class _Function:
     def _change_on(self, ranks: Mask) -> float:
         return change(_mean(self._before, ranks), _mean(self._after, ranks))
 
+    def _shares(self) -> tuple[Floats, Floats]:
+        """Returns its part of all computing, which a core's varying speed leaves as it is."""
+        old, new = (side.doing(COMPUTING) + 1e-15 for side in (self._old, self._new))
+        return self._before / old, self._after / new
+
     def _is_clear(self, ranks: Mask) -> bool:
         before, after = _mean(self._before, ranks), _mean(self._after, ranks)
         plain = certainty(before, after)
-        if abs(plain) > CERTAIN or self._site.activity == IDLE:
-            return abs(plain) > CERTAIN
-        # A core's speed varies between launches, but alike for all functions.
-        totals = [_mean(side.doing(COMPUTING), ranks) + 1e-15 for side in (self._old, self._new)]
-        as_share = certainty(before / totals[0], after / totals[1])
-        rest = change(totals[0] - before, totals[1] - after)
-        is_own = abs(change(before, after)) > abs(rest) or abs(plain) > LIKELY
-        return bool(is_own and abs(plain) > 1.5 and np.sign(plain) * as_share > CERTAIN)
+        if abs(plain) > self._needed or self._site.activity == IDLE:
+            return abs(plain) > self._needed
+        as_share = certainty(*(_mean(side, ranks) for side in self._shares()))
+        # A share also moves when it is the other functions that have changed.
+        old, new = (_mean(side.doing(COMPUTING), ranks) for side in (self._old, self._new))
+        is_own = self._needed == LIKELY or abs(plain) > abs(certainty(old - before, new - after))
+        is_likely = abs(plain) > self._needed / 3
+        return bool(is_own and is_likely and np.sign(plain) * as_share > 1.3 * self._needed)
 
     def _imbalance(self, late: Mask, seconds: float) -> Difference:
         """Leaves out the part that only took the place of the same ranks' waiting."""

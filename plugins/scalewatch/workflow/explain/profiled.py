@@ -17,7 +17,7 @@ from scalewatch.workflow.runs.plan import PlannedLaunch, interleave, placement_k
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.variants.pairing import launch_beside
 
-PAIRS = 5
+PAIRS = 6
 _NO_PROFILE = "the ranks left no profile; see the launch's output.log in the job's folder"
 
 

@@ -16,8 +16,6 @@ from scalewatch.probe.profiles import LIBRARY, Frame
 from scalewatch.workflow.explain.profiled import Profiled, Setting
 from scalewatch.workflow.runs.run import Run
 
-# From this part of the time on, the launches count as disturbed.
-_BUSY_MACHINE = 0.1
 _SIDES = ("old", "new")
 
 
@@ -98,7 +96,7 @@ def _where(old: Setting, new: Setting) -> str:
 def _notes(account: Account, row: Measurement) -> list[str]:
     profiles = [*account.old.profiles, *account.new.profiles]
     notes = list(dict.fromkeys(f"{spot}." for each in profiles for spot in each.blind_spots))
-    if account.descheduled_share > _BUSY_MACHINE:
+    if account.is_disturbed:
         notes.append(
             f"Other processes had the ranks' cores for {account.descheduled_share:.0%} of the "
             "time. That blurs the ratio and the shares, and counts as unexplained."

@@ -1,0 +1,56 @@
+"""The data of the explanations' pages."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from scalewatch.model.records import Explanation, ProfileRecord
+from scalewatch.model.series import case_details
+from scalewatch.results.explanations import causes_of
+from scalewatch.store.store import Store
+
+Row = dict[str, Any]
+
+
+def explanation_pages(store: Store, study: str) -> Iterator[tuple[Row, Row]]:
+    """Yields each explanation's entry in the study's list, and its page's data, oldest first."""
+    stacks = defaultdict(list)
+    for row in store.table(ProfileRecord, study).to_pylist():
+        stacks[row["explanation"]].append(row)
+    for each in store.records(Explanation, study):
+        entry = {"id": each.id, "finding": each.finding, "run": each.run_id}
+        yield entry | {"summary": each.summary}, _details(each) | _flames(stacks[each.id])
+
+
+def _details(explanation: Explanation) -> Row:
+    traffic = json.loads(explanation.traffic)
+    return {
+        "benchmark": explanation.benchmark,
+        "case": case_details(explanation.params, explanation.scaling),
+        "placement": explanation.placement.label,
+        "basePlacement": explanation.base_placement,
+        "commit": explanation.commit,
+        "base": explanation.base,
+        "seconds": {"old": explanation.old_seconds, "new": explanation.new_seconds},
+        "causes": [vars(each) for each in causes_of(explanation)],
+        "splits": json.loads(explanation.splits),
+        "traffic": [
+            {"routine": routine}
+            | {side: uses.get(routine, (0, 0)) for side, uses in traffic.items()}
+            for routine in sorted({routine for uses in traffic.values() for routine in uses})
+        ],
+        "notes": explanation.notes,
+    }
+
+
+def _flames(rows: list[Row]) -> Row:
+    """Lists each side's stacks as numbers of frames. One that is not computing ends in a remark."""
+    numbers: dict[str, int] = {}
+    stacks: dict[str, list[tuple[list[int], float]]] = {"old": [], "new": []}
+    for row in rows:
+        is_plain = row["frames"] and row["activity"] in ("computing", "exchanging")
+        names = [*row["frames"], *([] if is_plain else [f"[{row['activity']}]"])]
+        frames = [numbers.setdefault(name, len(numbers)) for name in names]
+        stacks[row["side"]].append((frames, float(f"{row['seconds']:.4g}")))
+    return {"frames": list(numbers), "stacks": stacks}
