@@ -111,3 +111,20 @@ def test_a_python_without_mpi4py_is_named(doctor):
 def test_a_missing_device_fails_only_where_it_is_required(doctor):
     assert doctor({}, matrix={"device": "mig-9g.1gb"})[0] == 0
     assert doctor({}, matrix={"device": "mig-9g.1gb"}, required_devices="mig-9g.1gb")[0] == 2
+
+
+def test_a_lock_that_a_rank_does_not_see_fails_a_study_that_builds(doctor, wrap, home, tmp_path):
+    # As where locks stay within a node, the ranks find the file unlocked.
+    wrap("mpiexec", f'rm -f {home.path}/builds/*/.sw-*; exec "$real" "$@"')
+    Repository(tmp_path / "library").commit("First", {"a": "1"})
+    source = {"repository": str(tmp_path / "library"), "build": "true"}
+    code, printed = doctor({"launcher": str(tmp_path / "wrappers/mpiexec")}, source=source)
+    assert code == 2
+    assert re.search(r"failed locks \S+ took a lock in .* held", printed)
+
+
+def test_a_commands_wrapper_is_tried_without_the_probe_inside(doctor):
+    variants = {"bare": {"wrapper": "env -i PATH=/bin"}, "boxed": {"wrapper": "no-box exec /a.sif"}}
+    code, printed = doctor({}, variants=variants, benchmarks=[{"name": "a", "command": "true"}])
+    assert code == 2
+    assert re.findall(r"^failed (\S+ \S+)", printed, re.MULTILINE) == ["wrapper [boxed]"]

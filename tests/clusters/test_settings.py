@@ -59,7 +59,8 @@ def test_what_modules_mpi_devices_and_builds_need_is_passed():
     names = """PATH HOME LC_ALL LD_LIBRARY_PATH MODULEPATH LMOD_CMD BASH_FUNC_module%% EBROOTGCC
         SLURM_CONF SBATCH_ACCOUNT OMPI_MCA_btl MPIR_CVAR_DEBUG UCX_TLS CUDA_VISIBLE_DEVICES
         CUDA_HOME ROCM_PATH OMP_PLACES CC CXXFLAGS PYTHONPATH PIP_INDEX_URL CONDA_PREFIX
-        https_proxy"""
+        https_proxy EBPYTHONPREFIXES LM_LICENSE_FILE TACC_SYSTEM APPTAINER_BIND KRB5CCNAME
+        SLURM_CLUSTERS SBATCH_CONSTRAINT SLURM_HINT"""
     source = dict.fromkeys(names.split(), "https://mirror.example/x")
     assert job_environment(source=source) == source
 

@@ -10,9 +10,11 @@ from scalewatch.clusters import jobs
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.slurm.batch import batch_script
 from scalewatch.clusters.slurm.partitions import choose, parse_partitions
+from scalewatch.clusters.slurm.policy import Policy
 from scalewatch.clusters.slurm.states import explained, parse_job_id, parse_sacct, parse_squeue
 from scalewatch.clusters.submission import JobStatus
 from scalewatch.model.placement import Placement
+from scalewatch.probe.faults import reports_fault
 
 SINFO = """\
 batch*|1-00:00:00|90|48|(null)
@@ -94,6 +96,59 @@ def test_a_study_that_asks_for_gpus_itself_gets_no_second_request(make_job):
 )
 def test_a_device_is_asked_for_by_the_sites_name_for_it(name, device, kind):
     assert partition(name).gpu_type(device) == kind
+
+
+@pytest.mark.parametrize("own", ["--gres=nvme:100", "--gres nvme:100"])
+def test_a_studys_other_resources_join_the_gpus_in_the_last_gres(make_job, own):
+    cluster = {"scheduler": "slurm", "sbatch_options": own}
+    job = make_job("true", cluster, Placement(device="cuda", devices_per_node=4))
+    requests = [line for line in jobs.batch_script(job).splitlines() if "--gres" in line]
+    assert requests[-1] == "#SBATCH --gres=gpu:4,nvme:100"
+
+
+@pytest.mark.parametrize(
+    ("node", "keys", "asked"),
+    [
+        ("8|(null)|1:4", {}, True),
+        ("4|(null)|1:4", {}, False),
+        ("8|(null)|1:4", {"sbatch_options": "-B 1:4:2"}, False),
+        ("8|(null)|1:4", {"sbatch_options": "--ntasks-per-core 2"}, False),
+        ("8|(null)|1:4", {"env": {"SLURM_HINT": "multithread"}}, False),
+    ],
+)
+def test_whole_cores_are_asked_for_where_cpus_are_threads_and_nobody_else_has_chosen(
+    make_job, node, keys, asked
+):
+    (offered,) = parse_partitions(f"batch*|30:00|2|{node}")
+    script = batch_script(make_job("true", {"scheduler": "slurm", **keys}), offered)
+    assert ("--hint=nomultithread" in script) == asked
+
+
+@pytest.mark.parametrize(
+    ("name", "account", "qos", "minutes"),
+    [
+        ("batch", None, None, 90),
+        ("batch", "Other", None, 1440),
+        ("batch", None, "debug", 30),
+        ("devel", None, "debug", 10),
+        ("devel", None, "week", 10080),
+    ],
+)
+def test_the_time_limit_is_the_one_that_slurm_applies(name, account, qos, minutes):
+    policy = Policy.parse(
+        "qos|normal||\nqos|debug|00:30:00|\nqos|short|00:10:00|\n"
+        "qos|week|7-00:00:00|OverPartQOS,PartitionTimeLimit\n"
+        "user|heat\nassociation|heat||debug,normal||01:30:00|\nassociation|other||normal|||\n"
+        "PartitionName=devel AllowQos=ALL Default=NO QoS=short MaxTime=00:30:00\n"
+    )
+    assert policy.applied_to(partition(name), account, qos).max_minutes == minutes
+
+
+@pytest.mark.parametrize("start", ["slurmstepd: ", "[2025-06-01T12:00:03.141] "])
+def test_why_slurm_ended_a_job_is_read_in_old_and_new_releases(start):
+    said = f"{start}error: *** JOB 7 ON n1 CANCELLED AT 2025-06-01T12:00:03 DUE TO PREEMPTION ***"
+    assert explained(JobStatus(state="failed"), said).state == "preempted"
+    assert reports_fault(said)
 
 
 def test_a_partition_adds_up_its_kinds_of_node_and_a_list_allows_the_most():

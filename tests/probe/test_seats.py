@@ -1,6 +1,7 @@
 """The nodes and cores that a launch records."""
 
 import os
+import re
 
 import pytest
 
@@ -54,3 +55,9 @@ def test_a_launch_on_two_threads_of_one_core_is_measured_with_a_warning(tmp_path
     environment = job.launch().environment
     assert (environment["nodes"], environment["oversubscribed"]) == ("n1", "yes")
     assert len(environment["cores"].removeprefix("n1: ").split()) == 2
+
+
+def test_the_command_warns_of_shared_cores(library):
+    library.commit()
+    library.study["matrix"] = {"threads": os.cpu_count() + 1}
+    assert re.search(r"warning: measure .* threads share ", library.run().err)

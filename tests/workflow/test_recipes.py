@@ -119,3 +119,29 @@ def test_a_regression_says_when_its_two_builds_came_from_different_compilers(sim
     simulated.cluster.environment = lambda call: {"compiler": f"GCC {12 + (call.commit == bad)}"}
     simulated.run()
     assert "different compilers (GCC 12 -> GCC 13)" in simulated.findings()[0].detail
+
+
+def test_the_move_to_whole_cores_is_told_once_and_blames_no_commit(simulated):
+    simulated.cluster.environment = {"kernel": "6.1"}
+    simulated.cluster.machine = 2
+    simulated.with_history()
+    simulated.cluster.environment = {"kernel": "6.1", "whole_cores": "yes", "cores": "n1: 0"}
+    simulated.cluster.machine = 1
+    for _ in range(3):
+        simulated.commit()
+        assert simulated.run().code == 0
+
+    (finding,) = simulated.findings()
+    assert (finding.kind, finding.culprits) == ("environment", ())
+    assert finding.differences == ("whole_cores",)
+    assert "Slurm is now asked for whole cores" in finding.detail
+
+
+def test_an_override_is_named_where_it_concerns_the_series(simulated):
+    simulated.with_history()
+    own = {"env": {"TOKEN": "hush"}}
+    simulated.study["cluster"]["per_device"] = {"cpu": own, "cuda": own}
+
+    finding = slow_down(simulated)
+    assert finding.differences == ("cluster.per_device.cpu",)
+    assert "hush" not in finding.detail

@@ -3,12 +3,13 @@
 import signal
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.probe.description import JobDescription
-from scalewatch.probe.results import RESULTS_FOLDER
+from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
 from scalewatch.workflow.jobs.orders import Steps, read_order
 
@@ -25,6 +26,9 @@ def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[s
     def watcher(show: Watcher) -> Watcher:
         def watch(jobs: list[Job], statuses: Mapping[str, JobStatus]) -> None:
             show(jobs, statuses)
+            for job in jobs:
+                if statuses[job.name].ended:
+                    _warn_of_shared_cores(job)
             while modules:
                 import_module(modules.pop())
 
@@ -49,6 +53,17 @@ def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[s
         raise
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _warn_of_shared_cores(job: Job) -> None:
+    """Warns once for a job, except for those that only measure a placement again."""
+    if read_order(job.folder).purpose in ("confirm", "bisect"):
+        return
+    with suppress(ValueError):  # Collecting reports a damaged file.
+        for launch in filter(None, map(read_launch, (job.folder / RESULTS_FOLDER).glob("*/"))):
+            if crowding := launch.environment.get(SHARED_CORES):
+                print(f"warning: {_title(job)}: {crowding}, which slows them", file=sys.stderr)
+                return
 
 
 def _title(job: Job) -> str:

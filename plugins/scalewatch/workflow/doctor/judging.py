@@ -29,6 +29,7 @@ def judge_launches(study: Study, job: Job) -> Iterator[Check]:
         yield (python := _python(job))
         if python.outcome == "ok":
             yield _launch(study, job)
+            yield from _wrapper(study, job)
             yield from _hardware(study, job)
 
 
@@ -112,6 +113,17 @@ def _launch(study: Study, job: Job) -> Check:
         cause, _, remedy = first.error.partition("). ")
         return Check("launch", "failed", f"{finding}, but {cause})", remedy)
     return Check("launch", "ok", f"{finding}, with {first.mpi}" if first.mpi else finding)
+
+
+def _wrapper(study: Study, job: Job) -> Iterator[Check]:
+    if said := trial.read_wrapper_failure(job):
+        words = study.variant(job.placement.variant).wrapper
+        finding = f"`{shlex.join(words)} true` fails: {'; '.join(said.splitlines()[-3:])}"
+        # The study's own files, which it may name, do not travel with a trial.
+        if any(re.fullmatch(r"\w[^:=]*[./][^:=]*|\.\.?/.*", word) for word in words):
+            yield Check("wrapper", "warning", finding, "mend it, unless it lacks the study's files")
+        else:
+            yield Check("wrapper", "failed", finding, "mend the variant's wrapper or its setup")
 
 
 def _hardware(study: Study, job: Job) -> Iterator[Check]:

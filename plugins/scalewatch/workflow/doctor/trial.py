@@ -39,6 +39,10 @@ works() {{
 }}
 {tries} || true
 """
+_WRAPPER = """\
+$limit {wrapper} true >{results}/wrapper 2>&1 </dev/null && rm {results}/wrapper ||
+    echo "exit code $?" >>{results}/wrapper
+"""
 _LOCK = """\
 $limit {python} {probe} hold-lock {lock} {launcher} >{results}/lock 2>&1 </dev/null || true
 """
@@ -73,11 +77,16 @@ def of_launches(home: Home, study: Study, placement: Placement, commit: str | No
     cluster = study.cluster_for(placement)
     wrapper = study.variant(placement.variant).wrapper
     launchers = [cluster.overridden({"launcher": each}) for each in _launchers(cluster)]
-    commands = [launcher_arguments(each, placement, wrapper=wrapper) for each in launchers]
-    job = _job(home, study, cluster, placement, starts=len(commands) + 1)
+    # A wrapper goes round a command itself, and round the probe for all other benchmarks.
+    kinds = {each.kind for each in study.benchmarks} if wrapper else set()
+    of_ranks = wrapper if kinds - {"command"} else ()
+    commands = [launcher_arguments(each, placement, wrapper=of_ranks) for each in launchers]
+    job = _job(home, study, cluster, placement, starts=len(commands) + 2)
+    parts = [_PYTHON, _LAUNCHES, _WRAPPER * ("command" in kinds), _LOCK * cluster.runs_in_folders]
     return _written(
         job.model_copy(update={"commit": commit}),
-        _PYTHON + _LAUNCHES + (_LOCK if cluster.runs_in_folders else ""),
+        "".join(parts),
+        wrapper=shlex.join(wrapper),
         ranks=placement.ranks,
         tries=" ||\n".join(f"works {n} {shlex.join(words)}" for n, words in enumerate(commands)),
         launcher=shlex.join(launcher_arguments(cluster, placement)),
@@ -136,6 +145,10 @@ def read_inventory(job: Job) -> Inventory | None:
         return TypeAdapter(Inventory).validate_json(_text(job.folder / RESULTS_FOLDER / "devices"))
     except ValidationError:
         return None
+
+
+def read_wrapper_failure(job: Job) -> str:
+    return _text(job.folder / RESULTS_FOLDER / "wrapper").strip()
 
 
 def read_lock(job: Job) -> dict[str, list[str]]:
