@@ -79,13 +79,14 @@ def compare(
     series_count: int = 1,
     noise: float | None = None,
     deviations: Values = (),
+    nominated_by: float | None = None,
     paired: bool = True,
 ) -> Comparison:
     """Judges `new` against `old`, both in the order of launch, with NaN for a failed launch.
 
     "inconclusive" asks for the next of LOOKS. `noise` is that of the series' history, and
-    `deviations` are its points' from their level. Without `paired`, `old` holds the history's
-    points, which other jobs measured.
+    `deviations` are its points' from their level, as `nominated_by` is the new commit's first
+    launch's. Without `paired`, `old` holds the history's points, which other jobs measured.
     """
     sign = worse_sign(better)
     before, after = as_floats(old), as_floats(new)
@@ -104,13 +105,11 @@ def compare(
     else:
         estimate, ranks = _against_history(first, second), RankEstimate.of_samples(first, second)
     shift, (low, high) = estimate.shift, estimate.bounds(_MISS_RATE)
-    if paired and noise is None:  # Nothing says that the noise has the shape that t assumes.
+    flips = chance_of_flips(first, second, shift, finite(deviations), nominated_by)
+    changed = flips <= rate / 3 and _rules_out(estimate, tail, least)
+    if paired and (changed or noise is None):  # The noise need not have the shape that t assumes.
         lowest, highest = ranks.bounds(_MISS_RATE)
         low, high = min(low, lowest), max(high, highest)
-
-    changed = _rules_out(estimate, tail, least) and (
-        chance_of_flips(first, second, shift, finite(deviations)) <= rate / 3
-    )
     if paired and not changed and len(after) > COMPARISON_LOOKS[0]:
         for proof in (ranks, RankEstimate.of_samples(first, second)):
             if proof.reaches(tail) and _rules_out(proof, tail, least):

@@ -40,19 +40,28 @@ class RankEstimate:
         return float(self.shifts[outside]), float(self.shifts[-1 - outside])
 
 
-def chance_of_flips(old: Floats, new: Floats, shift: float, deviations: Floats) -> float:
+def chance_of_flips(
+    old: Floats, new: Floats, shift: float, deviations: Floats, first: float | None
+) -> float:
     """Weighs launches that flip between two speeds at random against a shift, as likelihoods.
 
     `deviations` are those of earlier launches from their level, and show how often they flip.
+    `first` is that of the launch which raised the suspicion.
     """
     halfway = (middle(old) + middle(new)) / 2
     old_beyond, new_beyond = (int(((side - halfway) * shift > 0).sum()) for side in (old, new))
     flipped = int((np.abs(deviations) > abs(shift) / 2).sum())
+    agreeing = int(first is not None and (first - shift / 2) * shift > 0)
     # A launch on the wrong side could have been any of them.
     ways = len(old) + len(new) if old_beyond or new_beyond < len(new) else 1
     return ways * min(
-        _likelihood_ratio(old_beyond + more, len(old) + among, new_beyond, len(new))
-        for more, among in ((0, 0), (flipped, len(deviations)))
+        _likelihood_ratio(old_beyond, len(old), new_beyond, len(new)),
+        _likelihood_ratio(
+            old_beyond + flipped,
+            len(old) + len(deviations),
+            new_beyond + agreeing,
+            len(new) + (first is not None),
+        ),
     )
 
 

@@ -61,6 +61,11 @@ def ratio_of(new: float, old: float) -> float | None:
     return new / old if old and math.isfinite(new / old) else None
 
 
+def rescaled(value: float, level: float, new_level: float) -> float:
+    """Moves a value along with its level: in proportion, unless that is zero or turns its sign."""
+    return value * (new_level / level) if level * new_level > 0 else value + new_level - level
+
+
 def size_of(ratio: float | None) -> float:
     """Returns the size of a change in either direction. One from zero is the largest."""
     return abs(math.log(ratio)) if ratio and ratio > 0 else math.inf

@@ -40,6 +40,8 @@ class Inquiry:
     better: str = "lower"
     tolerance: float | None = None
     series_count: int = 1
+    first: float | None = None
+    """The new commit's first launch."""
 
     @property
     def has_history(self) -> bool:
@@ -63,10 +65,7 @@ class Inquiry:
 
     def has_seen_the_like(self, value: float) -> bool:
         """Tells whether earlier points strayed half as far, so that this is probably a fluke."""
-        new = np.array([value])
-        scale = Scale(self._level, new)
-        shift = scale(new)[0] - middle(scale(self._level))
-        return bool((np.abs(self._deviations) > abs(shift) / 2).any())
+        return bool((np.abs(self._deviations) > abs(self._deviation_of(value)) / 2).any())
 
     def is_cleared_by(self, launches: Values) -> bool:
         """Tells whether further launches are back at the history's level."""
@@ -76,12 +75,8 @@ class Inquiry:
         return judged.outcome == "unchanged"
 
     def compare(self, old: Values, new: Values) -> Comparison:
-        """Judges paired launches. Where they show no difference, the history may clear the new."""
-        found = self._compare(old, new, paired=True)
-        undecided = found.outcome == "inconclusive" and not found.shows_a_difference
-        return (
-            replace(found, outcome="unchanged") if undecided and self.is_cleared_by(new) else found
-        )
+        """Judges paired launches."""
+        return self._compare(old, new, paired=True)
 
     def compare_with_history(self, launches: Values) -> Comparison:
         return self._compare(self._level, launches, paired=False)
@@ -99,8 +94,14 @@ class Inquiry:
         leans = pairs > LOOKS[0] and near < _LOPSIDED * far
         return pairs < LOOKS[0] or leans or found.shows_a_difference
 
+    def _deviation_of(self, value: float) -> float:
+        new = np.array([value])
+        scale = Scale(self._level, new)
+        return float(scale(new)[0]) - middle(scale(self._level))
+
     def _compare(self, old: Values, new: Values, *, paired: bool) -> Comparison:
-        return compare(
+        first = self.first if paired and self.history else None
+        found = compare(
             old,
             new,
             better=self.better,
@@ -108,8 +109,12 @@ class Inquiry:
             series_count=self.series_count,
             noise=self._noise,
             deviations=self._deviations if paired else (),
+            nominated_by=None if first is None else self._deviation_of(first),
             paired=paired,
         )
+        # Where the launches show no difference, the history may clear what they alone cannot.
+        is_open = found.outcome == "inconclusive" and not found.shows_a_difference
+        return replace(found, outcome="unchanged") if is_open and self.is_cleared_by(new) else found
 
     @cached_property
     def _level(self) -> Floats:

@@ -43,6 +43,7 @@ class StepTest:
     old: list[float | None] = field(default_factory=list)
     new: list[float | None] = field(default_factory=list)
     result: Comparison | None = None
+    is_lost: bool = False
 
     @property
     def is_confirmed(self) -> bool:
@@ -67,11 +68,14 @@ class StepTest:
         )
         if found.outcome == "inconclusive" and self._is_ruled_out(found):
             found = Comparison("unchanged", found.ratio, found.low, found.high)
-        is_lost = len(self.new) >= LOOKS[0] and not (
-            len(finite(self.old)) and len(finite(self.new))
-        )
+        has_values = len(finite(self.old)) and len(finite(self.new))
+        is_lost = self.is_lost or (len(self.new) >= LOOKS[0] and not has_values)
         if found.outcome != "inconclusive" or is_lost or not self.wanted():
             self.result = found
+
+    def give_up(self, at: int) -> None:
+        """Notes that a commit did not build or timed out, so that no more is spent on it."""
+        self.is_lost = True
 
     def _is_ruled_out(self, found: Comparison) -> bool:
         if found.shows_a_difference or not self.expected:
@@ -143,6 +147,9 @@ class Survey:
             self.tests[group].add(group, launched)
         for at in group:
             self.add_values(at, launched.get(at) or [None])
+
+    def give_up(self, at: int) -> None:
+        self.unmeasurable.add(at)
 
     def add_values(self, at: int, values: Iterable[float | None]) -> None:
         vars(self).pop("levels", None)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from scalewatch.analysis.changes import Change, find_changes
 from scalewatch.analysis.relative import Floats
+from scalewatch.analysis.verdicts import changes_in
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.points import group_numbers, series_of
@@ -15,7 +16,7 @@ _OF_THE_FIRST_POINT = ("position", "commit", "unit", "better", "run_id", "measur
 
 def changes_of(values: Floats, tolerance: float | None) -> list[Change]:
     """Returns a series' lasting changes, without those within its metric's tolerance."""
-    return [change for change in find_changes(values) if _exceeds(change, tolerance)]
+    return [change for change in changes_in(tuple(values)) if _exceeds(change, tolerance)]
 
 
 def _exceeds(change: Change, tolerance: float | None) -> bool:

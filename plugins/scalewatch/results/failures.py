@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
@@ -74,9 +75,30 @@ def without_result(timeline: Timeline, run_ids: Collection[str]) -> dict[str, li
         valued = timeline.counted(_CASE, concerned & measuring & pc.field("value").is_valid())
         gaps = gaps.filter(pc.invert(pc.is_in(_keys(gaps), _keys(valued))))
         rows = from_table(Measurement, gaps.drop_columns("position"))
+        rows = _without_flukes(timeline, rows)
         for row in {(row.run_id, row.commit, row.anywhere): row for row in rows}.values():
             found[row.run_id].append(row)
     return found
+
+
+def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measurement]:
+    """Drops the failures of cases that passed when their run launched them again."""
+    run_ids = {row.run_id for row in gaps if row.cause == "benchmark"}
+    if not run_ids:
+        return gaps
+    timed = _of_runs(run_ids) & (pc.field("metric") == "time") & ~pc.field("reference")
+    failed: dict[tuple[object, ...], set[tuple[str, Series]]] = defaultdict(set)
+    flukes = set()
+    for row in timeline.records(timed):
+        # A suite that failed as a whole passes under the names of its tests.
+        suite = replace(row.case_key, benchmark=declared_name(row.benchmark))
+        if row.cause == "benchmark":
+            failed[row.run_id, row.commit, row.case_key].add((row.launch_id, row.case_key))
+        elif row.value is not None:
+            for case in (row.case_key, suite):
+                earlier = failed[row.run_id, row.commit, case]
+                flukes |= {each for each in earlier if each[0] != row.launch_id}
+    return [row for row in gaps if (row.launch_id, row.case_key) not in flukes]
 
 
 def is_missed(study: Study, row: Measurement) -> bool:

@@ -13,6 +13,7 @@ from scalewatch.analysis.relative import size_of
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import (
     BuildRecord,
+    ChangeCheck,
     CommitRecord,
     Finding,
     JobRecord,
@@ -127,8 +128,13 @@ class StudyResults:
         """The verdicts that moved a baseline or belong to a finding, oldest first."""
         return self.verdicts(pc.field("new_level") | pc.field("finding").is_valid())
 
+    @cached_property
+    def change_checks(self) -> list[ChangeCheck]:
+        table = self.store.table(ChangeCheck, self.name)
+        return from_table(ChangeCheck, self.timeline.renames.apply(table))
+
     def verdicts_of(self, finding: str) -> list[VerdictRecord]:
-        """Returns the first verdict on each of a finding's series. The largest change leads."""
+        """Returns the verdict that sized each of a finding's series. The largest change leads."""
         return self._by_finding.get(finding, [])
 
     def failures_of(self, finding: Finding) -> list[Measurement]:
@@ -226,7 +232,9 @@ class StudyResults:
     def _by_finding(self) -> dict[str | None, list[VerdictRecord]]:
         first: dict[str | None, dict[Series, VerdictRecord]] = defaultdict(dict)
         for verdict in self.turning_points:
-            first[verdict.finding].setdefault(verdict.series, verdict)
+            known = first[verdict.finding].setdefault(verdict.series, verdict)
+            if verdict.new_level and verdict.base and verdict.base == known.base:
+                first[verdict.finding][verdict.series] = verdict  # It measured the total again.
         return {
             finding: sorted(found.values(), key=lambda verdict: -size_of(verdict.ratio))
             for finding, found in first.items()

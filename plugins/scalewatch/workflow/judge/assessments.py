@@ -11,6 +11,7 @@ from scalewatch.analysis.paired import Comparison
 from scalewatch.model.records import Cause, VerdictRecord
 from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
+from scalewatch.workflow.judge.lasting import Doubt
 from scalewatch.workflow.runs.run import Run
 
 
@@ -23,16 +24,27 @@ class Assessment:
     """Beside launches of the verdict's base, and not against the history."""
     history: tuple[float, ...] = ()
     level: float | None = None
+    first: float | None = None
+    """The value by which the history judged it."""
     good_run: str | None = None
     """The run that measured the verdict's base."""
     older: str | None = None
-    """A commit before the base, in case the base was not good after all."""
+    """A commit at the last accepted level, in case the base was not good after all."""
+    screen: bool = False
+    """The history has seen such flukes, so launches of the new commit alone go first."""
+    gradual: bool = False
+    """Its base is not the last measured commit: merges in between have passed."""
+    so_far: float | None = None
+    """The ratio of the open finding that it measures again."""
+    doubts: tuple[Doubt, ...] = ()
     environment: Comparison | None = None
     """How far an unchanged commit moved, if it did."""
     failed: bool = False
     cause: Cause | None = None
     """Why it failed."""
     newly_failed: bool = False
+    flaky: tuple[int, int] = (0, 0)
+    """How often the case has failed by chance, and in how many launches."""
 
     @property
     def case(self) -> Case:
@@ -61,8 +73,14 @@ def load_detected(run: Run) -> list[Assessment]:
 
 def load_final(run: Run) -> list[Assessment]:
     """Returns what confirmation decided, over what detection thought."""
-    files = [run.files.detected, *run.files.all_confirmed()]
-    return list({each.verdict.series: each for file in files for each in _load(file)}.values())
+    confirmed = [each for file in run.files.all_confirmed() for each in _load(file)]
+    relaunched = {each.verdict.placement for each in confirmed}
+    detected = [
+        each
+        for each in load_detected(run)
+        if not (each.failed and each.suspect and each.verdict.placement in relaunched)
+    ]
+    return list({each.verdict.series: each for each in (*detected, *confirmed)}.values())
 
 
 def _load(file: Path) -> list[Assessment]:

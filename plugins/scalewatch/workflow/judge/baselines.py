@@ -2,14 +2,19 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from scalewatch.analysis.relative import rescaled
 from scalewatch.analysis.verdicts import current_level
+from scalewatch.model.records import ChangeCheck, VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.results.changes import changes_of
+from scalewatch.results.checks import Check, CheckedChange, checks_of, with_checks
 from scalewatch.results.failures import failing_cases
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of
 from scalewatch.results.study import StudyResults
@@ -17,7 +22,6 @@ from scalewatch.workflow.runs.run import Run
 
 COMMITS = 50
 """How far back a baseline reaches."""
-_COMMITS_TO_OLDER = 5
 
 
 class Point(NamedTuple):
@@ -27,12 +31,20 @@ class Point(NamedTuple):
     run_id: str
     value: float
     new_level: bool = False
+    position: int = 0
+    merged: bool = True
+    """A run judged it. One that was backfilled or imported is news to nobody."""
 
 
 @dataclass(frozen=True)
 class Baseline:
     points: tuple[Point, ...] = ()
     """Those before a confirmed change are moved to the level after it, which keeps their noise."""
+    checks: Sequence[Check] = ()
+    checked_in: Collection[str] = ()
+    """The runs that held their commit against the last accepted level."""
+    creeping: VerdictRecord | None = None
+    """The verdict that last moved it, if that belongs to a gradual finding that is still open."""
 
     @property
     def values(self) -> list[float]:
@@ -49,14 +61,24 @@ class Baseline:
                 return point
         return self.points[-1]
 
-    def older_than(self, good: Point) -> str | None:
-        """Returns a commit a few points before that one, on the same level."""
-        commits: list[str | None] = []
-        for point in reversed(self.points[: self.points.index(good) + 1]):
-            commits += [] if point.commit in commits else [point.commit]
-            if point.new_level or len(commits) > _COMMITS_TO_OLDER:
-                break
-        return commits[-1] if len(commits) > 1 else None
+    def changes(self, tolerance: float | None) -> list[CheckedChange]:
+        found = changes_of(np.array(self.values), tolerance)
+        return with_checks(found, [point.position for point in self.points], self.checks)
+
+    def accepted_since(self, changes: Sequence[CheckedChange]) -> int:
+        """Returns the index at which the last level began that people know of or need not."""
+        paired = [each.record for each in self.checks]
+        steps = {
+            each.commit for each in paired if isinstance(each, ChangeCheck) and not each.gradual
+        }
+        starts = [at for at, p in enumerate(self.points) if p.new_level or p.commit in steps]
+        starts += [each.position for each in changes if not self.points[each.position].merged]
+        return max(starts, default=0)
+
+    def last_checked(self, since: int) -> int | None:
+        """Returns how many points after that index the last one was held against its level."""
+        later = enumerate(self.points[since:])
+        return max((at for at, point in later if point.run_id in self.checked_in), default=None)
 
 
 @dataclass(frozen=True)
@@ -78,10 +100,16 @@ def read_past(results: StudyResults, run: Run) -> Past:
         return Past({}, set(), {})
     table = points(rows, by_run=True)
     failing, table = failing_cases(table), table[table["value"].notna()]
-    moves = defaultdict(set)
+    moves: dict[Series, dict[str, VerdictRecord]] = defaultdict(dict)
     for each in results.turning_points:
         if each.new_level:
-            moves[each.series].add(each.run_id)
+            moves[each.series][each.run_id] = each
+    checks, checked_in = checks_of(results), defaultdict(set)
+    for check in results.change_checks:
+        if check.gradual:
+            checked_in[check.series].add(check.run_id)
+    merges = {each.run_id for each in results.runs.values() if each.kind == "history"}
+    gradual = {each.id for each in results.open_findings if each.gradual}
 
     commits = table["commit"].to_numpy(dtype=object, na_value=None).tolist()
     run_ids, values, positions = (table[name].tolist() for name in ("run_id", "value", "position"))
@@ -93,10 +121,16 @@ def read_past(results: StudyResults, run: Run) -> Past:
         series = series_of(key)
         moved = moves[series]
         found = [
-            Point(commits[n], run_ids[n], values[n], run_ids[n] in moved)
-            for n in range(start, stop)
+            Point(commits[n], run_id, values[n], run_id in moved, positions[n], run_id in merges)
+            for n, run_id in enumerate(run_ids[start:stop], start)
         ]
-        baselines[series] = Baseline(_on_one_level(found))
+        turn = next((moved[point.run_id] for point in reversed(found) if point.new_level), None)
+        baselines[series] = Baseline(
+            _on_one_level(found),
+            [each for each in checks[series.anywhere] if each.record.run_id != run.id],
+            checked_in[series],
+            turn if turn and turn.base and turn.finding in gradual else None,
+        )
         if series.metric == "time":
             case = series.case_key
             passed[case] = max(passed.get(case, stop - 1), stop - 1, key=positions.__getitem__)
@@ -108,9 +142,7 @@ def _on_one_level(points: list[Point]) -> tuple[Point, ...]:
     for start, end in zip(starts, [*starts[1:], len(points)], strict=False):
         before = Baseline(tuple(points[:start])).level or 0.0
         after = statistics.median(point.value for point in points[start:end][:3])
-        scalable = before * after > 0
         points[:start] = [
-            p._replace(value=p.value * after / before if scalable else p.value + after - before)
-            for p in points[:start]
+            p._replace(value=rescaled(p.value, before, after)) for p in points[:start]
         ]
     return tuple(points)

@@ -1,25 +1,29 @@
 """Storing a run's verdicts, and opening and closing findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow.compute as pc
 
+from scalewatch.analysis.paired import Comparison
 from scalewatch.model.names import digest
-from scalewatch.model.records import Finding, VerdictRecord
+from scalewatch.model.records import ChangeCheck, Finding, VerdictRecord
 from scalewatch.model.series import Series
+from scalewatch.results.flaky import flaky_cases
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment, load_final
 from scalewatch.workflow.judge.findings import Found, find
-from scalewatch.workflow.judge.overlaps import what_is_new
+from scalewatch.workflow.judge.lasting import check_of
+from scalewatch.workflow.judge.overlaps import grown, what_is_new
 from scalewatch.workflow.judge.recovery import has_recovered
 from scalewatch.workflow.runs.run import Run
 
 
 def conclude(run: Run) -> list[str]:
-    """Stores the run's verdicts and findings. Returns the ids of the regressions to bisect."""
+    """Stores the run's verdicts and findings. Returns the ids of the findings to bisect."""
     store, study, assessments = Store(run.home), run.study.name, load_final(run)
     with store.lock(study):
         results = StudyResults(store, run.study)
@@ -34,24 +38,54 @@ def conclude(run: Run) -> list[str]:
         ]
         verdicts = {each.verdict.series: each.verdict for each in assessments}
         verdicts |= _still_regressed(results, run, earlier, verdicts)
-        new = []
+        new, updated = [], []
         for found in find(store, run, assessments, on_branch):
             if _is_the_recovery(results, found, recovered):
                 continue
-            finding = what_is_new(found.finding, earlier)
-            new += [finding] if finding.run_id == run.id else []
+            if finding := grown(found.finding, earlier, partial(_has_the_lead, results, found)):
+                updated.append(finding)
+            else:
+                finding = what_is_new(found.finding, earlier)
+                new += [finding] if finding.run_id == run.id else []
             for each in found.assessments:
                 verdicts[each.verdict.series] = replace(each.verdict, finding=finding.id)
         if not on_branch:
             verdicts = {key: replace(each, new_level=False) for key, each in verdicts.items()}
         if name := _new_conclusion(results, run, assessments):
-            store.append(study, name, [*recovered, *_withdrawn(run, results.findings, new), *new])
-            store.append(study, name, [replace(v, conclusion=name) for v in verdicts.values()])
+            withdrawn = _withdrawn(run, results.findings, new)
+            store.append(study, name, [*updated, *recovered, *withdrawn, *new])
+            store.append(study, name, _gradual_checks(run, assessments) if on_branch else [])
+            rows = _with_failure_rates(results, run, verdicts.values())
+            store.append(study, name, [replace(each, conclusion=name) for each in rows])
     store.compact()
+    return [each.id for each in new if each.state == "open" and len(each.culprits) > 1]
+
+
+def _has_the_lead(results: StudyResults, found: Found, other: Finding) -> bool:
+    """Tells whether the series that gave the other finding its size was measured again."""
+    leading = {each.series for each in results.verdicts_of(other.id)[:1]}
+    return any(each.verdict.series in leading for each in found.assessments)
+
+
+def _gradual_checks(run: Run, assessments: Sequence[Assessment]) -> list[ChangeCheck]:
+    """Notes which series were held against their accepted level, so that it is done once."""
     return [
-        each.id
-        for each in new
-        if each.kind == "regression" and each.state == "open" and len(each.culprits) > 1
+        replace(check_of(run, v, v.base, v.commit, found), gradual=True)
+        for v in (each.verdict for each in assessments if each.gradual and each.verdict.low)
+        for found in [Comparison(v.outcome, v.ratio, v.low, v.high)]
+        if not v.new_level
+    ]
+
+
+def _with_failure_rates(
+    results: StudyResults, run: Run, verdicts: Iterable[VerdictRecord]
+) -> list[VerdictRecord]:
+    flaky = {k: each for k, each in flaky_cases(results.timeline).items() if run.id in each.runs}
+    return [
+        replace(each, failure_rate=found.rate, note=each.note or f"flaky: {found.text}")
+        if (found := flaky.get(each.anywhere)) and each.value is not None
+        else each
+        for each in verdicts
     ]
 
 

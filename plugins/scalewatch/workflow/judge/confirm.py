@@ -1,10 +1,12 @@
 """Measuring the suspects again, interleaved with their last good commit, until decided."""
 
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
-from scalewatch.analysis.paired import COMPARISON_LOOKS
+from scalewatch.analysis.paired import COMPARISON_LOOKS, FEWEST_PAIRS, LOOKS
+from scalewatch.analysis.sequential import SCREENING_LAUNCHES
+from scalewatch.analysis.verdicts import MIN_HISTORY
 from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
@@ -21,8 +23,10 @@ from scalewatch.workflow.judge.assessments import (
     load_detected,
     save_confirmed,
 )
-from scalewatch.workflow.judge.decisions import decide, launches_by_series
+from scalewatch.workflow.judge.decisions import decide, launches_by_series, screened
 from scalewatch.workflow.judge.detect import measured
+from scalewatch.workflow.judge.lasting import resolve
+from scalewatch.workflow.judge.relaunch import relaunch
 from scalewatch.workflow.runs.plan import (
     PlannedJob,
     PlannedLaunch,
@@ -35,20 +39,44 @@ from scalewatch.workflow.runs.run import Run
 
 
 def confirm(run: Run, key: str) -> Steps:
-    job, detected = planned_job(run, key), load_detected(run)
+    """Takes a job's suspects through the stages, each of which clears some at the least cost."""
+    job = planned_job(run, key)
     first_look = measured(StudyResults(Store(run.home), run.study), run) if run.base else []
-    settled = yield from settle(run, job, detected, first_look)
-    # A slowdown that slipped through once looks just like a change of environment.
+    assessments = yield from relaunch(run, job, load_detected(run))
+    assessments = yield from _screen(run, job, assessments)
+    settled = yield from settle(run, job, assessments, first_look)
+    # A slowdown that slipped through looks just like a change of environment.
     doubted = {each.verdict.series for each in settled if _is_unexplained(run, each)}
     again = [
-        replace(each.with_verdict(base=each.older), paired=True)
+        replace(each.with_verdict(base=each.older), paired=True, gradual=True)
         if each.verdict.series in doubted
         else replace(each, suspect=False)
-        for each in detected
+        for each in assessments
     ]
     second_opinions = yield from settle(run, job, again, [])
     settled += [each for each in second_opinions if each.verdict.outcome == "regressed"]
-    save_confirmed(run, key, settled)
+    here = [each for each in assessments if each.verdict.placement == job.placement]
+    save_confirmed(run, key, [*here, *settled])
+    with suppress(BudgetReachedError):  # A later run takes up what is left.
+        yield from resolve(run, [doubt for each in here for doubt in each.doubts])
+
+
+def _screen(
+    run: Run, job: PlannedJob, assessments: Sequence[Assessment]
+) -> Generator[Job, None, list[Assessment]]:
+    """Launches the likely flukes again without the old commit, which clears most of them."""
+    likely = [a for a in assessments if a.screen and a.verdict.placement == job.placement]
+    cases = with_companions(run.study, job, [each.case for each in likely])
+    launches = launches_of(run.study, run.commit, cases) * SCREENING_LAUNCHES
+    rows: list[Measurement] = []
+    if launches:
+        with suppress(BudgetReachedError):  # The pairs meet the budget too, and say so.
+            rows = yield from launch(run, f"screen-{job.key}", job.placement, launches, "confirm")
+    found = launches_by_series(rows)
+    return [
+        screened(run.study, each, found[each.verdict.anywhere]) if each.screen else each
+        for each in assessments
+    ]
 
 
 def _is_unexplained(run: Run, assessment: Assessment) -> bool:
@@ -62,7 +90,7 @@ def _is_unexplained(run: Run, assessment: Assessment) -> bool:
 def settle(
     run: Run, job: PlannedJob, assessments: Sequence[Assessment], first_look: Sequence[Measurement]
 ) -> Generator[Job, None, list[Assessment]]:
-    """Decide the job's suspects. A comparison brings the rows of its first look along."""
+    """Decides the job's suspects. A comparison brings the rows of its first look along."""
     count = sum(policy_of(run.study, each.verdict).worth_launches for each in assessments)
     share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
     purpose = run.purpose if run.base else "confirm"
@@ -70,7 +98,10 @@ def settle(
     subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in pending})
     settled: list[Assessment] = []
     rows = list(first_look)
-    for done, pairs in pairwise((0, *COMPARISON_LOOKS)):
+    # Without a history nothing is under suspicion, and the first look only seeks a sign of change.
+    has_history = any(len(each.history) >= MIN_HISTORY for each in pending if each.suspect)
+    done, first = 0, LOOKS[0] if has_history else FEWEST_PAIRS
+    for pairs in COMPARISON_LOOKS if run.base else sorted({first, *LOOKS}):
         if pending and (done or not first_look):
             launches = _further_launches(run, job, pending, pairs - done)
             name = digest(job.key, subjects, pairs)
@@ -78,13 +109,13 @@ def settle(
                 rows += yield from launch(run, name, job.placement, launches, purpose, share=share)
             except BudgetReachedError as stop:
                 return settled + [a.with_verdict(note=str(stop)) for a in pending if a.suspect]
-        found = launches_by_series(rows)
+        found, done = launches_by_series(rows), pairs
         decided = [decide(run.study, each, found[each.verdict.anywhere], count) for each in pending]
         going_on = {each.verdict.case for each in decided if each.suspect}
         pending = []
         for each in decided:
-            undecided = each.verdict.outcome == "inconclusive" and each.verdict.case in going_on
-            (pending if undecided else settled).append(each)
+            is_open = each.verdict.outcome == "inconclusive" and not each.verdict.new_level
+            (pending if is_open and each.verdict.case in going_on else settled).append(each)
     return settled + pending
 
 
@@ -96,7 +127,12 @@ def _of_suspect_cases(
     suspects = sorted((each for each in here if each.suspect), key=_weight)
     leading = {_launch_key(run, each.case): each for each in suspects}
     return [
-        replace(each.with_verdict(base=lead.verdict.base), paired=lead.paired)
+        replace(
+            each.with_verdict(base=lead.verdict.base),
+            paired=lead.paired,
+            gradual=lead.gradual,
+            so_far=each.so_far if each.verdict.base == lead.verdict.base else None,
+        )
         for each in here
         if (lead := leading.get(_launch_key(run, each.case)))
     ]

@@ -4,11 +4,11 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
-from scalewatch.analysis.paired import Comparison, compare
-from scalewatch.analysis.verdicts import current_level, noise
+from scalewatch.analysis.paired import Comparison
+from scalewatch.analysis.relative import ratio_of, rescaled, size_of
+from scalewatch.analysis.sequential import Inquiry
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Series
 from scalewatch.results.metrics import policy_of
@@ -16,6 +16,7 @@ from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment
 
 ENVIRONMENT_NOTE = "the environment or the recipe changed: an unchanged commit moved just as much"
+STANDING_NOTE = "its open finding was measured again, and has not clearly grown"
 _CHANGED = ("regressed", "improved")
 
 
@@ -47,7 +48,7 @@ class Launches:
             level = levels.get(row.testbed)
             if row.value is None or level is None:
                 return None
-            return row.value * (first / level) if first * level > 0 else row.value + first - level
+            return rescaled(row.value, level, first)
 
         return _sides((row, scaled(row)) for row in self.rows)
 
@@ -79,6 +80,28 @@ def _why_undecided(assessment: Assessment, launches: Launches) -> str | None:
     return None
 
 
+def inquiry_of(study: Study, assessment: Assessment, series_count: int = 1) -> Inquiry:
+    verdict = assessment.verdict
+    tolerance = policy_of(study, verdict).tolerance
+    return Inquiry(assessment.history, verdict.better, tolerance, series_count, assessment.first)
+
+
+def screened(study: Study, assessment: Assessment, launches: Launches) -> Assessment:
+    """Clears a suspect whose further launches are back at the level of its history."""
+    verdict = assessment.verdict
+    values = [value for value in launches.on(verdict.testbed).new if value is not None]
+    if verdict.value is None or not inquiry_of(study, assessment).is_cleared_by(values):
+        return assessment
+    value = statistics.median([verdict.value, *values])
+    cleared = assessment.with_verdict(
+        outcome="unchanged",
+        value=value,
+        ratio=ratio_of(value, assessment.level or 0),
+        launches=verdict.launches + len(values),
+    )
+    return replace(cleared, suspect=False, gradual=False)
+
+
 def decide(
     study: Study, assessment: Assessment, launches: Launches, series_count: int
 ) -> Assessment:
@@ -86,39 +109,36 @@ def decide(
     verdict, paired = assessment.verdict, assessment.paired
     if note := _why_undecided(assessment, launches):
         return replace(assessment.with_verdict(note=note), suspect=False)
-    own = launches.on(verdict.testbed)
+    own, inquiry = launches.on(verdict.testbed), inquiry_of(study, assessment, series_count)
     values = [value for value in own.new if value is not None]
     compared = launches.pairs() if paired else own
-    against = partial(
-        compare,
-        better=verdict.better,
-        tolerance=policy_of(study, verdict).tolerance,
-        series_count=series_count,
-        noise=noise(assessment.history),
-    )
-    against_history = partial(against, current_level(assessment.history), paired=False)
-    comparison = against(*compared) if paired else against_history(values)
+    comparison = inquiry.compare(*compared) if paired else inquiry.compare_with_history(values)
     decided = assessment.with_verdict(
         **vars(comparison),
         value=statistics.median(values) if values else verdict.value,
         launches=sum(value is not None for value in compared.new),
         new_level=comparison.outcome in _CHANGED,
     )
-    if paired and comparison.outcome == "unchanged" and assessment.history:
-        moved = against_history(own.old)
+    if assessment.so_far and comparison.outcome == "regressed":
+        return _measured_again(decided, comparison, assessment.so_far)
+    if paired and comparison.outcome == "unchanged" and inquiry.has_history:
+        moved = inquiry.compare_with_history([*own.old, *own.new])
         if moved.outcome in _CHANGED and _same_way(moved.ratio, verdict.ratio):
             return _environment_changed(decided, moved)
     if not paired and verdict.commit and comparison.outcome in _CHANGED:
         return _environment_changed(decided, comparison)
-    return replace(decided, suspect=assessment.suspect and _worth_more(assessment, comparison))
+    goes_on = assessment.suspect and inquiry.is_worth_more(comparison, len(compared.new))
+    return replace(decided, suspect=goes_on)
 
 
-def _worth_more(assessment: Assessment, comparison: Comparison) -> bool:
-    if comparison.outcome != "inconclusive":
-        return False
-    # A series that merely lacks history was never under suspicion: only a sign of change is.
-    low, high = comparison.low, comparison.high
-    return bool(assessment.history) or low is None or high is None or not low <= 1 <= high
+def _measured_again(decided: Assessment, total: Comparison, so_far: float) -> Assessment:
+    """Updates an open finding's total. The run fails only if that has clearly grown."""
+    has_grown = size_of(total.ratio) > size_of(so_far) and not (
+        (total.low or 0) <= so_far <= (total.high or 0)
+    )
+    if not has_grown:
+        decided = decided.with_verdict(outcome="inconclusive", note=STANDING_NOTE)
+    return replace(decided, suspect=False)
 
 
 def _same_way(ratio: float | None, other: float | None) -> bool:

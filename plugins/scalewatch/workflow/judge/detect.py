@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 
 from scalewatch.analysis.verdicts import MIN_HISTORY, judge
 from scalewatch.model.identities import LaunchId
-from scalewatch.model.records import Measurement, Outcome, VerdictRecord
+from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Series
 from scalewatch.results.causes import OF_THE_CODE
+from scalewatch.results.flaky import Flakiness, flaky_cases
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment, save_detected
 from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
+from scalewatch.workflow.judge.nomination import nominate
 from scalewatch.workflow.measure.steps import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
@@ -30,7 +32,7 @@ def detect(run: Run) -> list[PlannedJob]:
     results = StudyResults(Store(run.home), run.study)
     assessments = [] if run.kind == "backfill" else assess(results, run, measured(results, run))
     save_detected(run, assessments)
-    placements = {each.verdict.placement for each in assessments if each.suspect}
+    placements = {each.verdict.placement for each in assessments if each.suspect or each.doubts}
     return [job for job in plan(run) if job.placement in placements]
 
 
@@ -54,13 +56,14 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
             launches[row.series].append(row)
     launched = {series.anywhere for series in launches if series.testbed}
     parent = cache(lambda: run.mirror.parent(run.commit) if run.commit else None)
+    flaky = cache(lambda: flaky_cases(results.timeline))
     assessments = []
     for series, found in launches.items():
         if series in launched:
             continue  # Some of its launches never started, and the others speak for it.
         verdict, baseline = _open_verdict(run, found), past.baseline(series)
         if verdict.value is None:
-            assessments.append(_failure(verdict, found, past))
+            assessments.append(_failure(run, verdict, found, past, flaky))
         elif run.base:
             assessments.append(_against_commit(run, verdict, baseline, run.base))
         elif len(baseline.points) < MIN_HISTORY:
@@ -68,7 +71,11 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
             base = (next(earlier, None) or parent()) if run.commit else None
             assessments.append(_against_commit(run, verdict, baseline, base))
         else:
-            assessments.append(_against_history(run, verdict, baseline))
+            nominated = nominate(run.study, verdict, baseline)
+            # Imported history may name commits that the repository does not have.
+            known = results.timeline.ancestry.parents.keys()
+            doubts = tuple(each for each in nominated.doubts if {each.base, each.commit} <= known)
+            assessments.append(replace(nominated, doubts=doubts))
     return assessments
 
 
@@ -98,12 +105,26 @@ def _open_verdict(run: Run, launches: Sequence[Measurement]) -> VerdictRecord:
     )
 
 
-def _failure(verdict: VerdictRecord, rows: Sequence[Measurement], past: Past) -> Assessment:
+def _failure(
+    run: Run,
+    verdict: VerdictRecord,
+    rows: Sequence[Measurement],
+    past: Past,
+    flaky: Callable[[], dict[Series, Flakiness]],
+) -> Assessment:
     row = max(reversed(rows), key=lambda row: row.cause in OF_THE_CODE)
     case = verdict.case_key
     is_new = row.cause == "benchmark" and case not in past.failing
     verdict = replace(verdict, base=past.last_passed.get(case), note=row.error or row.status)
-    return Assessment(verdict, failed=True, cause=row.cause, newly_failed=is_new)
+    chance = flaky().get(case, Flakiness()) if is_new else Flakiness()
+    return Assessment(
+        verdict,
+        suspect=is_new and not run.base,  # A comparison has launched it several times already.
+        failed=True,
+        cause=row.cause,
+        newly_failed=is_new,
+        flaky=(chance.failed, chance.launches),
+    )
 
 
 def _against_commit(
@@ -116,24 +137,7 @@ def _against_commit(
         replace(verdict, base=base, ratio=ratio, note=note),
         suspect=base is not None and policy_of(run.study, verdict).worth_launches,
         paired=base is not None,
+        history=tuple(baseline.values),
         level=baseline.level,
-    )
-
-
-def _against_history(run: Run, verdict: VerdictRecord, baseline: Baseline) -> Assessment:
-    assert verdict.value is not None
-    policy, history, new = policy_of(run.study, verdict), baseline.values, [verdict.value]
-    judged = judge(history, new, better=verdict.better, tolerance=policy.tolerance)
-    ratio, stands_out = judged.ratio, judged.suspect
-    level = verdict.value / ratio if ratio else baseline.level or 0.0
-    good = baseline.last_good(verdict.value, level) if stands_out else baseline.points[-1]
-    outcome: Outcome = "inconclusive" if stands_out else "unchanged"
-    return Assessment(
-        replace(verdict, base=good.commit, ratio=ratio, outcome=outcome),
-        suspect=stands_out and policy.worth_launches,
-        paired=good.commit != run.commit,
-        older=baseline.older_than(good) if stands_out else None,
-        history=tuple(history),
-        level=level,
-        good_run=good.run_id,
+        first=verdict.value,
     )

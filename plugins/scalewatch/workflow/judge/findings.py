@@ -12,6 +12,7 @@ from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.judge.decisions import STANDING_NOTE
 from scalewatch.workflow.judge.details import scaling_detail
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.variants.scope import with_variants
@@ -46,6 +47,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             metric=metric,
             commit=run.commit,
             good_commit=worst.verdict.base,
+            gradual=kind == "regression" and worst.gradual,
             ratio=measure.ratio,
             low=measure.low,
             high=measure.high,
@@ -68,6 +70,8 @@ def _kind(run: Run, assessment: Assessment) -> FindingKind | None:
         return None
     if assessment.environment:
         return "environment"
+    if assessment.so_far and assessment.verdict.note == STANDING_NOTE:
+        return "regression"
     kinds: dict[str, FindingKind] = {"regressed": "regression", "improved": "improvement"}
     return kinds.get(assessment.verdict.outcome)
 

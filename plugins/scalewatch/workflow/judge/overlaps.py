@@ -1,8 +1,9 @@
 """Runs can overlap or finish out of order. People still hear of each matter once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from scalewatch.analysis.relative import size_of
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.model.records import Finding
 
@@ -29,6 +30,31 @@ def what_is_new(finding: Finding, earlier: Sequence[Finding]) -> Finding:
                 return other
             finding = rest
     return finding
+
+
+def grown(
+    finding: Finding, earlier: Sequence[Finding], lead_is_measured: Callable[[Finding], bool]
+) -> Finding | None:
+    """Returns the open gradual finding that this one continues, with today's range and total."""
+    for other in earlier if finding.gradual else ():
+        is_same = other.gradual and other.state == "open" and _subject(other) == _subject(finding)
+        if not is_same or other.commit not in finding.culprits:
+            continue
+        leads = lead_is_measured(other) or size_of(finding.ratio) > size_of(other.ratio)
+        reaches_back = other.good_commit in finding.culprits
+        return replace(
+            finding if leads else other,
+            id=other.id,
+            run_id=other.run_id,
+            commit=finding.commit,
+            good_commit=(finding if reaches_back else other).good_commit,
+            culprits=finding.culprits
+            if reaches_back
+            else tuple(dict.fromkeys([*other.culprits, *finding.culprits])),
+            placements=tuple(dict.fromkeys([*other.placements, *finding.placements])),
+            recorded_at=finding.recorded_at,
+        )
+    return None
 
 
 def _subject(finding: Finding) -> tuple[str | None, ...]:

@@ -69,6 +69,8 @@ def _is_back(
         if each.series == series and each.new_level
         if each.finding != regressed.finding
     ]
+    # A gradual finding's later verdicts give its total anew, and add nothing to the earlier ones.
+    since = list({(each.finding or each.run_id, each.base): each for each in since}.values())
     ratios = [regressed.ratio or 0, *(v.ratio or 0 for v in since if v.outcome != "unchanged")]
     if since and min(ratios) > 0:
         # Paired ratios hold whatever the environment did in between.
