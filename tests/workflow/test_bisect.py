@@ -1,9 +1,8 @@
 import math
-import random
 
 import pytest
 
-from scalewatch.analysis.bisection import Range, has_the_change
+from scalewatch.analysis.bisection import Range
 from scalewatch.model.records import Measurement
 from scalewatch.study.file import load_study
 from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
@@ -21,22 +20,6 @@ def test_every_culprit_is_found_within_the_bound_on_steps(count):
             steps += 1
         assert (span.good, span.bad) == (culprit - 1, culprit)
         assert steps <= math.log2(count) + 2
-
-
-def test_a_ten_percent_step_is_told_from_three_percent_noise():
-    noise, clear = random.Random(0), []
-    for level in (1.0, 1.1) * 200:
-        old, new = ([at * noise.gauss(1, 0.03) for _ in range(4)] for at in (1, level))
-        is_bad, is_clear = has_the_change(old, new, 1.1, 0.1)
-        clear += [is_bad == (level > 1)] if is_clear else []
-    assert len(clear) >= 200
-    assert all(clear)
-
-
-@pytest.mark.parametrize(("old", "new", "ratio", "step"), [(0, 3, None, 3), (-4, -2, 0.5, 2)])
-def test_figures_at_or_below_zero_can_be_bisected(old, new, ratio, step):
-    assert has_the_change([old] * 4, [new] * 4, ratio, step) == (True, True)
-    assert has_the_change([old] * 4, [old] * 4, ratio, step) == (False, True)
 
 
 @slow

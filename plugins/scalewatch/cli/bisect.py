@@ -40,6 +40,7 @@ def bisect(
     run = steps.open_bisection(home, study_file, run_id, good=good, bad=bad, benchmarks=chosen)
     found = bisect_and_print(run, to_stderr=as_json)
     if as_json:
-        typer.echo(json.dumps({"culprits": found.culprits, "steps": found.steps}))
+        shares = {"shares": found.shares} if found.shares else {}
+        typer.echo(json.dumps({"culprits": found.culprits, **shares, "steps": found.steps}))
     troubled = tell(run, report=not no_report, to_stderr=as_json)
     raise typer.Exit(found.exit_code or troubled)

@@ -129,6 +129,13 @@ class RunFolder:
     def all_confirmed(self) -> list[Path]:
         return sorted(self.path.glob(self.confirmed("*").name))
 
+    def bisection_ends(self, generation: int) -> Path:
+        return self.path / f"bisection-ends-{generation}.json"
+
+    def backfill_stage(self, stage: str, generation: int) -> Path:
+        """Keeps what a stage of a backfill read from the store, which its own launches change."""
+        return self.path / f"backfill-{stage}-{generation}.json"
+
     def salvaged(self, job_count: int) -> Path:
         return self.path / f"salvaged-{job_count}"
 

@@ -3,8 +3,9 @@
 import math
 
 from scalewatch.model.amounts import value, values
+from scalewatch.model.records import VerdictRecord
 
-__all__ = ["change", "interval", "size", "value", "values"]
+__all__ = ["change", "flaky", "interval", "share", "size", "value", "values"]
 
 
 def change(ratio: float | None) -> str:
@@ -22,3 +23,15 @@ def interval(low: float | None, high: float | None) -> str:
 
 def size(ratio: float | None, low: float | None, high: float | None) -> str:
     return f"{change(ratio)} ({interval(low, high)})" if interval(low, high) else change(ratio)
+
+
+def share(part: float | None) -> str:
+    """Follows a culprit's name, where it is one of several."""
+    return "" if part is None else f" ({part:.0%} of the change)"
+
+
+def flaky(verdict: VerdictRecord) -> str:
+    where = f"{verdict.case_label} on {verdict.placement.label}"
+    return (
+        f"Flaky: {where} failed and then passed. It fails {verdict.failure_rate:.0%} of launches."
+    )

@@ -47,7 +47,7 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
     if finding.state in ("recovered", "accepted"):
         return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
     if narrowed:
-        outcome = "Culprit found" if len(finding.culprits) == 1 else "Narrowed down"
+        outcome = "Culprit found" if finding.named else "Narrowed down"
         outcome = "Explained" if finding.explanation else outcome
         return f"{outcome}: {title[0].lower()}{title[1:]}"
     return title
@@ -110,11 +110,16 @@ class FindingText:
         culprits = [self.commit(commit) for commit in finding.culprits[:MAX_SUSPECTS]]
         if finding.kind == "environment":
             return "no commit; the same code gives another figure than it did before"
+        if finding.shares:
+            parts = zip(finding.culprits, finding.shares, strict=True)
+            named = [self.commit(commit) + figures.share(share) for commit, share in parts]
+            return "\n  - ".join([counted(len(named), "commit"), *named])
         if len(finding.culprits) <= 1:
             return "".join(culprits)
         omitted = len(finding.culprits) - len(culprits)
         listed = [*culprits, f"and {omitted:,} more"] if omitted else culprits
-        return "\n  - ".join([f"one of {counted(len(finding.culprits), 'commit')}", *listed])
+        among = "one or more of" if finding.gradual else "one of"
+        return "\n  - ".join([f"{among} {counted(len(finding.culprits), 'commit')}", *listed])
 
     def _series(self, finding: Finding, rows: Sequence[Measurement | VerdictRecord]) -> str:
         if not rows or finding.kind == "build_failure":

@@ -83,13 +83,11 @@ class ForgeUpdates:
     def _tell_of_finding(self, finding: Finding) -> None:
         for commit in marked_commits(finding):
             self._mark_branch_commit(commit)
-        if len(finding.culprits) == 1 and (number := self._pull_request_of(finding.culprits[0])):
+        for number in filter(None, dict.fromkeys(map(self._pull_request_of, finding.named))):
             findings = [
                 other
                 for other in self.results.branch_findings
-                if other.kind in ALERTS
-                and len(other.culprits) == 1
-                and self._known_pull_request(other.culprits[0]) == number
+                if other.kind in ALERTS and number in map(self._known_pull_request, other.named)
             ]
             markup = Markdown()
             study = markup.literal(self.results.study.name)

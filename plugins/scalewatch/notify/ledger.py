@@ -71,6 +71,7 @@ def run_topic(run_id: str) -> str:
 def finding_entry(finding: Finding) -> tuple[str, str]:
     """Returns a finding's topic and its version, which changes with what is known of it."""
     closed = finding.state in ("recovered", "accepted")
-    version = finding.state if closed else f"{finding.state}:{digest(finding.culprits)}"
+    culprits = "gradual" if finding.gradual else digest(finding.culprits)  # It is told once.
+    version = finding.state if closed else f"{finding.state}:{culprits}"
     version += ":explained" if finding.explanation and not closed else ""
     return f"finding {finding.id}", version

@@ -164,6 +164,12 @@ def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> lis
         if verdict.outcome == "inconclusive" and verdict.note and verdict.value is not None
     )
     undecided = [[f"{count:,}", note] for note, count in notes.most_common()]
+    flaky = [
+        [verdict.case_label, verdict.placement.label, f"{verdict.failure_rate:.0%}"]
+        for verdict in ended.verdicts
+        if verdict.failure_rate is not None
+    ]
+    blocks += _listing("Flaky", ["Case", "Placement", "Launches that fail"], flaky, markup)
     return blocks + _listing("Inconclusive", ["Series", "Why"], undecided, markup)
 
 

@@ -79,8 +79,7 @@ def marked_commits(finding: Finding) -> list[str]:
     """Lists where an alert was first seen, and its culprit once that is known."""
     if finding.kind not in ALERTS:
         return []
-    culprit = finding.culprits[0] if len(finding.culprits) == 1 else None
-    return [commit for commit in dict.fromkeys([finding.commit, culprit]) if commit]
+    return [commit for commit in dict.fromkeys([finding.commit, *finding.named]) if commit]
 
 
 def _context(results: StudyResults) -> str:
@@ -93,7 +92,8 @@ def _blame(findings: list[Finding], commit: str) -> str:
     if worst.closed_by:
         text += f", mended in {short(worst.closed_by)}"
     elif len(worst.culprits) > 1:
-        text += f", by one of {len(worst.culprits):,} commits"
+        among = "" if worst.shares else "one or more of " if worst.gradual else "one of "
+        text += f", by {among}{len(worst.culprits):,} commits"
     elif worst.culprits and worst.culprits[0] != commit:
         text += f", by {short(worst.culprits[0])}"
     return text + (f"; {counted(len(others), 'further finding')}" if others else "")

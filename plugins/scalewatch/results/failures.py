@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +11,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY, Series, declared_name
 from scalewatch.results.causes import FAILED
+from scalewatch.results.flaky import passed_by
 from scalewatch.results.points import group_numbers, series_of
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import from_table
@@ -90,12 +90,10 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     failed: dict[tuple[object, ...], set[tuple[str, Series]]] = defaultdict(set)
     flukes = set()
     for row in timeline.records(timed):
-        # A suite that failed as a whole passes under the names of its tests.
-        suite = replace(row.case_key, benchmark=declared_name(row.benchmark))
         if row.cause == "benchmark":
             failed[row.run_id, row.commit, row.case_key].add((row.launch_id, row.case_key))
         elif row.value is not None:
-            for case in (row.case_key, suite):
+            for case in passed_by(row):
                 earlier = failed[row.run_id, row.commit, case]
                 flukes |= {each for each in earlier if each[0] != row.launch_id}
     return [row for row in gaps if (row.launch_id, row.case_key) not in flukes]

@@ -1,12 +1,14 @@
 """Cases that fail now and then, whatever the commit."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.model.records import Measurement, VerdictRecord
+from scalewatch.model.series import SERIES_KEY, Case, Series, declared_name, params_json
 from scalewatch.results.causes import FAILED
 from scalewatch.results.timeline import Timeline
 
@@ -44,6 +46,28 @@ def flaky_cases(timeline: Timeline) -> dict[Series, Flakiness]:
         for case, launches in _launches_by_case(rows).items()
         if (found := _flakiness(launches)).failed
     }
+
+
+def tally(failed_case: VerdictRecord, rows: Iterable[Measurement]) -> tuple[set[str], set[str]]:
+    """Returns the ids of the launches in which a case failed again, and of those that it passed."""
+    case, failed, valued = failed_case.case_key, set(), set()
+    for row in rows:
+        if row.case_key == case and row.cause == "benchmark" and row.status in FAILED:
+            failed.add(row.launch_id)
+        elif row.value is not None and case in passed_by(row):
+            valued.add(row.launch_id)
+    return failed, valued - failed
+
+
+def passed_by(row: Measurement) -> tuple[Series, Series]:
+    """Returns a row's `case_key` and its suite's: one that failed whole passes as its tests."""
+    return row.case_key, replace(
+        row.case_key, benchmark=declared_name(row.benchmark), params=_declared(row)
+    )
+
+
+def _declared(row: Measurement) -> str:
+    return params_json(Case.from_json(row.case).params) if row.case else row.params
 
 
 def _launches_by_case(rows: pa.Table) -> dict[Series, list[tuple[str, str | None, bool]]]:

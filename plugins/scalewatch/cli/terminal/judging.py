@@ -25,7 +25,18 @@ from scalewatch.workflow.summary import finish
 from scalewatch.workflow.variants import account
 from scalewatch.workflow.variants import compare as variant_comparison
 
-_JSON_FIELDS = ("outcome", "ratio", "low", "high", "value", "unit", "commit", "base", "note")
+_JSON_FIELDS = (
+    "outcome",
+    "ratio",
+    "low",
+    "high",
+    "value",
+    "unit",
+    "commit",
+    "base",
+    "note",
+    "failure_rate",
+)
 
 
 def judge_and_tell(
@@ -51,8 +62,9 @@ def judge_and_tell(
     for each in summary.findings:
         if each.id in to_bisect:
             ends = f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
-            name = shlex.quote(declared_name(each.benchmark or ""))
-            command = f"scalewatch bisect {path} {ends} --benchmark {name}"
+            command = f"scalewatch bisect {path} {ends}"
+            if each.benchmark:
+                command += f" --benchmark {shlex.quote(declared_name(each.benchmark))}"
             typer.echo(f"To name the commit: {command}", err=as_json)
     troubled = tell(run, report=report, to_stderr=as_json)
     return summary.exit_code or troubled

@@ -5,6 +5,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
@@ -93,6 +94,9 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
     )
     _print_unmeasured(console, summary.skipped, "yellow")
     _print_unmeasured(console, summary.failures, "red")
+    for each in summary.verdicts:
+        if each.failure_rate is not None:
+            console.print(figures.flaky(each), style="yellow")
     for finding in summary.findings:
         _print_finding(console, run, finding)
     judged = [each for each in summary.verdicts if each.value is not None]
@@ -144,12 +148,17 @@ def print_bisection(run: Run, found: "Bisection", *, to_stderr: bool) -> None:
     if target is None:
         console.print(f"No regression was confirmed between the two commits. {found.note}".strip())
         return
+    where = f"{target.case_label} on {target.placement.label}"
     size = figures.size(target.ratio, target.low, target.high)
-    console.print(f"{target.case_label} on {target.placement.label}: {target.metric} {size}")
-    if len(found.culprits) == 1:
-        console.print(f"Culprit: {_commit(run, found.culprits[0])}", style="bold red")
+    faults = {"failure": f"{where} fails", "build_failure": "The build fails"}
+    console.print(faults.get(found.kind, f"{where}: {target.metric} {size}"))
+    if found.shares or len(found.culprits) == 1:
+        for commit, share in zip_longest(found.culprits, found.shares):
+            console.print(
+                f"Culprit: {_commit(run, commit)}{figures.share(share)}", style="bold red"
+            )
     else:
-        console.print(f"The culprit is one of these; {found.note}:", style="bold red")
+        console.print(f"No single culprit is named among these; {found.note}:", style="bold red")
         for commit in found.culprits:
             console.print(f"  {_commit(run, commit)}")
     console.print(f"Last good commit: {_commit(run, found.good)}")
@@ -161,12 +170,12 @@ def _print_finding(console: Console, run: Run, finding: Finding) -> None:
     console.print(f"{headline(finding)} [{finding.id}]", style=f"bold {colour}")
     if finding.state == "recovered":
         return
-    if len(finding.culprits) == 1:
-        console.print(f"  at {_commit(run, finding.culprits[0])}")
-    elif finding.culprits:
-        console.print(
-            f"  at one of {len(finding.culprits)} commits after {_commit(run, finding.good_commit)}"
-        )
+    for commit, share in zip_longest(finding.named, finding.shares):
+        console.print(f"  at {_commit(run, commit)}{figures.share(share)}")
+    if finding.culprits and not finding.named:
+        where = "over the" if finding.gradual else "at one of"
+        after = _commit(run, finding.good_commit)
+        console.print(f"  {where} {len(finding.culprits)} commits after {after}")
     if "failure" not in finding.kind:  # A failure's error is listed above.
         for line in finding.detail.splitlines():
             console.print(f"  {line}")

@@ -1,51 +1,50 @@
-"""Finds the commit that made a series worse."""
+"""Finds the commits that made a series worse, or the one that broke a case or the build."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from scalewatch.analysis.bisection import Range, has_the_change
+from scalewatch.analysis.bisection import Range
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
 from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
 from scalewatch.model.home import Home
-from scalewatch.model.records import BisectionRecord, Finding, Measurement, VerdictRecord
-from scalewatch.model.series import Case
+from scalewatch.model.placement import counted
+from scalewatch.model.records import BisectionRecord, Finding, FindingKind, VerdictRecord
 from scalewatch.probe.files import write_atomically
+from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
-from scalewatch.workflow.bisect.target import cheapest, find_regression, likely_jobs
+from scalewatch.workflow.bisect.breakage import Breakage, is_broken
+from scalewatch.workflow.bisect.slowdowns import Blame, Searches, Slowdown, slowdowns_of
+from scalewatch.workflow.bisect.target import cheapest, compare_ends, each_cheapest, likely_jobs
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.orders import Steps
-from scalewatch.workflow.judge.decisions import launches_by_series
-from scalewatch.workflow.runs.plan import (
-    PlannedJob,
-    interleave,
-    launches_of,
-    placement_key,
-    planned_job,
-    with_companions,
-)
+from scalewatch.workflow.jobs.trails import NothingLaunchedError
+from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run, open_run
 
-_LOOKS = (4, 8, 12)
-"""Pairs in each further job of one step, for as long as the pairs disagree."""
+_STOPS = (BudgetReachedError, NothingLaunchedError)
 
 
-class _GoodEndLostError(Exception):
-    """Ends a bisection whose good commit cannot be measured."""
+class _Start(BaseModel):
+    """What the store knew of the range when the bisection was opened."""
+
+    slowdowns: list[Slowdown] = []
+    breakage: Breakage | None = None
+    jobs: list[PlannedJob] = []
+    """Where to look for either, if neither is known."""
 
 
 class Bisection(BaseModel):
     target: VerdictRecord | None = None
-    """The regression being followed. At the end, None means that the two ends do not differ."""
-    jobs: list[PlannedJob] = []
-    """Where to look for one, if it is not known."""
+    """What was followed first. None means that the two ends do not differ."""
+    kind: FindingKind = "regression"
     culprits: list[str] = []
+    shares: list[float] = []
     good: str | None = None
     steps: int = 0
     """Commits measured, the comparison of the two ends counting as one."""
@@ -74,44 +73,113 @@ def open_bisection(
     results = StudyResults(Store(home), study_file.study)
     if finding:
         known = {each.id: each for each in results.findings}
-        if finding not in known or known[finding].kind != "regression":
-            raise InputError(f'study {study_file.study.name} has no regression "{finding}"')
+        if finding not in known or known[finding].kind not in ALERTS:
+            name = study_file.study.name
+            raise InputError(f'study {name} has no regression or failure "{finding}"')
         good, bad = known[finding].good_commit, known[finding].commit
     if not good or not bad:
         raise InputError("a bisection needs a finding, or a good and a bad commit")
     run = open_run(
         home, study_file, run_id, kind="bisect", commit=bad, base=good, benchmarks=benchmarks
     )
-    _commits(run)
+    commits = _commits(run)
     if not run.files.bisection_start.exists():
-        target = cheapest(results.verdicts_of(finding)) if finding else None
-        start = Bisection(target=target, jobs=[] if target else likely_jobs(run))
+        start = _known_start(results, run, commits, finding) or _Start(jobs=likely_jobs(run))
         write_atomically(run.files.bisection_start, start.model_dump_json())
     return run
 
 
+def _known_start(
+    results: StudyResults, run: Run, commits: Sequence[str], finding: str | None
+) -> _Start | None:
+    """Looks for what earlier runs confirmed between the same two commits."""
+    planned = {
+        (job.placement, case.benchmark, run.study.benchmark(case.benchmark).version)
+        for job in plan(run)
+        for case in job.cases
+    }
+    stored: dict[str, list[VerdictRecord]] = {kind: [] for kind in ALERTS}
+    for each in results.findings:
+        if each.kind in ALERTS and finding in (None, each.id):
+            stored[each.kind] += [
+                verdict
+                for verdict in results.verdicts_of(each.id)
+                if (verdict.base, verdict.commit) == (run.base, run.commit)
+                if (verdict.placement, verdict.suite_key[0], verdict.version) in planned
+            ]
+    if slowdowns := slowdowns_of(results, run, commits, each_cheapest(stored["regression"])):
+        return _Start(slowdowns=slowdowns)
+    for kind in ("failure", "build_failure"):
+        if failed := cheapest(stored[kind]):
+            return _Start(breakage=Breakage.of(results, failed, build=kind == "build_failure"))
+    return None
+
+
 def bisect(run: Run) -> Steps:
-    state = Bisection.model_validate_json(run.files.bisection_start.read_bytes())
-    commits = _commits(run)
-    span = Range(0, len(commits) - 1)
-    try:
-        if state.target is None:
-            state.steps += 1
-            verdicts = yield from find_regression(run, state.jobs)
-            state.target = cheapest(each for each in verdicts if each.outcome == "regressed")
-            state.note = "" if state.target else next((v.note for v in verdicts if v.note), "")
-        while state.target and (at := span.next_to_try()) is not None:
-            span.note(at, (yield from _is_bad(run, state.target, commits[at])))
-            state.steps += 1
-        if state.target and span.bad - span.good > 1:
-            state.note = "the commits between could not be built or measured"
-    except (BudgetReachedError, _GoodEndLostError) as stop:
-        state.note = str(stop)
-    if state.target:
-        state.good, state.culprits = commits[span.good], commits[span.good + 1 : span.bad + 1]
-        _narrow_findings(run, state.target, state)
+    start = _Start.model_validate_json(run.files.bisection_start.read_bytes())
+    commits, state = _commits(run), Bisection()
+    if not (start.slowdowns or start.breakage):
+        state.steps += 1
+        try:
+            start = yield from _look_at_the_ends(
+                run, start.jobs or likely_jobs(run), commits, state
+            )
+        except _STOPS as stop:
+            state.note = str(stop)
+    if start.breakage:
+        yield from _find_breakage(run, start.breakage, commits, state)
+    elif start.slowdowns:
+        yield from _find_slowdowns(run, start.slowdowns, commits, state)
     Store(run.home).append(run.study.name, f"{run.id}-{run.generation}-end", [_record(run, state)])
     write_atomically(run.files.bisection, state.model_dump_json())
+
+
+def _look_at_the_ends(
+    run: Run, jobs: Sequence[PlannedJob], commits: Sequence[str], state: Bisection
+) -> Generator[Job, None, _Start]:
+    # A restarted step must not take the search's own launches for those of the two ends.
+    kept = run.files.bisection_ends(run.generation)
+    if kept.exists():
+        return _Start.model_validate_json(kept.read_bytes())
+    found = yield from compare_ends(run, jobs)
+    if isinstance(found, Breakage):
+        start = _Start(breakage=found)
+    elif regressed := each_cheapest(each for each in found if each.outcome == "regressed"):
+        results = StudyResults(Store(run.home), run.study)
+        start = _Start(slowdowns=slowdowns_of(results, run, commits, regressed))
+    else:
+        state.note = next((each.note for each in found if each.note), "")
+        return _Start()
+    write_atomically(kept, start.model_dump_json())
+    return start
+
+
+def _find_slowdowns(
+    run: Run, slowdowns: Sequence[Slowdown], commits: Sequence[str], state: Bisection
+) -> Steps:
+    searches, stopped = Searches(run, commits, slowdowns), ""
+    try:
+        yield from searches.run()
+    except _STOPS as stop:
+        stopped = str(stop)
+    state.steps += searches.commits_tried
+    _conclude(run, state, searches.verdicts, lambda about: searches.blame(stopped, about))
+
+
+def _find_breakage(run: Run, breakage: Breakage, commits: Sequence[str], state: Bisection) -> Steps:
+    span, note, verdict = Range(0, len(commits) - 1), "", breakage.verdict
+    try:
+        while (at := span.next_to_try()) is not None:
+            span.note(at, (yield from is_broken(run, breakage, commits[at])))
+            state.steps += 1
+        if span.bad - span.good > 1:
+            note = "the commits between could not be built or measured"
+    except _STOPS as stop:
+        note = str(stop)
+    blame = Blame(list(commits[span.good + 1 : span.bad + 1]), [], commits[span.good], note)
+    state.kind = "build_failure" if breakage.of_the_build else "failure"
+    subjects = None, (None, None), (verdict.benchmark, verdict.metric)
+    _conclude(run, state, [verdict], lambda about: blame if about in subjects else None)
 
 
 def _record(run: Run, state: Bisection) -> BisectionRecord:
@@ -120,6 +188,7 @@ def _record(run: Run, state: Bisection) -> BisectionRecord:
         study=run.study.name,
         run_id=run.id,
         culprits=tuple(state.culprits),
+        shares=tuple(state.shares),
         good_commit=state.good,
         benchmark=target.benchmark if target else None,
         metric=target.metric if target else None,
@@ -139,50 +208,41 @@ def _commits(run: Run) -> list[str]:
     return [run.base, *between]
 
 
-def _is_bad(run: Run, target: VerdictRecord, commit: str) -> Generator[Job, None, bool | None]:
-    """Measures whether a commit has the regression. Returns None if it cannot be measured."""
-    assert run.base and target.value is not None
-    case = Case.from_json(target.case or "")
-    job = PlannedJob(target.placement, (case,))
-    if run.study.benchmark(case.benchmark).share_launch:
-        job = planned_job(run, placement_key(target.placement))
-    new = launches_of(run.study, commit, with_companions(run.study, job, [case]))
-    size = target.value - (target.value / target.ratio if target.ratio else 0)
-    rows: list[Measurement] = []
-    for look, pairs in enumerate(_LOOKS):
-        launches = interleave(new, run.base, pairs)
-        rows += yield from launch(run, f"{commit}-{look}", job.placement, launches, "bisect")
-        values = launches_by_series(rows)[target.anywhere].pairs()
-        if all(value is None for value in values.old):
-            raise _GoodEndLostError("the good commit could not be measured")
-        is_bad, is_clear = has_the_change(values.old, values.new, target.ratio, size or -1)
-        if is_clear:
-            break
-    return is_bad
-
-
-def _narrow_findings(run: Run, target: VerdictRecord, state: Bisection) -> None:
+def _conclude(
+    run: Run,
+    state: Bisection,
+    followed: Sequence[VerdictRecord],
+    blame_of: Callable[[tuple[str | None, str | None] | None], Blame | None],
+) -> None:
+    """Fills in the outcome, and narrows the findings. `blame_of` takes a benchmark and metric."""
+    overall = blame_of(None)
+    assert overall
+    state.target, state.note, state.good = followed[0], overall.note, overall.good
+    state.culprits, state.shares = overall.culprits, overall.shares
     store, study = Store(run.home), run.study.name
-
-    account = f"Bisection followed {target.case_label} on {target.placement.label}"
-    account += f"; {state.note}." if state.note else "."
-
-    def is_about_it(finding: Finding) -> bool:
-        same = (finding.benchmark, finding.metric) == (target.benchmark, target.metric)
-        return (
-            same and finding.kind == "regression" and set(state.culprits) <= set(finding.culprits)
-        )
-
     with store.lock(study):
         narrowed = [
-            replace(
-                each,
-                culprits=tuple(state.culprits),
-                good_commit=state.good,
-                detail=f"{each.detail}\n{account}".strip(),
-                recorded_at=datetime.now(UTC),
-            )
+            _narrowed(each, blame, followed)
             for each in StudyResults(store, run.study).findings
-            if is_about_it(each)
+            if each.kind == state.kind and (blame := blame_of((each.benchmark, each.metric)))
+            if set(blame.culprits) <= set(each.culprits)
         ]
         store.append(study, f"{run.id}-{run.generation}", narrowed)
+
+
+def _narrowed(finding: Finding, blame: Blame, followed: Sequence[VerdictRecord]) -> Finding:
+    own = [v for v in followed if (v.benchmark, v.metric) == (finding.benchmark, finding.metric)]
+    account = ""
+    if finding.kind == "regression":
+        account = f"Bisection followed {own[0].case_label} on {own[0].placement.label}"
+        account += f", and {counted(len(own) - 1, 'further case')}" if own[1:] else ""
+        account += f"; {blame.note}." if blame.note else "."
+    narrowed = replace(
+        finding,
+        culprits=tuple(blame.culprits),
+        shares=tuple(blame.shares),
+        good_commit=blame.good,
+        detail=f"{finding.detail}\n{account}".strip(),
+        recorded_at=datetime.now(UTC),
+    )
+    return replace(narrowed, gradual=finding.gradual and not narrowed.named)

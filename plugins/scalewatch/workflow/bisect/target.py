@@ -1,4 +1,4 @@
-"""Chooses the regressed series that a bisection follows, at its cheapest placement."""
+"""Chooses what a bisection follows: each regressed case at its cheapest placement, or a fault."""
 
 import statistics
 from collections import defaultdict
@@ -7,21 +7,25 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from scalewatch.analysis.paired import COMPARISON_LOOKS
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Case, Series
+from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
+from scalewatch.workflow.bisect.breakage import Breakage, is_broken
 from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.judge.confirm import settle
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, plan, with_companions
 from scalewatch.workflow.runs.run import Run
+
+_PAIRS = 5
+"""Of the first look at the two ends."""
 
 
 def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
@@ -33,6 +37,15 @@ def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
     by_size = sorted(verdicts, key=size, reverse=True)
     same = [v for v in by_size if (v.case, v.metric) == (by_size[0].case, by_size[0].metric)]
     return min(same, key=_cost, default=None)
+
+
+def each_cheapest(verdicts: Iterable[VerdictRecord]) -> list[VerdictRecord]:
+    """Picks one series for each case and metric, the one that moved most first."""
+    left, picked = list(verdicts), []
+    while lead := cheapest(left):
+        picked.append(lead)
+        left = [each for each in left if (each.case, each.metric) != (lead.case, lead.metric)]
+    return picked
 
 
 def _cost(verdict: VerdictRecord) -> tuple[int, int, float]:
@@ -72,19 +85,32 @@ def likely_jobs(run: Run) -> list[PlannedJob]:
     return jobs + [job for job in plan(run) if job not in jobs]
 
 
-def find_regression(
+def compare_ends(
     run: Run, jobs: Iterable[PlannedJob]
-) -> Generator[Job, None, list[VerdictRecord]]:
-    """Compares the two ends, job by job, until one shows a regression. Returns the verdicts."""
-    assert run.base
+) -> Generator[Job, None, Breakage | list[VerdictRecord]]:
+    """Compares the two ends, job by job, until one shows a new fault or a regression.
+
+    Returns the fault, or else the verdicts.
+    """
+    assert run.base and run.commit
     verdicts = []
     for number, job in enumerate(jobs):
-        launches = interleave(
-            launches_of(run.study, run.commit, job.cases), run.base, COMPARISON_LOOKS[0]
-        )
-        rows = yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
-        assessments = assess(StudyResults(Store(run.home), run.study), run, rows)
-        settled = yield from settle(run, job, assessments, rows)
+        # One pair goes first, so that a time-out is paid once.
+        launches = interleave(launches_of(run.study, run.commit, job.cases), run.base, 1)
+        rows = yield from launch(run, f"end-{number}", job.placement, launches, "bisect")
+        results = StudyResults(Store(run.home), run.study)
+        for each in assess(results, run, rows):
+            if each.failed and each.cause in OF_THE_CODE and each.verdict.base:
+                breakage = Breakage.of(results, each.verdict, build=each.cause == "build")
+                seen = [row for row in rows if not row.reference]
+                if (yield from is_broken(run, breakage, run.commit, seen)):
+                    return breakage
+        lost = {row.case for row in rows if row.status == "timeout" or row.cause == "build"}
+        if cases := [case for case in job.cases if case.to_json() not in lost]:
+            launches = interleave(launches_of(run.study, run.commit, cases), run.base, _PAIRS - 1)
+            rows += yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
+        assessments = assess(results, run, rows)
+        settled = yield from settle(run, job, assessments, rows, _PAIRS)
         verdicts += [each.verdict for each in assessments if each.failed]
         verdicts += [each.verdict for each in settled if policy_of(run.study, each.verdict).alert]
         if any(each.outcome == "regressed" for each in verdicts):

@@ -54,9 +54,10 @@ class Trail:
     search: Search
 
 
-def most_commits_per_job(study: Study) -> int:
+def most_commits_per_job(study: Study, placement: Placement) -> int:
     # An image that is missing ends its whole job, which must not cost the other commits.
-    return 1 if study.cluster.has_image_per_commit else MAX_COMMITS_PER_JOB
+    one_each = study.cluster_of(placement.variant).has_image_per_commit
+    return 1 if one_each else MAX_COMMITS_PER_JOB
 
 
 def follow(
@@ -81,13 +82,20 @@ def follow(
             cases[trail.case] = max(times, cases.get(trail.case, 0))
         rows: dict[tuple[_Group, Placement, str | None], list[Measurement]] = defaultdict(list)
         for (placement, purpose), wanted in requests.items():
-            for number, part in enumerate(_packed(run.study, wanted)):
+            for number, part in enumerate(
+                _packed(wanted, most_commits_per_job(run.study, placement))
+            ):
                 job = f"{name}-{turn}-{placement_key(placement)}-{number}"
                 for commits, row in (yield from _launch(run, job, placement, purpose, part)):
                     rows[commits, placement, row.commit].append(row)
         for trail, group, commits, _ in asked:
             found = {at: rows[commits, trail.series.placement, trail.commits[at]] for at in group}
             _hand_over(trail, group, found)
+
+
+def check_launched(rows: Sequence[Measurement]) -> None:
+    if not any(row.value is not None or row.cause in OF_THE_CODE for row in rows):
+        raise NothingLaunchedError(rows[0].error or "nothing was measured")
 
 
 def _hand_over(trail: Trail, group: tuple[int, ...], rows: dict[int, list[Measurement]]) -> None:
@@ -102,10 +110,10 @@ def _hand_over(trail: Trail, group: tuple[int, ...], rows: dict[int, list[Measur
     trail.search.add(group, launched)
 
 
-def _packed(study: Study, wanted: _Requests) -> Iterator[_Requests]:
+def _packed(wanted: _Requests, most: int) -> Iterator[_Requests]:
     part: _Requests = {}
     for group, cases in wanted.items():
-        if part and len(set(group).union(*part)) > most_commits_per_job(study):
+        if part and len(set(group).union(*part)) > most:
             yield part
             part = {}
         part[group] = cases
@@ -122,8 +130,7 @@ def _launch(
         for each in _one_turn(run, placement, group, [c for c in cases if cases[c] > turn], turn)
     ]
     rows = yield from launch(run, name, placement, [each for _, each in planned], purpose)
-    if not any(row.value is not None or row.cause in OF_THE_CODE for row in rows):
-        raise NothingLaunchedError(rows[0].error or "nothing was measured")
+    check_launched(rows)
     ids = [LaunchId.parse(row.launch_id) for row in rows]
     return [(planned[each.index][0], row) for each, row in zip(ids, rows, strict=True) if each]
 

@@ -88,9 +88,13 @@ def _is_unexplained(run: Run, assessment: Assessment) -> bool:
 
 
 def settle(
-    run: Run, job: PlannedJob, assessments: Sequence[Assessment], first_look: Sequence[Measurement]
+    run: Run,
+    job: PlannedJob,
+    assessments: Sequence[Assessment],
+    first_look: Sequence[Measurement],
+    looked: int = COMPARISON_LOOKS[0],
 ) -> Generator[Job, None, list[Assessment]]:
-    """Decides the job's suspects. A comparison brings the rows of its first look along."""
+    """Decides a job's suspects. A comparison brings the rows of the pairs that it has `looked` at."""
     count = sum(policy_of(run.study, each.verdict).worth_launches for each in assessments)
     share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
     purpose = run.purpose if run.base else "confirm"
@@ -98,10 +102,13 @@ def settle(
     subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in pending})
     settled: list[Assessment] = []
     rows = list(first_look)
-    # Without a history nothing is under suspicion, and the first look only seeks a sign of change.
+    # Without a history nothing is under suspicion: the first look only seeks a sign of change.
     has_history = any(len(each.history) >= MIN_HISTORY for each in pending if each.suspect)
-    done, first = 0, LOOKS[0] if has_history else FEWEST_PAIRS
-    for pairs in COMPARISON_LOOKS if run.base else sorted({first, *LOOKS}):
+    done = 0
+    looks: tuple[int, ...] = LOOKS if has_history else (FEWEST_PAIRS, *LOOKS)
+    if run.base:
+        looks = (looked, *COMPARISON_LOOKS[1:])
+    for pairs in looks:
         if pending and (done or not first_look):
             launches = _further_launches(run, job, pending, pairs - done)
             name = digest(job.key, subjects, pairs)

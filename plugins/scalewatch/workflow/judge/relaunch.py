@@ -7,8 +7,7 @@ from itertools import count
 from scalewatch.analysis.sequential import failures_needed
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement
-from scalewatch.model.series import Case
-from scalewatch.results.causes import is_failure
+from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
@@ -60,30 +59,17 @@ class _Retrial:
         return max(failures_needed(failed, launches, self.case_count) - self.failed, is_unclear)
 
     def add(self, rows: Sequence[Measurement]) -> None:
-        verdict, case = self.failure.verdict, self.failure.case
-        # A suite that failed as a whole passes under the names of its tests.
-        own = [
-            row
-            for row in rows
-            if row.case_key == verdict.case_key or replace(_case_of(row), selector=None) == case
-        ]
-        old_failed, old_passed = self._count([row for row in own if row.reference])
+        verdict = self.failure.verdict
+        old_failed, old_passed = tally(verdict, (row for row in rows if row.reference))
         self.old_failed += len(old_failed)
         self.old_passed += len(old_passed)
-        failed, passed = self._count([row for row in own if not row.reference])
+        failed, passed = tally(verdict, (row for row in rows if not row.reference))
         self.failed += len(failed)
-        self.passing = [row for row in own if row.launch_id in passed]
+        self.passing = [
+            row for row in rows if row.launch_id in passed and verdict.case_key in passed_by(row)
+        ]
         if not (failed or passed):
             self.stopped = next((row.error for row in rows if row.error), "no result")
-
-    def _count(self, rows: Sequence[Measurement]) -> tuple[set[str], set[str]]:
-        failed = {
-            row.launch_id
-            for row in rows
-            if row.case_key == self.failure.verdict.case_key and row.cause == "benchmark"
-            if is_failure(row.status, row.cause)
-        }
-        return failed, {row.launch_id for row in rows if row.value is not None} - failed
 
     def as_failure(self) -> Assessment:
         failure = replace(self.failure, suspect=False)
@@ -146,7 +132,3 @@ def _launches(
         new = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
         launches += interleave(new, base, wanted) if base and paired else new * wanted
     return launches
-
-
-def _case_of(row: Measurement) -> Case:
-    return Case.from_json(row.case or "")

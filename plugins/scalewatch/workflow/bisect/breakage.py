@@ -1,0 +1,54 @@
+"""Searches a range for the commit from which a case fails, or the code does not build."""
+
+from collections.abc import Generator, Sequence
+
+from pydantic import BaseModel
+
+from scalewatch.analysis.sequential import failures_needed
+from scalewatch.clusters.submission import Job
+from scalewatch.model.records import Measurement, VerdictRecord
+from scalewatch.model.series import Case
+from scalewatch.results.flaky import Flakiness, flaky_cases, tally
+from scalewatch.results.study import StudyResults
+from scalewatch.workflow.jobs.build import build_commits, build_failure
+from scalewatch.workflow.jobs.launches import launch
+from scalewatch.workflow.jobs.trails import NothingLaunchedError, check_launched
+from scalewatch.workflow.runs.plan import launches_of, placement_key, planned_job, with_companions
+from scalewatch.workflow.runs.run import Run
+
+
+class Breakage(BaseModel):
+    verdict: VerdictRecord
+    of_the_build: bool
+    flaky: tuple[int, int]
+    """How often the case has failed by chance, and in how many launches."""
+
+    @classmethod
+    def of(cls, results: StudyResults, verdict: VerdictRecord, *, build: bool) -> "Breakage":
+        chance = flaky_cases(results.timeline).get(verdict.case_key, Flakiness())
+        return cls(verdict=verdict, of_the_build=build, flaky=(chance.failed, chance.launches))
+
+
+def is_broken(
+    run: Run, breakage: Breakage, commit: str, seen: Sequence[Measurement] = ()
+) -> Generator[Job, None, bool | None]:
+    """Tells whether a commit has the fault, or None if it cannot be tried. `seen` is a launch."""
+    verdict = breakage.verdict
+    if breakage.of_the_build:
+        yield from build_commits(run, [commit], verdict.variant, budget_share=1.0)
+        failure = build_failure(run, commit, verdict.variant)
+        if failure and failure.cause != "build":
+            raise NothingLaunchedError(failure.error)
+        return failure is not None
+    job = planned_job(run, placement_key(verdict.placement))
+    cases = with_companions(run.study, job, [Case.from_json(verdict.case or "")])
+    once, name = launches_of(run.study, commit, cases), f"{commit}-{verdict.case_label}-{job.key}"
+    rows = list(seen) or (yield from launch(run, name, job.placement, once, "bisect"))
+    failed, passed = tally(verdict, rows)
+    # A time-out is dear, and is taken at its word unless the case is known to be flaky.
+    if failed and (breakage.flaky[0] or all(row.status != "timeout" for row in rows)):
+        more = once * (failures_needed(*breakage.flaky) - 1)
+        rows = yield from launch(run, f"{name}-again", job.placement, more, "bisect")
+        failed, passed = tally(verdict, rows)
+    check_launched(rows)
+    return False if passed else True if failed else None
