@@ -50,12 +50,14 @@ def problems(run: Run) -> list[str]:
 
 
 def _bisection(run: Run) -> str:
+    from scalewatch.notify import figures
     from scalewatch.workflow.bisect.steps import Bisection
 
     found = Bisection.of(run)
     if found.target is None:
         return f"No regression was confirmed between the two commits. {found.note}"
-    culprits = " or ".join(found.culprits)
+    shares = [f"{c}{figures.share(s)}" for c, s in zip(found.culprits, found.shares, strict=False)]
+    culprits = " and ".join(shares) or " or ".join(found.culprits)
     return f"Culprit: {culprits}, after {counted(found.steps, 'step')}. {found.note}"
 
 
