@@ -94,7 +94,7 @@ def settle(
     first_look: Sequence[Measurement],
     looked: int = COMPARISON_LOOKS[0],
 ) -> Generator[Job, None, list[Assessment]]:
-    """Decides a job's suspects. A comparison brings the rows of the pairs that it has `looked` at."""
+    """Decides a job's suspects. A comparison brings the rows of the `looked` first pairs."""
     count = sum(policy_of(run.study, each.verdict).worth_launches for each in assessments)
     share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
     purpose = run.purpose if run.base else "confirm"
