@@ -35,10 +35,10 @@ def give(store: Store, shared: Store, study: str) -> bool:
     """Takes, then gives the shared store the home's own appends. False if there are none."""
     given = False
     with store.rearranging(study), shared.lock(study):
-        take(store, shared, study)
         for kind in RECORD_TYPES:
-            theirs = shared.folder(kind, study)
-            for file in _not_in(theirs, store.folder(kind, study).listing()[0]):
+            ours, theirs = store.folder(kind, study), shared.folder(kind, study)
+            _take(kind, study, ours, theirs)
+            for file in _not_in(theirs, ours.listing()[0]):
                 _copy(file, theirs)
                 given = True
     return given
