@@ -16,7 +16,7 @@ VARIABLES = "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR"
 
 def only_loopback():
     """The words that run a program without other interfaces, where this machine allows that."""
-    words = [program("unshare"), "--map-current-user", "--keep-caps", "--net"]
+    words = [program("unshare"), "--net"]
     # Slurm needs a second address.
     words += ["sh", "-c", 'ip link set lo up && ip addr add 192.0.2.1/32 dev lo && exec "$@"', "-"]
     return [] if subprocess.run([*words, "true"], capture_output=True).returncode else words
