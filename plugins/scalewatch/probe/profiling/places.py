@@ -49,7 +49,8 @@ class Places:
         """Looks up the addresses of all processes together."""
         offsets: dict[str, set[int]] = {}
         for process in processes:
-            if not _INTERPRETER.search(process.program) and process.traffic:
+            # A program from elsewhere than the build is still the best that there is to name.
+            if process.traffic or not process.program.startswith(("/usr/bin/", "/bin/")):
                 self._programs.add(process.program)
             for address in {address for each in process.samples for address in each.native}:
                 offsets.setdefault(address.module, set()).update([address.offset, address.called])

@@ -53,7 +53,7 @@ def profile(
             continue
         profile = _profile_of(run, row)
         # A case that was found in a command's output has no profile apart from the command's.
-        if profile or row.status != "ok" or "::" not in row.benchmark or not _is_command(run, row):
+        if profile or row.status != "ok" or "::" not in row.benchmark or not is_command(run, row):
             case = found[_across_placements(row)]
             case.rows.append(row)
             case.profiles[not row.reference].extend([profile] if profile else [])
@@ -91,7 +91,7 @@ def _launch(run: Run, old: Setting, new: Setting, cases: Sequence[Case], share: 
     )
 
 
-def _is_command(run: Run, row: Measurement) -> bool:
+def is_command(run: Run, row: Measurement) -> bool:
     return run.study.benchmark(Case.from_json(row.case or "").benchmark).kind == "command"
 
 

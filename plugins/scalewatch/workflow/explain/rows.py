@@ -13,7 +13,7 @@ from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import Explanation, Measurement, ProfileRecord
 from scalewatch.probe.profiles import LIBRARY, Frame
-from scalewatch.workflow.explain.profiled import Profiled, Setting
+from scalewatch.workflow.explain.profiled import Profiled, Setting, is_command
 from scalewatch.workflow.runs.run import Run
 
 _SIDES = ("old", "new")
@@ -49,7 +49,7 @@ def rows_of(
         causes=contributions_json(account.contributions),
         splits=json.dumps({name: rank_splits(side) for name, side in sides.items()}),
         traffic=json.dumps({name: side.traffic for name, side in sides.items()}),
-        notes=tuple(_notes(account, row)),
+        notes=tuple(_notes(run, account, row)),
     )
     return explanation, [
         stack for name, side in sides.items() for stack in _stacks(explanation, name, side)
@@ -93,7 +93,7 @@ def _where(old: Setting, new: Setting) -> str:
     return f"on {_size(new.placement)}{variants}"
 
 
-def _notes(account: Account, row: Measurement) -> list[str]:
+def _notes(run: Run, account: Account, row: Measurement) -> list[str]:
     profiles = [*account.old.profiles, *account.new.profiles]
     notes = list(dict.fromkeys(f"{spot}." for each in profiles for spot in each.blind_spots))
     if account.is_disturbed:
@@ -101,6 +101,8 @@ def _notes(account: Account, row: Measurement) -> list[str]:
             f"Other processes had the ranks' cores for {account.descheduled_share:.0%} of the "
             "time. That blurs the ratio and the shares, and counts as unexplained."
         )
+    if is_command(run, row):
+        notes.append("A command is profiled from start to exit, whatever time it prints itself.")
     if row.device != "cpu":
         notes.append("GPU kernels are not seen. Their time shows in the call that waits for them.")
     return notes
