@@ -184,3 +184,22 @@ def test_a_variants_secrets_reach_neither_the_store_nor_the_site(compilers):
     pages = [file for file in compilers.home.report.rglob("*") if file.is_file()]
     assert pages
     assert not any(b"hunter2" in file.read_bytes() for file in pages)
+
+
+def test_an_export_keeps_the_variants_and_imports_again(compilers, tmp_path):
+    compilers.commit()
+    compilers.run()
+    file = tmp_path / "all.csv"
+    assert compilers.scalewatch("export", "--out", file).code == 0
+    assert compilers.scalewatch("import", file, "--study", "copy").code == 0
+    assert sorted(scalewatch.read(study="copy")["variant"]) == ["clang", "gcc"]
+
+
+def test_tuning_takes_the_first_variant_unless_it_names_another(compilers):
+    compilers.study["tune"] = {"benchmark": "solve", "params": {"block": [1, 2]}, "repeats": 1}
+    compilers.commit()
+    assert compilers.command("tune").code == 0
+    assert {row.variant for row in compilers.stored(Measurement)} == {"gcc"}
+    compilers.study["tune"]["at"] = {"variant": "clang"}
+    assert compilers.command("tune").code == 0
+    assert {row.variant for row in compilers.stored(Measurement)} == {"gcc", "clang"}
