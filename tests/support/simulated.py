@@ -11,6 +11,7 @@ replaced. Use the `simulated` fixture, or `with Simulated(folder) as simulated` 
 
 import io
 import os
+import subprocess
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import cache
@@ -87,6 +88,20 @@ class Simulated(Library):
         if not builds:
             self.cluster.unbuildable.add(commit)
         return commit
+
+    def commit_many(self, all_costs):
+        """Makes a new repository's commits in one go, each with its costs. Returns their hashes."""
+        all_costs = list(all_costs)
+        stream = "".join(
+            f"commit refs/heads/main\ncommitter Test <test@example.org> {1767225600 + at} +0000\n"
+            "data 6\nChange\n"
+            for at in range(len(all_costs))
+        )
+        importing = ["git", "fast-import", "--quiet"]
+        subprocess.run(importing, input=stream, text=True, cwd=self.repository.path, check=True)
+        commits = self.repository.git("rev-list", "--reverse", "main").split()
+        self.cluster.costs |= zip(commits, all_costs, strict=True)
+        return commits
 
 
 def _decoding_once(read):

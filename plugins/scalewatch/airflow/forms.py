@@ -32,6 +32,12 @@ def backfill_form(study: Study) -> dict[str, Param]:
             1, type="integer", minimum=1, title="Every", description="10 takes every tenth commit."
         ),
         "tags": Param(False, type="boolean", title="Tagged commits only"),
+        "adaptive": Param(
+            False,
+            type="boolean",
+            title="Adaptive",
+            description="Measure a coarse grid, and then only where the levels differ.",
+        ),
         "benchmarks": _benchmarks(study),
         **_variants(study),
         "retry_failed": Param(False, type="boolean", title="Measure failed cases again"),

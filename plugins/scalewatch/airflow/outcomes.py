@@ -14,12 +14,15 @@ def backfill_plan(run: Run) -> str:
     ]
     size = f"{counted(len(planned.commits), 'commit')}, {counted(len(planned.jobs), 'job')}"
     guess = ", by a guess" if planned.guessed else ""
-    return "\n".join([*lines, f"{size}, about {planned.node_hours:.2g} node-hours{guess}"])
+    return "\n".join(
+        [*lines, f"{size}, about {planned.node_hours:.2g} node-hours{guess}", planned.outlook]
+    )
 
 
 def outcome(run: Run) -> str:
     from scalewatch.notify.message import run_markdown
     from scalewatch.store.store import Store
+    from scalewatch.workflow.backfill.account import account_of
     from scalewatch.workflow.explain.steps import explanations_of
     from scalewatch.workflow.jobs.budget import why_stopped
 
@@ -33,7 +36,7 @@ def outcome(run: Run) -> str:
     if run.kind == "tune":
         return _tuning(run)
     if run.kind == "backfill":
-        return why_stopped(run) or "The backfill is complete"
+        return "\n".join([*account_of(run), why_stopped(run) or "The backfill is complete"])
     return run_markdown(Store(run.home), run.study, run.id)
 
 

@@ -97,6 +97,7 @@ def resolve_backfill(study_path: str, params: Any = None) -> str:
         selection,
         forms.names(params, "benchmarks"),
         retry_failed=params["retry_failed"],
+        adaptive=params.get("adaptive", False),
     )
     log.info("%s", outcomes.backfill_plan(run))
     if params["dry_run"]:

@@ -88,7 +88,7 @@ def _mann_whitney(first: int, second: int) -> Floats:
             ways[at] -= ways[at - second - step]
         for at in range(step, len(ways)):
             ways[at] += ways[at - step]
-    return np.cumsum(np.array(ways, float)) / math.comb(first + second, first)
+    return np.cumsum(np.array(ways, float) / math.comb(first + second, first))
 
 
 @cache

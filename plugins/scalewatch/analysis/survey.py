@@ -105,6 +105,8 @@ class Survey:
     failures: Counter[int] = field(default_factory=Counter)
     unmeasurable: set[int] = field(default_factory=set)
     tests: dict[Span, StepTest] = field(default_factory=dict)
+    settled: set[Span] = field(default_factory=set)
+    """What was paired before this search."""
 
     @property
     def confirmed(self) -> list[StepTest]:
@@ -167,10 +169,13 @@ class Survey:
         for number, (before, after) in enumerate(pairwise(levels.commits)):
             span = before[-1], after[0]
             shift = levels.centres[number + 1] - levels.centres[number]
-            is_settled = span in self.tests and self.tests[span].result
+            is_settled = span in self.settled or (span in self.tests and self.tests[span].result)
             if not is_settled and (shift * worse_sign(self.better) > 0 or not self.is_bisection):
                 steps[span] = levels.scale.ratio(shift, levels.value(number))
         return steps
+
+    def level_at(self, at: int) -> float:
+        return self.levels.value(next(n for n, own in enumerate(self.levels.commits) if at in own))
 
     def _singles(self, steps: Iterable[Span]) -> Wanted:
         """Asks first for more of a level that may be a fluke, and then for each gap's middle."""

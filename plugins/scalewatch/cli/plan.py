@@ -19,6 +19,7 @@ def plan(
     from scalewatch.model.placement import counted
     from scalewatch.study.file import load_study
     from scalewatch.study.program_checks import placeholder_doubts
+    from scalewatch.workflow.measure.cost import cost_of
     from scalewatch.workflow.measure.preview import script_of
     from scalewatch.workflow.runs.checks import check_placements_live
     from scalewatch.workflow.runs.plan import plan_study
@@ -38,6 +39,7 @@ def plan(
     names = dict.fromkeys(study_file.study.cluster_of(job.placement.variant).name for job in jobs)
     where = f"on cluster{'s' * (len(names) > 1)} {', '.join(names)}"
     lines.append(f"{counted(len(jobs), 'job')} with {counted(cases, 'case')} {where}")
+    lines += cost_of(home, study_file.study, jobs)
     if tune := study_file.study.tune:
         from scalewatch.workflow.tune.steps import check_tuning
 

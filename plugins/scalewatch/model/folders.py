@@ -72,6 +72,7 @@ class RunFolder:
     backfill_plan = _Entry("backfill.json")
     bisection_start = _Entry("bisection-start.json")
     bisection = _Entry("bisection.json")
+    blind_spots = _Entry("blind-spots.txt")  # What an adaptive backfill could have missed.
     detected = _Entry("detected.json")
     stopped = _Entry("stopped")  # Why the budget allowed no further job.
     finished = _Entry("finished")  # It will start no more jobs.

@@ -19,8 +19,10 @@ from scalewatch.report.explanation_tables import explanations_table, profiles_ta
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.changes import changes_table
+from scalewatch.results.checks import checks_of
 from scalewatch.results.points import points
 from scalewatch.results.scaling import scaling_table
+from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.gaps import Gap
 from scalewatch.store.schemas import TIMESTAMP, schema_of, with_column
@@ -133,8 +135,9 @@ def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 
 def _changes(timeline: Timeline, keep: pc.Expression) -> pa.Table:
-    frame = changes_table(_points(timeline, keep), timeline.study)
-    return _typed(frame, [*_POINT, "ratio", "before", "after", "unit", "better"])
+    checks = checks_of(StudyResults(timeline.store, timeline.name))
+    frame = changes_table(_points(timeline, keep), timeline.study, checks)
+    return _typed(frame, [*_POINT, "ratio", "before", "after", "confirmation", "unit", "better"])
 
 
 TABLES: dict[str, Callable[[Timeline, pc.Expression], pa.Table]] = {
@@ -156,6 +159,7 @@ def _typed(frame: pd.DataFrame, columns: list[str]) -> pa.Table:
     """Converts a frame to a table with the same types, whether or not there are rows."""
     types = {column.name: column.type for column in schema_of(Measurement)}
     types |= dict.fromkeys(["position", "launches", "workers"], pa.int64())
+    types["confirmation"] = pa.string()
     schema = pa.schema([(name, types.get(name, pa.float64())) for name in columns])
     return pa.Table.from_pandas(frame, schema, preserve_index=False).replace_schema_metadata()
 

@@ -1,12 +1,15 @@
 """The changes of every series."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 
 from scalewatch.analysis.changes import Change, find_changes
 from scalewatch.analysis.relative import Floats
 from scalewatch.analysis.verdicts import changes_in
-from scalewatch.model.series import SERIES_KEY
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.results.checks import Check, CheckedChange, with_checks
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.points import group_numbers, series_of
 from scalewatch.study.study import Study
@@ -23,19 +26,28 @@ def _exceeds(change: Change, tolerance: float | None) -> bool:
     return abs(change.after - change.before) > (tolerance or 0) * abs(change.before)
 
 
-def changes_table(points: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """Returns a row per change: the first point at the new level, `ratio`, `before` and `after`."""
-    series = group_numbers(points, SERIES_KEY)
-    order = np.lexsort((points["position"].to_numpy(), series))
+def changes_table(
+    points: pd.DataFrame, study: Study, checks: Mapping[Series, Sequence[Check]] | None = None
+) -> pd.DataFrame:
+    """Returns a row per change: the first point at the new level, and the change's fields."""
+    numbers, positions = group_numbers(points, SERIES_KEY), points["position"].to_numpy()
+    order = np.lexsort((positions, numbers))
     values = points["value"].to_numpy(dtype=float, na_value=np.nan)
-    found: dict[int, Change] = {
-        int(rows[change.position]): change
-        for rows in np.split(order, np.cumsum(np.bincount(series))[:-1])
-        for change in find_changes(values[rows])
-        if _exceeds(change, policy_of(study, series_of(points.iloc[rows[0]])).tolerance)
-    }
+    checked = {series.benchmark for series in checks or ()}
+    benchmarks = points["benchmark"].to_numpy()
+    found: dict[int, CheckedChange] = {}
+    for rows in np.split(order, np.cumsum(np.bincount(numbers))[:-1]):
+        changes = find_changes(values[rows])
+        if changes or (len(rows) and benchmarks[rows[0]] in checked):
+            series = series_of(points.iloc[rows[0]])
+            changes = [c for c in changes if _exceeds(c, policy_of(study, series).tolerance)]
+            own = (checks or {}).get(series.anywhere, ())
+            for change in with_checks(changes, positions[rows], own):
+                found[int(rows[change.position])] = change
     carried = [column for column in _OF_THE_FIRST_POINT if column in points]
     table = points[[*SERIES_KEY, *carried]].take(list(found)).reset_index(drop=True)
     for column in ("ratio", "before", "after"):
         table[column] = np.array([getattr(change, column) for change in found.values()], float)
-    return table
+    return table.assign(
+        confirmation=pd.Series([c.confirmation for c in found.values()], dtype=object)
+    )

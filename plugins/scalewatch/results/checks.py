@@ -41,7 +41,7 @@ class Check:
 
     @property
     def confirmation(self) -> Confirmation:
-        return _WORDS[self.record.outcome]
+        return confirmation_of(self.record)
 
     def located(self, positions: ArrayLike) -> CheckedChange | None:
         """Returns the change that it found at its exact commit, among points at these positions."""
@@ -58,6 +58,10 @@ class Check:
         agrees = ratio is None or change.ratio is None or (ratio > 1) == (change.ratio > 1)
         is_near = first - _SLACK <= change.position < stop + _SLACK
         return bool(is_near) and (agrees or self.confirmation != "confirmed")
+
+
+def confirmation_of(record: ChangeCheck | VerdictRecord) -> Confirmation:
+    return _WORDS[record.outcome]
 
 
 def checks_of(results: StudyResults) -> dict[Series, list[Check]]:
@@ -77,8 +81,8 @@ def with_checks(
     changes: Sequence[Change], positions: ArrayLike, checks: Sequence[Check]
 ) -> list[CheckedChange]:
     """Says of each change what pairs found. One that they placed exactly overrules the history."""
-    exact = [(check, change) for check in checks if (change := check.located(positions))]
-    found = {change.position: change for _, change in exact}
+    exact = [(check, placed) for check in checks if (placed := check.located(positions))]
+    found = {placed.position: placed for _, placed in exact}
     for change in changes:
         if not any(check.speaks_of(change, positions) for check, _ in exact):
             said = [each.confirmation for each in checks if each.speaks_of(change, positions)]

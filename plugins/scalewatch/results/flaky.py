@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.model.records import Measurement, VerdictRecord
+from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY, Case, Series, declared_name, params_json
 from scalewatch.results.causes import FAILED
 from scalewatch.results.timeline import Timeline
@@ -48,7 +48,7 @@ def flaky_cases(timeline: Timeline) -> dict[Series, Flakiness]:
     }
 
 
-def tally(failed_case: VerdictRecord, rows: Iterable[Measurement]) -> tuple[set[str], set[str]]:
+def tally(failed_case: Series, rows: Iterable[Measurement]) -> tuple[set[str], set[str]]:
     """Returns the ids of the launches in which a case failed again, and of those that it passed."""
     case, failed, valued = failed_case.case_key, set(), set()
     for row in rows:
@@ -75,8 +75,8 @@ def _launches_by_case(rows: pa.Table) -> dict[Series, list[tuple[str, str | None
     for row in rows.to_pylist():
         passed = row["status"] == "ok"
         if passed or (row["status"] in FAILED and row["cause"] == "benchmark"):
-            key = {name: row[name] for name in SERIES_KEY} | {"testbed": None}
-            launches[Series(**key)].append((row["run_id"], row["commit"], passed))
+            series = Series(**{name: row[name] for name in SERIES_KEY})
+            launches[series.anywhere].append((row["run_id"], row["commit"], passed))
     return launches
 
 

@@ -2,8 +2,9 @@
 
 import json
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import pyarrow.compute as pc
@@ -51,6 +52,13 @@ class Coverage:
 
     def has(self, commit: str, placement: Placement, case: Case) -> bool:
         return (commit, _key(placement, case)) in self._measured
+
+    def commits_of(self, placement: Placement, case: Case) -> int:
+        return self._counts[_key(placement, case)]
+
+    @cached_property
+    def _counts(self) -> Counter[_Key]:
+        return Counter(key for _, key in self._measured)
 
     def seconds(self, placement: Placement, cases: Sequence[Case]) -> float:
         """Estimates how long one launch of these cases takes."""

@@ -1,9 +1,12 @@
 """Measures old commits, several to a job and one job at a time."""
 
+import math
 from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from scalewatch.analysis.paired import LOOKS
+from scalewatch.analysis.survey import coarse_grid
 from scalewatch.history.selection import Selection, select
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
@@ -12,16 +15,16 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
+from scalewatch.workflow.backfill.changes import confirm_changes, seek_changes
 from scalewatch.workflow.backfill.coverage import Coverage
+from scalewatch.workflow.backfill.flukes import launch_failures_again
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.jobs.trails import most_commits_per_job
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of, plan_study, with_companions
 from scalewatch.workflow.runs.run import Run, mirror_of, open_run
-
-# Their builds must all fit in the cache at once, or their sources in the job's folder.
-MAX_COMMITS_PER_JOB = 10
 
 
 class BackfillJob(BaseModel):
@@ -40,10 +43,25 @@ class Backfill(BaseModel):
     jobs: list[BackfillJob]
     guessed: bool
     """Some case has never been launched, so its time is a guess."""
+    benchmarks: list[str] = []
+    searched: list[str] = []
+    """The range of an adaptive backfill, of which `commits` are only the grid."""
 
     @classmethod
     def of(cls, run: Run) -> "Backfill":
         return cls.model_validate_json(run.files.backfill_plan.read_bytes())
+
+    @property
+    def outlook(self) -> str:
+        """Says what will follow the planned jobs."""
+        pairs = f"{2 * LOOKS[0]} launches or more"
+        if not self.searched:
+            return f"Each lasting change that it shows takes {pairs}, in pairs."
+        halvings = math.ceil(math.log2(len(self.searched) / len(self.commits)))
+        return (
+            f"They are a grid over {len(self.searched):,} commits. Each change takes about "
+            f"{halvings} further launches to place, and {pairs} to confirm."
+        )
 
     @property
     def node_hours(self) -> float:
@@ -58,14 +76,19 @@ def plan_backfill(
     variants: Sequence[str] = (),
     *,
     retry_failed: bool = False,
+    adaptive: bool = False,
 ) -> Backfill:
     mirror = mirror_of(home, study)
     mirror.update()
     commits = select(mirror, selection)
+    searched = []
+    if adaptive:
+        # A change at the range's first commit shows only beside the commit before it.
+        searched = [*filter(None, [mirror.parent(commits[0])]), *commits]
+        commits = [searched[at] for at in coarse_grid(len(searched))]
+    names = [study.benchmark(name).name for name in benchmarks]
     coverage = Coverage(home, study, retry_failed=retry_failed)
-    planned = plan_study(
-        study, [study.benchmark(name).name for name in benchmarks], variants=variants
-    )
+    planned = plan_study(study, names, variants=variants)
     jobs: list[BackfillJob] = []
     filling: dict[Placement, BackfillJob] = {}
     for commit in commits:
@@ -82,7 +105,9 @@ def plan_backfill(
                 jobs.append(last)
             last.launches += launches
             last.seconds += seconds
-    return Backfill(commits=commits, jobs=jobs, guessed=coverage.guessed)
+    return Backfill(
+        commits=commits, jobs=jobs, guessed=coverage.guessed, benchmarks=names, searched=searched
+    )
 
 
 def open_backfill(
@@ -93,12 +118,19 @@ def open_backfill(
     benchmarks: Sequence[str] = (),
     *,
     retry_failed: bool = False,
+    adaptive: bool = False,
 ) -> Run:
     study = study_file.study
     folder = RunFolder.of(home, study.name, run_id)
     if not folder.backfill_plan.exists():
         planned = plan_backfill(
-            home, study, selection, benchmarks, study_file.only_variants, retry_failed=retry_failed
+            home,
+            study,
+            selection,
+            benchmarks,
+            study_file.only_variants,
+            retry_failed=retry_failed,
+            adaptive=adaptive,
         )
         newest = planned.commits[-1]
         open_run(home, study_file, run_id, kind="backfill", commit=newest, fetch=False)
@@ -110,15 +142,18 @@ def open_backfill(
 
 def backfill(run: Run) -> Steps:
     """Runs the planned jobs one at a time, so that a merge waits for no more than one."""
+    planned = Backfill.of(run)
     with stopping_at_the_budget(run):
-        for number, job in enumerate(Backfill.of(run).jobs):
+        for number, job in enumerate(planned.jobs):
             if not is_recorded(run, str(number), job.placement, "history"):
                 yield from launch(run, str(number), job.placement, job.launches, "history")
+        record(run)
+        yield from launch_failures_again(run)
+        examine = seek_changes if planned.searched else confirm_changes
+        yield from examine(run, planned.searched or planned.commits, planned.benchmarks)
     record(run)
 
 
 def _has_room(job: BackfillJob, seconds: float, study: Study) -> bool:
     fits = job.seconds + seconds <= study.backfill_job_time
-    # An image that is missing ends its whole job, which must not cost the other commits.
-    one_each = study.cluster_of(job.placement.variant).has_image_per_commit
-    return fits and len(job.commits) < MAX_COMMITS_PER_JOB and not one_each
+    return fits and len(job.commits) < most_commits_per_job(study, job.placement)

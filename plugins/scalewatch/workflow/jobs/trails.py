@@ -1,7 +1,8 @@
 """Launches what several searches along a range of commits want, together and in few jobs."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Protocol
@@ -15,6 +16,7 @@ from scalewatch.model.records import Measurement, Purpose
 from scalewatch.model.series import Case, Series
 from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.study.study import Study
+from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.runs.plan import (
@@ -93,6 +95,19 @@ def follow(
             _hand_over(trail, group, found)
 
 
+@contextmanager
+def storing_at_the_end(store: Callable[[], None]) -> Iterator[None]:
+    """Keeps what searches have decided, also where an outage or the budget ends them."""
+    try:
+        yield
+    except NothingLaunchedError:
+        pass  # The rows say what happened, and a later run takes up the rest.
+    except BudgetReachedError:
+        store()
+        raise
+    store()
+
+
 def check_launched(rows: Sequence[Measurement]) -> None:
     if not any(row.value is not None or row.cause in OF_THE_CODE for row in rows):
         raise NothingLaunchedError(rows[0].error or "nothing was measured")
@@ -129,7 +144,11 @@ def _launch(
         for group, cases in wanted.items()
         for each in _one_turn(run, placement, group, [c for c in cases if cases[c] > turn], turn)
     ]
-    rows = yield from launch(run, name, placement, [each for _, each in planned], purpose)
+    # Pairs that only test a change stay out of the points that suggested it.
+    launches = [
+        replace(each, reference=each.reference or purpose == "confirm") for _, each in planned
+    ]
+    rows = yield from launch(run, name, placement, launches, purpose)
     check_launched(rows)
     ids = [LaunchId.parse(row.launch_id) for row in rows]
     return [(planned[each.index][0], row) for each, row in zip(ids, rows, strict=True) if each]

@@ -1,9 +1,9 @@
 """Confirming or dismissing, once, the lasting changes that a history shows. Nobody is alerted."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from scalewatch.analysis.changes import Change
 from scalewatch.analysis.paired import Comparison
@@ -14,9 +14,8 @@ from scalewatch.model.records import ChangeCheck
 from scalewatch.model.series import Better, Series
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
-from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.orders import Steps
-from scalewatch.workflow.jobs.trails import NothingLaunchedError, Trail, follow
+from scalewatch.workflow.jobs.trails import Trail, follow, storing_at_the_end
 from scalewatch.workflow.runs.run import Run
 
 # Every level is long enough for these, and the history seldom misplaces a change by more.
@@ -72,13 +71,8 @@ def resolve(run: Run, doubts: Sequence[Doubt]) -> Steps:
         Trail(each.series, each.case, (each.base, each.commit), test)
         for each, test in zip(doubts, tests, strict=True)
     ]
-    try:
-        with suppress(NothingLaunchedError):
-            yield from follow(run, "lasting", trails, alone="compare", paired="compare")
-    except BudgetReachedError:
-        _store_decided(run, doubts, tests)
-        raise
-    _store_decided(run, doubts, tests)
+    with storing_at_the_end(partial(_store_decided, run, doubts, tests)):
+        yield from follow(run, "lasting", trails, alone="confirm", paired="confirm")
 
 
 def _store_decided(run: Run, doubts: Sequence[Doubt], tests: Sequence[StepTest]) -> None:
