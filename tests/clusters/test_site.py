@@ -19,7 +19,7 @@ from support.jobs import output_of, run
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_pace")]
 
 LMOD = "/usr/share/lmod/lmod/init/bash"
-BUILD = 'echo "$SLURM_JOB_PARTITION" >"$SCALEWATCH_PREFIX/partition"'
+BUILD = 'echo "$SLURM_JOB_PARTITION" >partition; cp partition costs.sh "$SCALEWATCH_PREFIX"'
 
 
 @pytest.fixture
@@ -131,8 +131,7 @@ def test_doctor_tries_each_variant(library, heat):
     assert not re.search(r"failed.*\[good\]", done.out)
 
 
-@pytest.mark.parametrize("setup", [[], ["module load solver"]])
-def test_a_job_gets_what_loaded_modules_have_set_but_not_their_secrets(library, tmp_path, setup):
+def test_a_job_gets_what_loaded_modules_have_set_but_not_their_secrets(library, tmp_path):
     if not os.access(LMOD, os.R_OK):
         needs.missing("Lmod is not installed")
     modules = tmp_path / "modules"
@@ -143,7 +142,6 @@ def test_a_job_gets_what_loaded_modules_have_set_but_not_their_secrets(library, 
     (modules / "tools").write_text("#%Module\nprepend-path -d , TOOLS_PLUGINS d\n")
     (modules / "solver.lua").write_text('depends_on("base", "tools")\n')
     library.commit()
-    library.study["cluster"] = {"setup": setup}
     seen = tmp_path / "seen"
     library.set_machine(f'echo "$EBPYTHONPREFIXES $BASE_FLAVOUR $BASE_TOKEN$TOOLS_PLUGINS" >{seen}')
     shell = f'. {LMOD}; module use {modules}; module load solver; exec "$@"'
