@@ -162,8 +162,8 @@ def test_scaling_is_drawn_against_the_ideal_for_the_chosen_commit(reader):
     reader.open(KMEANS)
     strong, weak = reader.traces("Strong scaling"), reader.traces("Weak scaling")
     assert strong["ideal"]["y"] == pytest.approx([1, 2, 4, 8], rel=0.01)
-    assert strong["cpu"]["y"][-1] == pytest.approx(1 / (0.2125 * 1.3), rel=0.05)
-    assert weak["ideal"]["y"] == pytest.approx([weak["cpu"]["y"][0]] * 4, rel=0.01)
+    assert strong["kmeans on cpu"]["y"][-1] == pytest.approx(1 / (0.2125 * 1.3), rel=0.05)
+    assert weak["ideal"]["y"] == pytest.approx([weak["kmeans on cpu"]["y"][0]] * 4, rel=0.01)
     reader.choose("at", COMMITS[0])
     efficiency = reader.traces("Parallel efficiency")["strong"]["y"]
     assert efficiency[-1] == pytest.approx(1 / 0.2125 / 8, rel=0.05)
@@ -215,7 +215,7 @@ def test_missing_energy_reads_not_measured_with_the_reason(reader):
 
 def test_energy_is_drawn_against_nodes_and_ranks_against_the_slowest(reader):
     reader.open(KMEANS)
-    energy = reader.traces("Energy against nodes")["cpu (shared)"]
+    energy = reader.traces("Energy against nodes")["kmeans on cpu (shared)"]
     assert energy["y"] == pytest.approx([250, 275, 422, 552], rel=0.05)
     ranks = reader.traces("Time of each rank")["4 nodes, 4 ranks"]
     assert ranks["x"] == pytest.approx([1, 0.97, 0.94, 0.91], abs=1e-4)
@@ -224,6 +224,7 @@ def test_energy_is_drawn_against_nodes_and_ranks_against_the_slowest(reader):
 def test_gpu_counts_and_mig_profiles_are_compared_by_throughput_and_energy(reader):
     text = words(reader.open(benchmark_page("gpus", "ssd")).locator("#view"))
     assert "Fastest 1 node, 8 ranks, 8 x cuda 400 ms · 720 J" in text
+    assert "1 rank, rocm: no ROCm" in text
     assert (
         "Least energy 1 node, 1 rank, mig-1g.5gb, 7 copies 10.0 s · 350 J shared"
         in text.replace("Jshared", "J shared")
@@ -303,7 +304,7 @@ def test_names_stay_text_on_the_page_and_in_its_downloads(reader):
     assert MARKUP in words(click_point(chart, "1 node, 1 rank", 27 - NEWEST - 1))
     rows = list(csv.DictReader(download(reader, "History of time", "CSV").splitlines()))
     assert {row["benchmark"] for row in rows} == {f"'{MARKED_UP_BENCHMARK}"}
-    assert len(rows) == 28 * 4
+    assert [row["status"] for row in rows] == ["ok"] * 28 * 4 + ["build failed"]
     assert float(rows[0]["value"]) == pytest.approx(3e-5, rel=0.05)
     picture = ElementTree.fromstring(download(reader, "History of time", "SVG"))
     assert "time (µs)" in "".join(picture.itertext())

@@ -67,7 +67,8 @@ def files_in(folder):
 def test_the_first_page_says_what_got_worse_where_and_because_of_which_commit(text_of, out):
     text, culprit = text_of(measured_study()), COMMITS[CULPRIT][:7]
     assert f"regressed lib on main kmeans is 30% slower since {culprit}" in text
-    assert "+26% to +34% kmeans is 30% slower 4 nodes, 4 ranks, cpu 8 nodes, 8 ranks, cpu" in text
+    assert "+26% to +34% kmeans is 30% slower rows=1000000, strong 4 nodes, 4 ranks, cpu" in text
+    assert "Finding regression Run and logs" in text
     assert f"Caused by {culprit} Gather centroids on rank 0" in text
     assert f"MemoryError: <b>8 GiB</b> Since {COMMITS[NEWEST - 1][:7]}" in text
     assert "qr takes 40% less time" in text
@@ -159,7 +160,8 @@ def test_a_change_in_a_version_that_has_been_replaced_is_forgotten(text_of):
 
 def test_a_finding_links_to_the_case_that_moved(text_of, out):
     text_of(measured_study())
-    link = fragment("lib", benchmark="kmeans", metric="time", case="rows=1000000, strong")
+    moved = {"case": "rows=1000000, strong", "point": COMMITS[CULPRIT]}
+    link = fragment("lib", benchmark="kmeans", metric="time", **moved)
     assert f'href="{html.escape(link)}"' in (out / "index.html").read_text()
 
 

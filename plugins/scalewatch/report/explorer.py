@@ -4,15 +4,16 @@ It reads `data/list.json` and `plots/list.json`. Entries that others put there a
 """
 
 import json
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest, file_name
 from scalewatch.report.folder import SiteFolder, StudyPart
-from scalewatch.report.pages.benchmark import curves_of
-from scalewatch.report.pages.values import rounded
-from scalewatch.results.history import History, Line
+from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.results.history import History
+from scalewatch.results.line import Line, curves_of
 
 _OURS = "scalewatch/"
 _HISTORY_POINTS = 100
@@ -86,9 +87,8 @@ def _content(lines: list[Line], history: History) -> dict[str, Any]:
             {
                 "label": f"{line.series.case_label}, {line.series.placement.label}",
                 "points": [
-                    {"slot": slot, "commit": history.slots[slot].label, "time": rounded(value)}
-                    for slot, value in zip(line.slots.tolist(), line.values.tolist(), strict=True)
-                    if slot > newest - _HISTORY_POINTS
+                    {"slot": slot, "commit": history.slots[slot].label, "time": value}
+                    for slot, value in _points_after(line, newest - _HISTORY_POINTS)
                 ],
             }
             for line in lines
@@ -106,7 +106,12 @@ def _content(lines: list[Line], history: History) -> dict[str, Any]:
                     for line in curve
                 ],
             }
-            for curve in curves_of(current)
+            for curve in curves_of([line for line in current if line.is_primary])
         ],
         "energy": [{"label": label, "points": points} for label, points in energy.items()],
     }
+
+
+def _points_after(line: Line, slot: int) -> Iterable[tuple[int, float | None]]:
+    later = line.slots > slot
+    return zip(line.slots[later].tolist(), all_rounded(line.values[later]), strict=True)

@@ -6,21 +6,24 @@ from importlib.metadata import version
 from typing import Any
 
 from scalewatch.model.names import digest, file_name
-from scalewatch.model.records import Finding, JobRecord
+from scalewatch.model.records import BisectionRecord, Finding, JobRecord, RunRecord
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import SiteFolder, StudyPart
-from scalewatch.report.pages.benchmark import benchmark_data, describe
+from scalewatch.report.pages.benchmark import benchmark_data, describe_line
 from scalewatch.report.pages.catalog import catalog_row
-from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, snapshots
-from scalewatch.report.pages.notices import Notice, finding_notice
+from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, bisection_data, snapshots
+from scalewatch.report.pages.notices import Notice, bisection_notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
 from scalewatch.report.pages.run import Row, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
+from scalewatch.report.pages.values import all_rounded
 from scalewatch.report.rendering import render
+from scalewatch.results.bisections import bisected_series, endings_of
 from scalewatch.results.health import condition_of
 from scalewatch.results.history import History, read_history
 from scalewatch.results.study import StudyResults
+from scalewatch.results.trend import geometric_mean
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 from scalewatch.study.links import commit_url
@@ -44,6 +47,8 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         "name": study,
         "commitUrl": commit_url(definition),
         "benchmarks": writer.benchmarks(overview, of_branch),
+        "changes": writer.data("changes", writer.changes),
+        "trend": writer.trend(),
         "timeline": writer.timeline(findings),
         "tuning": latest_tuning(store, study, runs),
     }
@@ -74,6 +79,8 @@ class _Writer:
         self.study, self.runs = results.name, results.runs
         self.prefix = f"studies/{file_name(self.study)}"
         self.files: list[str] = []
+        self.changes: dict[str, list[Row]] = {}
+        """Those of the benchmarks written so far, by the id of their line."""
 
     def data(self, name: str, data: Any) -> str:
         self.files.append(self.folder.put_data(f"{self.prefix}/{name}", data))
@@ -90,28 +97,29 @@ class _Writer:
         for name, lines in self.history.benchmarks.items():
             notices = overview.open_notices(name)
             own = [finding for finding in findings if finding.benchmark in (name, None)]
-            data = {**benchmark_data(lines, own, self.history), "notices": self.notices(notices)}
+            data = benchmark_data(lines, own, self.history, self.results.study)
+            data["notices"] = self.render("benchmark_notices.html", notices=notices)
+            self.changes |= {ln["id"]: ln["changes"] for ln in data["lines"] if ln["changes"]}
             file = self.data(f"benchmarks/{digest(name)}", data)
             rows.append({**catalog_row(lines, notices, self.history), "file": file})
         return rows
 
+    def trend(self) -> Row | None:
+        means, slots = all_rounded(geometric_mean(self.history).round(4)), self.history.slots
+        known = [slot for slot, mean in zip(slots, means, strict=True) if mean is not None]
+        ends = [{"label": slot.label, "date": slot.date} for slot in known[:1] + known[-1:]]
+        return {"means": means, "ends": ends} if known else None
+
     def timeline(self, findings: list[Finding]) -> str:
         """Writes what every page but the overview needs: the commits and the runs."""
-        found, caused, bisections = defaultdict(list), defaultdict(list), defaultdict(list)
-        for run_id, run in self.runs.items():
-            if run.kind == "bisect":
-                bisections[run.commit].append(run_id)
-        for finding in findings:
-            notice = finding_notice(finding, self.history)
-            for run_id in {finding.run_id, *bisections[finding.commit]}:
-                found[run_id].append(replace(notice, run=None))
-            if len(finding.culprits) == 1:
-                caused[finding.culprits[0]].append(notice)
+        endings = endings_of(self.results)
+        found, caused = self._notices_by_run_and_culprit(findings, endings)
         runs = []
         for page in run_pages(self.results):
-            run_id = page.summary["id"]
-            details = {**page.details, "notices": self.notices(found[run_id])}
-            runs.append({**page.summary, "file": self.data(f"runs/{digest(run_id)}", details)})
+            run = self.runs[page.summary["id"]]
+            summary = page.summary | self._bisection(run, endings.get(run.run_id))
+            details = {**page.details, "notices": self.notices(found[run.run_id])}
+            runs.append({**summary, "file": self.data(f"runs/{digest(run.run_id)}", details)})
         return self.data(
             "timeline",
             {
@@ -120,7 +128,7 @@ class _Writer:
                 "runs": runs,
                 "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
-                "lines": self.data("lines", [describe(line) for line in self.history.lines]),
+                "lines": self.data("lines", [describe_line(line) for line in self.history.lines]),
                 "slotsPerSnapshot": SLOTS_PER_SNAPSHOT,
                 "snapshots": [
                     self.data(f"snapshots/{number}", snapshot)
@@ -128,3 +136,40 @@ class _Writer:
                 ],
             },
         )
+
+    def _notices_by_run_and_culprit(
+        self, findings: list[Finding], endings: dict[str, BisectionRecord]
+    ) -> tuple[dict[str, list[Notice]], dict[str, list[Notice]]]:
+        found, caused = defaultdict(list), defaultdict(list)
+        bisections = [run for run in self.runs.values() if run.kind == "bisect"]
+
+        def add(notice: Notice, run_ids: set[str], culprits: tuple[str, ...]) -> None:
+            for run_id in run_ids:
+                found[run_id].append(replace(notice, run=None))
+            if len(culprits) == 1:
+                caused[culprits[0]].append(notice)
+
+        for finding in findings:
+            own = {run.run_id for run in bisections if self.results.concerns(finding, run)}
+            add(finding_notice(finding, self.history), {finding.run_id, *own}, finding.culprits)
+        told = {(finding.benchmark, finding.culprits) for finding in findings}
+        for run_id, ending in endings.items():
+            is_told = found[run_id] and (ending.benchmark, ending.culprits) in told
+            if ending.culprits and not is_told:
+                add(bisection_notice(ending, self.history), {run_id}, ending.culprits)
+        return found, caused
+
+    def _bisection(self, run: RunRecord, ending: BisectionRecord | None) -> Row:
+        """Returns what a bisection adds to its row in the list of runs."""
+        if run.kind != "bisect":
+            return {}
+        series = bisected_series(self.results, self.history, run)
+        return {
+            "bisection": {
+                "culprits": ending and ending.culprits,
+                "good": ending and ending.good_commit,
+                "note": ending and ending.note,
+                "commits": sorted({commit for each in series for commit in each.values}),
+                "figures": self.data(f"bisections/{digest(run.run_id)}", bisection_data(series)),
+            }
+        }

@@ -6,7 +6,8 @@ from typing import Literal
 from scalewatch.model.records import Finding
 from scalewatch.model.series import declared_name
 from scalewatch.results.failures import dropped_placement
-from scalewatch.results.history import History, Line
+from scalewatch.results.history import History
+from scalewatch.results.line import Line
 from scalewatch.results.metrics import settings_of
 from scalewatch.results.shifts import SAME_CHANGE, Shift, shifts_of
 from scalewatch.results.study import StudyResults

@@ -2,33 +2,35 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from scalewatch.analysis.changes import Change
 from scalewatch.analysis.relative import Floats
-from scalewatch.analysis.verdicts import noise
+from scalewatch.model.records import Finding
 from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
-from scalewatch.results.causes import FAILED, NOT_MEASURED, shown_status
-from scalewatch.results.changes import changes_of
+from scalewatch.results.causes import FAILED, shown_status
 from scalewatch.results.failures import failing_cases
-from scalewatch.results.metrics import Policy, policy_of
+from scalewatch.results.line import Line
+from scalewatch.results.metrics import policy_of
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of, with_testbeds
+from scalewatch.results.retirement import with_retirement
 from scalewatch.results.scaling import scaling_table
 from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
+from scalewatch.results.variants import against_reference, in_order
 from scalewatch.study.study import Study
 
 _COLUMNS = (*POINT_COLUMNS, "measured_at", "unit", "better", "error", "source", "shared")
 _SCALING_COLUMNS = ["workers", "speedup", "efficiency"]
-_POINTS_WITH_RANKS = 3
+_POINTS_IN_DETAIL = 3
+"""Rounds and ranks are read for so few, as they are the store's largest columns."""
 
 
 @dataclass(frozen=True)
@@ -43,76 +45,9 @@ class Slot:
     tags: tuple[str, ...]
     build_failed: bool
 
-
-@dataclass(frozen=True)
-class Line:
-    """A series' points, oldest first. The arrays are of one length."""
-
-    number: int
-    series: Series
-    unit: str
-    better: str
-    policy: Policy
-    slots: NDArray[np.int64]
-    values: Floats
-    runs: NDArray[np.int64]
-    """Indices into `History.run_ids`."""
-    problems: dict[int, tuple[str, str]]
-    """The status and error of the points that have no value, by index."""
-    repeats: list[tuple[int, float]]
-    """Where several runs measured a commit, the slot and each run's point, as verdicts use them."""
-    workers: int | None
-    speedup: Floats
-    efficiency: Floats
-    source: str | None
-    shared: bool
-    rank_values: tuple[int, list[float]] | None
-    """The latest slot that has them, and each rank's median."""
-
     @property
-    def is_primary(self) -> bool:
-        """Whether it is the benchmark's figure of merit. Only such lines have a speed-up."""
-        return self.workers is not None
-
-    @cached_property
-    def changes(self) -> list[Change]:
-        return changes_of(self.values, self.policy.tolerance)
-
-    @cached_property
-    def noise(self) -> float | None:
-        return noise(self.values)
-
-    @cached_property
-    def case(self) -> str:
-        return case_details(self.series.params, self.series.scaling)
-
-    @cached_property
-    def has_values(self) -> bool:
-        return len(self.problems) < len(self.values)
-
-    @cached_property
-    def _launched(self) -> int:
-        """The index of the last point whose case was launched, or -1."""
-        indexes = reversed(range(len(self.values)))
-        return next((at for at in indexes if self._status(at) != NOT_MEASURED), -1)
-
-    @property
-    def last_launched(self) -> int:
-        """The slot at which its case was last launched, or -1."""
-        return int(self.slots[self._launched]) if self._launched >= 0 else -1
-
-    @property
-    def ends_in_failure(self) -> bool:
-        return self.failed_at(self._launched)
-
-    def failed_at(self, index: int) -> bool:
-        return self._status(index) in FAILED
-
-    def has_value_at(self, slot: int) -> bool:
-        return bool(np.isfinite(self.values[self.slots == slot]).any())
-
-    def _status(self, index: int) -> str:
-        return self.problems.get(index, ("ok",))[0]
+    def key(self) -> str:
+        return self.commit or self.run
 
 
 @dataclass(frozen=True)
@@ -141,7 +76,12 @@ class History:
     @cached_property
     def slot_of(self) -> dict[str, int]:
         """By commit, or by run where there is none."""
-        return {slot.commit or slot.run: index for index, slot in enumerate(self.slots)}
+        return {slot.key: index for index, slot in enumerate(self.slots)}
+
+    def slot_of_finding(self, finding: Finding) -> int | None:
+        """Places a finding at its culprit, if that was measured, or else where it was seen."""
+        culprit = finding.culprits[0] if len(finding.culprits) == 1 else ""
+        return self.slot_of.get(culprit, self.slot_of.get(finding.commit or finding.run_id))
 
 
 def short(commit: str) -> str:
@@ -163,7 +103,7 @@ def read_history(results: StudyResults) -> History:
     timeline = results.timeline
     rows = _read_measurements(timeline)
     sensors = rows.groupby(group_numbers(rows, SERIES_KEY)).agg({"source": "last", "shared": "any"})
-    table, commits = points(rows), timeline.commits()
+    table, commits = points(rows, ranges=True), timeline.commits()
     slots = _slots(rows, commits, results.broken_commits())
     repeats, failing = _repeats(rows, list(slots)), _failing(rows)
     del rows
@@ -171,15 +111,16 @@ def read_history(results: StudyResults) -> History:
     scaled = scaling_table(table.assign(row=table.index), results.study).set_index("row")
     scaled = scaled[scaled["metric"].to_numpy() == table["metric"].to_numpy()[scaled.index]]
     table = table.join(scaled[_SCALING_COLUMNS])
-    ranks = _rank_values(timeline, list(slots))
+    table = _with_relative(table, results.study)
+    newest = _newest_launches(timeline, list(slots))
 
     benchmarks = defaultdict(list)
-    for line in _lines(results.study, table, sensors, ranks, repeats):
+    for line in _lines(results.study, table, sensors, newest, repeats):
         benchmarks[line.series.benchmark].append(line)
     return History(
         slots=list(slots.values()),
         run_ids=list(table["run_id"].cat.categories),
-        benchmarks=dict(sorted(benchmarks.items())),
+        benchmarks=with_retirement(dict(sorted(benchmarks.items())), results.study),
         subjects=dict(zip(commits["commit"], commits["subject"], strict=True)),
         finding_cases={each.id: _cases_of(results, each.id) for each in results.findings},
         failing=failing,
@@ -266,44 +207,68 @@ def _slots(rows: pd.DataFrame, commits: pd.DataFrame, broken: dict[str, str]) ->
     return dict(sorted(slots.items()))
 
 
-def _rank_values(timeline: Timeline, positions: list[int]) -> dict[Series, tuple[int, list[float]]]:
-    """Reads them for the newest points only: they are the store's largest column."""
-    columns = [*SERIES_KEY, "rank_values"]
-    rows = timeline.history(columns, last=_POINTS_WITH_RANKS)
-    rows = rows[(rows["metric"] == "time") & (rows["rank_values"].map(len) > 1)]
-    rows = rows[rows["position"].isin(positions)].drop_duplicates(list(SERIES_KEY), keep="last")
-    return {
-        series_of(row): (positions.index(row["position"]), list(row["rank_values"]))
-        for row in rows.to_dict("records")
-    }
+def _with_relative(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    variants = in_order(study, table["variant"].unique())
+    return against_reference(table, variants[0]) if variants[1:] else table.assign(relative=np.nan)
+
+
+class _Launch(NamedTuple):
+    slot: int
+    rounds: Floats
+    ranks: Floats
+
+
+def _newest_launches(timeline: Timeline, positions: list[int]) -> dict[Series, list[_Launch]]:
+    """Reads the launches that have several rounds or ranks, oldest first."""
+    rows = timeline.history([*SERIES_KEY, "samples", "rank_values"], last=_POINTS_IN_DETAIL)
+    has_several = (rows["samples"].map(len) > 1) | (rows["rank_values"].map(len) > 1)
+    rows = rows[has_several & rows["position"].isin(positions)]
+    found = defaultdict(list)
+    for row in rows.assign(slot=np.searchsorted(positions, rows["position"])).to_dict("records"):
+        found[series_of(row)].append(_Launch(row["slot"], row["samples"], row["rank_values"]))
+    return found
+
+
+def _with_launches(line: Line, launches: list[_Launch]) -> Line:
+    """Adds the ranks' times, and the range of the rounds where a point has only one launch."""
+    if not launches:
+        return line
+    lows, highs, rank_values = line.lows.copy(), line.highs.copy(), None
+    for slot, rounds, ranks in launches:
+        index = line.index_at(slot)
+        if index is not None and len(rounds) > 1 and np.isnan(lows[index]):
+            lows[index], highs[index] = rounds.min(), rounds.max()
+        if line.series.metric == "time" and len(ranks) > 1:
+            rank_values = slot, list(ranks)
+    return replace(line, lows=lows, highs=highs, rank_values=rank_values)
 
 
 def _lines(
     study: Study,
     table: pd.DataFrame,
     sensors: pd.DataFrame,
-    ranks: dict[Series, tuple[int, list[float]]],
+    launches: dict[Series, list[_Launch]],
     repeats: dict[Series, list[tuple[int, float]]],
 ) -> list[Line]:
     edges = [0, *np.cumsum(np.bincount(group_numbers(table, SERIES_KEY)))]
     newest = table.take([stop - 1 for stop in edges[1:]]).to_dict("records")
     slots, runs = table["slot"].to_numpy(), table["run_id"].cat.codes.to_numpy()
-    values, speedup, efficiency = (
-        table[name].to_numpy(dtype=float) for name in ("value", "speedup", "efficiency")
+    values, lows, highs, relative, speedup, efficiency = (
+        table[name].to_numpy(dtype=float)
+        for name in ("value", "low", "high", "relative", "speedup", "efficiency")
     )
     statuses, causes, errors = (
         table[name].to_numpy(dtype=object) for name in ("status", "cause", "error")
     )
     lines = []
-    for number, ((start, stop), last, sensor) in enumerate(
-        zip(pairwise(edges), newest, sensors.itertuples(), strict=True)
+    for (start, stop), last, sensor in zip(
+        pairwise(edges), newest, sensors.itertuples(), strict=True
     ):
         rows, series = slice(start, stop), series_of(last)
         policy = policy_of(study, series)
         missing = np.flatnonzero(np.isnan(values[rows])).tolist()
         lines.append(
             Line(
-                number=number,
                 series=series,
                 unit=last["unit"],
                 better=policy.better or last["better"],
@@ -311,6 +276,9 @@ def _lines(
                 repeats=repeats.get(series, []),
                 slots=slots[rows],
                 values=values[rows],
+                lows=lows[rows],
+                highs=highs[rows],
+                relative=relative[rows],
                 runs=runs[rows],
                 problems={
                     index: (
@@ -324,7 +292,6 @@ def _lines(
                 efficiency=efficiency[rows],
                 source=text_or_none(sensor.source),
                 shared=bool(sensor.shared),
-                rank_values=ranks.get(series),
             )
         )
-    return lines
+    return [_with_launches(line, launches.get(line.series, [])) for line in lines]

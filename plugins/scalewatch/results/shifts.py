@@ -1,11 +1,12 @@
 """Detected changes, gathered so that each event is told once."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scalewatch.analysis.changes import Change
-from scalewatch.analysis.relative import size_of, worse_sign
-from scalewatch.results.history import Line
+from scalewatch.analysis.relative import size_of
+from scalewatch.results.line import Line
 
 SAME_CHANGE = 3
 """A change within this many slots of a finding about its benchmark is that finding."""
@@ -26,36 +27,41 @@ class Shift:
         return self.changes[0][0].series.benchmark
 
     @property
+    def weight(self) -> tuple[bool, int, float]:
+        """For putting the largest first. Primary metrics lead, as others tell the same story."""
+        return _weight(self.changes[0])
+
+    @property
     def stands(self) -> bool:
         """Whether a series is still nearer to the new level than to the old one."""
-        return any(
-            (line.changes[-1].after - change.before) / (change.after - change.before) > 0.5
-            for line, change in self.changes
-        )
+        return any(line.stands(change) for line, change in self.changes)
 
 
 def shifts_of(lines: list[Line]) -> list[Shift]:
-    """Gathers a benchmark's changes, without those of metrics that are only shown."""
+    """Gathers a benchmark's changes, without those of retired series and muted metrics."""
     grouped = defaultdict(list)
-    for line in _not_replaced(lines):
-        for change in () if line.policy.muted else line.changes:
-            is_worse = (change.after - change.before) * worse_sign(line.better) > 0
-            grouped[int(line.slots[change.position]), is_worse].append((line, change))
+    for line in lines:
+        for change in () if line.policy.muted or line.retired else line.changes:
+            grouped[int(line.slots[change.position]), line.is_worse(change)].append((line, change))
     return [
         Shift(slot, is_worse, sorted(changes, key=_weight, reverse=True))
         for (slot, is_worse), changes in grouped.items()
     ]
 
 
-def _not_replaced(lines: list[Line]) -> list[Line]:
-    """Leaves out the series that a new version or testbed has ended."""
+def by_slot(shifts: Iterable[Shift]) -> list[list[Shift]]:
+    """Gathers the benchmarks that one commit moved. The newest slot and the largest shift lead."""
+    grouped = defaultdict(list)
+    for shift in sorted(shifts, key=lambda shift: (shift.slot, shift.weight), reverse=True):
+        grouped[shift.slot].append(shift)
+    return list(grouped.values())
 
-    def place(line: Line) -> tuple[object, ...]:
-        return line.case, line.series.placement, line.series.metric
 
-    measured = sorted((ln for ln in lines if ln.has_values), key=lambda line: line.slots[0])
-    newest_start = {place(line): line.slots[0] for line in measured}
-    return [line for line in measured if line.slots[-1] >= newest_start[place(line)]]
+def marked_slot(line: Line, change: Change, confirmed: list[int]) -> int:
+    """Places a change. Where paired launches placed it, they overrule the history."""
+    slot = int(line.slots[change.position])
+    nearest = min(confirmed, key=lambda other: abs(other - slot), default=slot)
+    return nearest if abs(nearest - slot) <= SAME_CHANGE else slot
 
 
 def _weight(pair: tuple[Line, Change]) -> tuple[bool, int, float]:

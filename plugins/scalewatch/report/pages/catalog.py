@@ -7,13 +7,16 @@ import numpy as np
 from scalewatch.report.pages.notices import Notice
 from scalewatch.report.pages.values import all_rounded, rounded
 from scalewatch.results.causes import NOT_MEASURED
-from scalewatch.results.history import History, Line
+from scalewatch.results.history import History
+from scalewatch.results.line import Line, machine_of
 
 _TREND_POINTS = 30
 
 
 def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> dict[str, Any]:
-    """Builds a row that shows the first notice's series, or else the largest placement's time."""
+    """Builds a row that shows the first notice's series, or else the largest placement's."""
+    cases = list(dict.fromkeys(line.case for line in sorted(lines, key=lambda ln: ln.retired)))
+    lines = [line for line in lines if not line.retired] or lines
     line = _telling_line(lines, notices[0] if notices else None)
     start = max(0, len(line.values) - _TREND_POINTS)
     last = history.slots[line.slots[-1]]
@@ -21,7 +24,7 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
         other
         for other in lines
         if other.series.metric == "energy" and other.slots[-1] == line.slots[-1]
-        if (other.case, other.series.placement) == (line.case, line.series.placement)
+        if other.series.case_key == line.series.case_key
     ]
     is_scaled = line.workers is not None and line.workers > min(
         other.workers for other in lines if other.workers and other.case == line.case
@@ -31,7 +34,11 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
         "state": _state(notices, lines),
         "metric": line.series.metric,
         "case": line.case,
-        "placement": line.series.placement.label,
+        "cases": cases,
+        "placement": line.placement.label,
+        "machine": machine_of(line.series)
+        if len({other.series.cluster for other in lines}) > 1
+        else None,
         "unit": line.unit,
         "last": last.label if last is not history.slots[-1] else None,
         "trend": all_rounded(line.values[start:]),
@@ -46,12 +53,12 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
 
 
 def _state(notices: list[Notice], lines: list[Line]) -> str:
+    if all(line.retired for line in lines) and not notices:
+        return "retired"
     if not notices:
         newest = max(int(line.slots[-1]) for line in lines)
         return "healthy" if any(line.has_value_at(newest) for line in lines) else NOT_MEASURED
-    if notices[0].tone == "warn":
-        return "changed"
-    return "failing" if notices[0].figure in ("failed", "timeout") else "regressed"
+    return notices[0].health
 
 
 def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
@@ -59,8 +66,9 @@ def _telling_line(lines: list[Line], notice: Notice | None) -> Line:
         ends_in_failure = line.ends_in_failure
         is_named = notice is not None and (
             line.series.metric == (notice.metric or "time")
-            and line.series.placement.label in notice.placements
+            and line.placement.label in notice.placements
             and notice.case in (None, line.case)
+            and notice.line in (None, line.id)
         )
         return (
             is_named,

@@ -5,26 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from scalewatch.report.pages.values import all_rounded
+from scalewatch.report.pages.benchmark import describe
+from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.results.bisections import BisectedSeries
 from scalewatch.results.history import History
 
 SLOTS_PER_SNAPSHOT = 32
 
 
 def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
-    """Yields for each slot the lines' numbers, and their values or else their statuses."""
+    """Yields each slot's values or else statuses, with their lines' places in `history.lines`."""
     lines = history.lines
     if not lines:
         return
     slots = np.concatenate([line.slots for line in lines])
     order = np.argsort(slots, kind="stable")
     edges = np.searchsorted(slots[order], np.arange(len(history.slots) + 1))
-    numbers = np.concatenate([np.full(len(line.slots), line.number) for line in lines])[order]
+    numbers = np.repeat(np.arange(len(lines)), [len(line.slots) for line in lines])[order]
     values = np.concatenate([line.values for line in lines])[order]
     statuses: list[dict[int, str]] = [{} for _ in history.slots]
-    for line in lines:
+    for number, line in enumerate(lines):
         for index, (status, _) in line.problems.items():
-            statuses[line.slots[index]][line.number] = status
+            statuses[line.slots[index]][number] = status
 
     def snapshot(slot: int) -> dict[str, Any]:
         rows = slice(edges[slot], edges[slot + 1])
@@ -35,3 +37,13 @@ def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
     for first in range(0, len(history.slots), SLOTS_PER_SNAPSHOT):
         last = min(first + SLOTS_PER_SNAPSHOT, len(history.slots))
         yield [snapshot(slot) for slot in range(first, last)]
+
+
+def bisection_data(found: list[BisectedSeries]) -> list[dict[str, Any]]:
+    return [
+        {
+            "line": describe(each.series, each.unit, each.better, each.margin),
+            "values": {commit: rounded(value) for commit, value in each.values.items()},
+        }
+        for each in found
+    ]

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from scalewatch.analysis.relative import size_of
-from scalewatch.model.records import Finding
+from scalewatch.model.placement import counted
+from scalewatch.model.records import BisectionRecord, Finding
 from scalewatch.report.pages.values import last_line
 from scalewatch.results.environments import shown_kind
-from scalewatch.results.history import History, Line, short
+from scalewatch.results.health import Health
+from scalewatch.results.history import History, short
+from scalewatch.results.line import Line
 from scalewatch.results.shifts import Shift
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -17,6 +20,7 @@ FIRST_SEEN = "First seen at"
 """The role of a commit that shows a change, but need not have caused it."""
 _TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
 _DETAIL_LENGTH = 600
+_MEMBERS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Mention:
 @dataclass(frozen=True, kw_only=True)
 class Notice:
     tone: Tone
+    health: Health = "failing"
+    """What it makes of its benchmark, while it is open."""
     figure: str
     """Large, at its left: `+23%` or `failed`."""
     interval: str = ""
@@ -45,7 +51,14 @@ class Notice:
     status: str = ""
     metric: str | None = None
     case: str | None = None
+    other_cases: int = 0
+    line: str | None = None
+    point: str | None = None
+    """The id of the line and the key of the slot that its link leads to."""
     placements: tuple[str, ...] = ()
+    finding: str | None = None
+    members: list["Notice"] = field(default_factory=list)
+    """The largest, where it tells of several benchmarks at once."""
     detail: str = ""
     mentions: list[Mention] = field(default_factory=list)
     run: str | None = None
@@ -93,7 +106,9 @@ def finding_notice(finding: Finding, history: History) -> Notice:
     if finding.state == "accepted":
         detail = f"Accepted: {finding.reason}"
     has_interval = finding.low is not None and finding.high is not None
+    cases, slot = history.finding_cases.get(finding.id, []), history.slot_of_finding(finding)
     return Notice(
+        health="failing" if failure else "regressed",
         tone="plain" if settled else _TONES.get(finding.kind, "bad"),
         figure="failed" if failure else change_text(finding.ratio),
         interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
@@ -101,13 +116,32 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         statement=f"The {shown_kind(finding)} changed" if is_environment else statement,
         status=finding.state if settled else "",
         metric=finding.metric,
-        case=next(iter(history.finding_cases.get(finding.id, ())), None),
+        case=next(iter(cases), None),
+        other_cases=len(cases[1:]),
+        point=None if slot is None else history.slots[slot].key,
+        finding=finding.id,
         placements=finding.placements,
         detail=detail,
         mentions=_mentions(finding, history.subjects),
         run=finding.run_id,
         when="" if finding.commit else f"{finding.recorded_at:%Y-%m-%d}",
         size=size_of(finding.ratio),
+    )
+
+
+def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
+    """Tells of a bisection that named commits, where no finding does."""
+    role = "Caused by" if len(ending.culprits) == 1 else "Perhaps caused by"
+    roles = [*((role, commit) for commit in ending.culprits), ("Last good", ending.good_commit)]
+    return Notice(
+        tone="bad",
+        figure=change_text(ending.ratio),
+        benchmark=ending.benchmark,
+        statement=statement_of(ending.metric, ending.ratio),
+        metric=ending.metric,
+        detail=ending.note,
+        mentions=[Mention(role, c, history.subjects.get(c, "")) for role, c in roles if c],
+        run=ending.run_id,
     )
 
 
@@ -167,6 +201,9 @@ def failure_notice(failed: list[Line], history: History) -> Notice:
         benchmark=first.series.benchmark,
         statement="fails" if status == "failed" else "runs out of time",
         case=first.case,
+        other_cases=len({line.case for line in failed}) - 1,
+        line=first.id,
+        point=history.slots[first.slots[last]].key,
         placements=placements_of(failed),
         detail=last_line(error),
         mentions=mentions,
@@ -176,7 +213,7 @@ def failure_notice(failed: list[Line], history: History) -> Notice:
 
 
 def placements_of(lines: list[Line]) -> tuple[str, ...]:
-    return tuple(placement.label for placement in sorted({ln.series.placement for ln in lines}))
+    return tuple(placement.label for placement in sorted({ln.placement for ln in lines}))
 
 
 def shift_notice(shift: Shift, history: History) -> Notice:
@@ -188,18 +225,46 @@ def shift_notice(shift: Shift, history: History) -> Notice:
             others.setdefault(other.series.metric, change_text(its_change.ratio))
     also = ", ".join(f"{name} {text}" for name, text in others.items())
     mentions, when = at_slot(history, shift.slot)
+    if (before := line.slot_before(change)) < shift.slot - 1:
+        remark = f"This series has no value between {history.slots[before].label} and it."
+        mentions = [replace(mention, remark=remark) for mention in mentions]
     worse: Tone = "warn" if shift.stands else "plain"
     return Notice(
         tone=worse if shift.is_worse else "good",
+        health="changed",
         figure=change_text(change.ratio),
         benchmark=shift.benchmark,
         statement=statement_of(metric, change.ratio),
         status="" if shift.stands else "since undone",
         metric=metric,
         case=line.case,
+        other_cases=len({other.case for other, _ in shift.changes}) - 1,
+        line=line.id,
+        point=history.slots[shift.slot].key,
         placements=placements_of([ln for ln, _ in shift.changes if ln.series.metric == metric]),
         detail=also and f"Also {also}.",
         mentions=mentions,
         when=when,
         size=size_of(change.ratio),
+    )
+
+
+def slot_notice(shifts: list[Shift], history: History) -> Notice:
+    """Tells at once of the benchmarks that moved one way at one slot. The largest comes first."""
+    members = [shift_notice(shift, history) for shift in shifts[:_MEMBERS_NAMED]]
+    if len(shifts) == 1:
+        return members[0]
+    largest, series = members[0], sum(len(shift.changes) for shift in shifts)
+    direction = "worse" if shifts[0].is_worse else "better"
+    return Notice(
+        tone=largest.tone,
+        figure=largest.figure,
+        interval="at most",
+        benchmark=None,
+        statement=f"{counted(len(shifts), 'benchmark')} got {direction}, in {series:,} series",
+        status="" if any(shift.stands for shift in shifts) else largest.status,
+        point=largest.point,
+        members=members,
+        mentions=largest.mentions,
+        when=largest.when,
     )

@@ -1,5 +1,6 @@
 """A study's section of the first page: the answer, then the reasons for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -14,9 +15,11 @@ from scalewatch.report.pages.notices import (
     failure_notice,
     finding_notice,
     shift_notice,
+    slot_notice,
 )
 from scalewatch.results.health import Condition, Health
 from scalewatch.results.history import History
+from scalewatch.results.shifts import Shift, by_slot
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Overview:
     failures: list[Notice]
     unconfirmed: list[Notice]
     """Changes for the worse that still stand, and that no finding covers."""
+    worse_slots: list[Notice]
+    """The same, with a notice for each slot."""
     improvements: list[Notice]
     environment: list[Notice]
     settled: list[Notice]
@@ -72,7 +77,11 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
         chosen = [f for f in reversed(findings) if f.state == state and f.kind in kinds]
         return [finding_notice(finding, history) for finding in chosen]
 
+    def at_slots(shifts: Iterable[Shift]) -> list[Notice]:
+        return [slot_notice(own, history) for own in by_slot(shifts)]
+
     shifts = condition.shifts
+    heaviest = sorted(by_slot(condition.unconfirmed), key=lambda own: own[0].weight, reverse=True)
     closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
     return Overview(
         regressions=_largest_first(notices("open", "regression"), history),
@@ -82,11 +91,12 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
         unconfirmed=_largest_first(
             [shift_notice(shift, history) for shift in condition.unconfirmed], history
         ),
+        worse_slots=[slot_notice(own, history) for own in heaviest],
         improvements=notices("noted", "improvement")
-        + [shift_notice(shift, history) for shift in shifts if not shift.is_worse],
+        + at_slots(shift for shift in shifts if not shift.is_worse),
         environment=notices("noted", "environment"),
         settled=[finding_notice(finding, history) for finding in closed]
-        + [shift_notice(shift, history) for shift in shifts if shift.is_worse and not shift.stands],
+        + at_slots(shift for shift in shifts if shift.is_worse and not shift.stands),
         health=condition.health,
         is_judged=condition.is_judged,
     )
@@ -109,10 +119,12 @@ def tiles_of(history: History, jobs: pd.DataFrame) -> list[Tile]:
     if not history.slots:
         return [] if jobs.empty else [_node_hours(jobs), _energy(jobs)]
     has_commits = any(slot.commit for slot in history.slots)
-    series = sum(line.has_values for line in history.lines)
+    retired = sum(line.retired for line in history.lines if line.has_values)
+    current = sum(line.has_values for line in history.lines) - retired
+    series = f"{current:,} series" + f", and {retired:,} retired" * bool(retired)
     dates = sorted(slot.date[:10] for slot in history.slots if slot.date)
     return [
-        Tile("Benchmarks", f"{len(history.benchmarks):,}", f"{series:,} series"),
+        Tile("Benchmarks", f"{len(history.benchmarks):,}", series),
         Tile(
             "Commits measured" if has_commits else "Runs measured",
             f"{len(history.slots):,}",

@@ -1,5 +1,6 @@
 """The data of a tuning run's plots."""
 
+import json
 from typing import Any
 
 import pyarrow.compute as pc
@@ -32,6 +33,7 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
             {
                 "trial": trial["trial"],
                 "configuration": case_details(trial["params"]),
+                "settings": _settings(trial["params"]),
                 "status": trial["status"],
                 "error": last_line(text_or_none(trial["error"]) or ""),
                 "pareto": bool(trial["pareto"]),
@@ -43,6 +45,7 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
             {
                 "answer": answer.answer,
                 "configuration": answer.params and case_details(answer.params),
+                "settings": _settings(answer.params or "{}"),
                 "time": rounded(answer.time),
                 "energy": rounded(answer.energy),
                 "value": rounded(answer.value),
@@ -51,6 +54,10 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
             for answer in store.records(TuneAnswer, study, run_id=run_id)
         ],
     }
+
+
+def _settings(params: str) -> list[str]:
+    return [f"{name}={value}" for name, value in json.loads(params).items()]
 
 
 def latest_tuning(store: Store, study: str, runs: dict[str, RunRecord]) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 // The overview's list of benchmarks.
 
-const STATE_ORDER = ["regressed", "failing", "changed", "not measured", "healthy"];
+const STATE_ORDER = ["regressed", "failing", "changed", "not measured", "healthy", "retired"];
 const PREVIEW_ROWS = 6;
 
 function sparkline({ trend, failed, state }) {
@@ -17,7 +17,7 @@ function sparkline({ trend, failed, state }) {
     trend.map((value, index) => value != null && `${x(index).toFixed(1)},${y(value).toFixed(1)}`),
   );
   return el(
-    `svg.sparkline.${state}`,
+    `svg.sparkline.${state.replace(" ", "-")}`,
     {
       viewBox: `0 0 ${width} ${height}`,
       role: "img",
@@ -31,44 +31,74 @@ function sparkline({ trend, failed, state }) {
   );
 }
 
-function energyText(energy, shared) {
-  if (energy == null) return el("span.muted", {}, "not measured");
-  return [formatValue(energy, "J"), shared && sharedMark()];
+function energyText(energy, shared, text = formatValue(energy, "J")) {
+  return energy == null ? el("span.muted", {}, "not measured") : [text, shared && sharedMark()];
+}
+
+function energyColumn(rows, isShared, kind = "") {
+  const cell = (row, text) => energyText(row.energy, isShared(row), text);
+  return valueColumn(
+    rows,
+    () => "J",
+    (row) => row.energy,
+    cell,
+    kind,
+  );
 }
 
 function sharedMark() {
   return el("span.pill.warn.after", { title: "The sensor also saw other jobs" }, "shared");
 }
 
-function benchmarkTable(study, rows, limit) {
-  const name = (row) =>
-    link({ study: study.name, benchmark: row.name, metric: row.metric, case: row.case }, row.name);
-  const latest = (row) =>
-    row.failed.includes(row.trend.length - 1)
-      ? pill("failed")
-      : formatValue(row.trend.at(-1), row.unit);
-  const status = (row) => row.state !== "healthy" && el("span.after", {}, pill(row.state));
-  const ordered = rows.toSorted(
-    (a, b) => STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state),
-  );
+// `found` are the cases that a search found, where the row's own is not among them.
+function benchmarkCell(study, { name, metric, state, case: own, found }) {
+  const to = (chosen, text) =>
+    link({ study: study.name, benchmark: name, metric, case: chosen }, text);
+  const status = state !== "healthy" && el("span.after", {}, pill(state));
+  const others = found?.length > 1 && ` and ${formatCount(found.length - 1)} more`;
+  return [
+    twoLines([to(found?.[0] ?? own, name), status], own),
+    found && el("div.small", {}, "Found in ", to(found[0], found[0]), others),
+  ];
+}
+
+function benchmarkTable(study, all, limit) {
+  const stateOrder = (row) => STATE_ORDER.indexOf(row.state);
+  const rows = sortedBy(all, stateOrder).slice(0, limit);
+  const has = (read) => study.benchmarks.some(read);
+  const latest = (row, text) =>
+    twoLines(
+      row.failed.includes(row.trend.length - 1) ? pill("failed") : (text ?? "not measured"),
+      row.last ? `${row.metric} at ${row.last}` : row.metric,
+    );
+  const movement = ({ trend }) => trend.findLast(Boolean) / trend.find(Boolean) || null;
   return table(
     {
-      Benchmark: ["name", (row) => twoLines([name(row), status(row)], row.case)],
-      Placement: ["wide muted nowrap", (row) => row.placement],
-      Trend: ["trend", sparkline],
-      Latest: [
-        "number",
-        (row) => twoLines(latest(row), row.last ? `${row.metric} at ${row.last}` : row.metric),
-      ],
-      Efficiency: [
-        "number wide",
-        (row) => (row.efficiency == null ? "–" : formatPercent(row.efficiency)),
-      ],
-      Energy: ["number wide", (row) => energyText(row.energy, row.shared)],
+      Benchmark: ["name", (row) => benchmarkCell(study, row), (row) => row.name],
+      Placement: ["wide muted nowrap", (row) => twoLines(row.placement, row.machine)],
+      Trend: has((row) => row.trend.length > 1) && ["trend", sparkline, movement],
+      Latest: valueColumn(
+        rows,
+        (row) => row.unit,
+        (row) => row.trend.at(-1),
+        latest,
+      ),
+      Efficiency:
+        has((row) => row.efficiency != null) &&
+        numberColumn((row) => row.efficiency, formatPercent, "wide"),
+      Energy: has((row) => row.energy != null) && energyColumn(rows, (row) => row.shared, "wide"),
     },
-    ordered.slice(0, limit),
+    rows,
     { limit: 50 },
   );
+}
+
+// The row, if any of its cases matches.
+function matchingRow(row, matches) {
+  const isMatch = (details) => matches(`${row.name} ${details}`);
+  if (isMatch(row.case)) return row;
+  const found = row.cases.filter(isMatch);
+  return found.length > 0 && { ...row, found };
 }
 
 function benchmarkList(study, state) {
@@ -82,12 +112,11 @@ function benchmarkList(study, state) {
   ];
   const search = searchBox("Name or parameter", (matches) => {
     const rows = study.benchmarks.filter(
-      (row) =>
-        matches(`${row.name} ${row.case}`) &&
-        (!device || row.devices.includes(device)) &&
-        (!status || row.state === status),
+      (row) => (!device || row.devices.includes(device)) && (!status || row.state === status),
     );
-    results.replaceChildren(benchmarkTable(study, rows));
+    results.replaceChildren(
+      benchmarkTable(study, present(rows.map((row) => matchingRow(row, matches)))),
+    );
   });
   const filters = filterBar(
     search,

@@ -68,6 +68,7 @@ function barTrace(values, labels, hovertext, colours) {
     y: values.map((_, row) => row),
     text: labels.map(plain),
     textposition: "auto",
+    insidetextanchor: "start",
     textangle: 0,
     outsidetextfont: { color: colour("text") },
     constraintext: "none",
@@ -101,6 +102,11 @@ function failureTrace(x, y, hovertext) {
     marker,
     cliponaxis: false,
   };
+}
+
+function verticalRule(x, tone) {
+  const line = { color: colour(tone), width: 1.5, dash: "dot" };
+  return { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, layer: "below", line };
 }
 
 function isNarrow() {
@@ -142,12 +148,21 @@ function logTicks(least, most) {
   };
 }
 
+// Labelled at the counts themselves, as far as there is room. Powers of two get it first.
 function countAxis(label, counts) {
-  const tickvals = distinct(counts);
-  const [least, most] = extent(tickvals);
+  const [least, most] = extent(counts);
+  const log = least > 0 && most / least > 4;
+  const place = log ? Math.log : Number;
+  const room = (place(most) - place(least)) / (isNarrow() ? 7 : 12);
+  const isRound = (count) => Number(Number.isInteger(Math.log2(count)));
+  const tickvals = [];
+  for (const count of distinct(counts).sort((a, b) => isRound(b) - isRound(a) || a - b)) {
+    if (tickvals.every((tick) => Math.abs(place(tick) - place(count)) >= room))
+      tickvals.push(count);
+  }
   return {
     label,
-    type: least > 0 && most / least > 4 ? "log" : "linear",
+    type: log ? "log" : "linear",
     tickvals,
     ticktext: tickvals.map((count) => (count < 1 ? String(count) : formatCount(count))),
   };

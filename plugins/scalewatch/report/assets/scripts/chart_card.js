@@ -38,7 +38,7 @@ function chartCard({
     // The lines that are left may have the whole height.
     const yaxis = entries.some(isHidden) ? { ...layout.yaxis, range: undefined } : layout.yaxis;
     const [data, full] = painted([
-      present([shown(), points?.ring(shown())]).map(forPlotly),
+      present([shown(), points?.ring?.(shown())]).map(forPlotly),
       themed({ ...layout, yaxis, showlegend: false, uirevision: "zoom is kept" }),
     ]);
     await Plotly.react(plot, data, full, {
@@ -102,8 +102,7 @@ function drawnRows(traces, layout, { range, type, autorange }) {
   return traces.flatMap((trace) => {
     const [figures, axis] =
       trace.orientation === "h" ? [trace.x, layout.xaxis] : [trace.y, layout.yaxis];
-    const drawn = (index) =>
-      trace.yaxis ? {} : { [`plotted ${axis.label ?? "value"}`]: figures[index] };
+    const drawn = (index) => (trace.yaxis ? {} : { [`plotted ${axis.label}`]: figures[index] });
     return (trace.records?.() ?? [])
       .map((record, index) => ({
         ...(trace.name && { line: trace.name }),

@@ -1,18 +1,5 @@
 // Any two commits or tags side by side.
 
-// Two single points differ by chance with the square root of two times the noise of one.
-const CHANCE_SIGMAS = 3 * Math.SQRT2;
-const READINGS = [
-  "failed",
-  "worse",
-  "better",
-  "runs again",
-  "no history",
-  "within noise",
-  "only in one",
-  "not measured",
-];
-
 /**
  * The slot that a commit, the start of one, a tag or a run stands for.
  * @returns {Promise<any>}
@@ -23,7 +10,12 @@ async function findSlot(timeline, wanted) {
     slotKey(place) === text || place.label === text || place.tags.includes(text);
   const begins = (place) => text.length >= 4 && place.commit?.startsWith(text.toLowerCase());
   const measured = timeline.slots.map((slot, index) => ({ ...slot, index }));
-  const all = [...measured, ...(await load(timeline.unmeasured))];
+  const listed = [...measured, ...(await load(timeline.unmeasured))];
+  const known = new Set(listed.map(({ commit }) => commit));
+  const bisected = distinct(timeline.runs.flatMap(({ bisection }) => bisection?.commits ?? []))
+    .filter((commit) => !known.has(commit))
+    .map((commit) => ({ commit, tags: [], after: -1 }));
+  const all = [...listed, ...bisected];
   const matches = all.some(isNamed) ? all.filter(isNamed).slice(-1) : all.filter(begins);
   if (matches.length > 1)
     return { problem: `"${text}" is the start of ${matches.length} commits; give more of it.` };
@@ -39,221 +31,107 @@ async function findSlot(timeline, wanted) {
   return { index: found.after, place: found, remark };
 }
 
-async function valuesAt(timeline, slot) {
-  const size = timeline.slotsPerSnapshot;
-  const { lines, values } = (await load(timeline.snapshots[Math.floor(slot / size)]))[slot % size];
-  return new Map(lines.map((number, index) => [number, values[index]]));
-}
-
-// A value is a number, a status where there is none, or undefined where nothing was planned.
-function readingOf(line, before, after) {
-  const [had, has] = [before, after].map((value) => typeof value === "number");
-  if (isFailure({ status: after })) return "failed";
-  if (has && isFailure({ status: before })) return "runs again";
-  if (!had || !has) return had || has ? "only in one" : "not measured";
-  if (line.noise == null) return "no history";
-  const shift =
-    before > 0 && after > 0
-      ? Math.log(after / before)
-      : (after - before) / Math.abs(before || after || 1);
-  if (Math.abs(shift) <= Math.max(CHANCE_SIGMAS * line.noise, line.leastChange))
-    return "within noise";
-  return shift > 0 === (line.better === "lower") ? "worse" : "better";
-}
-
-async function comparedRows(timeline, from, to) {
-  if (!timeline.snapshots.length) return [];
-  const [lines, old, now] = await Promise.all([
-    load(timeline.lines),
-    from == null ? new Map() : valuesAt(timeline, from),
-    valuesAt(timeline, to),
-  ]);
-  const rows = lines
-    .filter((line) => old.has(line.number) || now.has(line.number))
-    .map((line) => {
-      const [before, after] = [old.get(line.number), now.get(line.number)];
-      const ratio =
-        typeof before === "number" && typeof after === "number"
-          ? before === after
-            ? 1
-            : after / before
-          : null;
-      return { line, before, after, ratio, reading: readingOf(line, before, after) };
-    });
-  const size = ({ ratio }) => (ratio > 0 ? Math.abs(Math.log(ratio)) : 0);
-  return rows.sort(
-    (a, b) => READINGS.indexOf(a.reading) - READINGS.indexOf(b.reading) || size(b) - size(a),
+// The last slot before this one that can have values.
+function slotBefore(timeline, index) {
+  const earlier = timeline.slots.findLastIndex(
+    (slot, other) => other < index && !slot.build_failed,
   );
-}
-
-function seriesLink(study, { benchmark, metric, case: chosenCase }) {
-  return twoLines(
-    link({ study: study.name, benchmark, metric, case: chosenCase }, benchmark),
-    chosenCase,
-  );
-}
-
-function comparedTable(study, rows, labels) {
-  const [fromLabel, toLabel] = labels;
-  const cell = (value, { unit }) => {
-    if (typeof value === "number") return formatValue(value, unit);
-    return isFailure({ status: value })
-      ? pill(value)
-      : el("span.muted", {}, value ? "not measured" : "–");
-  };
-  const change = ({ ratio, reading }) =>
-    el(
-      ["worse", "better"].includes(reading) ? `strong.${reading}` : "span",
-      {},
-      formatRatio(ratio),
-    );
-  return table(
-    {
-      Benchmark: ["name", ({ line }) => seriesLink(study, line)],
-      Series: ["series", ({ line }) => twoLines(line.metric, line.placement)],
-      [`From ${fromLabel}`]: fromLabel && ["number wide", ({ before, line }) => cell(before, line)],
-      [fromLabel ? `To ${toLabel}` : "Value"]: [
-        fromLabel ? "number wide" : "number",
-        ({ after, line }) => cell(after, line),
-      ],
-      Change: fromLabel && ["number", change],
-      Reading: fromLabel && [
-        "reading",
-        ({ reading }) =>
-          READINGS.indexOf(reading) < 4 ? pill(reading) : el("span.muted.nowrap.wide", {}, reading),
-      ],
-    },
-    rows,
-  );
-}
-
-async function comparison(study, timeline, from, to, state) {
-  const rows = await comparedRows(timeline, from, to);
-  const labels = [timeline.slots[from]?.label, timeline.slots[to].label];
-  const metrics = distinct(rows.map(({ line }) => line.metric)).sort();
-  const readings = READINGS.filter((name) => rows.some((row) => row.reading === name));
-  const [metric, reading] = [
-    chosenOf(metrics, state.metric, ""),
-    chosenOf(readings, state.reading, ""),
-  ];
-  const results = el("div");
-  let shown = [];
-  const search = searchBox("Name, parameter or placement", (matches) => {
-    const passes = (row) =>
-      (!metric || row.line.metric === metric) && (!reading || row.reading === reading);
-    shown = rows.filter(
-      (row) =>
-        passes(row) && matches(`${row.line.benchmark} ${row.line.case} ${row.line.placement}`),
-    );
-    results.replaceChildren(comparedTable(study, shown, labels));
-  });
-  const count = (name) => formatCount(rows.filter((row) => row.reading === name).length);
-  const records = () =>
-    shown.map(({ line, before, after, ratio, reading }) => ({
-      ...seriesColumns(line),
-      before,
-      after,
-      ratio,
-      reading,
-    }));
-  return [
-    from != null &&
-      el(
-        "dl.tiles",
-        {},
-        tile("Worse", count("worse"), "beyond the series' noise"),
-        tile("Better", count("better"), "beyond the series' noise"),
-        tile("Failed", count("failed"), `at ${labels[1]}`),
-        readings.includes("no history")
-          ? tile("No history", count("no history"), "too few points to know the noise")
-          : tile("Within noise", count("within noise"), "series"),
-      ),
-    filterBar(
-      search,
-      optionalChoice("Metric", "metric", metrics, metric),
-      optionalChoice("Reading", "reading", readings, reading),
-      csvButton(`${study.name} ${present(labels).join(" to ")}`, records),
-    ),
-    results,
-    from != null &&
-      el(
-        "p.muted.small",
-        {},
-        "These points were measured at different times. For a verdict, ",
-        el("code", {}, "scalewatch compare"),
-        " launches both commits in one job.",
-      ),
-  ];
+  return earlier < 0 ? null : earlier;
 }
 
 function slotField(label, name, value) {
+  let submitted = value;
+  const submit = () => {
+    if (input.value === submitted || "leaving" in input.dataset) return;
+    submitted = input.value;
+    changeState({ [name]: input.value });
+  };
   const input = el("input", {
     name,
     value,
     list: "known-slots",
     autocomplete: "off",
     spellcheck: "false",
-    onchange: () => changeState({ [name]: input.value }),
+    // What was typed before a redraw causes no change event after it.
+    onchange: submit,
+    onblur: submit,
+    onkeydown: ({ key }) => key === "Enter" && submit(),
   });
   return el("label.field", {}, el("span", {}, label), input);
 }
 
-async function comparePage(study, state) {
-  const timeline = await load(study.timeline);
-  const { slots } = timeline;
-  const heading = pageHeading(`Compare two ${slotNoun(timeline)}s`);
-  if (slots.length < 2)
-    return [
-      heading,
-      emptyNote("Nothing to compare yet", `It takes two measured ${slotNoun(timeline)}s.`),
-    ];
-  const wanted = [state.from ?? slotKey(slots.at(-2)), state.to ?? slotKey(slots.at(-1))];
-  const [from, to] = await Promise.all(wanted.map((text) => findSlot(timeline, text)));
-  const tags = (await load(timeline.unmeasured)).flatMap((place) =>
-    place.tags.map((tag) => [tag, place.subject]),
-  );
-  const known = [
-    ...slots
+async function knownSlots(timeline) {
+  const names = [
+    ...timeline.slots
       .toReversed()
       .flatMap((slot) => distinct([slot.label, ...slot.tags]).map((name) => [name, slot.subject])),
-    ...tags,
+    ...(await load(timeline.unmeasured)).flatMap((place) =>
+      place.tags.map((tag) => [tag, place.subject]),
+    ),
   ];
-  const shown = (text, { place, remark }) =>
-    place && !remark && slotKey(place) === text ? place.label : text;
-  const remarks = present([from, to].map(({ problem, remark }) => problem ?? remark));
-  const describe = (word, { index }) =>
-    slots[index].commit &&
+  return el(
+    "datalist",
+    { id: "known-slots" },
+    names.map(([value, subject]) => el("option", { value }, subject)),
+  );
+}
+
+// What the address leaves open is filled in forward in time.
+async function wantedEnds(timeline, state) {
+  const { slots } = timeline;
+  const to = state.to || slotKey(slots.at(-1));
+  if (state.from) return [state.from, to];
+  const { index = slots.length - 1 } = await findSlot(timeline, to);
+  return [slotKey(slots[slotBefore(timeline, index) ?? 0]), to];
+}
+
+// The history's points where it has both. Else a bisection's, or else those that stand in.
+async function pairOf(study, timeline, from, to) {
+  const hasStandIn = [from, to].some(({ index, remark }) => index == null || remark);
+  const bisected =
+    hasStandIn && (await bisectedPair(study, timeline, [from.place?.commit, to.place?.commit]));
+  if (bisected) return { pair: bisected, remarks: [], places: [from.place, to.place] };
+  const remarks = present([
+    [from, to].map(({ problem, remark }) => problem ?? remark),
+    from.index > to.index && "From is the later of the two, so a regression reads as a gain.",
+  ]);
+  if (from.index == null || to.index == null) return { remarks, places: [] };
+  const pair = await historyPair(timeline, from.index, to.index);
+  return { pair, remarks, places: pair.ends };
+}
+
+async function comparePage(study, state) {
+  const timeline = await load(study.timeline);
+  const noun = slotNoun(timeline);
+  const heading = pageHeading(`Compare two ${noun}s`);
+  if (timeline.slots.length < 2 && !(state.from && state.to))
+    return [heading, emptyNote("Nothing to compare yet", `It takes two measured ${noun}s.`)];
+  const wanted = await wantedEnds(timeline, state);
+  const [from, to] = await Promise.all(wanted.map((text) => findSlot(timeline, text)));
+  const { pair, remarks, places } = await pairOf(study, timeline, from, to);
+  const shown = (text, { place }) =>
+    place && slotKey(place) === text ? (place.label ?? shortCommit(text)) : text;
+  const mention = ({ commit, subject }, end) =>
+    commit &&
     el(
       "p.mention",
       {},
-      el("span.muted", {}, word),
+      el("span.muted", {}, ["From ", "To "][end]),
+      commitLink(study, commit),
       " ",
-      commitLink(study, slots[index].commit),
-      " ",
-      slots[index].subject,
+      subject,
     );
-  const isKnown = from.index != null && to.index != null;
+  const swap = () => changeState({ from: wanted[1], to: wanted[0] });
   return [
     heading,
     filterBar(
       slotField("From", "from", shown(wanted[0], from)),
       slotField("To", "to", shown(wanted[1], to)),
-      el(
-        "button",
-        { type: "button", onclick: () => changeState({ from: wanted[1], to: wanted[0] }) },
-        "Swap",
-      ),
-      el(
-        "datalist",
-        { id: "known-slots" },
-        known.map(([value, subject]) => el("option", { value }, subject)),
-      ),
+      el("button", { type: "button", name: "swap", onclick: swap }, "Swap"),
+      await knownSlots(timeline),
     ),
     remarks.map((text) => el("p.card.remark", {}, text)),
-    isKnown && [
-      describe("From", from),
-      describe("To", to),
-      await comparison(study, timeline, from.index, to.index, state),
-    ],
+    places.map(mention),
+    pair && comparison(study, pair, state),
   ];
 }

@@ -1,75 +1,36 @@
 // Devices, MIG profiles and device counts side by side, and the ranks within a launch.
 
-// A bar for each point, in its device's colour. Those without a value say why.
-function deviceBars(view, points, { title, note, label, unit, read }) {
-  const name = namer(points.map(({ line }) => line));
-  const devices = distinct(view.ofCase.map((line) => line.device));
-  const values = points.map(read);
-  const axis = valueAxis(label, unit, values, "linear", { headroom: true });
-  const text = (point, value) => {
-    if (value != null) return formatValue(value, unit) + (point.line.shared ? " (shared)" : "");
-    return isFailure(point)
-      ? `✕ ${point.status}`
-      : point.line.metric === "time"
-        ? point.status
-        : "not measured";
-  };
-  const bars = barTrace(
-    values.map((value) => axis.scaled(value) ?? 0),
-    points.map((point, index) => text(point, values[index])),
-    points.map((point, index) =>
-      hoverText(
-        text(point, values[index]),
-        point.line.placement,
-        point.line.components,
-        lastLine(point.error),
-      ),
-    ),
-    points.map(({ line }) => seriesStyle(devices.indexOf(line.device)).color),
-  );
-  return chartCard({
-    title,
-    note,
-    traces: [bars],
-    layout: {
-      showlegend: false,
-      xaxis: axis.layout,
-      yaxis: barAxis(points.map(({ line }) => name(line))),
-    },
-    rows: () =>
-      pointRows(view, points).map((row, index) => ({
-        ...row,
-        [`${label} (${unit})`]: values[index],
-      })),
-    height: 90 + points.length * 34,
-  });
-}
-
-// Each placement's point of a metric, or one without a value where it has none.
-function besideTimes(view, metric) {
-  const [times, points] = [view.points("time", view.ofCase), view.points(metric, view.ofCase)];
+/**
+ * Each launch's point of a metric. Where it has none, the point says why.
+ * @param {View} view
+ * @returns {Point[]}
+ */
+function besideTimes(view, metric, lines = view.ofAllDevices) {
+  const [times, points] = [view.points("time", lines), view.points(metric, lines)];
   if (!times.length) return points;
   return times.map((time) => {
-    const same = points.find(
-      ({ line, value }) => value != null && launchKey(line) === launchKey(time.line),
+    const own = points.filter(({ line }) => launchKey(line) === launchKey(time.line));
+    const error = time.error || `it gave no ${metric}`;
+    return (
+      leastBy(own, ({ value }) => value == null) ?? {
+        ...time,
+        value: null,
+        low: null,
+        relative: null,
+        error,
+        line: { ...time.line, metric },
+      }
     );
-    return same ?? { ...time, value: null, line: { ...time.line, metric } };
   });
 }
 
-function metricBars(view, metric, title, note) {
+// In each device's colour.
+function deviceBars(view, metric, chart) {
   const points = besideTimes(view, metric);
-  const known = points.find(({ value }) => value != null);
-  return (
-    known &&
-    deviceBars(view, points, {
-      title,
-      note,
-      label: metric,
-      unit: known.line.unit,
-      read: ({ value }) => value,
-    })
-  );
+  const known = points.find(({ value }) => value);
+  const devices = distinct(points.map(({ line }) => line.device));
+  const styleOf = (line) => devices.indexOf(line.device);
+  return known && pointBars(view, points, { unit: known.line.unit, styleOf, ...chart });
 }
 
 // Under weak scaling a call does more work on more ranks.
@@ -77,14 +38,12 @@ function workPerCall(line) {
   return line.scaling === "weak" ? line.ranks : 1;
 }
 
-function rateBars(view, metric, { work, title, note, label, unit }) {
-  const points = besideTimes(view, metric);
-  const read = ({ line, value }) => (value ? work(line) / value : null);
-  return points.some(read) && deviceBars(view, points, { title, note, label, unit, read });
+function rateBars(view, metric, { work, ...chart }) {
+  return deviceBars(view, metric, { ...chart, read: ({ line }, value) => work(line) / value });
 }
 
 function devicesSection(view) {
-  const lines = view.ofCase;
+  const lines = view.ofAllDevices;
   if (
     distinct(lines.map((line) => `${line.device} ${line.devices_per_node} ${line.copies}`)).length <
     2
@@ -103,7 +62,7 @@ function devicesSection(view) {
   // A benchmark's own throughput, in images or tokens, says more than calls per second.
   const throughput =
     measuredCount("throughput") >= measuredCount("time")
-      ? metricBars(view, "throughput", "Throughput", together)
+      ? deviceBars(view, "throughput", { title: "Throughput", note: together })
       : rateBars(view, "time", {
           title: "Throughput",
           note: together,
@@ -114,9 +73,9 @@ function devicesSection(view) {
   return section(
     "Devices side by side",
     columns(
-      metricBars(view, "time", "Time per call"),
+      deviceBars(view, "time", { title: "Time per call" }),
       throughput,
-      metricBars(view, "energy", "Energy per call", unlike),
+      deviceBars(view, "energy", { title: "Energy per call", note: unlike }),
       rateBars(view, "energy", {
         title: "Work per energy",
         note: unlike,
@@ -125,14 +84,16 @@ function devicesSection(view) {
         work: (line) => 1000 * workPerCall(line),
       }),
       ![...LEADING_METRICS, "throughput"].includes(view.metric) &&
-        metricBars(view, view.metric, view.metric),
+        deviceBars(view, view.metric, { title: view.metric }),
     ),
   );
 }
 
 // A call takes as long as its slowest rank; the others wait.
 function imbalanceChart(view) {
-  const lines = view.lines.filter((line) => line.rankValues?.values.some((value) => value > 0));
+  const lines = view.lines.filter(
+    (line) => !line.retired && line.rankValues?.values.some((value) => value > 0),
+  );
   if (!lines.length) return null;
   const name = namer(lines);
   const figures = lines.map((line) => {
@@ -168,9 +129,11 @@ function imbalanceChart(view) {
     text: `${formatPercent(1 - mean / slowest)} idle`,
   });
   const least = extent(figures.map(({ values, slowest }) => extent(values)[0] / slowest))[0];
+  const yaxis = { ...barAxis(lines.map(name)), showgrid: true };
   const slots = distinct(lines.map((line) => view.timeline.slots[line.rankValues.slot].label));
   return chartCard({
     title: "Time of each rank",
+    about: view.subject,
     note: `A dot for each rank, at ${slots.join(", ")}. The others wait for the slowest.`,
     traces: figures.map(dots),
     layout: {
@@ -181,13 +144,18 @@ function imbalanceChart(view) {
         tickformat: ".0%",
         range: [Math.min(0.8, least - 0.03), 1.01],
       },
-      yaxis: { ...barAxis(lines.map(name)), showgrid: true },
+      yaxis,
       annotations: figures.map(waiting),
     },
     rows: () =>
-      figures.flatMap(({ line, values }) =>
-        values.map((value, rank) => ({ ...seriesColumns(line), rank, value })),
+      figures.flatMap(({ line, values, slowest }) =>
+        values.map((value, rank) => ({
+          ...seriesColumns(line),
+          rank,
+          value,
+          share: value / slowest,
+        })),
       ),
-    height: 90 + lines.length * 32,
+    height: heightFor(yaxis),
   });
 }

@@ -58,11 +58,8 @@ function energyTimeChart(view, pairs, winners) {
     "auto",
     { headroom: true },
   );
-  const groups = groupsOf(pairs, ({ energy: { line } }) => `${line.device} ${line.components}`);
-  const name = namer(
-    groups.map(([{ energy }]) => energy.line),
-    (line) => line.device,
-  );
+  const groups = groupsOf(pairs, ({ energy }) => energy.line.curve);
+  const name = curveNamer(groups.map(([{ energy }]) => energy.line));
   const label = (pair) =>
     winners
       .filter(({ time }) => time.line === pair.time.line)
@@ -82,6 +79,11 @@ function energyTimeChart(view, pairs, winners) {
         ),
       ),
     ),
+    records: () =>
+      pointRows(
+        view,
+        group.map(({ energy }) => energy),
+      ).map((row, at) => ({ ...row, time: group[at].time.value })),
     mode: "markers+text",
     text: group.map((pair) => label(pair).join(", ")),
     textposition: "top center",
@@ -91,12 +93,8 @@ function energyTimeChart(view, pairs, winners) {
     title: "Energy against time",
     note: "A point for each placement. Lower left is better.",
     traces: groups.map(trace),
-    layout: { showlegend: true, xaxis: xaxis.layout, yaxis: yaxis.layout },
-    rows: () =>
-      pointRows(
-        view,
-        pairs.flatMap(({ time, energy }) => [time, energy]),
-      ),
+    about: view.about,
+    layout: { xaxis: xaxis.layout, yaxis: yaxis.layout },
   });
 }
 
@@ -127,6 +125,9 @@ function energySection(view) {
     "Energy",
     el("p.muted.lead", {}, present(facts).join(" ")),
     tiles.length > 0 && el("dl.tiles.worded", {}, tiles.map(winnerTile)),
-    columns(metricChart(view, "energy", "Energy"), energyTimeChart(view, pairs, winners)),
+    columns(
+      figureChart(view, curvesOf(view, "energy"), "Energy"),
+      energyTimeChart(view, pairs, winners),
+    ),
   );
 }

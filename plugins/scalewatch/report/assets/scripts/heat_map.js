@@ -11,8 +11,10 @@ function baselineOf(points) {
   return early[Math.floor(early.length / 2)];
 }
 
-function heatMap(view) {
-  const shown = shownHistory(view);
+/** @param {View} view */
+function heatMap(view, picker) {
+  const history = shownHistory(view);
+  const shown = { ...history, lines: history.lines.filter(({ line }) => !line.retired) };
   if (shown.lines.length < 2 || shown.first === shown.last) return null;
   const name = namer(shown.lines.map(({ line }) => line));
   const slots = Array.from(
@@ -58,7 +60,7 @@ function heatMap(view) {
         slotTitle(view.timeline.slots[slot]),
       ),
     ),
-    customdata: each(({ line, slot }) => [line.number, slot]),
+    customdata: each(({ line, slot }) => [line.id, slot]),
     showscale: !isNarrow(),
     colorbar: {
       thickness: 10,
@@ -80,10 +82,18 @@ function heatMap(view) {
       crosses.map(({ row }) => row),
       crosses.map(({ status, slot }) => hoverText(status, slotTitle(view.timeline.slots[slot]))),
     ),
-    customdata: crosses.map(({ line, slot }) => [line.number, slot]),
+    customdata: crosses.map(({ line, slot }) => [line.id, slot]),
   };
+  const rows = categoryAxis(shown.lines.map(({ line }) => name(line)));
+  const record = ({ line, slot, value, ratio }) => ({
+    ...seriesColumns(line),
+    commit: view.timeline.slots[slot].commit,
+    value,
+    ratio,
+  });
   return chartCard({
     title: "Change by placement",
+    about: `${view.subject}: ${view.metric} against the first ${slotNoun(view.timeline)}s shown`,
     note: `Each ${slotNoun(view.timeline)} against the first ones shown. Orange is worse, blue is better${crosses.length ? ", a cross is a failure" : ""}.`,
     traces: [map, failures],
     layout: {
@@ -94,12 +104,16 @@ function heatMap(view) {
         showline: false,
       },
       yaxis: {
-        ...categoryAxis(shown.lines.map(({ line }) => name(line))),
+        ...rows,
         range: [-0.5, shown.lines.length - 0.5],
       },
     },
-    rows: () => historyRows(view, shown),
-    points: detailsPanel(view),
-    height: 80 + Math.max(3, shown.lines.length) * 30,
+    rows: () =>
+      cells
+        .flat()
+        .filter(({ value }) => value != null)
+        .map(record),
+    points: picker,
+    height: Math.max(180, heightFor(rows, 28)),
   });
 }

@@ -12,7 +12,7 @@ const SCALES = [
   ["fit", "Fit to the data"],
   ["log", "Logarithmic"],
 ];
-const BAND_SIGMAS = 2;
+const LEAD_IN = 10;
 const MARKED_POINTS = 80;
 
 function historyChoices(view) {
@@ -33,14 +33,18 @@ function historyChoices(view) {
   ];
 }
 
-// By default it reaches back to the newest change, which a reader may have come to see.
+// By default it reaches back past the point asked for, or else past the newest change.
 function chosenRange(view) {
   const lines = view.lines.filter((line) => line.metric === view.metric);
-  const changes = lines.flatMap((line) => line.changes.map(({ slot }) => slot));
-  const since = view.options.slots.filter((slot) => changes.every((change) => slot >= change));
-  const usual = ["200", "1000"].find((length) => !changes.length || since.length < Number(length));
-  const lengths = RANGES.map(([length]) => length);
-  return chosenOf(lengths, view.state.last, usual ?? "all");
+  const newest = extent(lines.flatMap((line) => line.changes.map(({ slot }) => slot)))[1];
+  const sought = view.askedSlot >= 0 ? view.askedSlot : newest;
+  const needed = sought >= 0 ? view.options.slots.filter((slot) => slot >= sought).length : 0;
+  const usual = ["200", "1000"].find((length) => needed + LEAD_IN < Number(length));
+  return chosenOf(
+    RANGES.map(([length]) => length),
+    view.state.last,
+    usual ?? "all",
+  );
 }
 
 // The chosen metric's lines with their points in range, and the failures among the same launches.
@@ -70,16 +74,15 @@ function shownHistory(view) {
   };
 }
 
-function historyRows(view, shown) {
-  const points = distinct([
-    ...shown.lines.flatMap(({ points }) => points),
-    ...shown.failures.filter(({ line }) => !shown.lines.some((own) => own.line === line)),
-  ]);
-  return points.map(({ line, index, slot, value, status, error }) => ({
+function historyRows(view, points) {
+  return points.map(({ line, index, slot, value, low, high, status, error }) => ({
     ...seriesColumns(line),
     commit: view.timeline.slots[slot].commit,
+    date: view.timeline.slots[slot].date,
     run_id: view.timeline.runIds[line.runs[index]],
     value,
+    low,
+    high,
     status,
     error,
   }));
@@ -87,19 +90,18 @@ function historyRows(view, shown) {
 
 // Around each level that the series has kept.
 function noiseBand(line, points, index, scaled) {
-  if (line.noise == null) return null;
+  if (line.band == null) return null;
   const [first, last] = [points[0].slot, points.at(-1).slot];
   const edges = [first, ...line.changes.map(({ slot }) => Math.max(slot - 0.5, first)), last];
   const levels = line.changes.length
     ? [line.changes[0].before, ...line.changes.map(({ after }) => after)]
     : [line.median];
-  const factor = Math.exp(BAND_SIGMAS * line.noise);
   const outline = levels.flatMap((level, number) => {
     const [left, right, low, high] = [
       edges[number],
       edges[number + 1],
-      scaled(level / factor),
-      scaled(level * factor),
+      scaled(level / line.band),
+      scaled(level * line.band),
     ];
     return left < right
       ? [
@@ -120,7 +122,7 @@ function noiseBand(line, points, index, scaled) {
     fillcolor: translucent(seriesStyle(index).color, 0.16),
     hoverinfo: "skip",
     showlegend: false,
-    legendgroup: String(line.number),
+    legendgroup: line.id,
   };
 }
 
@@ -135,158 +137,77 @@ function repeatMarks(line, first, index, scaled) {
       marker: { color: translucent(seriesStyle(index).color, 0.5), size: 4 },
       hoverinfo: "skip",
       showlegend: false,
-      legendgroup: String(line.number),
+      legendgroup: line.id,
     }
   );
 }
 
-// One mark for each slot: a confirmed finding, or else the largest detected change.
-function changeMarks(view, shown) {
-  const placements = shown.lines.map(({ line }) => line.placement);
-  const confirmed = view.benchmark.confirmed
-    .filter(
-      (mark) =>
-        (mark.metric ?? view.metric) === view.metric &&
-        mark.placements.some((name) => placements.includes(name)),
-    )
-    .filter((mark) => !mark.cases.length || mark.cases.includes(view.case))
-    .map((mark) => ({
-      ...mark,
-      tone: { regression: "worse", improvement: "better" }[mark.kind] ?? "muted",
-    }));
-  const detected = shown.lines.flatMap(({ line }) =>
-    line.changes.map((change) => ({
-      ...change,
-      tone: change.after > change.before === (line.better === "lower") ? "worse" : "better",
-    })),
-  );
-  const largest = (marks) =>
-    marks.find((mark) => mark.kind) ?? leastBy(marks, (mark) => -Math.abs(Math.log(mark.ratio)));
-  return groupsOf(
-    [...confirmed, ...detected].filter((mark) => mark.slot > shown.first),
-    (mark) => mark.slot,
-  ).map(largest);
-}
-
-function markLayout(marks, shown) {
-  const room = (shown.last - shown.first) / (isNarrow() ? 4 : 14);
-  const labelled = [];
-  for (const mark of marks.toSorted((a, b) => b.slot - a.slot)) {
-    if (!labelled.length || labelled.at(-1).slot - mark.slot >= room) labelled.push(mark);
-  }
-  return {
-    shapes: marks.map(({ slot, tone }) => ({
-      type: "line",
-      x0: slot,
-      x1: slot,
-      yref: "paper",
-      y0: 0,
-      y1: 1,
-      layer: "below",
-      line: { color: colour(tone), width: 1.5, dash: "dot" },
-    })),
-    annotations: labelled.map(({ slot, tone, ratio, kind }) => ({
-      x: slot,
-      yref: "paper",
-      y: 1,
-      yanchor: "top",
-      showarrow: false,
-      borderpad: 2,
-      text: ["environment", "recipe"].includes(kind) ? kind : `<b>${formatRatio(ratio)}</b>`,
-      font: { color: colour(tone) },
-      bgcolor: colour("surface"),
-      bordercolor: colour(tone),
-    })),
-  };
-}
-
-// In a lane of their own along the bottom, since they have no value.
-function failureLane(view, shown) {
-  const title = (slot) => slotTitle(view.timeline.slots[slot]);
-  const cases = groupsOf(shown.failures, (point) => point.slot).map((points) => ({
-    slot: points[0].slot,
-    text: hoverText(
-      points[0].status,
-      title(points[0].slot),
-      points.slice(0, 6).map(({ line }) => line.placement),
-      lastLine(points[0].error),
-    ),
-    target: [points[0].line.number, points[0].slot],
-  }));
-  const builds = shown.broken.map((slot) => ({
-    slot,
-    text: hoverText("build failed", title(slot)),
-    target: [null, slot],
-  }));
-  const lane = (name, symbol, marks) => {
-    const trace = failureTrace(
-      marks.map(({ slot }) => slot),
-      marks.map(() => 0.04),
-      marks.map(({ text }) => text),
-    );
-    const marker = { ...trace.marker, symbol, color: colour("surface") };
-    return (
-      marks.length > 0 && {
-        ...trace,
-        name,
-        marker,
-        yaxis: "y2",
-        customdata: marks.map(({ target }) => target),
-      }
-    );
-  };
-  return [lane("failed", "x-thin", cases), lane("build failed", "square-x", builds)];
-}
-
-function historyChart(view) {
+/** @param {View} view */
+function historyChart(view, picker) {
   const shown = shownHistory(view);
   const name = namer(shown.lines.map(({ line }) => line));
-  const { unit, better } = (shown.lines[0] ?? { line: view.ofCase[0] }).line;
-  const values = shown.lines.flatMap(({ line, points }) => [
-    ...points.map((point) => point.value),
-    ...line.repeats.flatMap(([slot, value]) => (slot < shown.first ? [] : value)),
-  ]);
+  const { unit, better } = shown.lines[0]?.line ?? view.sample;
+  const all = shown.lines.flatMap(({ points }) => points);
+  const repeated = shown.lines.flatMap(({ line }) =>
+    line.repeats.filter(([slot]) => slot >= shown.first),
+  );
+  const values = [
+    ...all.flatMap(({ value, high }) => [value, high]),
+    ...repeated.map(([, value]) => value),
+  ];
   const axis = valueAxis(view.metric, unit, values, view.state.scale, { headroom: true });
+  const isDense = shown.last - shown.first > MARKED_POINTS;
+  // The bands show the noise already.
+  const bars = !isDense && all.some(({ low }) => low != null) && errorBarsFor(all);
   const trace = ({ line, points }, index) => {
     const texts = points.map(({ slot, value }) =>
       hoverText(formatValue(value, unit), name(line), slotTitle(view.timeline.slots[slot])),
     );
-    const drawn = lineTrace(
-      name(line),
-      index,
-      points.map(({ slot }) => slot),
-      points.map(({ value }) => axis.scaled(value)),
-      texts,
-    );
-    const isDense = points.length > MARKED_POINTS;
+    const [x, y] = [points.map(({ slot }) => slot), points.map(({ value }) => axis.scaled(value))];
+    const drawn = lineTrace(name(line), index, x, y, texts);
     return {
       ...drawn,
-      mode: isDense ? "lines" : "lines+markers",
+      mode: points.length > MARKED_POINTS && !hasLonePoints(points) ? "lines" : "lines+markers",
       line: { ...drawn.line, width: isDense ? 1.25 : 1.75 },
-      marker: { ...drawn.marker, size: points.length > 25 ? 5 : 8 },
-      customdata: points.map(({ slot }) => [line.number, slot]),
-      legendgroup: String(line.number),
+      marker: { ...drawn.marker, size: isDense ? 3.5 : points.length > 25 ? 5 : 8 },
+      ...(bars && {
+        error_y: bars.along(points, (_point, value) => axis.scaled(value), drawn.line.color),
+      }),
+      customdata: points.map(({ slot }) => [line.id, slot]),
+      legendgroup: line.id,
+      records: () => historyRows(view, points),
     };
   };
   const bands = present(
     shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)),
   );
-  const repeats = present(
-    shown.lines.map(({ line }, index) => repeatMarks(line, shown.first, index, axis.scaled)),
+  const repeats = shown.lines.map(({ line }, index) =>
+    repeatMarks(line, shown.first, index, axis.scaled),
   );
+  const meanings = present([
+    bands.length > 0 && "Bands are two standard deviations of one launch",
+    repeated.length > 0 && "Small dots are single runs",
+    bars?.meaning,
+  ]);
   return chartCard({
     title: `History of ${view.metric}`,
-    note: `${better === "lower" ? "Lower" : "Higher"} is better. ${bands.length ? "Bands show the usual noise. " : ""}${repeats.length ? "Small dots are single runs. " : ""}Click a point for its ${slotNoun(view.timeline)} and log.`,
+    note: `${betterWay(better)} Choose a point, by click or arrow keys, for its ${slotNoun(view.timeline)} and log.`,
+    about: view.subject,
+    bars: meanings.join(". "),
     traces: present([bands, repeats, shown.lines.map(trace), failureLane(view, shown)]),
     layout: {
-      showlegend: true,
       xaxis: slotAxis(view.timeline, shown.first, shown.last),
       yaxis: { ...axis.layout, visible: shown.lines.length > 0 },
       yaxis2: FAILURE_LANE,
-      ...markLayout(changeMarks(view, shown), shown),
+      ...markLayout(changeMarks(view, shown), shown, view.askedSlot),
     },
-    rows: () => historyRows(view, shown),
-    points: detailsPanel(view),
+    points: picker,
     height: 340,
   });
+}
+
+// A line alone would not show a value between two gaps.
+function hasLonePoints(points) {
+  const has = (index) => points[index]?.value != null;
+  return points.some((_, index) => has(index) && !has(index - 1) && !has(index + 1));
 }

@@ -2,6 +2,7 @@
 
 const TABS = [
   ["overview", "Overview"],
+  ["changes", "Changes"],
   ["compare", "Compare"],
   ["runs", "Runs"],
 ];
@@ -27,6 +28,7 @@ function pageFor(state) {
   if (state.run) return ["runs", `Run ${state.run}`, runPage];
   if (state.commit) return ["compare", `Commit ${shortCommit(state.commit)}`, commitPage];
   if (state.page === "compare") return ["compare", "Compare", comparePage];
+  if (state.page === "changes") return ["changes", "Changes", changesPage];
   if (state.page === "runs") return ["runs", "Runs", runsPage];
   return ["overview", null, null];
 }
@@ -47,6 +49,7 @@ async function fillOverviews(name, state) {
     const parts = name
       ? [benchmarkList(study, state), latestTuning(study), exportLinks(name)]
       : [benchmarkPreview(study), latestTuning(study)];
+    overview.querySelector(".overall").replaceChildren(...present([trendCard(study)]));
     keepingField(() => overview.querySelector(".benchmarks").replaceChildren(...present(parts)));
   }
 }
@@ -86,7 +89,7 @@ async function showPage({ keepPlace = false } = {}) {
   if (place == null) view.querySelector(".sought")?.scrollIntoView({ block: "center" });
   document.body.removeAttribute("data-arriving");
   await drawCharts(view).catch((error) => {
-    if (!(error instanceof Problem)) throw error;
+    if (!(error instanceof Problem)) console.error(error);
     view.prepend(emptyNote("The plots cannot be shown", error.message));
   });
   if (asked === pagesAsked) document.body.removeAttribute("aria-busy");

@@ -1,78 +1,203 @@
-// The scaling model fitted to a case, and what follows from it.
+// The scaling models at the chosen commit, in one plot, and what follows from them.
 
 const DEFAULT_EFFICIENCY = "70";
+const LAWS = {
+  log: "Amdahl's law, with communication that grows as log(nodes)",
+  linear: "Amdahl's law, with communication that grows with the nodes",
+};
 
-function modelChart(view, model) {
-  const lines = view.ofAllCases.filter((line) => model.lines.includes(line.number));
-  const points = pointsAt(view.benchmark, lines, model.slot).filter(({ value }) => value != null);
+/**
+ * Each model that stands for the chosen slot, with the points that were measured there.
+ * @param {View} view
+ * @param {Point[][]} curves
+ */
+function modelsAt(view, curves) {
+  const measured = curves.flat().filter(({ value }) => value != null);
+  const fits = view.benchmark.models
+    .filter((model) => model.slots.includes(view.slot))
+    .map((model) => ({
+      model,
+      points: measured.filter(({ line }) => model.lines.includes(line.id)),
+    }))
+    .filter(({ points }) => points.length)
+    .map((fit) => ({ ...fit, line: fit.points[0].line }))
+    .sort((a, b) => view.styleOf(a.line) - view.styleOf(b.line));
+  const name = namer(
+    fits.map(({ line }) => line),
+    (line) =>
+      present([
+        line.device,
+        `${counted(Math.ceil(line.ranks / line.nodes), "rank")} per node`,
+        line.threads > 1 && counted(line.threads, "thread"),
+        line.devices_per_node > 1 && `${line.devices_per_node} devices per node`,
+        line.copies > 1 && `${line.copies} copies`,
+        line.variant,
+      ]),
+  );
+  const isAmbiguous = distinct(fits.map(({ line }) => sideKey(line))).length < fits.length;
+  return fits.map((fit, index) => ({
+    ...fit,
+    name: name(fit.line),
+    style: isAmbiguous ? index : view.styleOf(fit.line),
+  }));
+}
+
+function modelTraces(view, { model, points, line, name, style }, axis) {
   const { nodes, time, low, high } = model.prediction;
-  const { metric, unit } = lines[0];
-  const axis = valueAxis(metric, unit, [low, high, ...points.map(({ value }) => value)], "log");
-  const interval = `${formatValue(low, unit)} to ${formatValue(high, unit)}`;
-  const counts = points.map(({ line }) => line.nodes);
-  const measured = lineTrace(
-    "measured",
-    0,
-    counts,
-    points.map(({ value }) => axis.scaled(value)),
-    points.map(scalingHover),
-  );
-  const predicted = lineTrace(
-    "predicted",
-    1,
-    [nodes],
-    [axis.scaled(time)],
-    [hoverText(formatValue(time, unit), interval)],
-  );
-  const bars = {
-    array: [axis.scaled(high - time)],
-    arrayminus: [axis.scaled(time - low)],
-    color: predicted.marker.color,
-    thickness: 1.5,
-  };
-  const percent = chosenOf(Object.keys(model.largest), view.state.efficiency, DEFAULT_EFFICIENCY);
-  const largest = model.largest[percent];
-  const law = {
-    log: "with communication that grows as log(nodes)",
-    linear: "with communication that grows with the nodes",
-  }[model.growth];
-  const { device, ranks } = lines[0];
-  return chartCard({
-    title: "Scaling model",
-    note: `Amdahl's law${law ? `, ${law}` : ""}, at ${view.timeline.slots[model.slot].label}: ${device}, ${counted(Math.ceil(ranks / lines[0].nodes), "rank")} per node.`,
-    traces: [
-      guideTrace("model", model.nodes, model.times.map(axis.scaled)),
-      { ...measured, mode: "markers" },
-      { ...predicted, mode: "markers", error_y: bars },
-    ],
-    layout: { xaxis: countAxis("nodes", [...counts, nodes]), yaxis: axis.layout },
-    rows: () => [
-      ...pointRows(view, points),
-      {
-        ...seriesColumns(lines[0]),
-        nodes,
-        ranks: null,
-        value: time,
-        status: "predicted",
-        low,
-        high,
-      },
-    ],
-    height: 220,
-    footer: el(
-      "dl.tiles.inset",
-      {},
-      tile(
-        "Serial fraction",
-        formatPercent(model.serialFraction),
-        `fits within ${formatPercent(model.misfit)}`,
-      ),
-      tile(
-        `${percent}% efficient up to`,
-        largest ? counted(largest, "node") : "no limit seen",
-        largest > Math.max(...counts) && "extrapolated",
-      ),
-      tile(`On ${counted(nodes, "node")}`, formatValue(time, unit), `${interval} (90%)`),
-    ),
+  const { color, symbol } = seriesStyle(style);
+  const dots = (x, y, texts) => ({
+    ...lineTrace(name, style, x, y.map(axis.scaled), texts),
+    mode: "markers",
   });
+  const interval = `${formatValue(low, line.unit)} to ${formatValue(high, line.unit)}`;
+  const predicted = { nodes, ranks: null, value: time, low, high, status: "predicted" };
+  return [
+    {
+      ...guideTrace(name, model.nodes, model.values.map(axis.scaled)),
+      line: { color, width: 1.25, dash: "dash" },
+      showlegend: false,
+    },
+    {
+      ...dots(
+        [nodes],
+        [time],
+        [hoverText(`predicted: ${formatValue(time, line.unit)}`, interval, name)],
+      ),
+      marker: { color, symbol: `${symbol}-open`, size: 8 },
+      error_y: {
+        array: [axis.scaled(high - time)],
+        arrayminus: [axis.scaled(time - low)],
+        color,
+        thickness: 1.25,
+      },
+      showlegend: false,
+      records: () => [{ ...seriesColumns(line), ...predicted }],
+    },
+    {
+      ...dots(
+        points.map((point) => point.line.nodes),
+        points.map(({ value }) => value),
+        points.map(pointHover),
+      ),
+      records: () => pointRows(view, points),
+    },
+  ];
+}
+
+function largestEfficient({ model, points }, percent) {
+  const largest = model.largest[percent];
+  const isBeyond = largest > extent(points.map(({ line }) => line.nodes))[1];
+  return [largest ? counted(largest, "node") : "no limit seen", isBeyond && "extrapolated"];
+}
+
+function modelTiles(fit, percent) {
+  const { serialFraction, misfit, prediction } = fit.model;
+  const [time, low, high] = ["time", "low", "high"].map((key) =>
+    formatValue(prediction[key], fit.line.unit),
+  );
+  const [largest, remark] = largestEfficient(fit, percent);
+  return el(
+    "dl.tiles.inset",
+    {},
+    tile("Serial fraction", formatPercent(serialFraction), `fits within ${formatPercent(misfit)}`),
+    tile(`${percent}% efficient up to`, largest, remark),
+    tile(`On ${counted(prediction.nodes, "node")}`, time, `${low} to ${high} (90%)`),
+  );
+}
+
+function modelsTable(fits, percent) {
+  const multiple = commonUnit(
+    fits.map(({ model }) => model.prediction.time),
+    fits[0].line.unit,
+  );
+  const predicted = ({ model: { prediction } }) => {
+    const [time, low, high] = ["time", "low", "high"].map((key) =>
+      formatIn(prediction[key], multiple),
+    );
+    return twoLines(time, `${low} to ${high}`);
+  };
+  return table(
+    {
+      Model: ["name", ({ name }) => name],
+      "Serial fraction": numberColumn(({ model }) => model.serialFraction, formatPercent),
+      "Fits within": numberColumn(({ model }) => model.misfit, formatPercent, "wide"),
+      Communication: ["wide muted", ({ model }) => model.growth ?? "none"],
+      [`${percent}% efficient up to`]: [
+        "number",
+        (fit) => {
+          const [largest, remark] = largestEfficient(fit, percent);
+          return twoLines(largest, remark);
+        },
+        ({ model }) => model.largest[percent] ?? Number.MAX_VALUE,
+      ],
+      "Predicted for": numberColumn(
+        ({ model }) => model.prediction.nodes,
+        (nodes) => counted(nodes, "node"),
+      ),
+      "Prediction (90%)": ["number", predicted, ({ model }) => model.prediction.time],
+    },
+    fits,
+  );
+}
+
+function modelNote(view, fits) {
+  const label = (slot) => view.timeline.slots[slot].label;
+  const elsewhere = distinct(fits.map(({ model }) => model.slot)).filter(
+    (slot) => slot !== view.slot,
+  );
+  const law = (fits.length === 1 && LAWS[fits[0].model.growth]) || "Amdahl's law";
+  const shared = ` Fitted at ${elsewhere.map(label).join(", ")}, whose figures agree with these within their noise.`;
+  return `${law}, at ${label(view.slot)}.${elsewhere.length ? shared : ""}`;
+}
+
+/**
+ * @param {View} view
+ * @param {Point[][]} curves those of the case whose size stays the same
+ */
+function modelBlock(view, curves) {
+  if (!curves.length) return null;
+  const fits = modelsAt(view, curves);
+  if (!fits.length) {
+    const isOlder = view.benchmark.models.some(({ lines }) => lines.includes(curves[0][0].line.id));
+    const text = isOlder
+      ? `No scaling model was fitted at this ${slotNoun(view.timeline)}.`
+      : "No scaling model is fitted to fewer than three node counts.";
+    return el("p.muted.small", {}, text);
+  }
+  const percents = Object.keys(fits[0].model.largest);
+  const percent = chosenOf(percents, view.state.efficiency, DEFAULT_EFFICIENCY);
+  const reach = fits.flatMap(({ model, points }) => [
+    model.prediction.low,
+    model.prediction.high,
+    ...points.map(({ value }) => value),
+  ]);
+  const axis = valueAxis(fits[0].line.metric, fits[0].line.unit, reach, "log");
+  const counts = fits.flatMap(({ model, points }) => [
+    model.prediction.nodes,
+    ...points.map(({ line }) => line.nodes),
+  ]);
+  return [
+    el(
+      "div.block-heading",
+      {},
+      el("h2", {}, "Model"),
+      choice(
+        "Efficiency to keep",
+        "efficiency",
+        percents.map((each) => [each, `${each}%`]),
+        percent,
+      ),
+    ),
+    chartCard({
+      title: "Scaling model",
+      note: modelNote(view, fits),
+      about: view.about,
+      bars: "Dashes are the model, and a hollow point is a prediction with its 90% interval",
+      traces: fits.flatMap((fit) => modelTraces(view, fit, axis)),
+      layout: { xaxis: countAxis("nodes", counts), yaxis: axis.layout },
+      height: fits.length > 6 ? 420 : 260,
+      footer: fits.length === 1 && modelTiles(fits[0], percent),
+    }),
+    fits.length > 1 && modelsTable(fits, percent),
+  ];
 }

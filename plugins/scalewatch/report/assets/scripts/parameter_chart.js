@@ -1,50 +1,89 @@
-// The chosen metric across the cases that differ in one numeric parameter: a size, or a clock.
+// The chosen metric across the cases that differ in one parameter.
 
-function parameterChart(view, parameter) {
-  const { scaling, parameters } = view.ofCase[0];
-  const isSibling = (line) =>
-    line.scaling === scaling &&
-    typeof line.parameters[parameter] === "number" &&
-    distinct([...Object.keys(parameters), ...Object.keys(line.parameters)]).every(
-      (key) => key === parameter || line.parameters[key] === parameters[key],
-    );
+// For a number: a size, or a clock.
+function parameterLines(view, parameter, points, about) {
   const size = ({ line }) => line.parameters[parameter];
-  const points = view
-    .points(view.metric, view.ofAllCases.filter(isSibling))
-    .filter(({ value }) => value != null);
-  const sizes = distinct(points.map(size)).sort((a, b) => a - b);
-  if (sizes.length < 2) return null;
-  const curves = groupsOf(points, ({ line }) => launchKey({ ...line, case: "" }) + line.components);
+  const measured = points.filter(({ value }) => value != null).sort((a, b) => size(a) - size(b));
+  const curves = groupsOf(
+    measured,
+    ({ line }) => launchKey({ ...line, case: "" }) + line.components,
+  );
   const name = namer(curves.map(([{ line }]) => line));
   const axis = valueAxis(
     view.metric,
-    points[0].line.unit,
-    points.map(({ value }) => value),
+    measured[0].line.unit,
+    measured.map(({ value }) => value),
   );
-  const trace = (curve, index) => {
-    const ordered = curve.toSorted((a, b) => size(a) - size(b));
-    const hover = ({ line, value }) =>
-      hoverText(formatValue(value, line.unit), line.case, line.placement);
-    return lineTrace(
+  const bars = errorBarsFor(measured);
+  const trace = (curve, index) => ({
+    ...lineTrace(
       name(curve[0].line),
       index,
-      ordered.map(size),
-      ordered.map(({ value }) => axis.scaled(value)),
-      ordered.map(hover),
-    );
-  };
-  const ticks = sizes.filter((_, index) => index % Math.ceil(sizes.length / 6) === 0);
+      curve.map(size),
+      curve.map(({ value }) => axis.scaled(value)),
+      curve.map(pointHover),
+    ),
+    error_y: bars.along(curve, (_point, value) => axis.scaled(value), seriesStyle(index).color),
+    records: () => pointRows(view, curve, bars),
+  });
   return chartCard({
     title: `${view.metric} against ${parameter}`,
+    about,
+    bars: bars.meaning,
     traces: curves.map(trace),
-    layout: { showlegend: true, xaxis: countAxis(parameter, ticks), yaxis: axis.layout },
-    rows: () => pointRows(view, points),
+    layout: { xaxis: countAxis(parameter, measured.map(size)), yaxis: axis.layout },
   });
 }
 
-function parametersSection(view) {
-  return section(
-    "Across parameters",
-    columns(Object.keys(view.ofCase[0].parameters).map((name) => parameterChart(view, name))),
+// For text: a type, or an algorithm.
+function parameterBars(view, parameter, points, about) {
+  const setting = (line) => settingText(line.parameters[parameter]);
+  const settings = distinct(points.map(({ line }) => setting(line))).sort(TEXT_ORDER.compare);
+  const styleOf = (line) => settings.indexOf(setting(line));
+  const places = groupsOf(points, ({ line }) => launchKey({ ...line, case: "" }));
+  const place = namer(places.map(([{ line }]) => line));
+  const ordered = places.flatMap((group) =>
+    group.sort((a, b) => styleOf(a.line) - styleOf(b.line)),
   );
+  return pointBars(view, ordered, {
+    title: `${view.metric} by ${parameter}`,
+    about,
+    name: (line) => (places.length > 1 ? `${setting(line)}: ${place(line)}` : setting(line)),
+    styleOf,
+  });
+}
+
+function settingText(value) {
+  return typeof value === "string" ? value : JSON.stringify(value ?? null);
+}
+
+/** @param {View} view */
+function parameterChart(view, parameter) {
+  const { benchmark, scaling, parameters } = view.sample;
+  const isSibling = (line) =>
+    line.scaling === scaling &&
+    distinct([...Object.keys(parameters), ...Object.keys(line.parameters)]).every(
+      (key) =>
+        key === parameter || settingText(line.parameters[key]) === settingText(parameters[key]),
+    );
+  const points = view.points(view.metric, view.ofAllCases.filter(isSibling));
+  const measured = points.filter(({ value }) => value != null);
+  if (distinct(measured.map(({ line }) => line.case)).length < 2) return null;
+  const fixed = Object.entries(parameters)
+    .filter(([key]) => key !== parameter)
+    .map(([key, value]) => `${key}=${settingText(value)}`);
+  const about = present([
+    benchmark,
+    fixed,
+    scaling,
+    `at ${view.timeline.slots[view.slot].label}`,
+  ]).join(", ");
+  const isNumeric = points.every(({ line }) => typeof line.parameters[parameter] === "number");
+  return (isNumeric ? parameterLines : parameterBars)(view, parameter, points, about);
+}
+
+/** @param {View} view */
+function parametersSection(view) {
+  const charts = Object.keys(view.sample.parameters).map((name) => parameterChart(view, name));
+  return section("Across parameters", columns(charts));
 }

@@ -1,17 +1,17 @@
-// The panel under a plot of history.
+// Choosing a point of a history, by mouse or by keys, and the panel that tells of it.
 
-// What a click on a point shows: its value or its error, and the way to its commit and log.
-function pointDetails(view, [number, index]) {
+/**
+ * A point's value or its error, and the way to its commit and log.
+ * @param {View} view
+ */
+function pointDetails(view, [id, index]) {
   const { study, timeline } = view;
   const slot = timeline.slots[index];
-  const line = view.benchmark.lines.find((candidate) => candidate.number === number);
+  const line = view.lines.find((candidate) => candidate.id === id);
   const point = line && pointAt(view.benchmark, line, index);
+  if (!point && !slot?.build_failed) return [];
   const run = point && !slot.build_failed ? timeline.runIds[line.runs[point.index]] : slot.run;
-  const log = address({
-    study: study.name,
-    run,
-    placement: slot.build_failed ? null : line?.placement,
-  });
+  const log = address({ study: study.name, run, placement: !slot.build_failed && line.placement });
   return present([
     el(
       "div",
@@ -22,7 +22,7 @@ function pointDetails(view, [number, index]) {
         {},
         slot.build_failed ? pill("build failed") : el("strong", {}, valueCell(point)),
         " ",
-        el("span.muted", {}, line?.placement),
+        line && el("span.muted", {}, `${line.placement} on ${line.machine}`),
       ),
     ),
     el(
@@ -37,9 +37,64 @@ function pointDetails(view, [number, index]) {
   ]);
 }
 
-function detailsPanel(view) {
-  const panel = el("div.point-details", { "aria-live": "polite" });
-  const show = ({ points: [point] }) =>
-    point?.customdata && panel.replaceChildren(...pointDetails(view, point.customdata));
-  return { panel, ring: () => null, watch: (plot) => plot.on("plotly_click", show) };
+// Where a key leads, as a function of the trace and the index that the reader is at.
+function afterKey(key, traces, place) {
+  const [number, index] = place;
+  const { x } = traces[number];
+  const along = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: x.length - 1 }[key];
+  if (along != null) return [number, Math.max(0, Math.min(x.length - 1, along))];
+  const other = (number + traces.length + (key === "ArrowUp" ? -1 : 1)) % traces.length;
+  const distance = (at) => Math.abs(traces[other].x[at] - x[index]);
+  return [other, leastBy([...traces[other].x.keys()], distance)];
+}
+
+/**
+ * Keeps the chosen point in the address. A point's `customdata` is its line's id and its slot.
+ * `forHistory` goes to the plot that has the panel, and `forOthers` to any that shares it.
+ * @param {View} view
+ */
+function pointPicker(view) {
+  let chosen = [view.state.line ?? null, view.askedSlot];
+  let redraw = null;
+  const panel = el("div.point-details", { "aria-live": "polite" }, pointDetails(view, chosen));
+  const choose = (target) => {
+    chosen = target;
+    rememberState({ line: target[0], point: slotKey(view.timeline.slots[target[1]]) });
+    panel.replaceChildren(...pointDetails(view, target));
+    panel.scrollIntoView({ block: "nearest" });
+    redraw();
+  };
+  const choosable = (traces) => traces.filter((trace) => trace.customdata?.length);
+  const placeIn = (traces) => {
+    const isChosen = ([id, slot]) => id === chosen[0] && slot === chosen[1];
+    const places = traces.map((trace, number) => [number, trace.customdata.findIndex(isChosen)]);
+    return places.findLast(([, index]) => index >= 0);
+  };
+  const onKey = (event, traces) => {
+    if (!/^(Arrow|Home|End|Enter)/.test(event.key) || event.altKey || !traces.length) return;
+    event.preventDefault();
+    const place = placeIn(traces);
+    if (place && event.key === "Enter") return panel.querySelector("a")?.focus();
+    const [number, index] = place ? afterKey(event.key, traces, place) : [0, -1];
+    choose(traces[number].customdata.at(index));
+  };
+  const ring = (shown) => {
+    const [number, index] = placeIn(choosable(shown)) ?? [];
+    if (number == null) return null;
+    const { x, y, yaxis } = choosable(shown)[number];
+    const marker = { symbol: "circle-open", size: 16, color: colour("text"), line: { width: 2 } };
+    const look = { mode: "markers", marker, hoverinfo: "skip", cliponaxis: false };
+    return { x: [x[index]], y: [y[index]], yaxis, meta: "chosen", ...look };
+  };
+  const watchClicks = (plot) =>
+    plot.on("plotly_click", ({ points: [point] }) => point?.customdata && choose(point.customdata));
+  const watch = (plot, shown) => {
+    redraw = plot.draw;
+    watchClicks(plot);
+    plot.addEventListener("keydown", (event) => onKey(event, choosable(shown())));
+  };
+  return {
+    forHistory: { panel, ring, watch, attributes: { role: "application", tabindex: 0 } },
+    forOthers: { watch: watchClicks },
+  };
 }

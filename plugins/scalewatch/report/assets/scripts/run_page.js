@@ -9,9 +9,19 @@ function verdictsTable(study, verdicts) {
     {
       Benchmark: ["name", (verdict) => seriesLink(study, verdict)],
       Series: ["series", (verdict) => twoLines(verdict.metric, verdict.placement)],
-      Value: ["number wide", (verdict) => formatValue(verdict.value, verdict.unit)],
-      Change: ["number", (verdict) => twoLines(formatRatio(verdict.ratio), interval(verdict))],
-      Launches: ["number wide", (verdict) => verdict.launches],
+      Value: valueColumn(
+        verdicts,
+        ({ unit }) => unit,
+        ({ value }) => value,
+        undefined,
+        "wide",
+      ),
+      Change: [
+        "number",
+        (verdict) => twoLines(formatRatio(verdict.ratio), interval(verdict)),
+        ({ ratio }) => ratio,
+      ],
+      Launches: numberColumn(({ launches }) => launches, formatCount, "wide"),
       Verdict: ["", (verdict) => twoLines(pill(verdict.outcome), verdict.note)],
     },
     verdicts.toSorted(
@@ -138,6 +148,11 @@ function runTiles(run, details) {
   );
 }
 
+function culpritComparison(study, { good, culprits }) {
+  const href = address({ study: study.name, page: "compare", from: good, to: culprits?.at(-1) });
+  return good && el("a.button", { href }, "Compare with the last good commit");
+}
+
 async function runPage(study, state) {
   const timeline = await load(study.timeline);
   const run = timeline.runs.find(({ id }) => id === state.run);
@@ -156,6 +171,13 @@ async function runPage(study, state) {
     ),
     runTiles(run, details),
     details.tuning && tuningSections(details.tuning),
+    run.bisection &&
+      el(
+        "p.actions",
+        {},
+        bisectionResult(study, run.bisection),
+        culpritComparison(study, run.bisection),
+      ),
     section("Findings", details.notices && rendered(details.notices)),
     section("Verdicts", verdictsTable(study, details.verdicts)),
     section("Builds", disclosures(details.builds.map(buildEntry))),

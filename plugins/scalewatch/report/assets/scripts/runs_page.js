@@ -20,7 +20,15 @@ function quietResult(run) {
   return run.measured ? "nothing to report" : "nothing was measured";
 }
 
-function runResult(run) {
+function bisectionResult(study, { culprits, note }) {
+  if (!culprits) return el("span.muted", {}, "no result was stored");
+  if (!culprits.length) return el("span.muted", {}, note || "the two ends do not differ");
+  const label = culprits.length > 1 ? `one of ${culprits.length} commits, up to` : "culprit";
+  return el("span.actions", {}, pill("regressed", label), commitLink(study, culprits.at(-1)));
+}
+
+function runResult(study, run) {
+  if (run.bisection) return bisectionResult(study, run.bisection);
   const { regressed, improved } = run.outcomes;
   const pills = present([
     run.failedBuilds > 0 && pill("build failed"),
@@ -44,6 +52,7 @@ function runsTable(study, timeline, runs) {
             link({ study: study.name, run: run.id }, runTitle(run)),
             formatDate(run.started),
           ),
+        (run) => run.started,
       ],
       Commit: runs.some((run) => run.commit) && [
         "",
@@ -54,9 +63,9 @@ function runsTable(study, timeline, runs) {
             el("span.wide", {}, shortened(subjects.get(run.commit) ?? "", 70)),
           ],
       ],
-      Result: ["", runResult],
-      Jobs: ["number wide", (run) => formatCount(run.jobs)],
-      "Node-hours": ["number wide", (run) => formatNumber(run.hours)],
+      Result: ["", (run) => runResult(study, run)],
+      Jobs: numberColumn((run) => run.jobs, formatCount, "wide"),
+      "Node-hours": numberColumn((run) => run.hours, formatNumber, "wide"),
     },
     runs,
     { limit: 50 },
@@ -75,7 +84,8 @@ async function runsPage(study, state) {
   const kinds = distinct(timeline.runs.map((run) => run.kind));
   const kind = chosenOf(kinds, state.kind, "");
   const hasTrouble = (run) =>
-    run.failedBuilds + run.failedCases + run.unmeasuredCases + (run.outcomes.regressed ?? 0) > 0;
+    run.failedBuilds + run.failedCases + run.unmeasuredCases + (run.outcomes.regressed ?? 0) > 0 ||
+    run.bisection?.culprits?.length > 0;
   const results = el("div");
   const search = searchBox("Commit, subject, date or id", (matches) => {
     const runs = timeline.runs.filter(
@@ -89,6 +99,7 @@ async function runsPage(study, state) {
             run.commit,
             run.commit && subjects.get(run.commit),
             run.started,
+            run.bisection?.culprits,
           ]).join(" "),
         ),
     );

@@ -1,19 +1,20 @@
 // Tables. Each sorts by any column, and keeps its order and its length in the address.
 
 const MORE_ROWS = 500;
-const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
 
 /**
- * `layout` maps each heading to [class, cell, key]. `number` aligns right; `wide` hides on phones.
- * A column without a key sorts by its text. `id` tells apart the tables of a page, and `onRows`
- * hears each order that the rows are put in.
+ * `layout` maps each heading to [class, cell, key], as an object or, where headings are data, as a
+ * list of pairs. `number` aligns right; `wide` hides on phones. A column without a key sorts by its
+ * text. `id` tells apart the tables of a page, and `onRows` hears each order of the rows.
  */
 function table(
   layout,
   rows,
   { limit = 100, empty = "Nothing matches.", id = Object.keys(layout)[0], onRows = null } = {},
 ) {
-  const entries = Object.entries(layout).filter(([, column]) => column);
+  const entries = (Array.isArray(layout) ? layout : Object.entries(layout)).filter(
+    ([, column]) => column,
+  );
   const [sortKey, lengthKey] = ["sort", "rows"].map((what) => `${what}-${id.toLowerCase()}`);
   const line = (row) =>
     el(
@@ -43,7 +44,8 @@ function table(
       head[index].removeAttribute("aria-sort");
       if (typeof sign !== "number") return;
       head[index].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      ordered = sortedRows(rows, column, sign);
+      const [, cell, key = (row) => el("td", {}, cell(row)).textContent] = column;
+      ordered = sortedBy(rows, key, sign);
     });
     body.replaceChildren();
     extendTo(Number(state[lengthKey]) || limit);
@@ -65,18 +67,6 @@ function table(
   if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
   const grid = el("table", {}, el("thead", {}, el("tr", {}, head)), body);
   return el("div.card.table", {}, el("div.scrolls", {}, grid), more);
-}
-
-// Rows without a key come last, either way. A key that is a list sorts by each part in turn.
-function sortedRows(rows, [, cell, key], sign) {
-  const keyOf = key ?? ((row) => el("td", {}, cell(row)).textContent);
-  const compare = (a, b) => {
-    if (Array.isArray(a)) return a.map((part, at) => compare(part, b[at])).find(Boolean) ?? 0;
-    return typeof a === "string" ? TEXT_ORDER.compare(a, b) : a - b;
-  };
-  const keyed = rows.map((row) => ({ row, key: keyOf(row) }));
-  const known = keyed.filter(({ key }) => key != null).sort((a, b) => sign * compare(a.key, b.key));
-  return [...known, ...keyed.filter(({ key }) => key == null)].map(({ row }) => row);
 }
 
 // A column of plain figures.

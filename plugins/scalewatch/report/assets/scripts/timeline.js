@@ -20,6 +20,10 @@ function commitLink(study, commit) {
   return el("a.commit", { href: address({ study: study.name, commit }) }, shortCommit(commit));
 }
 
+function slotLink(study, { commit, label }) {
+  return commit ? el("a.commit", { href: address({ study: study.name, commit }) }, label) : label;
+}
+
 function forgeLink(study, commit) {
   if (!study.commitUrl || !commit) return null;
   const href = study.commitUrl.replaceAll("{commit}", encodeURIComponent(commit));
@@ -34,6 +38,11 @@ function pointAt(benchmark, line, slot) {
   return index < 0 ? null : pointOf(benchmark, line, index);
 }
 
+/**
+ * @param {Benchmark} benchmark
+ * @param {Line} line
+ * @returns {Point}
+ */
 function pointOf(benchmark, line, index) {
   const [status, error] = line.problems[index] ?? ["ok"];
   return {
@@ -41,6 +50,9 @@ function pointOf(benchmark, line, index) {
     index,
     slot: line.slots[index],
     value: line.values[index],
+    low: line.ranges?.lows[index - line.ranges.start],
+    high: line.ranges?.highs[index - line.ranges.start],
+    relative: line.relative?.[index],
     speedup: line.speedup?.[index],
     efficiency: line.efficiency?.[index],
     status,
@@ -48,6 +60,7 @@ function pointOf(benchmark, line, index) {
   };
 }
 
+/** @returns {Point[]} */
 function pointsAt(benchmark, lines, slot) {
   return present(lines.map((line) => pointAt(benchmark, line, slot)));
 }
@@ -75,24 +88,34 @@ function launchKey(line) {
   return JSON.stringify([line.case, line.placement, line.version, line.cluster, line.testbed]);
 }
 
-// Names lines by what tells them apart, as a function of the line.
-function namer(lines, placementOf = (line) => line.placement) {
-  const parts = (line) => placementOf(line).split(", ");
-  const names = distinct(lines.map(placementOf));
-  const common = (part) =>
-    names.length > 1 && names.every((name) => name.split(", ").includes(part));
-  const twins = groupsOf(lines, placementOf);
-  const varying = ["testbed", "version", "components"].filter((key) =>
-    twins.some((group) => distinct(group.map((line) => line[key])).length > 1),
+/**
+ * Leads to a series' history, and to its point at a slot if one is given.
+ * @param {Partial<Series>} line
+ * @param {Partial<Slot>} [slot]
+ */
+function seriesLink(study, line, slot) {
+  const { benchmark, metric, id } = line;
+  const point = slot && { line: id, point: slotKey(slot) };
+  return twoLines(
+    link({ study: study.name, benchmark, metric, case: line.case, ...point }, benchmark),
+    line.case,
   );
-  return (line) => {
-    const extras = varying.map((key) =>
-      key === "version" ? `version ${line.version}` : line[key],
-    );
-    return (
-      present([parts(line).filter((part) => !common(part)), extras]).join(", ") || placementOf(line)
-    );
-  };
+}
+
+function seriesOrder({ line }) {
+  return [line.benchmark, line.case];
+}
+
+/**
+ * What a search looks through.
+ * @param {Series} line
+ */
+function seriesWords(line) {
+  return `${line.benchmark} ${line.case} ${line.metric} ${line.placement} ${line.machine}`;
+}
+
+function betterWay(better) {
+  return `${better === "lower" ? "Lower" : "Higher"} is better.`;
 }
 
 // The columns of a CSV row that say which series it is of.
@@ -104,6 +127,8 @@ function seriesColumns(line) {
     "scaling",
     ...PLACEMENT_ORDER,
     "device",
+    "variant",
+    "cluster",
     "testbed",
     "metric",
     "unit",
@@ -113,11 +138,13 @@ function seriesColumns(line) {
 
 // A horizontal axis of slots, labelled at a few of them.
 function slotAxis(timeline, first, last) {
-  const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 11));
+  const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 9));
   const tickvals = [];
   for (let slot = last; slot >= first; slot -= stride) tickvals.unshift(slot);
-  const label = ({ commit, label }) =>
-    commit ? plain(shortened(label, 14)) : label.replace(" ", "<br>");
+  const label = ({ commit, label, date }) =>
+    present([commit ? plain(shortened(label, 14)) : date?.slice(11, 16), date?.slice(0, 10)]).join(
+      "<br>",
+    );
   const margin = Math.max(0.5, (last - first) * 0.015);
   return {
     tickvals,
@@ -125,6 +152,7 @@ function slotAxis(timeline, first, last) {
     range: [first - margin, last + margin],
     showgrid: false,
     ticklabeloverflow: "allow",
+    tickangle: 0,
     ticks: "outside",
     tickcolor: colour("border"),
   };

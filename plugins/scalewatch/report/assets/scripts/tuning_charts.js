@@ -25,8 +25,12 @@ function answersTable(answers, shared) {
             ? el("span.muted", {}, note)
             : twoLines(el("code", {}, configuration), value == null && note),
       ],
-      Time: ["number", ({ time }) => (time == null ? "–" : formatValue(time, "s"))],
-      Energy: ["number", ({ energy }) => energyText(energy, shared)],
+      Time: valueColumn(
+        answers,
+        () => "s",
+        ({ time }) => time,
+      ),
+      Energy: energyColumn(answers, () => shared),
     },
     answers,
     { empty: "The search has not ended." },
@@ -46,8 +50,8 @@ function answerBars(answers) {
   const bars = barTrace(
     known.map(({ energy }) => axis.scaled(energy)),
     known.map(({ energy }) => formatValue(energy, "J")),
-    known.map(({ energy, time, configuration }) =>
-      hoverText(formatValue(energy, "J"), formatValue(time, "s"), configuration.split(", ")),
+    known.map(({ energy, time, settings }) =>
+      hoverText(formatValue(energy, "J"), formatValue(time, "s"), settings),
     ),
     known.map((_, index) => seriesStyle(index).color),
   );
@@ -60,14 +64,18 @@ function answerBars(answers) {
       xaxis: axis.layout,
       yaxis: barAxis(known.map(({ answer }) => ANSWER_TITLES[answer] ?? answer)),
     },
-    rows: () => known,
+    rows: () => known.map(withoutSettings),
   });
 }
 
-function trialHover({ trial, configuration, time, energy }) {
+function withoutSettings({ settings: _, ...record }) {
+  return record;
+}
+
+function trialHover({ trial, settings, time, energy }) {
   return hoverText(
     `trial ${trial}: ${formatValue(time, "s")}${energy == null ? "" : `, ${formatValue(energy, "J")}`}`,
-    configuration.split(", "),
+    settings,
   );
 }
 
@@ -77,6 +85,7 @@ function trialCloud(trials, x, y) {
     ...lineTrace("tried", 0, trials.map(x), trials.map(y), trials.map(trialHover)),
     mode: "markers",
     marker,
+    records: () => trials.map(withoutSettings),
   };
 }
 
@@ -93,13 +102,15 @@ function paretoChart(trials) {
     note: "Every configuration tried. None beats those on the front in both.",
     traces: [
       trialCloud(known, x, y),
-      lineTrace("Pareto front", 1, front.map(x), front.map(y), front.map(trialHover)),
+      {
+        ...lineTrace("Pareto front", 1, front.map(x), front.map(y), front.map(trialHover)),
+        records: () => front.map(withoutSettings),
+      },
     ],
     layout: {
       xaxis: { label: `throughput (${inFlops ? "GFLOP/s" : "calls/s"})` },
       yaxis: { label: `efficiency (${inFlops ? "GFLOPS/W" : "calls/J"})` },
     },
-    rows: () => trials,
   });
 }
 
@@ -123,9 +134,7 @@ function progressChart(trials, metric, unit) {
   const crosses = failureTrace(
     failed.map(number),
     failed.map(() => 0.04),
-    failed.map(({ status, configuration, error }) =>
-      hoverText(status, configuration.split(", "), error),
-    ),
+    failed.map(({ status, settings, error }) => hoverText(status, settings, error)),
   );
   return chartCard({
     title: `Progress in ${metric}`,
@@ -133,14 +142,13 @@ function progressChart(trials, metric, unit) {
     traces: present([
       trialCloud(known, number, (trial) => axis.scaled(trial[metric])),
       { ...best, mode: "lines", hoverinfo: "skip", line: { ...best.line, shape: "hv" } },
-      failed.length > 0 && { ...crosses, yaxis: "y2" },
+      failed.length > 0 && { ...crosses, yaxis: "y2", records: () => failed.map(withoutSettings) },
     ]),
     layout: {
       xaxis: { label: "trial", showgrid: false },
       yaxis: axis.layout,
       yaxis2: FAILURE_LANE,
     },
-    rows: () => trials,
   });
 }
 
@@ -158,12 +166,14 @@ function trialsTable(trials, shared) {
             error,
           ),
       ],
-      Trial: ["number wide", ({ trial }) => trial],
-      Time: [
-        "number",
-        (trial) => (trial.time == null ? pill(trial.status) : formatValue(trial.time, "s")),
-      ],
-      Energy: ["number", ({ energy }) => energyText(energy, shared)],
+      Trial: numberColumn(({ trial }) => trial, formatCount, "wide"),
+      Time: valueColumn(
+        trials,
+        () => "s",
+        ({ time }) => time,
+        (trial, text) => text ?? pill(trial.status),
+      ),
+      Energy: energyColumn(trials, () => shared),
     },
     trials.toSorted((a, b) => (a.time ?? Number.MAX_VALUE) - (b.time ?? Number.MAX_VALUE)),
     { limit: 10 },

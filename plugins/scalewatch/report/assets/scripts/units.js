@@ -76,6 +76,10 @@ function formatPercent(fraction) {
   return `${percent.toFixed(Math.abs(percent) < 9.95 ? 1 : 0)}%`;
 }
 
+function formatFactor(factor) {
+  return `${factor.toFixed(2)}×`;
+}
+
 // New over old, as a change.
 function formatRatio(ratio) {
   if (ratio == null || !Number.isFinite(ratio)) return "–";

@@ -1,0 +1,266 @@
+// Two commits' values, series by series: the counts, the plot and the table.
+
+const READINGS = [
+  "failed",
+  "worse",
+  "better",
+  "runs again",
+  "no history",
+  "within noise",
+  "only in one",
+  "not measured",
+];
+const PLOTTED_CHANGES = 15;
+
+/**
+ * A value is a number, a status where there is none, or undefined where nothing was planned.
+ * @param {Series} line
+ */
+function readingOf(line, before, after) {
+  const [had, has] = [before, after].map((value) => typeof value === "number");
+  if (isFailure({ status: after })) return "failed";
+  if (has && isFailure({ status: before })) return "runs again";
+  if (!had || !has) return had || has ? "only in one" : "not measured";
+  if (line.margin == null) return "no history";
+  const shift =
+    before > 0 && after > 0
+      ? Math.log(after / before)
+      : (after - before) / Math.abs(before || after || 1);
+  if (Math.abs(shift) <= line.margin) return "within noise";
+  return shift > 0 === (line.better === "lower") ? "worse" : "better";
+}
+
+// Takes [line, before, after] for each series, and puts what matters most first.
+function comparedRows(triples) {
+  const rows = triples
+    .filter(([, before, after]) => before !== undefined || after !== undefined)
+    .map(([line, before, after]) => {
+      const isPair = typeof before === "number" && typeof after === "number";
+      const ratio = isPair ? (before === after ? 1 : after / before) : null;
+      return { line, before, after, isPair, ratio, reading: readingOf(line, before, after) };
+    });
+  const size = (row) => (row.isPair ? sizeOf(row) : 0);
+  return rows.sort(
+    (a, b) => READINGS.indexOf(a.reading) - READINGS.indexOf(b.reading) || size(b) - size(a),
+  );
+}
+
+/**
+ * Compares two slots of the history. Without `from`, it only lists the values at `to`.
+ * @param {Timeline} timeline
+ */
+async function historyPair(timeline, from, to) {
+  const valuesAt = async (slot) => {
+    if (slot == null || !timeline.snapshots.length) return new Map();
+    const size = timeline.slotsPerSnapshot;
+    const { lines, values } = (await load(timeline.snapshots[Math.floor(slot / size)]))[
+      slot % size
+    ];
+    return new Map(lines.map((number, index) => [number, values[index]]));
+  };
+  const [lines, old, now] = await Promise.all([load(timeline.lines), valuesAt(from), valuesAt(to)]);
+  return {
+    ends: [timeline.slots[from], timeline.slots[to]],
+    rows: comparedRows(lines.map((line, number) => [line, old.get(number), now.get(number)])),
+    source: [
+      "These points were measured at different times. For a verdict, ",
+      el("code", {}, "scalewatch compare"),
+      " launches both commits in one job.",
+    ],
+  };
+}
+
+// Compares two commits by the launches of a bisection, if one measured both.
+async function bisectedPair(study, timeline, commits) {
+  const run = timeline.runs.findLast(({ bisection }) =>
+    commits.every((commit) => bisection?.commits.includes(commit)),
+  );
+  if (!run || commits[0] === commits[1]) return null;
+  const series = await load(run.bisection.figures);
+  const rows = comparedRows(
+    series.map(({ line, values }) => [line, ...commits.map((commit) => values[commit])]),
+  );
+  return {
+    ends: commits.map((commit) => ({ commit, label: shortCommit(commit) })),
+    rows: rows.filter(({ isPair }) => isPair),
+    source: [
+      "These are the figures of ",
+      link({ study: study.name, run: run.id }, "a bisection"),
+      ", which measured only these series.",
+    ],
+  };
+}
+
+// Null where some series has a value at both ends.
+function whyNothingCompared({ ends, rows }) {
+  if (ends[0] === ends[1]) return `Both ends are ${ends[0].label}.`;
+  if (rows.some(({ isPair }) => isPair)) return null;
+  const broken = ends.find((end) => end.build_failed);
+  if (broken) return `${broken.label} did not build.`;
+  const sides = ["before", "after"].map((side) =>
+    rows.filter((row) => typeof row[side] === "number").map(({ line }) => line),
+  );
+  const empty = sides.findIndex((lines) => !lines.length);
+  if (empty >= 0) return `No series has a value at ${ends[empty].label}.`;
+  const [old, now] = sides.map((lines) => distinct(lines.map((line) => line.machine)));
+  if (!old.some((machine) => now.includes(machine)))
+    return `The testbed changed: ${ends[0].label} was measured on “${old.join("”, “")}”, and ${ends[1].label} on “${now.join("”, “")}”.`;
+  return "The two have no series in common: their benchmarks, versions, parameters or placements differ.";
+}
+
+function comparedTiles({ ends, rows }) {
+  const count = (...names) => rows.filter((row) => names.includes(row.reading)).length;
+  const counting = (label, note, ...names) => tile(label, formatCount(count(...names)), note);
+  const lacking = ["only in one", "not measured", "runs again"];
+  return el(
+    "dl.tiles",
+    {},
+    counting("Worse", "beyond the series' noise", "worse"),
+    counting("Better", "beyond the series' noise", "better"),
+    counting("Failed", `at ${ends[1].label}`, "failed"),
+    counting("Within noise", "series", "within noise"),
+    count("no history") > 0 &&
+      counting("No history", "too few points to know the noise", "no history"),
+    count(...lacking) > 0 && counting("Not compared", "without a value at both", ...lacking),
+  );
+}
+
+function comparedRecord({ line, before, after, ratio, reading }) {
+  return { ...seriesColumns(line), before, after, ratio, reading };
+}
+
+// The largest changes among the rows, each with the noise that it has to exceed.
+function comparedChart(study, all, [from, to]) {
+  const known = all.filter(({ ratio }) => ratio > 0 && Number.isFinite(ratio));
+  const rows = known.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, PLOTTED_CHANGES);
+  if (!rows.length) return null;
+  const differing = ["metric", "placement", "machine"].filter(
+    (key) => distinct(rows.map(({ line }) => line[key])).length > 1,
+  );
+  const name = ({ line }) =>
+    present([line.benchmark, line.case, differing.map((key) => line[key])]).join(", ");
+  const trace = (own) => {
+    const { reading } = own[0];
+    const color = colour(["worse", "better"].includes(reading) ? reading : "muted");
+    const reach = (sign) =>
+      own.map(({ line, ratio }) => ratio * Math.abs(Math.exp(sign * line.margin) - 1));
+    const texts = own.map((row) =>
+      hoverText(formatRatio(row.ratio), name(row), row.line.placement),
+    );
+    return {
+      ...lineTrace(
+        reading,
+        0,
+        own.map(({ ratio }) => ratio),
+        own.map((row) => rows.indexOf(row)),
+        texts,
+      ),
+      mode: "markers",
+      orientation: "h",
+      marker: {
+        color,
+        size: 9,
+        symbol: { worse: "diamond", better: "square" }[reading] ?? "circle",
+      },
+      error_x: { array: reach(1), arrayminus: reach(-1), color, thickness: 1.25, width: 3 },
+      records: () => own.map(comparedRecord),
+    };
+  };
+  const yaxis = {
+    ...barAxis(rows.map((row) => shortened(name(row), isNarrow() ? 58 : 130))),
+    showgrid: true,
+  };
+  return chartCard({
+    title: "Largest changes",
+    note:
+      known.length > rows.length ? `${rows.length} of ${formatCount(known.length)} series.` : "",
+    about: `${study.name}, from ${from.label} to ${to.label}`,
+    bars: rows.some(({ line }) => line.margin != null) && "Error bars are what noise alone can do",
+    traces: groupsOf(rows, ({ reading }) => reading).map(trace),
+    layout: {
+      xaxis: valueAxis(
+        `${to.label} over ${from.label}`,
+        "",
+        [1, ...rows.map(({ ratio }) => ratio)],
+        "log",
+      ).layout,
+      yaxis,
+      shapes: [verticalRule(1, "muted")],
+    },
+    height: heightFor(yaxis, 26),
+  });
+}
+
+function comparedTable(study, rows, [from, to], onRows) {
+  const [before, after] = [(row) => row.before, (row) => row.after];
+  const column = valueColumns(rows, ({ line }) => line.unit, before, after);
+  const values = (read) =>
+    column(read, (row, text) => {
+      if (text) return text;
+      return isFailure({ status: read(row) })
+        ? pill(read(row))
+        : el("span.muted", {}, read(row) ? "not measured" : "–");
+    });
+  const series = seriesCell(rows.map(({ line }) => line));
+  const rank = ({ reading }) => READINGS.indexOf(reading);
+  return table(
+    {
+      Benchmark: [
+        "name",
+        (row) => [seriesLink(study, row.line, to), el("div.narrow.small", {}, series(row))],
+        seriesOrder,
+      ],
+      Series: ["series wide", series],
+      [`From ${from?.label}`]: from && values(before),
+      [from ? `To ${to.label}` : "Value"]: values(after),
+      Change: from && ["number", changeCell, ({ ratio }) => ratio],
+      Reading: from && [
+        "wide",
+        (row) => (rank(row) < 4 ? pill(row.reading) : el("span.muted.nowrap", {}, row.reading)),
+        rank,
+      ],
+    },
+    rows,
+    { id: "compared", onRows },
+  );
+}
+
+/** @param {State} state */
+function comparison(study, pair, state) {
+  const { ends, rows, source } = pair;
+  const problem = ends[0] && whyNothingCompared(pair);
+  const nothing = problem && emptyNote("Nothing could be compared", problem);
+  if (problem && (ends[0] === ends[1] || !rows.length)) return nothing;
+  const metrics = distinct(rows.map(({ line }) => line.metric)).sort();
+  const readings = READINGS.filter((name) => rows.some((row) => row.reading === name));
+  const [metric, reading] = [
+    chosenOf(metrics, state.metric, ""),
+    chosenOf(readings, state.reading, ""),
+  ];
+  const passes = (row) =>
+    (!metric || row.line.metric === metric) && (!reading || row.reading === reading);
+  const results = el("div.stack");
+  let shown = [];
+  const remember = (ordered) => {
+    shown = ordered;
+  };
+  const search = searchBox("Name, parameter or placement", (matches) => {
+    const found = rows.filter((row) => passes(row) && matches(seriesWords(row.line)));
+    releaseCharts(results);
+    results.replaceChildren(
+      ...present([comparedChart(study, found, ends), comparedTable(study, found, ends, remember)]),
+    );
+    if (results.isConnected) drawCharts(results);
+  });
+  const labels = present(ends).map(({ label }) => label);
+  return [
+    nothing || (ends[0] && [comparedTiles(pair), el("p.muted.small", {}, source)]),
+    filterBar(
+      search,
+      optionalChoice("Metric", "metric", metrics, metric),
+      optionalChoice("Reading", "reading", readings, reading),
+      csvButton(`${study.name} ${labels.join(" to ")}`, () => shown.map(comparedRecord)),
+    ),
+    results,
+  ];
+}

@@ -1,0 +1,77 @@
+"""What each bisection found, and the figures that it measured on the way."""
+
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from scalewatch.analysis.verdicts import noise
+from scalewatch.model.records import BisectionRecord, RunRecord
+from scalewatch.model.series import SERIES_KEY, Series
+from scalewatch.results.history import History
+from scalewatch.results.line import margin_of
+from scalewatch.results.metrics import policy_of
+from scalewatch.results.points import group_numbers, series_of
+from scalewatch.results.study import StudyResults
+
+
+@dataclass(frozen=True)
+class BisectedSeries:
+    series: Series
+    unit: str
+    better: str
+    margin: float | None
+    """As a line's, from the noise of the bisection's own launches."""
+    values: dict[str, float]
+    """The median by commit. For an end of the range that it did not launch, the history's point."""
+
+
+def endings_of(results: StudyResults) -> dict[str, BisectionRecord]:
+    """Returns how the bisections ended, by run. The first release kept that only in findings."""
+    derived = {
+        run.run_id: BisectionRecord(
+            study=results.name,
+            run_id=run.run_id,
+            culprits=finding.culprits,
+            good_commit=finding.good_commit,
+            benchmark=finding.benchmark,
+            metric=finding.metric,
+            ratio=finding.ratio,
+        )
+        for run in results.runs.values()
+        if run.kind == "bisect"
+        for finding in results.findings
+        if results.concerns(finding, run) and len(finding.culprits) == 1
+    }
+    stored = results.store.records(BisectionRecord, results.name)
+    return derived | {record.run_id: record for record in stored}
+
+
+def bisected_series(
+    results: StudyResults, history: History, run: RunRecord
+) -> list[BisectedSeries]:
+    measured = (pc.field("run_id") == run.run_id) & pc.field("value").is_valid()
+    columns = [*SERIES_KEY, "commit", "value", "unit", "better"]
+    rows = results.timeline.counted(columns, measured).to_pandas()
+    found = []
+    for _, own in rows.groupby(group_numbers(rows, SERIES_KEY)):
+        last, by_commit = own.tail(1).to_dict("records")[0], own.groupby("commit")["value"]
+        series = series_of(last)
+        policy = policy_of(results.study, series)
+        scatter = noise(own["value"] / by_commit.transform("median"))
+        values = _at_ends(history, series, run) | by_commit.median().to_dict()
+        better = policy.better or last["better"]
+        found.append(
+            BisectedSeries(series, last["unit"], better, margin_of(scatter, policy), values)
+        )
+    return found
+
+
+def _at_ends(history: History, series: Series, run: RunRecord) -> dict[str, float]:
+    return {
+        commit: float(line.values[index])
+        for line in history.benchmarks.get(series.benchmark, ())
+        if line.series == series
+        for commit in (run.base, run.commit)
+        if commit is not None and commit in history.slot_of
+        if (index := line.index_at(history.slot_of[commit])) is not None
+    }

@@ -1,0 +1,156 @@
+"""One series along a study's slots."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalewatch.analysis.changes import Change
+from scalewatch.analysis.relative import Floats, worse_sign
+from scalewatch.analysis.verdicts import noise, tolerance_or_default
+from scalewatch.model.names import digest
+from scalewatch.model.placement import Placement
+from scalewatch.model.series import Series, case_details
+from scalewatch.results.causes import FAILED, NOT_MEASURED
+from scalewatch.results.changes import changes_of
+from scalewatch.results.metrics import Policy
+from scalewatch.results.scaling import CURVE_KEY
+
+_BAND_SIGMAS = 2
+# Two single points differ by chance with the square root of two times the noise of one.
+_CHANCE_SIGMAS = 3 * math.sqrt(2)
+
+
+def machine_of(series: Series) -> str:
+    """Names where it was measured. Imported results may know only their cluster."""
+    return series.testbed or series.cluster
+
+
+def margin_of(scatter: float | None, policy: Policy) -> float | None:
+    """Returns how far the logarithms of two points must differ to count, if the noise is known."""
+    if scatter is None:
+        return None
+    return max(_CHANCE_SIGMAS * scatter, tolerance_or_default(policy.tolerance))
+
+
+@dataclass(frozen=True)
+class Line:
+    """A series' points, oldest first. The arrays are of one length."""
+
+    series: Series
+    unit: str
+    better: str
+    policy: Policy
+    slots: NDArray[np.int64]
+    values: Floats
+    lows: Floats
+    highs: Floats
+    """The range of a point's launches, or for the newest points of its one launch's rounds."""
+    relative: Floats
+    """Over the reference variant's point. NaN without one."""
+    runs: NDArray[np.int64]
+    """Indices into `History.run_ids`."""
+    problems: dict[int, tuple[str, str]]
+    """The status and error of the points that have no value, by index."""
+    repeats: list[tuple[int, float]]
+    """Where several runs measured a commit, the slot and each run's point, as verdicts use them."""
+    workers: int | None
+    speedup: Floats
+    efficiency: Floats
+    source: str | None
+    shared: bool
+    rank_values: tuple[int, list[float]] | None = None
+    """The latest slot that has them, and each rank's median."""
+    retired: bool = False
+    """It has ended for good, and no longer speaks for its benchmark."""
+
+    @cached_property
+    def id(self) -> str:
+        """Names it in addresses. It stays the same from one report to the next."""
+        return digest(*self.series.key().values(), length=8)
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.series.placement
+
+    @property
+    def is_primary(self) -> bool:
+        """Whether it is the benchmark's figure of merit. Only such lines have a speed-up."""
+        return self.workers is not None
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return changes_of(self.values, self.policy.tolerance)
+
+    @cached_property
+    def noise(self) -> float | None:
+        return noise(self.values)
+
+    @property
+    def band(self) -> float | None:
+        """The factor, up or down, within which a launch usually stays about its level."""
+        return None if self.noise is None else math.exp(min(_BAND_SIGMAS * self.noise, 20))
+
+    @property
+    def margin(self) -> float | None:
+        return margin_of(self.noise, self.policy)
+
+    def slot_before(self, change: Change) -> int:
+        """Returns the slot of its last value at the old level."""
+        return int(self.slots[np.flatnonzero(np.isfinite(self.values[: change.position]))[-1]])
+
+    def is_worse(self, change: Change) -> bool:
+        return (change.after - change.before) * worse_sign(self.better) > 0
+
+    def stands(self, change: Change) -> bool:
+        """Tells whether it is still nearer to the level after that change than to that before."""
+        return (self.changes[-1].after - change.before) / (change.after - change.before) > 0.5
+
+    @cached_property
+    def case(self) -> str:
+        return case_details(self.series.params, self.series.scaling)
+
+    @cached_property
+    def has_values(self) -> bool:
+        return len(self.problems) < len(self.values)
+
+    @cached_property
+    def _launched(self) -> int:
+        """The index of the last point whose case was launched, or -1."""
+        indexes = reversed(range(len(self.values)))
+        return next((at for at in indexes if self._status(at) != NOT_MEASURED), -1)
+
+    @property
+    def last_launched(self) -> int:
+        """The slot at which its case was last launched, or -1."""
+        return int(self.slots[self._launched]) if self._launched >= 0 else -1
+
+    @property
+    def ends_in_failure(self) -> bool:
+        return self.failed_at(self._launched)
+
+    def failed_at(self, index: int) -> bool:
+        return self._status(index) in FAILED
+
+    def has_value_at(self, slot: int) -> bool:
+        return self.index_at(slot) is not None
+
+    def index_at(self, slot: int) -> int | None:
+        """Finds its point at a slot, if that has a value."""
+        index = int(np.searchsorted(self.slots, slot))
+        is_there = index < len(self.slots) and self.slots[index] == slot
+        return index if is_there and np.isfinite(self.values[index]) else None
+
+    def _status(self, index: int) -> str:
+        return self.problems.get(index, ("ok",))[0]
+
+
+def curves_of(lines: list[Line]) -> list[list[Line]]:
+    """Groups the lines by scaling curve, each from the smallest placement up."""
+    curves = defaultdict(list)
+    for line in sorted(lines, key=lambda line: line.placement.workers):
+        curves[tuple(getattr(line.series, name) for name in CURVE_KEY)].append(line)
+    return list(curves.values())
