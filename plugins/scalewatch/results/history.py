@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
@@ -99,9 +100,10 @@ def text_or_none(text: object) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def read_history(results: StudyResults) -> History:
+def read_history(results: StudyResults, benchmark: str | None = None) -> History:
+    """Reads all of a study's history, or that of one benchmark."""
     timeline = results.timeline
-    rows = _read_measurements(timeline)
+    rows = _read_measurements(timeline, benchmark)
     sensors = rows.groupby(group_numbers(rows, SERIES_KEY)).agg({"source": "last", "shared": "any"})
     table, commits = points(rows, ranges=True), timeline.commits()
     slots = _slots(rows, commits, results.broken_commits())
@@ -167,9 +169,11 @@ def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, o
     ]
 
 
-def _read_measurements(timeline: Timeline) -> pd.DataFrame:
+def _read_measurements(timeline: Timeline, benchmark: str | None) -> pd.DataFrame:
     """Reads the history with text as categories, which takes a third of the memory."""
     table = timeline.measurements(_COLUMNS)
+    if benchmark is not None:
+        table = table.filter(pc.field("benchmark") == benchmark)
     for index, column in enumerate(table.schema):
         if pa.types.is_string(column.type):
             table = table.set_column(index, column.name, table[index].dictionary_encode())

@@ -1,7 +1,7 @@
 """What the site says in words about findings and failures."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from scalewatch.analysis.relative import size_of

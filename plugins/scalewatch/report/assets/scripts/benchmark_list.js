@@ -50,8 +50,15 @@ function sharedMark() {
   return el("span.pill.warn.after", { title: "The sensor also saw other jobs" }, "shared");
 }
 
+// A failure is stored as a time, but the page had better open at the figure of merit.
+function linkedMetric({ state, metric }) {
+  return state === "failing" ? null : metric;
+}
+
 // `found` are the cases that a search found, where the row's own is not among them.
-function benchmarkCell(study, { name, metric, state, case: own, found }) {
+function benchmarkCell(study, row) {
+  const { name, state, case: own, found } = row;
+  const metric = linkedMetric(row);
   const to = (chosen, text) =>
     link({ study: study.name, benchmark: name, metric, case: chosen }, text);
   const status = state !== "healthy" && el("span.after", {}, pill(state));

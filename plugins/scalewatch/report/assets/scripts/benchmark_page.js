@@ -62,7 +62,7 @@ async function benchmarkPage(study, state) {
   const [benchmark, timeline] = await Promise.all([load(entry.file), load(study.timeline)]);
   const view = benchmarkView(study, timeline, benchmark, {
     case: entry.case,
-    metric: entry.metric,
+    metric: linkedMetric(entry),
     ...state,
   });
   const { cases, testbed: machines, placements, slots } = view.options;

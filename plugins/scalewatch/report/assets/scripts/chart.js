@@ -67,7 +67,7 @@ function barTrace(values, labels, hovertext, colours) {
     x: values,
     y: values.map((_, row) => row),
     text: labels.map(plain),
-    textposition: "auto",
+    textposition: values.map((value) => (value ? "auto" : "outside")),
     insidetextanchor: "start",
     textangle: 0,
     outsidetextfont: { color: colour("text") },
@@ -135,7 +135,7 @@ function valueAxis(label, unit, values, scale = "auto", { headroom = false } = {
 
 // Plotly would label every digit, in two sizes. A narrow range keeps its ordinary ticks.
 function logTicks(least, most) {
-  if (most / least < 2) return {};
+  if (most / least < 3) return {};
   const digits =
     most / least > 1000 ? [1] : most / least > 12 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 6, 8];
   const tickvals = [];

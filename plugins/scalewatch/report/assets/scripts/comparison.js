@@ -10,7 +10,7 @@ const READINGS = [
   "only in one",
   "not measured",
 ];
-const PLOTTED_CHANGES = 15;
+const PLOTTED_CHANGES = 10;
 
 /**
  * A value is a number, a status where there is none, or undefined where nothing was planned.
@@ -167,7 +167,7 @@ function comparedChart(study, all, [from, to]) {
     };
   };
   const yaxis = {
-    ...barAxis(rows.map((row) => shortened(name(row), isNarrow() ? 58 : 130))),
+    ...barAxis(rows.map((row) => shortened(name(row), isNarrow() ? 58 : 110))),
     showgrid: true,
   };
   return chartCard({

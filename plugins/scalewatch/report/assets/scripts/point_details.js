@@ -84,7 +84,7 @@ function pointPicker(view) {
     const { x, y, yaxis } = choosable(shown)[number];
     const marker = { symbol: "circle-open", size: 16, color: colour("text"), line: { width: 2 } };
     const look = { mode: "markers", marker, hoverinfo: "skip", cliponaxis: false };
-    return { x: [x[index]], y: [y[index]], yaxis, meta: "chosen", ...look };
+    return { x: [x[index]], y: [y[index]], yaxis: yaxis ?? "y", meta: "chosen", ...look };
   };
   const watchClicks = (plot) =>
     plot.on("plotly_click", ({ points: [point] }) => point?.customdata && choose(point.customdata));

@@ -188,7 +188,7 @@ function speedupChart(view, curves) {
   const reach = curves.flat().flatMap((point) => [point.speedup, ideal(point) || null]);
   return curveChart(view, curves, {
     title: () => (scaling ? "Strong scaling" : "Speed-up"),
-    note,
+    note: note && `${note}.`,
     read: gainAt("speedup"),
     ideal,
     yaxis: (log) => valueAxis("speed-up", "", reach, log ? "log" : "linear").layout,
