@@ -55,3 +55,17 @@ def test_a_placement_without_the_figure_stays_in_the_table_with_its_reason():
 def test_devices_that_no_rank_uses_are_not_counted():
     on_gpus = {"device": "cuda", "value": 1, "devices_per_node": 7, "nodes": 4, "ranks": 27}
     assert scaling("time", on_gpus)["workers"].tolist() == [27]
+
+
+def test_an_alerts_efficiency_goes_by_the_primary_rate(simulated):
+    simulated.study["matrix"] = {"nodes": [1, 2, 4]}
+    simulated.study["metrics"] = {"rate": {"formula": "10 / (time - 1)", "better": "higher"}}
+    simulated.study["benchmarks"][0]["primary"] = "rate"
+    for _ in range(5):
+        simulated.commit(solve=lambda call: 1 + 1 / call.ranks)
+    simulated.command("backfill", "..HEAD")
+    simulated.commit(solve=lambda call: 1 + 1 / call.ranks**0.5)
+    simulated.run()
+    details = {each.metric: each.detail for each in simulated.findings()}
+    assert "Efficiency on 4 nodes fell from 1.00 to 0.50." in details["rate"]
+    assert "Efficiency" not in details["time"]

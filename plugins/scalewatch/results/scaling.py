@@ -37,9 +37,7 @@ def scaling_table(points: pd.DataFrame, study: Study | None = None) -> pd.DataFr
     return _with_speedup(table.sort_index().reset_index(drop=True))
 
 
-def efficiencies(
-    figures: Mapping[Series, float], study: Study | None = None, better: str = "lower"
-) -> dict[Series, float]:
+def efficiencies(figures: Mapping[Series, float], study: Study, better: str) -> dict[Series, float]:
     """Returns the efficiency that `scaling_table` gives each of these figures at one commit."""
     rest = {"position": 0, "better": better}
     rows = [series.key() | rest | {"value": value} for series, value in figures.items()]

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import VerdictRecord
+from scalewatch.results.metrics import primary_of
 from scalewatch.results.scaling import CURVE_KEY, efficiencies
+from scalewatch.study.study import Study
 
 
-def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> str:
-    """Says whether a change of time depends on the size of the placement."""
-    if worst.metric != "time":
+def scaling_detail(study: Study, worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> str:
+    """Says whether a change of the primary metric depends on the size of the placement."""
+    if worst.metric != primary_of(study, worst.benchmark):
         return ""
     curve = sorted(
         (each for each in verdicts if _curve(each) == _curve(worst) and each.value and each.ratio),
@@ -26,7 +28,7 @@ def scaling_detail(worst: VerdictRecord, verdicts: Sequence[VerdictRecord]) -> s
     if moved == curve[curve.index(moved[0]) :] and moved[0] != smallest:
         sentences.append(f"Slower only from {_size(moved[0].placement, curve)} up.")
     if largest in moved and worst.scaling and _loses_efficiency(smallest, largest):
-        old, new = _efficiencies(curve, largest)
+        old, new = _efficiencies(study, curve, largest)
         size = _size(largest.placement, curve)
         sentences.append(f"Efficiency on {size} fell from {old:.2f} to {new:.2f}.")
     return " ".join(sentences)
@@ -48,12 +50,18 @@ def _size(placement: Placement, curve: Sequence[VerdictRecord]) -> str:
 
 def _loses_efficiency(smallest: VerdictRecord, largest: VerdictRecord) -> bool:
     """Tells whether it fell beyond doubt. A faster smallest placement is no loss."""
+    if largest.better == "higher":
+        allowed = smallest.low if smallest.outcome == "regressed" else 1
+        return bool(largest.high and allowed and largest.high < allowed)
     allowed = smallest.high if smallest.outcome == "regressed" else 1
     return bool(largest.low and allowed and largest.low > allowed)
 
 
-def _efficiencies(curve: Sequence[VerdictRecord], largest: VerdictRecord) -> tuple[float, float]:
+def _efficiencies(
+    study: Study, curve: Sequence[VerdictRecord], largest: VerdictRecord
+) -> tuple[float, float]:
     """Returns its efficiency before and after, as the scaling table gives them."""
     new = {each.series: each.value or 0 for each in curve}
     old = {each.series: new[each.series] / (each.ratio or 1) for each in curve}
-    return efficiencies(old)[largest.series], efficiencies(new)[largest.series]
+    before, after = (efficiencies(each, study, largest.better) for each in (old, new))
+    return before[largest.series], after[largest.series]

@@ -11,6 +11,7 @@ from scalewatch.results.environments import Differences, compiler_caveat, differ
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment
 from scalewatch.workflow.judge.decisions import STANDING_NOTE
 from scalewatch.workflow.judge.details import scaling_detail
@@ -52,7 +53,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             low=measure.low,
             high=measure.high,
             placements=tuple(p.label for p in sorted({a.verdict.placement for a in members})),
-            detail=_detail(store, worst, assessments, differences),
+            detail=_detail(run.study, store, worst, assessments, differences),
             differences=tuple(differences.changed),
             recorded_at=datetime.now(UTC),
         )
@@ -96,7 +97,11 @@ def _differences(store: Store, worst: Assessment) -> Differences:
 
 
 def _detail(
-    store: Store, worst: Assessment, assessments: Sequence[Assessment], differences: Differences
+    study: Study,
+    store: Store,
+    worst: Assessment,
+    assessments: Sequence[Assessment],
+    differences: Differences,
 ) -> str:
     verdict = worst.verdict
     if worst.failed:
@@ -105,5 +110,5 @@ def _detail(
         moved = sum(each.environment is not None for each in assessments)
         lead = f"{moved} series moved, most of all {verdict.metric} of {verdict.case_label}."
         return f"{lead}\n{differences.text}"
-    scaling = scaling_detail(verdict, [each.verdict for each in assessments])
+    scaling = scaling_detail(study, verdict, [each.verdict for each in assessments])
     return "\n".join(filter(None, [scaling, differences.text, compiler_caveat(store, verdict)]))
