@@ -40,7 +40,8 @@ def culprits_to_explain(run: Run) -> list[Culprit]:
     if run.kind == "bisect" and run.files.bisection.exists():
         ended = Bisection.of(run)
         is_told = any(list(each.culprits) == ended.culprits for each in findings)
-        if ended.target and ended.good and len(ended.culprits) == 1 and not is_told:
+        is_slower = ended.kind == "regression" and len(ended.culprits) == 1
+        if ended.target and ended.good and is_slower and not is_told:
             found.append(Culprit(None, ended.good, ended.culprits[0], ended.target))
     return [each for each in found if each and _is_about_speed(run, each.verdict)]
 
