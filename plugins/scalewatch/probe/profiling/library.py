@@ -15,7 +15,7 @@ LIBRARY = "libscalewatch-sampler.so"
 SAMPLES_VARIABLE = "SCALEWATCH_SAMPLES"
 """Makes each process that starts sample itself, into a file that begins with this path."""
 
-_SOURCES = ("sampler.c", "mpi.c", "sleeps.c")
+_SOURCES = ("sampler.c", "python.c", "mpi.c", "sleeps.c")
 _COMPILERS = ("gcc", "cc", "clang", "mpicc")
 _FLAGS = ("-O1", "-shared", "-fPIC", "-fasynchronous-unwind-tables", "-ldl", "-lrt", "-lpthread")
 _PATIENCE_SECONDS = 120

@@ -25,6 +25,7 @@ from scalewatch.probe.profiling.symbols import Module, readable
 _INTERPRETER = re.compile(r"(^|/)(lib)?python[\d.]*[dmt]?(\.so[\d.]*)?$")
 _PROBE = re.compile(r"(^|/)scalewatch/probe/")
 _TORCH_EXCHANGE = re.compile(r"torch/distributed/(distributed_c10d|_functional_collectives)\.py")
+_TORCH_OPERATOR = re.compile(r"at::_ops::(\w+?)(_[A-Z]\w*)?::call")
 _NATIVE_EXCHANGE = re.compile(r"(c10d|gloo)::|P?MPI_[A-Z]|nccl[A-Z]")
 _MPI4PY_CALL = re.compile(
     r"(?:comm|world|req|mpi)[\w.]*\.(i?s?send|i?recv|sendrecv|i?bcast|i?(?:all)?(?:reduce|gatherv?)"
@@ -72,7 +73,7 @@ class Places:
         is_in_native_call = at == len(python) - 1 and (native or sample.blocked or is_python_only)
         inside = _name_of(beneath[0], calls) if beneath and not is_in_native_call else ""
         if is_in_native_call:
-            inside = " or ".join(calls[:3]) or (_name_of(native[0], []) if native else "")
+            inside = _native_call(native, calls)
         activity = COMPUTING
         if sample.routine:
             activity, inside = EXCHANGING, sample.routine
@@ -153,6 +154,17 @@ def _compiled_frame(owner: int, function: str, file: str, line: int) -> Frame:
     if owner == LIBRARY or function.startswith(("std::", "__gnu_cxx::", "_start")):
         return Frame(function)
     return Frame(function, file, line, owner)
+
+
+def _native_call(native: list[Frame], calls: list[str]) -> str:
+    """Picks which of a Python line's calls is running, as far as its native frames tell."""
+    words = {word for frame in native for word in re.split(r"[\W_]+", frame.function)}
+    matching = [call for call in calls if call.rpartition(".")[2] in words]
+    operators = (_TORCH_OPERATOR.match(frame.function) for frame in native)
+    operator = next((f"torch.{found[1]}" for found in operators if found), "")
+    if len(matching) == 1 or operator:
+        return matching[0] if len(matching) == 1 else operator
+    return " or ".join(calls[:3]) or (_name_of(native[0], []) if native else "")
 
 
 def _name_of(frame: Frame, calls: list[str]) -> str:

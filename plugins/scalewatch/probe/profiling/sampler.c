@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +25,6 @@
 
 #define INTERVAL 2003000 /* Nanoseconds. Not round, so that it keeps step with no loop. */
 #define MAX_FRAMES 128
-#define MAX_TEXT 16384
 #define SLOTS (1 << 18)
 #define ARENA (128 << 20)
 
@@ -58,16 +56,9 @@ static Clocks last;
 static double busy, blocked, by_other_threads, descheduled[MAX_REGIONS];
 
 static Stack stack;
-static char text[MAX_TEXT];
-static size_t line_start;
-static sigjmp_buf escape;
-static THREAD_LOCAL int is_reading_stack;
 static struct sigaction on_segv, on_bus;
-static int python_descriptor = -1, is_text_complete;
-static void (*python_handler)(int);
-static void (*python_traceback)(int, void *);
-static void *(*python_thread)(void);
-static uintptr_t interpreter_loop;
+sigjmp_buf escape;
+THREAD_LOCAL int is_reading_stack;
 
 static double seconds(clockid_t clock) {
     struct timespec now;
@@ -75,17 +66,25 @@ static double seconds(clockid_t clock) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-static Clocks read_clocks(void) {
-    Clocks now = {0};
-    struct rusage usage;
+static double seconds_queued(void) {
     char line[96] = "";
+    char *second = pread(schedstat, line, sizeof line - 1, 0) > 0 ? strchr(line, ' ') : NULL;
+    return second ? strtoull(second, NULL, 10) * 1e-9 : 0;
+}
+
+static Clocks read_clocks(void) {
+    Clocks now;
+    struct rusage usage;
     now.thread = seconds(CLOCK_THREAD_CPUTIME_ID);
     now.process = seconds(CLOCK_PROCESS_CPUTIME_ID);
     getrusage(RUSAGE_THREAD, &usage);
     now.blockings = usage.ru_nvcsw;
-    if (pread(schedstat, line, sizeof line - 1, 0) > 0 && strchr(line, ' '))
-        now.queued = strtoull(strchr(line, ' '), NULL, 10) * 1e-9;
-    now.wall = seconds(CLOCK_MONOTONIC);
+    for (int tries = 0; tries < 3; tries++) { /* The core can be taken away between the two. */
+        double before = seconds(CLOCK_MONOTONIC);
+        now.queued = seconds_queued();
+        now.wall = seconds(CLOCK_MONOTONIC);
+        if (now.wall - before < 1e-4) break;
+    }
     return now;
 }
 
@@ -111,7 +110,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *inte
     uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
     *(int *)interrupted |= is_exact; /* The frames before that one are the handler's. */
     if (!*(int *)interrupted || !address) return _URC_NO_REASON;
-    if (python_handler && _Unwind_GetRegionStart(context) == interpreter_loop)
+    if (interpreter_loop && _Unwind_GetRegionStart(context) == interpreter_loop)
         return _URC_END_OF_STACK;
     stack.addresses[stack.frames++] = address - !is_exact;
     return stack.frames < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -119,48 +118,32 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *inte
 
 /* A stack can be half built when the signal comes. That must cost a sample, not the program. */
 static void on_fault(int number) {
-    if (is_reading_stack) siglongjmp(escape, 1);
+    if (is_reading_stack) siglongjmp(escape, FAULT);
     sigaction(number, number == SIGSEGV ? &on_segv : &on_bus, NULL);
 }
 
-static void read_stack(void) {
+static int read_stack(void) {
     struct sigaction guard = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
     int interrupted = 0;
+    volatile int is_whole = 1;
     stack.region = current_region, stack.routine = current_routine;
-    stack.frames = stack.text = line_start = is_text_complete = 0;
+    stack.frames = python_text_size = 0;
     sigaction(SIGSEGV, &guard, &on_segv);
     sigaction(SIGBUS, &guard, &on_bus);
     is_reading_stack = 1;
     if (!sigsetjmp(escape, 0)) _Unwind_Backtrace(add_frame, &interrupted);
-    if (python_handler && !sigsetjmp(escape, 0)) {
-        /* The handler never works again once it is jumped out of, but Python 3.13 has only that. */
-        if (python_traceback) python_traceback(python_descriptor, python_thread());
-        else python_handler(SAMPLE_SIGNAL);
+    if (interpreter_loop) {
+        switch (sigsetjmp(escape, 0)) {
+            case 0: read_python_stack(); break;
+            case FAULT: is_whole = 0;
+        }
+        end_python_stack();
     }
     is_reading_stack = 0;
-    stack.text = line_start;
+    stack.text = python_text_size;
     sigaction(SIGSEGV, &on_segv, NULL);
     sigaction(SIGBUS, &on_bus, NULL);
-}
-
-/* Python's faulthandler can walk the frames inside a signal handler, but only into a file. */
-ssize_t write(int descriptor, const void *bytes, size_t count) {
-    static ssize_t (*next)(int, const void *, size_t);
-    if (!is_reading_stack || descriptor != python_descriptor) {
-        if (!next) next = dlsym(RTLD_NEXT, "write");
-        return next(descriptor, bytes, count);
-    }
-    is_text_complete |= stack.text + count >= MAX_TEXT;
-    if (is_text_complete && python_traceback) siglongjmp(escape, 1);
-    if (is_text_complete) return count;
-    memcpy(text + stack.text, bytes, count);
-    stack.text += count;
-    if (count && text[stack.text - 1] == '\n') {
-        text[stack.text] = 0;
-        is_text_complete = strstr(text + line_start, "/probe/rank/stopwatch.py") != NULL;
-        line_start = stack.text;
-    }
-    return count;
+    return is_whole;
 }
 
 static Entry *entry_of_stack(void) {
@@ -169,7 +152,7 @@ static Entry *entry_of_stack(void) {
     if (arena_used + room > ARENA) return NULL;
     Entry *draft = (Entry *)(arena + arena_used);
     memcpy(draft->key, &stack, native);
-    memcpy(draft->key + native, text, stack.text);
+    memcpy(draft->key + native, python_text, stack.text);
     uint64_t hash = 14695981039346656037u;
     for (size_t i = 0; i < size; i++) hash = (hash ^ (unsigned char)draft->key[i]) * 1099511628211u;
     for (hash %= SLOTS; slots[hash]; hash = (hash + 1) % SLOTS)
@@ -199,8 +182,7 @@ static void on_sample(int number, siginfo_t *info, void *context) {
     if (!current_region || info->si_code != SI_TIMER) return;
     int saved_errno = errno;
     account();
-    read_stack();
-    Entry *entry = entry_of_stack();
+    Entry *entry = read_stack() ? entry_of_stack() : NULL;
     /* Each kind of time waits for a sample of its kind, or a sleep would leak into its neighbours. */
     int may_block = is_at_system_call(context) || stack.routine;
     int was_blocked = may_block && !stack.routine && blocked > busy / 4 && busy < 2e-9 * INTERVAL;
@@ -236,12 +218,8 @@ int scalewatch_prepare(void) {
 void scalewatch_follow_python(int descriptor) {
     struct sigaction previous;
     if (owner != getpid()) return;
-    interpreter_loop = (uintptr_t)dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
-    python_descriptor = descriptor;
     handle_signal(&previous);
-    python_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-    python_traceback = dlsym(RTLD_DEFAULT, "_Py_DumpTraceback");
-    python_handler = descriptor < 0 ? NULL : previous.sa_handler;
+    follow_python(descriptor, previous.sa_handler);
 }
 
 /* Counts what follows towards a region, or towards none if that is 0. */
