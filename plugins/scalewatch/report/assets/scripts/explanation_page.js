@@ -98,6 +98,10 @@ function explanationSentence(summary) {
   return summary.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
+async function explanationsOf(study) {
+  return study.explanations ? load(study.explanations) : [];
+}
+
 // For a run's page.
 async function explanationLinks(study, run) {
   const entry = ({ id, summary }) =>
@@ -107,13 +111,13 @@ async function explanationLinks(study, run) {
       el("p", {}, explanationSentence(summary)),
       link({ study: study.name, explanation: id }, "See the profile"),
     );
-  const own = (await load(study.explanations)).filter((each) => each.run === run.id);
+  const own = (await explanationsOf(study)).filter((each) => each.run === run.id);
   return section("Where the time went", own.map(entry));
 }
 
 async function explanationPage(study, state) {
   const isSought = ({ id, finding }) => [id, finding].includes(state.explanation);
-  const entry = (await load(study.explanations)).findLast(isSought);
+  const entry = (await explanationsOf(study)).findLast(isSought);
   if (!entry) throw new Problem(`${study.name} has no explanation "${state.explanation}".`);
   const page = await load(entry.file);
   const isOfCommits = page.base !== page.commit;

@@ -25,6 +25,7 @@ async function openStudy(name) {
 // The tab that it belongs to, its title, and what draws it.
 function pageFor(state) {
   if (state.benchmark) return ["overview", state.benchmark, benchmarkPage];
+  if (state.explanation) return ["runs", "Explanation", explanationPage];
   if (state.run) return ["runs", `Run ${state.run}`, runPage];
   if (state.commit) return ["compare", `Commit ${shortCommit(state.commit)}`, commitPage];
   if (state.page === "compare") return ["compare", "Compare", comparePage];

@@ -170,6 +170,7 @@ async function runPage(study, state) {
       el("code", {}, run.id),
     ),
     runTiles(run, details),
+    await explanationLinks(study, run),
     details.tuning && tuningSections(details.tuning),
     run.bisection &&
       el(

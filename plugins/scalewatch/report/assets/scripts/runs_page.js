@@ -7,6 +7,7 @@ const RUN_KINDS = {
   pull_request: "Pull request",
   bisect: "Bisection",
   tune: "Tuning",
+  explain: "Explanation",
 };
 
 function runTitle(run) {
