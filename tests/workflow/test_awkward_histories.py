@@ -35,6 +35,9 @@ def test_a_backfill_confirms_or_dismisses_each_change_once_and_alerts_nobody(sim
         "alerts": 0,
         "launches of a second backfill": 0,
     }
+    assert simulated.scalewatch("report").code == 0
+    page = (simulated.home.report / "index.html").read_text()
+    assert all(f">{word}</span>" in page for word in ("confirmed", "dismissed"))
 
 
 def test_a_step_that_no_merge_caught_is_told_later(simulated):

@@ -146,17 +146,18 @@ class _Writer:
         def add(notice: Notice, run_ids: set[str], culprits: tuple[str, ...]) -> None:
             for run_id in run_ids:
                 found[run_id].append(replace(notice, run=None))
-            if len(culprits) == 1:
-                caused[culprits[0]].append(notice)
+            for commit in culprits:
+                caused[commit].append(notice)
 
         for finding in findings:
             own = {run.run_id for run in bisections if self.results.concerns(finding, run)}
-            add(finding_notice(finding, self.history), {finding.run_id, *own}, finding.culprits)
+            add(finding_notice(finding, self.history), {finding.run_id, *own}, finding.named)
         told = {(finding.benchmark, finding.culprits) for finding in findings}
         for run_id, ending in endings.items():
             is_told = found[run_id] and (ending.benchmark, ending.culprits) in told
             if ending.culprits and not is_told:
-                add(bisection_notice(ending, self.history), {run_id}, ending.culprits)
+                named = ending.culprits if ending.shares or len(ending.culprits) == 1 else ()
+                add(bisection_notice(ending, self.history), {run_id}, named)
         return found, caused
 
     def _bisection(self, run: RunRecord, ending: BisectionRecord | None) -> Row:

@@ -26,8 +26,8 @@ class Condition:
     """At the newest commit, without a finding."""
     shifts: list[Shift]
     """The detected changes that no finding tells of, newest first."""
-    unconfirmed: list[Shift]
-    """Those for the worse that still stand, of benchmarks that are still measured."""
+    standing: list[Shift]
+    """Those for the worse that are neither undone nor dismissed, of benchmarks still measured."""
     has_history: bool
     newest_is_measured: bool
     is_judged: bool
@@ -40,7 +40,7 @@ class Condition:
         if self.open_findings or self.failing or self.build_is_broken:
             return "failing"
         # Where verdicts watch the branch, only what they confirmed may raise the alarm.
-        if self.unconfirmed and not self.is_judged:
+        if self.standing and not self.is_judged:
             return "changed"
         if not self.has_history:
             return "no history"
@@ -64,10 +64,10 @@ def condition_of(results: StudyResults, history: History) -> Condition:
         ],
         build_is_broken=is_broken and ("build_failure", None) not in told,
         shifts=shifts,
-        unconfirmed=[
+        standing=[
             shift
             for shift in shifts
-            if shift.is_worse and shift.stands
+            if shift.is_worse and shift.stands and shift.confirmation != "dismissed"
             if not study.benchmarks or shift.benchmark in current
         ],
         has_history=bool(history.slots),

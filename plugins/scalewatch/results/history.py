@@ -17,6 +17,7 @@ from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
 from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
 from scalewatch.results.causes import FAILED, shown_status
+from scalewatch.results.checks import checks_of
 from scalewatch.results.failures import failing_cases
 from scalewatch.results.line import Line
 from scalewatch.results.metrics import policy_of
@@ -81,7 +82,7 @@ class History:
 
     def slot_of_finding(self, finding: Finding) -> int | None:
         """Places a finding at its culprit, if that was measured, or else where it was seen."""
-        culprit = finding.culprits[0] if len(finding.culprits) == 1 else ""
+        culprit = next(iter(finding.named), "")
         return self.slot_of.get(culprit, self.slot_of.get(finding.commit or finding.run_id))
 
 
@@ -116,8 +117,10 @@ def read_history(results: StudyResults, benchmark: str | None = None) -> History
     table = _with_relative(table, results.study)
     newest = _newest_launches(timeline, list(slots))
 
-    benchmarks = defaultdict(list)
+    benchmarks, checks, positions = defaultdict(list), checks_of(results), np.array(list(slots))
     for line in _lines(results.study, table, sensors, newest, repeats):
+        if own := checks.get(line.series.anywhere):
+            line = replace(line, checks=own, positions=positions[line.slots].tolist())
         benchmarks[line.series.benchmark].append(line)
     return History(
         slots=list(slots.values()),

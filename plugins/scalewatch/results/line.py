@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.model.series import Series, case_details
 from scalewatch.results.causes import FAILED, NOT_MEASURED
 from scalewatch.results.changes import changes_of
+from scalewatch.results.checks import Check, CheckedChange, with_checks
 from scalewatch.results.metrics import Policy
 from scalewatch.results.scaling import CURVE_KEY
 
@@ -64,6 +66,9 @@ class Line:
     shared: bool
     rank_values: tuple[int, list[float]] | None = None
     """The latest slot that has them, and each rank's median."""
+    positions: Sequence[int] = ()
+    checks: Sequence[Check] = ()
+    """What paired launches said of its changes, at those positions."""
     retired: bool = False
     """It has ended for good, and no longer speaks for its benchmark."""
 
@@ -82,8 +87,9 @@ class Line:
         return self.workers is not None
 
     @cached_property
-    def changes(self) -> list[Change]:
-        return changes_of(self.values, self.policy.tolerance)
+    def changes(self) -> list[CheckedChange]:
+        found = changes_of(self.values, self.policy.tolerance)
+        return with_checks(found, self.positions, self.checks)
 
     @cached_property
     def noise(self) -> float | None:

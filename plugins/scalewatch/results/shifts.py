@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from scalewatch.analysis.changes import Change
 from scalewatch.analysis.relative import size_of
+from scalewatch.results.checks import CheckedChange, Confirmation
 from scalewatch.results.line import Line
 
 SAME_CHANGE = 3
@@ -19,7 +19,7 @@ class Shift:
 
     slot: int
     is_worse: bool
-    changes: list[tuple[Line, Change]]
+    changes: list[tuple[Line, CheckedChange]]
     """The primary metric first, then time, then energy, and the largest first."""
 
     @property
@@ -30,6 +30,13 @@ class Shift:
     def weight(self) -> tuple[bool, int, float]:
         """For putting the largest first. Primary metrics lead, as others tell the same story."""
         return _weight(self.changes[0])
+
+    @property
+    def confirmation(self) -> Confirmation | None:
+        """What pairs said of it. It is dismissed only if all its series that were paired are."""
+        said = {change.confirmation for _, change in self.changes}
+        words: tuple[Confirmation, ...] = ("confirmed", "inconclusive", "dismissed")
+        return next((word for word in words if word in said), None)
 
     @property
     def stands(self) -> bool:
@@ -57,13 +64,13 @@ def by_slot(shifts: Iterable[Shift]) -> list[list[Shift]]:
     return list(grouped.values())
 
 
-def marked_slot(line: Line, change: Change, confirmed: list[int]) -> int:
+def marked_slot(line: Line, change: CheckedChange, confirmed: list[int]) -> int:
     """Places a change. Where paired launches placed it, they overrule the history."""
     slot = int(line.slots[change.position])
     nearest = min(confirmed, key=lambda other: abs(other - slot), default=slot)
     return nearest if abs(nearest - slot) <= SAME_CHANGE else slot
 
 
-def _weight(pair: tuple[Line, Change]) -> tuple[bool, int, float]:
+def _weight(pair: tuple[Line, CheckedChange]) -> tuple[bool, int, float]:
     line, change = pair
     return line.is_primary, _LEADING_METRICS.get(line.series.metric, 0), size_of(change.ratio)

@@ -18,6 +18,7 @@ Tone = Literal["bad", "warn", "good", "plain"]
 
 FIRST_SEEN = "First seen at"
 """The role of a commit that shows a change, but need not have caused it."""
+MEASURED_AT = "Measured at"
 _TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
 _DETAIL_LENGTH = 600
 _MEMBERS_NAMED = 3
@@ -131,7 +132,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
 
 def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
     """Tells of a bisection that named commits, where no finding does."""
-    role = "Caused by" if len(ending.culprits) == 1 else "Perhaps caused by"
+    role = "Caused by" if ending.shares or len(ending.culprits) == 1 else "Perhaps caused by"
     roles = [*((role, commit) for commit in ending.culprits), ("Last good", ending.good_commit)]
     return Notice(
         tone="bad",
@@ -151,7 +152,14 @@ def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
 
     if finding.kind == "environment":
         return mention("Seen at", finding.commit, "No commit is to blame.")
-    if len(finding.culprits) == 1:
+    if finding.shares:
+        parts = zip(finding.culprits, finding.shares, strict=True)
+        cause = [m for at, part in parts for m in mention("Caused by", at, f"{part:.0%} of it.")]
+    elif finding.gradual:
+        cause = mention(
+            MEASURED_AT, finding.commit, f"It crept in over {len(finding.culprits)} commits."
+        )
+    elif len(finding.culprits) == 1:
         role = "Thanks to" if finding.kind == "improvement" else "Caused by"
         cause = mention(role, finding.culprits[0])
     else:
@@ -230,12 +238,14 @@ def shift_notice(shift: Shift, history: History) -> Notice:
         mentions = [replace(mention, remark=remark) for mention in mentions]
     worse: Tone = "warn" if shift.stands else "plain"
     return Notice(
-        tone=worse if shift.is_worse else "good",
+        tone="plain" if shift.confirmation == "dismissed" else worse if shift.is_worse else "good",
         health="changed",
         figure=change_text(change.ratio),
         benchmark=shift.benchmark,
         statement=statement_of(metric, change.ratio),
-        status="" if shift.stands else "since undone",
+        status=", ".join(
+            filter(None, [shift.confirmation, "" if shift.stands else "since undone"])
+        ),
         metric=metric,
         case=line.case,
         other_cases=len({other.case for other, _ in shift.changes}) - 1,
@@ -262,7 +272,7 @@ def slot_notice(shifts: list[Shift], history: History) -> Notice:
         interval="at most",
         benchmark=None,
         statement=f"{counted(len(shifts), 'benchmark')} got {direction}, in {series:,} series",
-        status="" if any(shift.stands for shift in shifts) else largest.status,
+        status=largest.status if len({member.status for member in members}) == 1 else "",
         point=largest.point,
         members=members,
         mentions=largest.mentions,

@@ -10,6 +10,7 @@ from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
 from scalewatch.report.pages.notices import (
     FIRST_SEEN,
+    MEASURED_AT,
     Notice,
     build_notice,
     failure_notice,
@@ -28,7 +29,7 @@ class Overview:
 
     regressions: list[Notice]
     failures: list[Notice]
-    unconfirmed: list[Notice]
+    standing: list[Notice]
     """Changes for the worse that still stand, and that no finding covers."""
     worse_slots: list[Notice]
     """The same, with a notice for each slot."""
@@ -46,27 +47,29 @@ class Overview:
             return "Nothing was measured in the latest run"
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
-        worst = (self.regressions or self.failures or self.unconfirmed)[0]
+        worst = (self.regressions or self.failures or self.standing)[0]
         words = [worst.benchmark, worst.statement]
         if worst.mentions:
             cause = worst.mentions[0]
-            words += ["at" if cause.role == FIRST_SEEN else "since", cause.label]
+            words += ["at" if cause.role in (FIRST_SEEN, MEASURED_AT) else "since", cause.label]
         return " ".join(filter(None, words))
 
     @property
     def tally(self) -> str:
         """Counts what is open, or is empty where the headline says it all."""
+        confirmed = sum(notice.status == "confirmed" for notice in self.standing)
         counts = {
             "open regression": len(self.regressions),
             "failure": len(self.failures),
-            "unconfirmed change": len(self.unconfirmed),
+            "confirmed change": confirmed,
+            "unconfirmed change": len(self.standing) - confirmed,
         }
         if sum(counts.values()) == (self.health not in ("healthy", "not measured")):
             return ""
         return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
     def open_notices(self, benchmark: str) -> list[Notice]:
-        listed = chain(self.regressions, self.failures, self.unconfirmed)
+        listed = chain(self.regressions, self.failures, self.standing)
         return [notice for notice in listed if notice.benchmark == benchmark]
 
 
@@ -80,23 +83,25 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
     def at_slots(shifts: Iterable[Shift]) -> list[Notice]:
         return [slot_notice(own, history) for own in by_slot(shifts)]
 
-    shifts = condition.shifts
-    heaviest = sorted(by_slot(condition.unconfirmed), key=lambda own: own[0].weight, reverse=True)
+    real = [shift for shift in condition.shifts if shift.confirmation != "dismissed"]
+    dismissed = [shift for shift in condition.shifts if shift.confirmation == "dismissed"]
+    heaviest = sorted(by_slot(condition.standing), key=lambda own: own[0].weight, reverse=True)
     closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
     return Overview(
         regressions=_largest_first(notices("open", "regression"), history),
         failures=notices("open", "build_failure", "failure")
         + ([build_notice(history)] if condition.build_is_broken else [])
         + [failure_notice(lines, history) for lines in condition.failing],
-        unconfirmed=_largest_first(
-            [shift_notice(shift, history) for shift in condition.unconfirmed], history
+        standing=_largest_first(
+            [shift_notice(shift, history) for shift in condition.standing], history
         ),
         worse_slots=[slot_notice(own, history) for own in heaviest],
         improvements=notices("noted", "improvement")
-        + at_slots(shift for shift in shifts if not shift.is_worse),
+        + at_slots(shift for shift in real if not shift.is_worse),
         environment=notices("noted", "environment"),
         settled=[finding_notice(finding, history) for finding in closed]
-        + at_slots(shift for shift in shifts if shift.is_worse and not shift.stands),
+        + at_slots(shift for shift in real if shift.is_worse and not shift.stands)
+        + [shift_notice(shift, history) for shift in dismissed],
         health=condition.health,
         is_judged=condition.is_judged,
     )

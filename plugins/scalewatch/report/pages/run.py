@@ -93,6 +93,7 @@ def _verdicts(results: StudyResults) -> defaultdict[str, list[Row]]:
     """Lists verdicts by run. The branch's runs list only what moved."""
     comparisons = [run.run_id for run in results.runs.values() if run.kind in COMPARISONS]
     wanted = pc.field("outcome").isin(["regressed", "improved"]) | pc.field("low").is_valid()
+    wanted |= pc.field("failure_rate").is_valid()
     if comparisons:
         wanted |= pc.field("run_id").isin(comparisons)
     columns = [*SERIES_KEY, "run_id", *_VERDICT_FIGURES, *_VERDICT_FACTS]
