@@ -48,4 +48,6 @@ def test_many_files_show_progress_and_a_bad_one_exits_with_2(scalewatch, tmp_pat
 def test_an_unknown_ending_is_bad_input(scalewatch):
     result = scalewatch("export --out all.xlsx")
     assert result.returncode == 2
-    assert result.stderr == "error: all.xlsx: name a file that ends in .parquet or .csv\n"
+    assert result.stderr == (
+        "error: all.xlsx: name a file that ends in .parquet, .csv, .md or .tex\n"
+    )

@@ -1,18 +1,15 @@
 """`scalewatch export`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from scalewatch.cli.arguments import option
 
-if TYPE_CHECKING:
-    pass
-
 
 def export(
-    out: Annotated[Path, option("FILE", "Ends in .parquet or .csv.")],
+    out: Annotated[Path, option("FILE", "Ends in .parquet, .csv, .md or .tex.")],
     table: Annotated[
         str,
         option("NAME", "measurements, samples, scaling, changes, explanations or profiles."),
@@ -27,7 +24,7 @@ def export(
     since: Annotated[str | None, option("DATE", "Measured on or after it.")] = None,
     until: Annotated[str | None, option("DATE", "Measured on or before it.")] = None,
 ) -> None:
-    """Write a table as Parquet or CSV."""
+    """Write a table as Parquet, CSV, Markdown or LaTeX."""
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
     from scalewatch.report.export import export_file
