@@ -13,6 +13,7 @@ from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.pages.benchmark import benchmark_data, describe_line
 from scalewatch.report.pages.catalog import catalog_row
 from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, bisection_data, snapshots
+from scalewatch.report.pages.explanation import explanation_pages
 from scalewatch.report.pages.notices import Notice, bisection_notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
 from scalewatch.report.pages.run import Row, run_pages
@@ -50,6 +51,7 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         "changes": writer.data("changes", writer.changes),
         "trend": writer.trend(),
         "timeline": writer.timeline(findings),
+        "explanations": writer.explanations(),
         "tuning": latest_tuning(store, study, runs),
     }
     jobs = store.frame(JobRecord, study, columns=["node_hours", "energy"])
@@ -109,6 +111,13 @@ class _Writer:
         known = [slot for slot, mean in zip(slots, means, strict=True) if mean is not None]
         ends = [{"label": slot.label, "date": slot.date} for slot in known[:1] + known[-1:]]
         return {"means": means, "ends": ends} if known else None
+
+    def explanations(self) -> str | None:
+        entries = [
+            entry | {"file": self.data(f"explanations/{entry['id']}", details)}
+            for entry, details in explanation_pages(self.results.store, self.study)
+        ]
+        return self.data("explanations", entries) if entries else None
 
     def timeline(self, findings: list[Finding]) -> str:
         """Writes what every page but the overview needs: the commits and the runs."""

@@ -60,6 +60,7 @@ class Notice:
     finding: str | None = None
     members: list["Notice"] = field(default_factory=list)
     """The largest, where it tells of several benchmarks at once."""
+    explanation: str = ""
     detail: str = ""
     mentions: list[Mention] = field(default_factory=list)
     run: str | None = None
@@ -121,6 +122,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         other_cases=len(cases[1:]),
         point=None if slot is None else history.slots[slot].key,
         finding=finding.id,
+        explanation=finding.explanation,
         placements=finding.placements,
         detail=detail,
         mentions=_mentions(finding, history.subjects),

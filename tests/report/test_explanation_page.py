@@ -1,0 +1,41 @@
+"""An explained finding in a real browser."""
+
+import json
+
+import pytest
+
+from scalewatch.report.site import write_site
+from support.browser import Reader, chromium
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(simulated, tmp_path):
+    name = "<i>solve</i>"
+    simulated.study |= {"explain": True, "matrix": {"ranks_per_node": 2}}
+    simulated.study["benchmarks"] = [simulated.benchmark(name, name="solve")]
+    simulated.with_history()
+    simulated.commit(**{name: 1.5})
+    simulated.run()
+    site = write_site(simulated.home, tmp_path / "site").parent
+
+    with chromium() as browser:
+        reader = Reader(browser, f"{site.as_uri()}/")
+        page = reader.open()
+        reader.click(page.get_by_role("link", name="See the profile"))
+        assert f"computes 250 ms more in {name}" in page.locator(".sentence").inner_text()
+        assert "+250 ms" in page.locator("#view tbody tr").first.inner_text()
+        assert page.locator(".split").count() == 4
+
+        page.locator(".flames button", has_text=name).click()
+        assert "500 ms before, 750 ms after" in page.locator(".flame-readout").inner_text()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download for speedscope").click()
+        saved = json.loads(download.value.path().read_text())
+
+        reader.click(page.get_by_role("link", name="Run and logs"))
+        assert page.get_by_role("heading", name="Where the time went").is_visible()
+    assert reader.complaints == []
+    assert [sum(each["weights"]) for each in saved["profiles"]] == [0.5, 0.75]
+    frames = [saved["shared"]["frames"][at]["name"] for at in saved["profiles"][0]["samples"][0]]
+    assert frames == ["step (costs.sh)", f"{name} (costs.sh)"]
