@@ -12,6 +12,10 @@ import pytest
 
 import scalewatch
 from scalewatch.airflow.embedded.settings import dags_folder
+from scalewatch.model.home import Home
+from scalewatch.model.records import VerdictRecord
+from scalewatch.store.store import Store
+from support.airflow_server import write_study
 from support.airflow_studies import write_studies
 
 pytestmark = pytest.mark.slow
@@ -145,3 +149,22 @@ def test_the_slurm_operator_spans_nodes_and_fails_a_job_that_can_never_start(
     assert sorted(states) == [["hello", "success"], ["hello", "success"], ["too_many", "failed"]]
     output = "".join(log.read_text() for log in folder.glob("home/jobs/slurm/*/*/output.log"))
     assert all(line in output for line in ("rank 0 of 1", "rank 0 of 4", "rank 3 of 4"))
+
+
+def test_the_variants_dag_builds_both_and_judges_one_against_the_other(evaluate, folder):
+    command = ["sh", "-c", "echo seconds $COST"]
+    write_study(
+        folder / "my studies",
+        "compilers",
+        variants={"a": {"env": {"COST": 1}}, "b": {"env": {"COST": 2}}},
+        metrics={"time": {"pattern": r"seconds (\S+)"}, "memory": {"tolerance": "900%"}},
+        benchmarks=[{"name": "solve", "command": command, "rounds": 1, "warmup": 0}],
+    )
+    states = evaluate("""
+        run = dags["compilers_variants"].test()
+        answer = [(ti.task_id, ti.state) for ti in run.get_task_instances()]
+    """)
+    assert {state for _, state in states} == {"success"}
+    assert [task for task, _ in states].count("build") == 2
+    (verdict,) = Store(Home(folder / "home")).records(VerdictRecord, "compilers", metric="time")
+    assert (verdict.variant, verdict.outcome, verdict.ratio) == ("b", "regressed", pytest.approx(2))
