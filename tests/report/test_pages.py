@@ -2,22 +2,16 @@
 
 import csv
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from scalewatch.model.home import Home
-from scalewatch.report.site import write_site
-from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX, benchmark_page, fragment, run_page
 from support import report_studies as studies
-from support.browser import Reader, chromium
-from support.report_studies import COMMITS, CULPRIT, MARKED_UP_BENCHMARK, MARKUP, NEWEST, save
-from support.rows import day
+from support.browser import Reader, click_point, download, words
+from support.report_studies import COMMITS, CULPRIT, MARKED_UP_BENCHMARK, MARKUP, NEWEST
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +21,8 @@ EVERY_PAGE = [
     INDEX + fragment("lib"),
     INDEX + fragment("lib", page="compare"),
     INDEX + fragment("lib", page="runs"),
+    INDEX + fragment("big", page="changes"),
+    benchmark_page("machines", "castep"),
     INDEX + fragment("lib", commit=COMMITS[27]),
     INDEX + fragment("gpus", page="compare"),
     INDEX + fragment("old", page="runs"),
@@ -37,68 +33,6 @@ EVERY_PAGE = [
     run_page("lib", f"run-{NEWEST}"),
     run_page("gpus", "run-5"),
 ]
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    home = Home(tmp_path_factory.mktemp("home"))
-    bisection = studies.run(40, COMMITS[CULPRIT], kind="bisect", started_at=day(CULPRIT + 0.5))
-    save(Store(home), "lib", [*studies.measured_study(), bisection])
-    save(Store(home), "gpus", studies.gpu_study() + studies.tuning_run())
-    save(Store(home), "old", studies.imported_study())
-    late = studies.finding("regression", "open", benchmark="parse", commit="1.9", culprits=())
-    save(Store(home), "long", [replace(late, placements=("1 node, 1 rank, cpu",))])
-    save(Store(home), "long", studies.imported_study(levels=(1.0, *[1.5] * 30)))
-    return write_site(home, home.path / "www/scalewatch/report").parent
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def tab(browser, site):
-    """Shared, because loading plotly takes longer than most of these tests."""
-    return Reader(browser, f"{site.as_uri()}/", viewport={"width": 1280, "height": 1000})
-
-
-@pytest.fixture
-def reader(tab):
-    tab.open(INDEX + "#start=")
-    tab.complaints.clear()
-    yield tab
-    assert tab.complaints == []
-
-
-def words(locator):
-    return " ".join(locator.inner_text().split())
-
-
-def click_point(chart, trace_name, index):
-    """With the mouse, where plotly has drawn it."""
-    plot = chart.locator(".plot")
-    plot.scroll_into_view_if_needed()
-    find = """(plot, [name, index]) => {
-        const trace = [...plot.querySelectorAll(".scatterlayer .trace")]
-            .find((node) => node.__data__[0].trace.name === name);
-        const box = [...trace.querySelectorAll(".point")].at(index).getBoundingClientRect();
-        return [box.x + box.width / 2, box.y + box.height / 2];
-    }"""
-    x, y = plot.evaluate(find, [trace_name, index])
-    chart.page.mouse.move(x, y)
-    chart.locator(".hovertext").wait_for()
-    chart.page.mouse.click(x, y)
-    details = chart.locator(".point-details")
-    details.wait_for()
-    return details
-
-
-def download(reader, title, button):
-    with reader.page.expect_download() as saving:
-        reader.chart(title).get_by_role("button", name=button).click()
-    return Path(saving.value.path()).read_text("utf-8-sig")
 
 
 def test_every_page_fits_a_phone_in_the_dark_and_keeps_markup_as_text(browser, site):
@@ -116,7 +50,7 @@ def test_every_page_fits_a_phone_in_the_dark_and_keeps_markup_as_text(browser, s
 
 def test_the_first_page_loads_neither_plotly_nor_any_series(browser, site):
     reader = Reader(browser, f"{site.as_uri()}/")
-    assert reader.open().locator(".sparkline").count() == 7
+    assert reader.open().locator(".sparkline").count() == 12
     loaded = {url.rpartition("/")[2].partition(".")[0] for url in reader.requests}
     assert loaded == {"index", "report", "catalog"}
     reader.page.close()
