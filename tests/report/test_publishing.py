@@ -8,12 +8,14 @@ import pytest
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.report import publishing
 from scalewatch.report.branch import push_to_branch
-from scalewatch.report.folder import SiteFolder
+from scalewatch.report.folder import MANIFEST, SiteFolder
 from scalewatch.report.publishing import publish
 from scalewatch.store.store import Store
 from scalewatch.study.publish import GitTarget
-from scalewatch.study.study import Study
+from scalewatch.study.study import SharedStore, Study
+from scalewatch.workflow.tell import publish_study
 from support.report_studies import imported_study, save
 from support.repository import Repository
 from support.rows import day, measurement
@@ -158,3 +160,34 @@ def test_a_branch_with_a_site_of_its_own_is_left_alone(home, remote):
     with pytest.raises(InputError, match=r"index\.html in gh-pages was not written by scalewatch"):
         publish(home, study("lib", git=target(remote)))
     assert names(remote) == ["index.html"]
+
+
+def test_a_home_that_another_overtakes_catches_up_and_publishes_both(tmp_path, remote, monkeypatch):
+    branch = SharedStore(git={"repository": str(remote.path)})
+    shared = study("lib", folder=tmp_path / "www").model_copy(update={"store": branch})
+    slow, quick = Home(tmp_path / "slow"), Home(tmp_path / "quick")
+    for home in (slow, quick):
+        name = home.path.name
+        Store(home).append("lib", name, [measurement(None, 1.0, run_id=name)])
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(publishing, "publish", publish)
+        publish_study(quick, shared)
+        return publish(*arguments)
+
+    monkeypatch.setattr(publishing, "publish", overtaken)
+    publish_study(slow, shared)
+    [part] = SiteFolder(tmp_path / "www").manifest().parts
+    assert len(part.history) == 2
+
+
+def test_a_site_of_the_first_release_is_known_by_the_pages_of_its_runs(home, tmp_path):
+    site = SiteFolder(tmp_path / "www")
+    save(Store(home), "lib", imported_study())
+    publish(home, study("lib", folder=site.root))
+    manifest = site.manifest()
+    manifest.parts[0].history = None
+    manifest.parts[0].files.append("studies/lib/runs/0123456789.abcdef0123.js")
+    site.put(MANIFEST, manifest.model_dump_json())
+    with pytest.raises(InputError, match="shows 1 run of lib that this home lacks"):
+        publish(home, study("lib", folder=site.root))
