@@ -108,6 +108,7 @@ def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
         "kind": run.kind,
         "commit": run.commit,
         "base": run.base,
+        "variants": list(run.compared_variants),
         "pullRequest": run.pull_request,
         "started": moment(run.started_at),
         "jobs": len(details["jobs"]),

@@ -11,9 +11,12 @@ const RUN_KINDS = {
 };
 
 function runTitle(run) {
-  return present([RUN_KINDS[run.kind] ?? run.kind, run.pullRequest && `#${run.pullRequest}`]).join(
-    " ",
-  );
+  const [against, judged] = run.variants ?? [];
+  return present([
+    RUN_KINDS[run.kind] ?? run.kind,
+    run.pullRequest && `#${run.pullRequest}`,
+    judged && `(${judged} against ${against})`,
+  ]).join(" ");
 }
 
 function quietResult(run) {
