@@ -2,9 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from scalewatch.analysis.paired import COMPARISON_LOOKS, compare
-from scalewatch.analysis.verdicts import judge, noise
+from scalewatch.analysis.paired import COMPARISON_LOOKS, LOOKS, compare
+from scalewatch.analysis.ranks import RankEstimate
+from scalewatch.analysis.sequential import SCREENING_LAUNCHES, Inquiry
 
 SERIES = 200
 
@@ -19,21 +21,55 @@ def heavy_tailed(random, count):
     return gaussian(random, count) * np.exp(disturbed)
 
 
+def two_speeds(random, count):
+    return gaussian(random, count) * random.choice([1, 8], count)
+
+
+def pair_until_decided(inquiry, old, new, looks):
+    for pairs in looks:
+        found = inquiry.compare(old[:pairs], new[:pairs])
+        if not inquiry.is_worth_more(found, pairs):
+            break
+    return found, 2 * pairs
+
+
 def merge_one_series(random, draw, ratio):
     """The outcome, and the further launches that it took."""
-    history = draw(random, 30)
-    if not judge(history, ratio * draw(random, 1)).suspect:
+    first = ratio * draw(random, 1)[0]
+    inquiry = Inquiry(tuple(draw(random, 30)), series_count=SERIES, first=first)
+    if not inquiry.first_look(first).suspect:
         return "unchanged", 0
-    old, new = draw(random, COMPARISON_LOOKS[-1]), ratio * draw(random, COMPARISON_LOOKS[-1])
-    for pairs in COMPARISON_LOOKS:
-        found = compare(old[:pairs], new[:pairs], series_count=SERIES, noise=noise(history))
-        if found.outcome != "inconclusive":
-            break
-    return found.outcome, 2 * pairs
+    screening = SCREENING_LAUNCHES * inquiry.has_seen_the_like(first)
+    if screening and inquiry.is_cleared_by(ratio * draw(random, screening)):
+        return "unchanged", screening
+    old, new = draw(random, LOOKS[-1]), ratio * draw(random, LOOKS[-1])
+    found, launches = pair_until_decided(inquiry, old, new, LOOKS)
+    return found.outcome, screening + launches
+
+
+def test_untouched_code_that_flips_between_two_speeds_seldom_gets_a_verdict():
+    random = np.random.default_rng(0)
+    sides = ((two_speeds(random, 24), two_speeds(random, 24)) for _ in range(1000))
+    found = [pair_until_decided(Inquiry(), *each, COMPARISON_LOOKS)[0] for each in sides]
+    false = sum(each.outcome in ("regressed", "improved") for each in found)
+    covering = sum(each.low <= 1 <= each.high for each in found)
+    print(f"{false} false verdicts; {covering} intervals cover")
+    assert (false <= 5, covering >= 950) == (True, True)
+
+
+@pytest.mark.parametrize("count", [5, 8, 12])
+def test_the_chances_of_ranks_are_those_that_scipy_computes(count):
+    old, new = np.random.default_rng(count).normal([[0], [0.5]], 1, (2, count))
+    exactly = {"alternative": "greater", "method": "exact"}
+    for ranks, test in (
+        (RankEstimate.of_samples(old, new), stats.mannwhitneyu(new, old, **exactly)),
+        (RankEstimate.of_differences(new - old), stats.wilcoxon(new - old, **exactly)),
+    ):
+        assert ranks.chances[(ranks.shifts < 0).sum()] == pytest.approx(test.pvalue)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("draw", "most_launches"), [(gaussian, 35), (heavy_tailed, 150)])
+@pytest.mark.parametrize(("draw", "most_launches"), [(gaussian, 20), (heavy_tailed, 70)])
 def test_at_most_one_clean_merge_in_100_raises_an_alert(draw, most_launches):
     random = np.random.default_rng(0)
     merges = [[merge_one_series(random, draw, 1) for _ in range(SERIES)] for _ in range(100)]
@@ -41,7 +77,7 @@ def test_at_most_one_clean_merge_in_100_raises_an_alert(draw, most_launches):
     launches = sum(spent for merge in merges for _, spent in merge) / len(merges)
     print(f"{alerts} alerts; {launches} further launches a merge")
     assert alerts <= 1
-    # Each of a merge's ten disturbed launches looks like a regression, and costs a first look.
+    # Each of a merge's ten disturbed launches looks like a regression, and is launched again.
     assert launches <= most_launches
 
 
