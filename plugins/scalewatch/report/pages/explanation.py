@@ -7,6 +7,7 @@ from typing import Any
 
 from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import case_details
+from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING
 from scalewatch.results.explanations import causes_of
 from scalewatch.store.store import Store
 
@@ -48,8 +49,8 @@ def _flames(rows: list[Row]) -> Row:
     """Lists each side's stacks as numbers of frames. One that is not computing ends in a remark."""
     numbers: dict[str, int] = {}
     stacks: dict[str, list[tuple[list[int], float]]] = {"old": [], "new": []}
-    for row in rows:
-        is_plain = row["frames"] and row["activity"] in ("computing", "exchanging")
+    for row in (row for row in rows if row["activity"] != DESCHEDULED):
+        is_plain = row["frames"] and row["activity"] in (COMPUTING, EXCHANGING)
         names = [*row["frames"], *([] if is_plain else [f"[{row['activity']}]"])]
         frames = [numbers.setdefault(name, len(numbers)) for name in names]
         stacks[row["side"]].append((frames, float(f"{row['seconds']:.4g}")))
