@@ -49,7 +49,7 @@ def telling_of_conflict(home: Home, study: Study, pull_request: int | None) -> I
 def publish(run: Run) -> Path:
     # A pull request's comment links to its page, which therefore has to be published.
     return publish_study(
-        run.home, run.study, "never" if run.kind == "compare" else "if none is lost"
+        run.home, run.study, "never" if run.kind in ("compare", "explain") else "if none is lost"
     )
 
 
