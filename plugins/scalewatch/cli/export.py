@@ -1,18 +1,25 @@
 """`scalewatch export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from scalewatch.cli.arguments import option
+
+if TYPE_CHECKING:
+    pass
 
 
 def export(
     out: Annotated[Path, option("FILE", "Ends in .parquet, .csv, .md or .tex.")],
     table: Annotated[
         str,
-        option("NAME", "measurements, samples, scaling, changes, explanations or profiles."),
+        option(
+            "NAME",
+            "measurements, samples, scaling, changes, explanations, profiles, findings, verdicts, "
+            "jobs or launches.",
+        ),
     ] = "measurements",
     study: Annotated[list[str] | None, option("NAME", "Only this study. Repeatable.")] = None,
     benchmark: Annotated[

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -11,6 +12,7 @@ from scalewatch.cli import (
     accept,
     backfill,
     bisect,
+    correct,
     devices,
     doctor,
     explain,
@@ -35,10 +37,30 @@ from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
 app = typer.Typer(
     help="Scaling studies: does it still scale, what does it cost, which commit made it worse?",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"scalewatch {version('scalewatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
 
 # Every other command fetches the branch in `store.git` first, and pushes what it added.
 _ON_THEIR_OWN = {
@@ -66,6 +88,10 @@ for command in (
     bisect.bisect,
     explain.explain,
     accept.accept,
+    correct.discard,
+    correct.note,
+    correct.rename,
+    correct.hide,
     tune.tune,
     devices.devices,
     serve.serve,

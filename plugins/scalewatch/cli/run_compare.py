@@ -29,6 +29,12 @@ def run(
     benchmarks: Benchmarks = None,
     nodes: Nodes = None,
     variants: Variants = None,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="Try the study once. Nothing is stored or judged.")
+    ] = False,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Only what failed at the last run's commit.")
+    ] = False,
     no_explain: NoExplain = False,
     no_report: NoReport = False,
     as_json: AsJson = False,
@@ -38,7 +44,20 @@ def run(
     from scalewatch.workflow.resuming import open_or_resume
 
     study_file = explaining_unless(no_explain, load_study(study).under(variants))
-    opened = open_or_resume(study_file, "history", commit, None, benchmarks or (), nodes or ())
+    chosen = (benchmarks or (), nodes or ())
+    cases: list[str] = []
+    if failed:
+        from scalewatch.model.home import Home
+        from scalewatch.workflow.runs.due import NothingDueError
+        from scalewatch.workflow.runs.failed import failed_cases
+
+        try:
+            commit, cases = failed_cases(Home.find(), study_file, commit, *chosen)
+        except NothingDueError as reason:
+            typer.echo(reason, err=as_json)
+            typer.echo("[]" if as_json else "", nl=as_json)
+            return
+    opened = open_or_resume(study_file, "history", commit, None, *chosen, cases=cases, trial=trial)
     raise typer.Exit(complete(study_file, opened, report=not no_report, as_json=as_json))
 
 
@@ -93,6 +112,10 @@ def complete(
     elsewhere = not any(run.study.cluster_of(v).is_this_machine for v in planned_variants(run))
     early = ["scalewatch.cli.terminal.judging"] if elsewhere else []
     drive_with_progress([measure_job(run, job) for job in plan(run)], import_meanwhile=early)
+    if run.trial:
+        from scalewatch.cli.terminal.trials import show_trial
+
+        return show_trial(run, as_json=as_json)
 
     from scalewatch.cli.terminal.judging import judge_and_tell
 

@@ -74,6 +74,7 @@ class RunFolder:
     bisection = _Entry("bisection.json")
     blind_spots = _Entry("blind-spots.txt")  # What an adaptive backfill could have missed.
     detected = _Entry("detected.json")
+    trial = _Entry("trial")  # A home of its own, for the rows of a trial.
     stopped = _Entry("stopped")  # Why the budget allowed no further job.
     finished = _Entry("finished")  # It will start no more jobs.
     telling = _Entry("telling")  # Its command has yet to send the messages and write the report.

@@ -24,7 +24,7 @@ Device = Annotated[str, BeforeValidator(parse_device)]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
 
 
 @dataclass(frozen=True, order=True)

@@ -347,3 +347,53 @@ class ProfileRecord:
     """Outermost first."""
     seconds: float
     """Per call, as the mean over the ranks and launches."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discard:
+    """Launches that no longer count. A later row with the same id replaces an earlier one."""
+
+    study: str
+    id: str
+    reason: str
+    choice: str
+    """What was asked for, in words."""
+    launches: tuple[str, ...]
+    """Those that it met when it was made, so that what is measured later counts."""
+    benchmarks: tuple[str, ...] = ()
+    """Stored names, where it takes only these out of its launches."""
+    undone: bool = False
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    """An event that history plots mark. A later row with the same id replaces an earlier one."""
+
+    study: str
+    id: str
+    text: str
+    commit: str | None = None
+    happened_at: datetime
+    """It places a note that names no commit."""
+    undone: bool = False
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Renaming:
+    """The names whose rows are read as a study's own. Only the last row counts."""
+
+    study: str
+    former_names: tuple[str, ...]
+    """Oldest first."""
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hiding:
+    """Whether a study is left out unless it is asked for by name. Only the last row counts."""
+
+    study: str
+    hidden: bool
+    recorded_at: datetime

@@ -40,7 +40,7 @@ class RowFilter:
 
     def of_dates(self) -> pc.Expression:
         keep = pc.scalar(True)
-        since, until = _moment(self.since, time.min), _moment(self.until, time.max)
+        since, until = moment_of(self.since, time.min), moment_of(self.until, time.max)
         if since and until and since > until:
             raise InputError(f"since ({self.since}) is after until ({self.until})")
         if since:
@@ -70,7 +70,8 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) and names else list(names or ())
 
 
-def _moment(value: Moment, time_of_day: time) -> datetime | None:
+def moment_of(value: Moment, time_of_day: time) -> datetime | None:
+    """Reads a moment, or a date at that time of day, in UTC unless it names a zone."""
     if not value:
         return None
     if isinstance(value, str):

@@ -21,6 +21,7 @@ def publish(home: Home, study: Study, over_history: OverHistory = "if none is lo
     A target receives this study alone: the home's other studies may be private.
     """
     runs = StoredRuns.of(Store(home), study.name)  # First, so that the site shows at least these.
+    former = Store(home).former_names(study.name)
     index = write_site(home, home.report, keep_unchanged=True)
     source, targets = SiteFolder(home.report), study.publish or Publish()
 
@@ -28,8 +29,9 @@ def publish(home: Home, study: Study, over_history: OverHistory = "if none is lo
         if over_history == "never" and shown_history(target, study.name):
             return
         if over_history != "always":
-            runs.check_covers(target, study.name)
-        copy_study(source, target, study.name, sorted(runs.history))
+            for name in (study.name, *former):
+                runs.check_covers(target, name)
+        copy_study(source, target, study.name, sorted(runs.history), former)
 
     if targets.folder and targets.folder != home.report.resolve():
         folder = SiteFolder(targets.folder)

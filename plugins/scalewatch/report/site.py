@@ -14,6 +14,7 @@ from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.results.health import Health
+from scalewatch.results.hiding import shown_studies
 from scalewatch.store.gaps import Gap
 from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX
@@ -22,7 +23,7 @@ _SIGNATURE = b'data-generator="scalewatch"'
 
 
 def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
-    """Write the report of every study in the store, and return its first page.
+    """Write the report of every study that is not hidden, and return its first page.
 
     `keep_unchanged` spares the work for studies that have no new rows since the last time.
     """
@@ -37,17 +38,28 @@ def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
             if keep_unchanged and part.fingerprint == fingerprint(store, part.study)
             if folder.holds(part)
         }
-        parts = [kept.get(study) or write_study(store, study, folder) for study in store.studies()]
+        parts = [
+            kept.get(study) or write_study(store, study, folder) for study in shown_studies(store)
+        ]
         for part in parts:
             part.gaps = _warnings(store.gaps(part.study))
         _assemble(folder, parts, _warnings(store.gaps_outside(part.study for part in parts)))
     return out / INDEX
 
 
-def copy_study(source: SiteFolder, target: SiteFolder, study: str, history: list[str]) -> None:
-    """Bring one study of a site into another site, which keeps its other studies."""
+def copy_study(
+    source: SiteFolder,
+    target: SiteFolder,
+    study: str,
+    history: list[str],
+    former: Sequence[str] = (),
+) -> None:
+    """Bring one study of a site into another site, which keeps its other studies.
+
+    The target loses the study's `former` names, and the study itself if the source hides it.
+    """
     _refuse_to_overwrite(target)
-    parts = {part.study: part for part in target.manifest().parts}
+    parts = {p.study: p for p in target.manifest().parts if p.study not in (study, *former)}
     with source.lock():
         for part in source.manifest().parts:
             if part.study == study:

@@ -1,4 +1,4 @@
-"""The four tables that analysts get: `scalewatch.read`, and what `export` writes."""
+"""The tables that analysts get: `scalewatch.read`, and what `export` writes."""
 
 import json
 import os
@@ -17,9 +17,16 @@ from scalewatch.model.records import Measurement
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.report.explanation_tables import explanations_table, profiles_table
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
+from scalewatch.report.record_tables import (
+    findings_table,
+    jobs_table,
+    launches_table,
+    verdicts_table,
+)
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.changes import changes_table
 from scalewatch.results.checks import checks_of
+from scalewatch.results.hiding import shown_studies
 from scalewatch.results.points import points
 from scalewatch.results.scaling import scaling_table
 from scalewatch.results.study import StudyResults
@@ -31,7 +38,7 @@ from scalewatch.store.store import Store
 _POINT = [*SERIES_KEY, "commit", "position", "run_id", "measured_at"]
 _ORIGIN = [*SERIES_KEY, "commit", "position", "run_id", "launch_id", "purpose", "measured_at"]
 _RESULT = ["value", "unit", "better", "status", "error", "cause"]
-_DETAIL = ["source", "shared", "reference", "samples", "rank_values"]
+_DETAIL = ["source", "shared", "reference", "discarded", "samples", "rank_values"]
 
 
 def read(
@@ -44,9 +51,10 @@ def read(
     since: Moment = None,
     until: Moment = None,
 ) -> pd.DataFrame:
-    """Reads `measurements`, `samples`, `scaling`, `changes`, `explanations` or `profiles`.
+    """Reads a table, with its rows in commit order.
 
-    Rows are in commit order.
+    The tables are `measurements`, `samples`, `scaling`, `changes`, `explanations`, `profiles`,
+    `findings`, `verdicts`, `jobs` and `launches`.
     `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
     """
@@ -84,7 +92,7 @@ def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
     of_dates = rows.of_dates()
     tables, refusals = [], []
     # A study without rows gives the columns of an empty table.
-    for study in dict.fromkeys(listed(rows.study) or store.studies() or [""]):
+    for study in dict.fromkeys(listed(rows.study) or shown_studies(store) or [""]):
         timeline = Timeline(store, study)
         try:
             of_commits = rows.of_commits(timeline)
@@ -112,7 +120,8 @@ def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 
 def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
-    table = timeline.measurements([*_ORIGIN, "unit", "samples"], in_stored_units=True).filter(keep)
+    columns = [*_ORIGIN, "unit", "samples", "discarded"]
+    table = timeline.measurements(columns, in_stored_units=True).filter(keep)
     samples = table["samples"].combine_chunks()
     owners = pc.list_parent_indices(samples).to_numpy()
     numbers = np.arange(len(owners)) - np.searchsorted(owners, owners)
@@ -122,6 +131,7 @@ def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
         .append_column("sample", pa.array(numbers, pa.int64()))
         .append_column("value", samples.flatten())
         .append_column("unit", table["unit"].take(owners))
+        .append_column("discarded", table["discarded"].take(owners))
     )
 
 
@@ -147,6 +157,10 @@ TABLES: dict[str, Callable[[Timeline, pc.Expression], pa.Table]] = {
     "changes": _changes,
     "explanations": explanations_table,
     "profiles": profiles_table,
+    "findings": findings_table,
+    "verdicts": verdicts_table,
+    "jobs": jobs_table,
+    "launches": launches_table,
 }
 
 
@@ -179,6 +193,8 @@ def _with_commit_details(table: pa.Table, ancestry: Ancestry) -> pa.Table:
 
 
 def _with_parameters(table: pa.Table) -> pa.Table:
+    if "params" not in table.column_names:
+        return table
     distinct = pc.unique(table["params"])
     found = pc.index_in(table["params"], distinct)
     cases = [json.loads(params) for params in distinct.to_pylist()]

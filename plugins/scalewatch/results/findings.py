@@ -1,6 +1,7 @@
 """The present state of each finding."""
 
 from scalewatch.model.records import Finding
+from scalewatch.results.discards import Discards
 from scalewatch.results.renames import Renames
 from scalewatch.results.timeline import latest_definition
 from scalewatch.store.schemas import from_table
@@ -15,7 +16,8 @@ def current_findings(store: Store, study: str, renames: Renames | None = None) -
     table = store.table(Finding, study)
     if table.num_rows:
         table = (renames or Renames.of(latest_definition(store, study), {})).apply(table)
-    return list({finding.id: finding for finding in from_table(Finding, table)}.values())
+    rows = Discards.load(store, study).standing(from_table(Finding, table))
+    return list({finding.id: finding for finding in rows}.values())
 
 
 def is_alert(finding: Finding) -> bool:

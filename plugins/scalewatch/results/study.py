@@ -130,7 +130,7 @@ class StudyResults:
 
     @cached_property
     def change_checks(self) -> list[ChangeCheck]:
-        table = self.store.table(ChangeCheck, self.name)
+        table = self.store.table(ChangeCheck, self.name, filter=~self.timeline.discards.verdicts)
         return from_table(ChangeCheck, self.timeline.renames.apply(table))
 
     def verdicts_of(self, finding: str) -> list[VerdictRecord]:
@@ -154,7 +154,8 @@ class StudyResults:
         of_them = pc.field("commit").isin(suspects["commit"].unique())
         builds = from_table(BuildRecord, self.store.table(BuildRecord, self.name, filter=of_them))
         latest = {(build.run_id, build.commit, build.variant): build for build in builds}
-        return [build for build in latest.values() if _is_broken(build)]
+        broken = filter(_is_broken, latest.values())
+        return [build for build in broken if not self.timeline.discards.has_build(build)]
 
     def broken_commits(self) -> dict[str, str]:
         """Returns the run in which each commit last failed to build, unless it has built since."""
@@ -226,7 +227,8 @@ class StudyResults:
     @cached_property
     def _concluded(self) -> pc.Expression:
         columns = ["run_id", "conclusion"]
-        return in_last_conclusion(self.store.table(VerdictRecord, self.name, columns=columns))
+        last = in_last_conclusion(self.store.table(VerdictRecord, self.name, columns=columns))
+        return last & ~self.timeline.discards.verdicts
 
     @cached_property
     def _by_finding(self) -> dict[str | None, list[VerdictRecord]]:

@@ -1,7 +1,8 @@
 """Which of a study's measurements count, and where each stands along its branch."""
 
+import operator
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 
 import pandas as pd
@@ -13,6 +14,7 @@ from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.results.ancestry import Ancestry, Commit
 from scalewatch.results.attempts import replaced_launches
 from scalewatch.results.causes import DERIVED_FROM, with_causes
+from scalewatch.results.discards import Discards
 from scalewatch.results.renames import Renames, heir_of_history
 from scalewatch.results.units import MAY_VARY, UNIT_COLUMNS, Units
 from scalewatch.store.schemas import from_table, schema_of
@@ -55,7 +57,14 @@ class Timeline:
         """It has no benchmarks where all its history was imported."""
         if self._definition is None:
             return Study.model_construct(name=self.name, benchmarks=())
-        return self._given or Study.model_validate_json(self._definition)
+        if self._given:
+            return self._given
+        # Its last run may have been under a former name.
+        return Study.model_validate_json(self._definition).model_copy(update={"name": self.name})
+
+    @cached_property
+    def discards(self) -> Discards:
+        return Discards.load(self.store, self.name)
 
     @cached_property
     def units(self) -> Units:
@@ -81,19 +90,23 @@ class Timeline:
     ) -> pa.Table:
         """Returns stored rows in the order of arrival, whether or not they count.
 
-        `position` is null for those outside the history. The filter sees stored names.
+        `position` is null for those outside the history. The column `discarded` can be asked for.
+        The filter sees stored names.
         """
         names = schema_of(Measurement).names if columns is None else columns
         names = [name for name in dict.fromkeys(names) if name != "position"]
-        needed = [*names, *_PLACING, *(["launch_id"] if self._replaced else [])]
+        needed = [*(name for name in names if name != "discarded"), *_PLACING]
+        needed += ["launch_id"] if self._replaced or self.discards else []
         needed += DERIVED_FROM if "cause" in names else ()
         converts = not in_stored_units and not _OF_A_UNIT.isdisjoint(names)
         needed += UNIT_COLUMNS if converts else ()
         table = self.store.table(Measurement, self.name, columns=needed, filter=filter)
+        is_history = ds.dataset(table).to_table(columns={"is": self._counting(OF_HISTORY)})["is"]
+        if "discarded" in names:
+            table = table.append_column("discarded", self.discards.reasons(table))
         table = self.renames.apply(with_causes(table) if "cause" in names else table)
         table = self.units.apply(table) if converts else table
-        is_history = ds.dataset(table).to_table(columns={"is": self._counting(OF_HISTORY)})["is"]
-        positions = pc.if_else(is_history, self._positions(table), None)
+        positions = pc.if_else(is_history, self.positions_of(table), None)
         return table.select(names).append_column("position", positions)
 
     def counted(
@@ -139,17 +152,19 @@ class Timeline:
 
     def _counting(self, filter: pc.Expression | None) -> pc.Expression | None:
         """Narrows a filter to the rows that count."""
-        if not self._replaced:
-            return filter
-        is_latest = ~pc.field("launch_id").isin(self._replaced)
-        return is_latest if filter is None else filter & is_latest
+        conditions = [] if filter is None else [filter]
+        conditions += [~pc.field("launch_id").isin(self._replaced)] if self._replaced else []
+        conditions += [~self.discards.rows] if self.discards else []
+        return reduce(operator.and_, conditions) if conditions else None
 
     def _newest(self, columns: Sequence[str] | None, wanted: pc.Expression, count: int) -> pa.Table:
         """Finds the points in a few narrow columns, then reads only their rows in full."""
         key = ["benchmark", "commit", "run_id"]
-        stored = self.store.table(Measurement, self.name, columns=_PLACING).filter(OF_HISTORY)
+        columns_read = [*_PLACING, *(["launch_id"] if self.discards else [])]
+        stored = self.store.table(Measurement, self.name, columns=columns_read)
+        stored = stored.filter(OF_HISTORY & ~self.discards.rows)
         points = self.renames.apply(stored.group_by(key).aggregate([]))
-        points = points.append_column("position", self._positions(points)).filter(wanted)
+        points = points.append_column("position", self.positions_of(points)).filter(wanted)
         frame = points.to_pandas()
         frame = frame[
             frame.groupby("benchmark")["position"].rank("dense", ascending=False) <= count
@@ -163,7 +178,8 @@ class Timeline:
         table = table.filter(pc.greater_equal(table["position"], starts))
         return table if "benchmark" in names else table.drop_columns("benchmark")
 
-    def _positions(self, table: pa.Table) -> pa.ChunkedArray:
+    def positions_of(self, table: pa.Table) -> pa.ChunkedArray:
+        """Places rows by their `commit`, or without one by their `run_id`."""
         commits = {name: commit.position for name, commit in self.ancestry.commits.items()}
         positions = _look_up(table["commit"], commits)
         if not table["commit"].null_count:

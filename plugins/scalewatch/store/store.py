@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from scalewatch.model.errors import StoreError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
+from scalewatch.model.records import Hiding, Renaming
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.store import compaction
@@ -30,6 +31,7 @@ from scalewatch.store.schemas import (
     schema_of,
     table_name,
     to_table,
+    with_column,
 )
 
 if TYPE_CHECKING:
@@ -108,25 +110,42 @@ class Store:
         columns: Sequence[str] | None = None,
         filter: pc.Expression | None = None,
     ) -> pa.Table:
-        """Reads one study's rows, or all. The filter may use columns that are not asked for."""
+        """Reads one study's rows, after those of its former names, or all rows.
+
+        The filter may use columns that are not asked for.
+        """
         schema = schema_of(kind)
         names = list(dict.fromkeys(schema.names if columns is None else columns))
         empty = schema.empty_table()
         # Filtering it shows a fault in the filter as such, before a file is blamed for it.
         tables = [(empty if filter is None else empty.filter(filter)).select(names)]
-        for folder in self._folders(kind) if study is None else [self.folder(kind, study)]:
+        former = self.former_names(study) if study and kind not in (Renaming, Hiding) else ()
+        own = [] if study is None else [self.folder(kind, name) for name in (*former, study)]
+        for folder in own or self._folders(kind):
             with folder.reading() as files:
                 tables += [file.read(kind, names, filter) for file in files]
             for gap in folder.gaps(files):
                 self._on_gap(gap)
-        return pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+        table = pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+        if former and "study" in names:
+            return with_column(table, "study", pa.repeat(study, table.num_rows))
+        return table
+
+    def former_names(self, study: str) -> tuple[str, ...]:
+        """Lists the names that a study has had, oldest first."""
+        if not self.folder(Renaming, study).path.exists():
+            return ()
+        renamings = self.records(Renaming, study)
+        return renamings[-1].former_names if renamings else ()
 
     def studies(self) -> list[str]:
+        """Lists the studies by today's names."""
         folders = (folder for kind in RECORD_TYPES for folder in self._folders(kind))
         studies = sorted({study for folder in folders if (study := _study_of(folder))})
         for gap in self.gaps_outside(studies):  # Nobody will read a study that lost every file.
             self._on_gap(gap)
-        return studies
+        former = {name for study in studies for name in self.former_names(study)}
+        return [study for study in studies if study not in former]
 
     def gaps(self, study: str) -> list[Gap]:
         return _gaps_in(self.folder(kind, study) for kind in RECORD_TYPES)

@@ -34,16 +34,19 @@ def open_or_resume(
     nodes: Sequence[int],
     base_variant: str | None = None,
     occasion: Occasion | None = None,
+    *,
+    cases: Sequence[str] = (),
+    trial: bool = False,
 ) -> Run:
     home, study = Home.find(), study_file.study
     check_placements_live(home, study_file, benchmarks, nodes)
     commit, base = resolve_commits(home, study, commit, base)
-    label = "run" if kind == "history" else kind
+    label = "trial" if trial else "run" if kind == "history" else kind
     identity = [commit, base or base_variant, benchmarks, nodes, *([occasion] if occasion else [])]
     return open_run(
         home,
         study_file,
-        resume_or_new_id(home, study_file, label, *identity),
+        resume_or_new_id(home, study_file, label, *identity, *cases),
         occasion=occasion,
         kind=kind,
         commit=commit,
@@ -51,6 +54,8 @@ def open_or_resume(
         base_variant=base_variant,
         benchmarks=benchmarks,
         nodes=nodes,
+        cases=cases,
+        trial=trial,
         fetch=False,
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
@@ -18,6 +19,9 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.study.repository import Branch
 from scalewatch.study.study import Study
+
+if TYPE_CHECKING:
+    from scalewatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +56,11 @@ class SharedStudy:
         notes = (_NOTE.validate_json(file.read_bytes()) for file in home.branches.glob("*.json"))
         return [cls(home, *note) for note in notes]
 
-    def fetch(self) -> bool:
+    def fetch(self, also: str | None = None) -> bool:
         """Brings the branch's rows into the home, and tells whether the branch lacks any.
 
-        A home that has fetched before can go on where the branch cannot be reached.
+        A home that has fetched before can go on where the branch cannot be reached. `also` names
+        a further study, which is about to become a former name of this one.
         """
         from scalewatch.store.joining import has_unsent, take
         from scalewatch.store.store import Store
@@ -64,8 +69,11 @@ class SharedStudy:
             with self._working_copy() as copy:
                 self._fetch(copy)
                 store, shared = Store(self.home), Store(Home(copy.files))
-                take(store, shared, self.name)
-                return has_unsent(store, shared, self.name)
+                for study in filter(None, (self.name, also)):
+                    take(store, shared, study)
+                    for former in store.former_names(study):
+                        take(store, shared, former)
+                return any(has_unsent(store, shared, name) for name in self._names(store))
         except GitError as error:
             problem = f"cannot fetch the history from {self.branch.label}: {error}"
             if self not in self.all_in(self.home):
@@ -97,7 +105,8 @@ class SharedStudy:
 
         self._fetch(copy)
         store, shared = Store(self.home), Store(Home(copy.files))
-        if not give(store, shared, self.name):
+        given = [name for name in self._names(store) if give(store, shared, name)]
+        if not given:
             return True
         shutil.rmtree(shared.path / "locks")
         onto = None
@@ -107,8 +116,12 @@ class SharedStudy:
             onto = copy.git("rev-list", "-1", *others, copy.tip).split()
         if not copy.push(shared.path.name, _MESSAGE, onto):
             return False
-        take(store, shared, self.name)
+        for name in {self.name, *given}:
+            take(store, shared, name)
         return True
+
+    def _names(self, store: "Store") -> tuple[str, ...]:
+        return self.name, *store.former_names(self.name)
 
     def _fetch(self, copy: WorkingCopy) -> None:
         copy.fetch()

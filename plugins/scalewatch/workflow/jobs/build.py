@@ -151,6 +151,6 @@ def _keep_outcomes(run: Run, order: Order) -> None:
                 recorded_at=datetime.now(UTC),
             )
         )
-    Store(run.home).append(run.study.name, jobs[-1].name, records)
+    Store(run.rows_home).append(run.study.name, jobs[-1].name, records)
     for commit in order.builds:
         write_atomically(_outcome_file(run, commit, variant), outcomes[commit])

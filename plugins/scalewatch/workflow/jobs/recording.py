@@ -25,7 +25,7 @@ from scalewatch.workflow.runs.run import Run
 
 def record(run: Run, results: Sequence[Results] = ()) -> None:
     """Stores the run, its ended jobs and these results, except what is there already."""
-    store, study = Store(run.home), run.study.name
+    store, study = Store(run.rows_home), run.study.name
     # Profiling disturbs a launch, so its figures must reach no history and no verdict.
     results = [r for r in results if all(row.purpose != "explain" for row in r.measurements)]
     with store.lock(study):

@@ -48,7 +48,19 @@ def placement_key(placement: Placement) -> str:
 
 def plan(run: Run) -> list[PlannedJob]:
     jobs = plan_study(run.study, run.benchmarks, run.nodes, run.occasion, run.variants)
+    if run.cases:
+        jobs = [_narrowed(run, job) for job in jobs]
+        return [job for job in jobs if job.cases]
     return shared_with(run.study, jobs, run.base_variant) if run.base_variant else jobs
+
+
+def case_id(placement: Placement, case: Case) -> str:
+    return digest(placement_key(placement), case.to_json())
+
+
+def _narrowed(run: Run, job: PlannedJob) -> PlannedJob:
+    chosen = (case for case in job.cases if case_id(job.placement, case) in run.cases)
+    return PlannedJob(job.placement, tuple(with_companions(run.study, job, chosen)))
 
 
 def shared_with(study: Study, jobs: Iterable[PlannedJob], variant: str) -> list[PlannedJob]:

@@ -39,6 +39,10 @@ class Run(BaseModel):
     nodes: tuple[int, ...] = ()
     variants: tuple[str, ...] = ()
     """All three narrow the plan. Empty means all."""
+    cases: tuple[str, ...] = ()
+    """Where it repeats what failed, the `case_id` of each."""
+    trial: bool = False
+    """It is measured once, and neither stored nor judged."""
     base_variant: str | None = None
     """What the only one of `variants` is judged against, where the run compares variants."""
     started_at: datetime
@@ -66,6 +70,11 @@ class Run(BaseModel):
     @property
     def folder(self) -> Path:
         return self.files.path
+
+    @property
+    def rows_home(self) -> Home:
+        """Returns the home whose store gets its rows. A trial has one of its own."""
+        return Home(self.files.trial) if self.trial else self.home
 
     @property
     def purpose(self) -> Purpose:
@@ -107,6 +116,8 @@ def open_run(
     occasion: Occasion | None = None,
     benchmarks: Sequence[str] = (),
     nodes: Sequence[int] = (),
+    cases: Sequence[str] = (),
+    trial: bool = False,
     pull_request: int | None = None,
     as_of: datetime | None = None,
     untrusted: bool = False,
@@ -137,6 +148,8 @@ def open_run(
                 occasion=occasion,
                 benchmarks=tuple(benchmarks),
                 nodes=tuple(nodes),
+                cases=tuple(cases),
+                trial=trial,
                 variants=study_file.only_variants,
                 base_variant=base_variant,
                 started_at=datetime.now(UTC),

@@ -1,0 +1,1 @@
+"""Corrections of the history. Each is a new row, and can be undone."""

@@ -1,0 +1,57 @@
+"""Marks an event, such as a new MPI, on a study's history plots."""
+
+from datetime import UTC, datetime, time
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.model.names import digest
+from scalewatch.model.records import Note
+from scalewatch.report.export_filter import moment_of
+from scalewatch.results.notes import current_notes
+from scalewatch.store.store import Store
+from scalewatch.study.study import Study
+from scalewatch.workflow.correct import amending
+from scalewatch.workflow.runs.run import mirror_of
+
+MAX_LENGTH = 200
+
+
+def note(home: Home, study: Study, text: str, *, commit: str | None, date: str | None) -> list[str]:
+    text, now = " ".join(text.split()), datetime.now(UTC)
+    if not 0 < len(text) <= MAX_LENGTH:
+        raise InputError(f"a note has 1 to {MAX_LENGTH} characters, and this has {len(text):,}")
+    if commit and date:
+        raise InputError("a note stands at a commit or at a date; give one of the two")
+    if commit:
+        mirror = mirror_of(home, study)
+        mirror.update()
+        commit = mirror.resolve(commit)
+        if not mirror.on_branch(commit):
+            raise InputError(f"{commit[:8]} is not on branch {mirror.branch}, so no plot shows it")
+    made = Note(
+        study=study.name,
+        id=digest(now, text, length=8),
+        text=text,
+        commit=commit,
+        happened_at=moment_of(date, time.min) or now,
+        recorded_at=now,
+    )
+    amending.amend(Store(home), made)
+    return [f"Noted {_described(made)}"]
+
+
+def undo_note(home: Home, study: Study, id: str) -> list[str]:
+    store = Store(home)
+    return [
+        f"Removed {_described(amending.undo(store, current_notes(store, study.name), id, 'note'))}"
+    ]
+
+
+def list_notes(home: Home, study: Study) -> list[str]:
+    notes = current_notes(Store(home), study.name)
+    return [*map(_described, notes)] or [f"Study {study.name} has no notes."]
+
+
+def _described(each: Note) -> str:
+    place = each.commit[:8] if each.commit else f"{each.happened_at:%Y-%m-%d %H:%M} UTC"
+    return f"{each.id} at {place}: {each.text}"
