@@ -9,6 +9,7 @@ import yaml
 
 import scalewatch as package
 from scalewatch.model.records import Measurement
+from scalewatch.probe.capped_output import CUT_NOTE, END_BYTES, copy_capped
 from scalewatch.results.history import read_history
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -95,16 +96,24 @@ def test_placeholders_reach_the_command_its_variables_its_deck_and_its_expectati
     assert library.file.with_name("deck").read_bytes() == deck
 
 
-@pytest.mark.parametrize("place", ["", "> out"])
-def test_of_a_huge_output_only_the_end_is_kept_and_searched(library, home, place):
+def test_of_a_result_file_past_the_limit_only_whole_last_lines_are_kept(tmp_path):
+    (tmp_path / "out").write_text("1234567\n" * END_BYTES + "figure 2\n")
+    copy_capped(tmp_path / "out", tmp_path / "kept", END_BYTES)
+    kept = (tmp_path / "kept").read_bytes()
+    assert kept.startswith(CUT_NOTE + b"1234567\n")
+    assert kept.endswith(b"figure 2\n")
+    assert len(kept) < END_BYTES + len(CUT_NOTE)
+
+
+def test_of_a_huge_output_only_the_end_is_kept_and_searched(library, home):
     library.commit()
     flood = "yes $(printf %01000d 0) | head -n 101000"
-    lines = f"(echo figure 1; {flood}; [ {{last}} = false ] || echo figure 2) {place}"
-    script(library, lines, params={"last": [True, False]}, output=["out"] if place else [])
+    lines = f"echo figure 1; {flood}; [ {{last}} = false ] || echo figure 2"
+    script(library, lines, params={"last": [True, False]})
     assert library.run().code == 3
     assert [row.value for row in figures(library)] == [2]
     assert "over the limit of 100 MB" in library.stored(Measurement, status="failed")[0].error
-    assert sum(file.stat().st_size for file in home.path.rglob("round-*")) < 2_100_000
+    assert max(file.stat().st_size for file in home.path.rglob("round-*")) < 1.1 * END_BYTES
 
 
 def test_the_terminal_the_tables_and_the_history_scale_by_the_primary_metric(library, home):
