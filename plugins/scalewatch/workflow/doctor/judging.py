@@ -48,6 +48,8 @@ def judge_build(study: Study, job: Job) -> Iterator[Check]:
 
 def judge_lock(study: Study, job: Job) -> Iterator[Check]:
     """Says whether the lock that the job's first node held kept its ranks out."""
+    if not job.cluster.runs_in_folders:
+        return
     said = trial.read_lock(job)
     folder = builds_folder(job.home, job.cluster)
     if failure := said.get(lock_trial.FAILED):
