@@ -169,7 +169,11 @@ def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(air
         page.wait_for_url(f"{airflow.url}/scalewatch/report/**")
         page.goto(airflow.url)
         page.get_by_role("link", name="Report").click()
-        page.frame_locator("iframe").get_by_text("Download the tables").wait_for()
+        page.frame_locator("iframe").get_by_text("Download the tables").first.wait_for()
+        page.frame_locator("iframe").get_by_role("link", name="Runs", exact=True).click()
+        page.wait_for_url("**page=runs")
+        page.reload()
+        page.frame_locator("iframe").get_by_role("heading", name="Runs", exact=True).wait_for()
 
         page.goto(f"{airflow.url}/dags/library/runs/{run_id}/tasks/finish")
         page.get_by_text(f"scalewatch run `{run_id}`").wait_for()  # The result's last line.

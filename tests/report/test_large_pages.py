@@ -29,11 +29,8 @@ def rows_of(table):
 def test_the_overview_leaves_out_retired_series_and_tells_of_each_commit_once(reader):
     study = reader.open(INDEX + fragment("big")).locator(".study:visible")
     rows = rows_of(study)
-    assert [row.split()[:2] for row in rows] == [
-        ["add", "changed"],
-        ["sort", "changed"],
-        ["avx", "retired"],
-    ]
+    assert study.locator("tbody a").all_inner_texts() == ["add", "sort", "avx"]
+    assert study.locator("td.name .pill").all_inner_texts() == ["changed", "changed", "retired"]
     assert "failed" not in rows[0] + rows[1]
     assert "2 benchmarks got worse, in 6 series" in words(study.locator(".notice").first)
     mean = re.search(r"all benchmarks: ([\d.]+)×", words(study))[1]
@@ -46,7 +43,7 @@ def test_a_search_finds_every_case_and_a_column_sorts_in_one_unit(reader):
     assert len(rows_of(study)) == 3
     for _ in range(2):
         study.get_by_role("button", name="Latest").click()
-    assert [row.split()[0] for row in rows_of(study)] == ["sort", "add", "avx"]
+    assert study.locator("td.name > div:first-child a").all_inner_texts() == ["sort", "add", "avx"]
     assert all(" µs" in row for row in rows_of(study)[:2])
     assert "sort-benchmark=-Latest" in page.url
 

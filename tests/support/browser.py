@@ -40,6 +40,7 @@ def firefox():
     options = webdriver.FirefoxOptions()
     options.binary_location = program("firefox-esr")
     options.add_argument("-headless")
+    options.set_preference("network.dns.disabled", True)  # It has no business outside the site.
     with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))) as driver:
         yield driver
 

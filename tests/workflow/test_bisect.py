@@ -3,7 +3,7 @@ import math
 import pytest
 
 from scalewatch.analysis.bisection import Range
-from scalewatch.model.records import Measurement
+from scalewatch.model.records import BisectionRecord, Measurement
 from scalewatch.study.file import load_study
 from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
 from scalewatch.workflow.jobs.loop import drive
@@ -37,6 +37,8 @@ def test_a_finding_is_bisected_at_its_cheapest_placement_and_then_names_the_comm
     while job := next(bisect(run), None):
         drive([iter([job])])
     assert (Bisection.of(run).culprits, Bisection.of(run).steps) == ([commits[2]], 2)
+    (ending,) = library.stored(BisectionRecord)
+    assert (ending.culprits, ending.good_commit) == ((commits[2],), commits[1])
     rows = library.stored(Measurement, purpose="bisect")
     assert {(row.benchmark, row.ranks) for row in rows} == {("solve", 1)}
     assert [(each.culprits, each.good_commit) for each in library.findings()] == [
