@@ -44,6 +44,18 @@ def test_a_step_that_no_merge_caught_is_told_later(simulated):
     assert histories.uncaught_step(simulated)["told, with the culprit in range"]
 
 
+def test_a_backfill_does_not_excuse_a_step_that_merges_let_pass(simulated):
+    simulated.with_history()
+    simulated.study["metrics"] = {"time": {"tolerance": "90%"}}
+    for _ in range(4):
+        simulated.commit(solve=1.2)
+        assert simulated.run().code == 0
+    simulated.study["metrics"] = {}
+    simulated.command("backfill", "..HEAD")
+    simulated.commit(solve=1.2)
+    assert simulated.run().code == 1
+
+
 def test_a_run_takes_up_the_change_that_a_backfill_had_no_budget_for(simulated):
     for at in range(12):
         simulated.commit(solve=1 if at < 6 else 1.5)

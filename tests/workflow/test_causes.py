@@ -80,7 +80,7 @@ def test_what_the_budget_left_out_says_so(simulated):
 def test_a_job_killed_for_memory_costs_only_the_launch_that_was_too_large(simulated):
     simulated.study["benchmarks"] = [simulated.benchmark(name) for name in ("a", "huge", "z")]
     simulated.with_history()
-    commit = simulated.commit()
+    commit = simulated.commit(huge="broken")
     kills = in_turn(Fault("out_of_memory", after=1), Fault("out_of_memory"), then=None)
 
     def killed_in_huge(job: JobDescription):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 import scalewatch
@@ -66,17 +68,17 @@ def test_a_backfill_packs_commits_skips_the_measured_and_goes_past_failures(libr
     assert library.stored(JobRecord) == []
 
     assert library.command("backfill", f"{start}..HEAD").code == 3
-    rows = library.stored(Measurement, metric="time")
-    assert [(row.commit, row.value) for row in rows] == list(
+    first_launches = partial(library.stored, Measurement, metric="time", purpose="history")
+    assert [(row.commit, row.value) for row in first_launches()] == list(
         zip(commits, [2, None, 4], strict=True)
     )
-    assert len(library.stored(JobRecord)) == 1
+    assert len(library.stored(JobRecord, purpose="history")) == 1
     assert library.findings() == []
 
     assert library.command("backfill", "..HEAD").code == 0
-    assert [row.commit for row in library.stored(Measurement, metric="time")[3:]] == [start]
+    assert [row.commit for row in first_launches()[3:]] == [start]
     library.command("backfill", "..HEAD", "--retry-failed")
-    assert [row.commit for row in library.stored(Measurement, metric="time")[4:]] == [commits[1]]
+    assert [row.commit for row in first_launches()[4:]] == [commits[1]]
 
 
 def test_a_backfill_job_that_overruns_its_cap_hands_the_rest_to_the_next(library):

@@ -67,11 +67,18 @@ class Baseline:
 
     def accepted_since(self, changes: Sequence[CheckedChange]) -> int:
         """Returns the index at which the last level began that people know of or need not."""
-        paired = [each.record for each in self.checks]
         steps = {
-            each.commit for each in paired if isinstance(each, ChangeCheck) and not each.gradual
+            record.commit: record.outcome
+            for record in (each.record for each in self.checks)
+            if isinstance(record, ChangeCheck) and not record.gradual
         }
-        starts = [at for at, p in enumerate(self.points) if p.new_level or p.commit in steps]
+        starts = [
+            at
+            for at, point in enumerate(self.points)
+            if point.new_level or point.commit in steps
+            # A slowdown that merges let pass is still to be told, though a backfill confirmed it.
+            if point.new_level or not (point.merged and steps[point.commit] == "regressed")
+        ]
         starts += [each.position for each in changes if not self.points[each.position].merged]
         return max(starts, default=0)
 

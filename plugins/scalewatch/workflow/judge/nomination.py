@@ -58,7 +58,7 @@ def nominate(study: Study, verdict: VerdictRecord, baseline: Baseline) -> Assess
             history = inquiry.history[: max(sound + POINTS_BEFORE, MIN_HISTORY)]
             earlier = Baseline(points[: len(history)]).level or 0.0
             gradual = _gradual(step, points[sound].commit).with_verdict(
-                ratio=ratio_of(level, earlier)
+                ratio=ratio_of(value, earlier)
             )
             return replace(gradual, history=history, good_run=points[sound].run_id)
     if not judged.suspect:
