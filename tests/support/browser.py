@@ -93,7 +93,7 @@ class Reader:
         if not self.page.evaluate("'axe' in window"):
             self.page.add_script_tag(path=script)
         # Plots are pictures with a label, and checking their thousands of shapes takes long.
-        check = "axe.run({exclude: '.plot > *'}, {resultTypes: ['violations']})"
+        check = "axe.run({exclude: '.plot > *'}, {resultTypes: ['violations'], preload: false})"
         found = self.page.evaluate(f"{check}.then((result) => result.violations)")
         return {rule["id"]: [node["html"] for node in rule["nodes"][:3]] for rule in found}
 

@@ -75,7 +75,9 @@ function benchmarkTable(study, all, limit) {
   const has = (read) => study.benchmarks.some(read);
   const latest = (row, text) =>
     twoLines(
-      row.failed.includes(row.trend.length - 1) ? pill("failed") : (text ?? "not measured"),
+      row.state !== "retired" && row.failed.includes(row.trend.length - 1)
+        ? pill("failed")
+        : (text ?? "not measured"),
       row.last ? `${row.metric} at ${row.last}` : row.metric,
     );
   const movement = ({ trend }) => trend.findLast(Boolean) / trend.find(Boolean) || null;
