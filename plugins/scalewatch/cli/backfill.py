@@ -30,6 +30,7 @@ def backfill(
     no_report: NoReport = False,
 ) -> None:
     """Measure old commits."""
+    from scalewatch.cli.terminal.backfilling import print_range
     from scalewatch.cli.terminal.progress import drive_with_progress
     from scalewatch.cli.terminal.tables import print_backfill, print_summary
     from scalewatch.cli.terminal.telling import tell
@@ -69,6 +70,7 @@ def backfill(
         typer.echo(steps.Backfill.of(run).outlook)
     drive_with_progress([steps.backfill(run)])
     summary = finish(run)
+    print_range(run)
     for line in account_of(run):
         typer.echo(line)
     print_summary(run, summary)

@@ -21,6 +21,7 @@ _KINDS = {
     "improvement": "Improvement",
     "environment": "Environment change",
     "recipe": "Recipe change",
+    "node": "Slow node",
     "failure": "Failure",
     "build_failure": "Build failure",
 }

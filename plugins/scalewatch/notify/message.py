@@ -105,6 +105,7 @@ def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
         "regression": "regression",
         "environment": "environment change",
         "recipe": "recipe change",
+        "node": "slow node",
         "improvement": "improvement",
         "recovered": "recovered finding",
         "accepted": "accepted finding",

@@ -15,6 +15,8 @@ from scalewatch.store.store import Store
 
 _BUILD = "source.build"
 _FILES = "benchmark files"
+SLOW_NODE = "slow node"
+"""Among a finding's differences, before the names of the nodes."""
 _RECIPE = (_BUILD, "cluster.setup", "cluster.env", "cluster.python", "cluster.image", "wrapper")
 _FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
 _PER_DEVICE = "cluster.per_device."
@@ -54,7 +56,12 @@ class Differences:
 
 
 def shown_kind(finding: Finding) -> str:
-    """Gives the finding's kind, or `recipe` where the study's own build or set-up was edited."""
+    """Gives the finding's kind, or `recipe` where the study's own build or set-up was edited.
+
+    That of a node which is slower than the others is `node`.
+    """
+    if SLOW_NODE in finding.differences:
+        return "node"
     edited = finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
     return "recipe" if edited else finding.kind
 

@@ -2,25 +2,27 @@
 
 import signal
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from scalewatch.clusters.submission import Job, JobStatus
-from scalewatch.probe.description import JobDescription
 from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
 from scalewatch.workflow.jobs.orders import Steps, read_order
+from scalewatch.workflow.see.progress import BackfillProgress, Estimator, duration, title_of
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_DOING = {"history": "measure", "pull_request": "compare"}
+_FIRST_LINE_SECONDS, _LINE_SECONDS = 10, 60
+_BAR_SECONDS = 0.5
 
 
 def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[str] = ()) -> None:
-    """Drives the jobs, with bars on a terminal, and elsewhere a line when a state changes."""
+    """Drives the jobs, with bars on a terminal, and elsewhere a line now and then."""
     modules = list(import_meanwhile)
 
     def watcher(show: Watcher) -> Watcher:
@@ -62,15 +64,8 @@ def _warn_of_shared_cores(job: Job) -> None:
     with suppress(ValueError):  # Collecting reports a damaged file.
         for launch in filter(None, map(read_launch, (job.folder / RESULTS_FOLDER).glob("*/"))):
             if crowding := launch.environment.get(SHARED_CORES):
-                print(f"warning: {_title(job)}: {crowding}, which slows them", file=sys.stderr)
+                print(f"warning: {title_of(job)}: {crowding}, which slows them", file=sys.stderr)
                 return
-
-
-def _title(job: Job) -> str:
-    purpose = read_order(job.folder).purpose
-    if purpose == "build":
-        return f"build {job.placement.variant}".rstrip()
-    return f"{_DOING.get(purpose, purpose)} {job.placement.label}"
 
 
 def _state(status: JobStatus) -> str:
@@ -78,14 +73,25 @@ def _state(status: JobStatus) -> str:
 
 
 class _Lines:
+    """Prints each change of state, and the progress of a job that runs for long."""
+
     def __init__(self) -> None:
         self.states: dict[str, str] = {}
+        self.due: dict[str, float] = {}
 
     def show(self, jobs: list[Job], statuses: Mapping[str, JobStatus]) -> None:
+        now = time.monotonic()
         for job in jobs:
-            if self.states.get(job.name) != (state := _state(statuses[job.name])):
-                self.states[job.name] = state
-                print(f"{_title(job)}: {state}", file=sys.stderr)
+            status = statuses[job.name]
+            if job.name not in self.states and (backfill := BackfillProgress.of(job.files.run)):
+                print(f"backfill: {backfill}", file=sys.stderr)
+            if self.states.get(job.name) != (state := _state(status)):
+                self.states[job.name], self.due[job.name] = state, now + _FIRST_LINE_SECONDS
+                print(f"{title_of(job)}: {state}", file=sys.stderr)
+            elif status.state == "running" and now >= self.due[job.name]:
+                self.due[job.name] = now + _LINE_SECONDS
+                progress = Estimator(job).progress(status)
+                print(f"{title_of(job)}: {state}, {progress}", file=sys.stderr)
 
 
 def _new_bars() -> "Progress":
@@ -107,15 +113,26 @@ def _new_bars() -> "Progress":
 class _Bars:
     def __init__(self, bars: "Progress") -> None:
         self.bars = bars
-        self.tasks: dict[str, TaskID] = {}
+        self.tasks: dict[str, tuple[TaskID, Estimator]] = {}
+        self.due = 0.0
 
     def show(self, jobs: list[Job], statuses: Mapping[str, JobStatus]) -> None:
+        if is_due := time.monotonic() >= self.due:
+            self.due = time.monotonic() + _BAR_SECONDS
         for job in jobs:
-            if job.name not in self.tasks:
-                work = JobDescription.read(job.folder)
-                total = len(work.builds) + len(work.launches)
-                self.tasks[job.name] = self.bars.add_task(_title(job), total=total, state="")
             status = statuses[job.name]
-            begun = len(list((job.folder / RESULTS_FOLDER).glob("*/")))
-            done = begun if status.state == "completed" else max(0, begun - 1)
-            self.bars.update(self.tasks[job.name], completed=done, state=_state(status))
+            if job.name not in self.tasks:
+                if backfill := BackfillProgress.of(job.files.run):
+                    print(f"backfill: {backfill}", file=sys.stderr)
+                estimator = Estimator(job)
+                task = self.bars.add_task(title_of(job), total=estimator.total, state="")
+                self.tasks[job.name] = task, estimator
+            if is_due or status.ended:
+                task, estimator = self.tasks[job.name]
+                progress = estimator.progress(status)
+                left = (
+                    f", about {duration(progress.seconds_left)} left"
+                    if progress.seconds_left
+                    else ""
+                )
+                self.bars.update(task, completed=progress.done, state=_state(status) + left)

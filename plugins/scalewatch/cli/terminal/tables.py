@@ -25,6 +25,7 @@ from scalewatch.results.points import points, series_of
 from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.scaling import scaling_table
 from scalewatch.results.timeline import Timeline
+from scalewatch.results.tracebacks import with_own_frame
 from scalewatch.results.variants import in_order
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -192,7 +193,9 @@ def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str
         console.print(
             f"{status}: {first.case_label} on {first.placement.label}{at}{more}", style=colour
         )
-        for line in (first.error or "").strip().splitlines()[-_MOST_LISTED:]:
+        error = (first.error or "").strip()
+        end = "\n".join(error.splitlines()[-_MOST_LISTED:])
+        for line in with_own_frame(error, end).splitlines():
             console.print(f"  {line}")
     if len(by_error) > _MOST_LISTED:
         console.print(f"The report shows {len(by_error) - _MOST_LISTED:,} further errors.")

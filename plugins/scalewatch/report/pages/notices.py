@@ -13,6 +13,7 @@ from scalewatch.results.health import Health
 from scalewatch.results.history import History, short
 from scalewatch.results.line import Line
 from scalewatch.results.shifts import Shift
+from scalewatch.results.tracebacks import with_own_frame
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
@@ -104,7 +105,8 @@ def finding_notice(finding: Finding, history: History) -> Notice:
     detail = finding.detail.strip()
     if len(detail) > _DETAIL_LENGTH:
         # A log's end says most, and a list of differences starts with what changed.
-        detail = f"…{detail[-_DETAIL_LENGTH:]}" if failure else f"{detail[:_DETAIL_LENGTH]}…"
+        end = with_own_frame(detail, f"…{detail[-_DETAIL_LENGTH:]}")
+        detail = end if failure else f"{detail[:_DETAIL_LENGTH]}…"
     if finding.state == "accepted":
         detail = f"Accepted: {finding.reason}"
     has_interval = finding.low is not None and finding.high is not None
@@ -115,7 +117,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         figure="failed" if failure else change_text(finding.ratio),
         interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
         benchmark=finding.benchmark,
-        statement=f"The {shown_kind(finding)} changed" if is_environment else statement,
+        statement=_what_changed(finding) if is_environment else statement,
         status=finding.state if settled else "",
         metric=finding.metric,
         case=next(iter(cases), None),
@@ -146,6 +148,11 @@ def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
         mentions=[Mention(role, c, history.subjects.get(c, "")) for role, c in roles if c],
         run=ending.run_id,
     )
+
+
+def _what_changed(finding: Finding) -> str:
+    kind = shown_kind(finding)
+    return "A node is slow" if kind == "node" else f"The {kind} changed"
 
 
 def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:

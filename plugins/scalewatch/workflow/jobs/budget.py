@@ -1,15 +1,18 @@
 """Caps node-hours. A capped job is told how long it has, and starts nothing after that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.home import Home
 from scalewatch.model.records import JobRecord
 from scalewatch.probe.files import write_atomically
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.run import Run
+
+_WEEK = timedelta(days=7)
 
 
 class BudgetReachedError(ScalewatchError):
@@ -34,11 +37,15 @@ def jobs_of(run: Run) -> list[Job]:
     return [Job.load(folder.path) for folder in run.files.jobs()]
 
 
-def node_hours(job: Job) -> float:
+def seconds_of(job: Job) -> float:
     ending = job.ending()
     if not ending or not ending.started_at or not ending.ended_at:
         return 0.0
-    return job.placement.nodes * (ending.ended_at - ending.started_at) / timedelta(hours=1)
+    return (ending.ended_at - ending.started_at).total_seconds()
+
+
+def node_hours(job: Job) -> float:
+    return job.placement.nodes * seconds_of(job) / 3600
 
 
 def spent_by(run: Run) -> float:
@@ -54,7 +61,9 @@ def seconds_left(run: Run, order: Order) -> float | None:
     left = []
     for period, cap in (("run", budget.per_run), ("week", budget.per_week)):
         if cap is not None:
-            spent = own + (_spent_this_week_by_others(run) if period == "week" else 0)
+            spent = own
+            if period == "week":
+                spent += _spent_this_week_by_others(run.home, run.study.name, [run.id])
             if spent >= cap:
                 raise BudgetReachedError(
                     f"stopped at the budget of {cap:g} node-hours per {period}: "
@@ -64,11 +73,21 @@ def seconds_left(run: Run, order: Order) -> float | None:
     return min(left) * order.budget_share * 3600 / order.placement.nodes
 
 
-def _spent_this_week_by_others(run: Run) -> float:
+def spent_this_week(home: Home, study: str, unfinished: Sequence[Run]) -> float:
+    """Adds up the stored jobs of other runs, and the ended jobs of these."""
+    ids = [run.id for run in unfinished]
+    own = (job for run in unfinished for job in jobs_of(run) if _is_recent(job))
+    return _spent_this_week_by_others(home, study, ids) + sum(map(node_hours, own))
+
+
+def _is_recent(job: Job) -> bool:
+    ending = job.ending()
+    return bool(ending and ending.ended_at and ending.ended_at > datetime.now(UTC) - _WEEK)
+
+
+def _spent_this_week_by_others(home: Home, study: str, run_ids: Sequence[str]) -> float:
     from scalewatch.store.store import Store  # Studies without this cap submit sooner.
 
-    jobs = Store(run.home).frame(
-        JobRecord, run.study.name, columns=["run_id", "ended_at", "node_hours"]
-    )
-    recent = jobs["ended_at"] > datetime.now(UTC) - timedelta(days=7)
-    return float(jobs["node_hours"][recent & (jobs["run_id"] != run.id)].sum())
+    jobs = Store(home).frame(JobRecord, study, columns=["run_id", "ended_at", "node_hours"])
+    recent = jobs["ended_at"] > datetime.now(UTC) - _WEEK
+    return float(jobs["node_hours"][recent & ~jobs["run_id"].isin(run_ids)].sum())

@@ -19,6 +19,7 @@ from scalewatch.workflow.judge.findings import Found, find
 from scalewatch.workflow.judge.lasting import check_of
 from scalewatch.workflow.judge.overlaps import grown, what_is_new
 from scalewatch.workflow.judge.recovery import has_recovered
+from scalewatch.workflow.judge.slow_nodes import SlowNodes
 from scalewatch.workflow.runs.run import Run
 
 
@@ -27,6 +28,8 @@ def conclude(run: Run) -> list[str]:
     store, study, assessments = Store(run.home), run.study.name, load_final(run)
     with store.lock(study):
         results = StudyResults(store, run.study)
+        nodes = SlowNodes(results, run, assessments)
+        assessments = [nodes.excuse(each) for each in assessments]
         on_branch = results.is_on_branch(run.kind, run.commit)
         earlier = [each for each in results.findings if on_branch and each.run_id != run.id]
         recovered = [
@@ -38,14 +41,16 @@ def conclude(run: Run) -> list[str]:
         ]
         verdicts = {each.verdict.series: each.verdict for each in assessments}
         verdicts |= _still_regressed(results, run, earlier, verdicts)
-        new, updated = [], []
+        new, updated = nodes.findings(), []
         for found in find(store, run, assessments, on_branch):
             if _is_the_recovery(results, found, recovered):
                 continue
             if finding := grown(found.finding, earlier, partial(_has_the_lead, results, found)):
                 updated.append(finding)
             else:
-                finding = what_is_new(found.finding, earlier)
+                finding = what_is_new(
+                    nodes.with_suspicion(found.finding, found.assessments), earlier
+                )
                 new += [finding] if finding.run_id == run.id else []
             for each in found.assessments:
                 verdicts[each.verdict.series] = replace(each.verdict, finding=finding.id)

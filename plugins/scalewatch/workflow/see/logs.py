@@ -1,0 +1,137 @@
+"""Finds the output of a case or a build by its benchmark and commit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.folders import RunFolder
+from scalewatch.model.home import Home
+from scalewatch.model.records import BuildRecord, LaunchRecord, Measurement
+from scalewatch.model.series import declared_name
+from scalewatch.probe.results import LOG_FILE, build_folder, launch_folder
+from scalewatch.results.study import StudyResults
+from scalewatch.store.schemas import from_table
+from scalewatch.store.store import Store
+from scalewatch.study.study import Study
+from scalewatch.workflow.runs.run import resolve_commits
+
+
+@dataclass(frozen=True)
+class Wanted:
+    commit: str | None = None
+    run: str | None = None
+    benchmarks: Sequence[str] = ()
+    nodes: Sequence[int] = ()
+    variants: Sequence[str] = ()
+    build: bool = False
+
+
+@dataclass(frozen=True)
+class Log:
+    title: str
+    run_id: str
+    commit: str | None
+    status: str
+    error: str | None
+    file: str | None
+    """Null once the job's folder is gone. `text` is then the end that the store keeps."""
+    text: str
+
+
+def find_logs(home: Home, study: Study, wanted: Wanted) -> list[Log]:
+    """Returns the logs of the last run that has any such. A failed build stands for its cases."""
+    results = StudyResults(Store(home), study)
+    for name in wanted.variants:
+        study.variant(name)
+    keep = pc.field("run_id") == results.run(wanted.run).run_id if wanted.run else pc.scalar(True)
+    if commit := wanted.commit and resolve_commits(home, study, wanted.commit, None)[0]:
+        keep &= pc.field("commit") == commit
+    at = f" at {commit[:8]}" if commit else ""
+    if wanted.build:
+        if logs := _of_builds(results, keep, wanted.variants):
+            return logs
+        raise InputError(f"study {study.name} has no such build{at}")
+    rows = _last_rows(results, keep, wanted)
+    if not rows:
+        known = results.timeline.measurements(["benchmark"], keep)["benchmark"].unique()
+        names = ", ".join(dict.fromkeys(map(declared_name, known.to_pylist()))) or "none"
+        raise InputError(f"study {study.name} has no such launch{at}; it has launched {names}")
+    own = pc.field("run_id") == rows[0].run_id
+    unbuilt = {(row.commit, row.variant) for row in rows if row.cause == "build"}
+    builds = [
+        log
+        for commit, variant in sorted(unbuilt, key=str)
+        for log in _of_builds(results, own & (pc.field("commit") == commit), [variant])
+    ]
+    return builds + _of_launches(results, [r for r in rows if not builds or r.cause != "build"])
+
+
+def _last_rows(results: StudyResults, keep: pc.Expression, wanted: Wanted) -> list[Measurement]:
+    """Reads the rows of the last run and commit that has launched such a case."""
+    timeline, keep = results.timeline, keep & ~pc.field("reference")
+    found = timeline.measurements(["run_id", "commit", "benchmark", "nodes", "variant"], keep)
+
+    def matches(benchmark: str, nodes: int, variant: str) -> bool:
+        return (
+            (
+                not wanted.benchmarks
+                or bool({benchmark, declared_name(benchmark)} & {*wanted.benchmarks})
+            )
+            and (not wanted.nodes or nodes in wanted.nodes)
+            and (not wanted.variants or variant in wanted.variants)
+        )
+
+    distinct = found.group_by(found.column_names, use_threads=False).aggregate([]).to_pylist()
+    chosen = [row for row in distinct if matches(row["benchmark"], row["nodes"], row["variant"])]
+    if not chosen:
+        return []
+    table = timeline.measurements(filter=keep & (pc.field("run_id") == chosen[-1]["run_id"]))
+    rows = from_table(Measurement, table.drop_columns("position"))
+    rows = [row for row in rows if matches(row.benchmark, row.nodes, row.variant)]
+    rows = [row for row in rows if row.commit == rows[-1].commit]
+    return [row for row in rows if row.purpose != "confirm"] or rows
+
+
+def _of_launches(results: StudyResults, rows: Sequence[Measurement]) -> list[Log]:
+    by_launch: dict[str, list[Measurement]] = {}
+    for row in rows:
+        if row.cause != "no_sensor":
+            by_launch.setdefault(row.launch_id, []).append(row)
+    wanted = pc.field("launch_id").isin(list(by_launch) or [""])
+    stored = from_table(
+        LaunchRecord, results.store.table(LaunchRecord, results.name, filter=wanted)
+    )
+    launches, logs = {each.launch_id: each for each in stored}, []
+    for id, own in by_launch.items():
+        row, launch = next((each for each in own if each.error), own[0]), launches.get(id)
+        file, text = None, ""
+        if launch:
+            file, text = _whole(launch_folder(_job_folder(results, launch), id), launch.log)
+        title = f"{row.case_label} on {row.placement.label}"
+        logs.append(Log(title, row.run_id, row.commit, row.status, row.error, file, text))
+    return logs
+
+
+def _of_builds(results: StudyResults, keep: pc.Expression, variants: Sequence[str]) -> list[Log]:
+    builds = from_table(BuildRecord, results.store.table(BuildRecord, results.name, filter=keep))
+    builds = [each for each in builds if not variants or each.variant in variants]
+    latest = {each.variant: each for each in builds if each.commit == builds[-1].commit}
+    return [
+        Log(f"build {each.variant}".rstrip(), each.run_id, each.commit, each.status, None, *whole)
+        for each in latest.values()
+        for whole in [_whole(build_folder(_job_folder(results, each), each.commit), each.log)]
+    ]
+
+
+def _job_folder(results: StudyResults, row: LaunchRecord | BuildRecord) -> Path:
+    return RunFolder.of(results.store.home, results.name, row.run_id).job(row.job).path
+
+
+def _whole(folder: Path, stored: str) -> tuple[str | None, str]:
+    try:
+        return str(folder / LOG_FILE), (folder / LOG_FILE).read_text(errors="replace")
+    except FileNotFoundError:
+        return None, stored
