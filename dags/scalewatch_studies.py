@@ -29,7 +29,7 @@ def measuring_dag(study_file: StudyFile) -> None:
         description="Measure one commit at every placement, and judge it",
         # Without a start date, a new study waits for its next tick instead of running the last.
         schedule=CronTriggerTimetable(study.schedule, timezone="UTC") if study.schedule else None,
-        params=forms.run_form(study),
+        params=forms.measuring_form(study),
         max_active_runs=4,
     ):
         run: Passed = tasks.resolve(str(study_file.path))

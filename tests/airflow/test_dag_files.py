@@ -113,7 +113,7 @@ def test_every_step_that_the_dags_name_exists(parsed):
 
 
 def test_the_form_offers_the_studys_benchmarks_and_node_counts(parsed):
-    assert list(parsed["form"]) == ["commit", "benchmarks", "nodes"]
+    assert list(parsed["form"]) == ["commit", "benchmarks", "nodes", "trial", "failed"]
     assert parsed["form"]["benchmarks"]["examples"] == ["always", "nightly"]
     assert parsed["form"]["nodes"]["examples"] == ["1"]
 

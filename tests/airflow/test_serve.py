@@ -81,6 +81,7 @@ def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
     sides |= {"library_explain", "hooked", "hooked_backfill", "hooked_bisect"}
     sides |= {"judged", "judged_backfill", "judged_bisect"}
+    sides |= {f"scalewatch_{each}" for each in ("discard", "note", "rename", "hide")}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
     [error] = wait_for(airflow.import_errors, "the broken study to show")

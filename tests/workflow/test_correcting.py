@@ -8,6 +8,7 @@ import pytest
 import scalewatch
 from scalewatch.model.records import Measurement
 from scalewatch.report.folder import SiteFolder
+from scalewatch.results.history import read_history
 from scalewatch.results.notes import placed_notes
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -132,6 +133,11 @@ def test_a_note_stands_at_its_commit_or_at_the_first_run_after_it(simulated):
         commits.append(simulated.commit())
         simulated.run()
     assert marked()["New MPI"] == commits[-2]
+    slots = read_history(results(simulated)).slots
+    assert {slot.commit: slot.notes for slot in slots if slot.notes} == {
+        commits[1]: ("Old",),
+        commits[-2]: ("New MPI",),
+    }
     simulated.command("note", "--undo", id)
     assert list(marked()) == ["Old"]
 

@@ -21,13 +21,20 @@ def run_form(study: Study) -> dict[str, Param]:
     }
 
 
+def measuring_form(study: Study) -> dict[str, Param]:
+    return run_form(study) | {
+        "trial": switch("Trial", "Store and judge nothing. The log of `finish` has the figures."),
+        "failed": switch("Only what failed", "At the given commit, or else at the last run's."),
+    }
+
+
 def backfill_form(study: Study) -> dict[str, Param]:
     return {
-        "range": _text(
+        "range": text_field(
             "Commits", "A..B: those after A, up to and including B. A.. ends at the head."
         ),
-        "since": _text("Since", "A date such as 2026-03-01, or 3 weeks ago."),
-        "until": _text("Until", "The last day to include."),
+        "since": text_field("Since", "A date such as 2026-03-01, or 3 weeks ago."),
+        "until": text_field("Until", "The last day to include."),
         "every": Param(
             1, type="integer", minimum=1, title="Every", description="10 takes every tenth commit."
         ),
@@ -52,11 +59,13 @@ def backfill_form(study: Study) -> dict[str, Param]:
 
 def bisect_form(study: Study) -> dict[str, Param]:
     return {
-        "good": _text("Good commit", "A commit, tag or branch from before it got worse."),
-        "bad": _text("Bad commit", "One that is worse."),
+        "good": text_field("Good commit", "A commit, tag or branch from before it got worse."),
+        "bad": text_field("Bad commit", "One that is worse."),
         "benchmarks": _benchmarks(study),
         **_variants(study),
-        "finding": _text("Finding", "Instead of the above: the id of a finding in the report."),
+        "finding": text_field(
+            "Finding", "Instead of the above: the id of a finding in the report."
+        ),
     }
 
 
@@ -73,9 +82,9 @@ def comparison_form(study: Study) -> dict[str, Param]:
 def explain_form(study: Study) -> dict[str, Param]:
     variants = "Instead of a base: two variants, the one to compare with first."
     return {
-        "base": _text("Base", "The commit to compare with. Empty: compare two node counts."),
+        "base": text_field("Base", "The commit to compare with. Empty: compare two node counts."),
         **run_form(study),
-        **({"variants": _text("Variants", variants)} if study.variants else {}),
+        **({"variants": text_field("Variants", variants)} if study.variants else {}),
     }
 
 
@@ -113,14 +122,18 @@ def counts(answers: Mapping[str, Any], name: str) -> list[int]:
     return [int(word) for word in words]
 
 
-def _text(title: str, description: str) -> Param:
+def switch(title: str, description: str) -> Param:
+    return Param(False, type="boolean", title=title, description=description)
+
+
+def text_field(title: str, description: str) -> Param:
     return Param(None, type=["null", "string"], title=title, description=description)
 
 
 def _commit(study: Study) -> Param:
     if study.source is None:
-        return _text("Commit", "Leave it empty: this study measures what is installed.")
-    return _text("Commit", "A commit, tag or branch. Empty: the head of the study's branch.")
+        return text_field("Commit", "Leave it empty: this study measures what is installed.")
+    return text_field("Commit", "A commit, tag or branch. Empty: the head of the study's branch.")
 
 
 def _benchmarks(study: Study) -> Param:

@@ -26,6 +26,8 @@ def outcome(run: Run) -> str:
     from scalewatch.workflow.explain.steps import explanations_of
     from scalewatch.workflow.jobs.budget import why_stopped
 
+    if run.trial:
+        return _trial(run)
     if run.kind == "bisect":
         return _bisection(run)
     if run.kind == "explain":
@@ -50,6 +52,13 @@ def problems(run: Run) -> list[str]:
         return [each.summary for each in explanations_of(run) if each.ratio is None]
     found = Bisection.of(run) if run.kind == "bisect" else None
     return [found.note] if found and found.exit_code == CASE_FAILED else []
+
+
+def _trial(run: Run) -> str:
+    from scalewatch.workflow.measure.trial import CLOSING_WORDS, figures_of
+
+    lines = [f"{case} on {at}: {metric} {value}" for case, at, metric, value in figures_of(run)]
+    return "\n".join([*lines, CLOSING_WORDS])
 
 
 def _bisection(run: Run) -> str:

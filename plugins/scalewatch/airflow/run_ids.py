@@ -8,6 +8,12 @@ if TYPE_CHECKING:
 
 SIDE_DAGS = ("backfill", "bisect", "explain", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
+CORRECTING_DAGS = {
+    "scalewatch_discard": "Take results out of baselines, plots and findings, or put them back",
+    "scalewatch_note": "Mark an event on a study's history plots",
+    "scalewatch_rename": "Give a study the history of its old name",
+    "scalewatch_hide": "Leave a study out of the report",
+}
 _CLOCK_SKEW = 2
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG, dag_ids
+from scalewatch.airflow.run_ids import CORRECTING_DAGS, HOUSEKEEPING_DAG, dag_ids
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.study.document import MAX_BYTES, read_document
@@ -95,8 +95,8 @@ def _has_dag(path: Path, dag_id: str) -> bool:
 
 def _check_dag_ids(found: StudyFile, earlier: dict[str, StudyFile]) -> None:
     wanted = set(dag_ids(found.study.name, has_variants=bool(found.study.variants)))
-    if HOUSEKEEPING_DAG in wanted:
-        raise found.problem(("name",), f"{HOUSEKEEPING_DAG} is taken; choose another name")
+    if taken := wanted & {HOUSEKEEPING_DAG, *CORRECTING_DAGS}:
+        raise found.problem(("name",), f"{min(taken)} is taken; choose another name")
     for name, other in earlier.items():
         if clash := wanted.intersection(dag_ids(name, has_variants=bool(other.study.variants))):
             raise found.problem(

@@ -62,21 +62,29 @@ def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
     elif by_date or dag_run.run_type == "scheduled":
         occasion = "schedule"
     is_open = RunFolder.of(home, study_file.study.name, run_id).run.exists()
-    if dag_run.run_type == "scheduled" and not is_open:
-        try:
+    commit, nodes = forms.text(params, "commit"), forms.counts(params, "nodes")
+    cases: list[str] = []
+    try:
+        if dag_run.run_type == "scheduled" and not is_open:
             benchmarks = due_benchmarks(home, study_file.study)
-        except NothingDueError as reason:
-            raise AirflowSkipException(str(reason)) from None
+        if params.get("failed") and not is_open:
+            from scalewatch.workflow.runs.failed import failed_cases
+
+            commit, cases = failed_cases(home, study_file, commit, benchmarks, nodes)
+    except NothingDueError as reason:
+        raise AirflowSkipException(str(reason)) from None
     with telling_of_conflict(home, study_file.study, pull_request):
         run = open_run(
             home,
             study_file,
             run_id,
             kind="backfill" if by_date else "history",
-            commit=forms.text(params, "commit"),
+            commit=commit,
             occasion=occasion,
             benchmarks=benchmarks,
-            nodes=forms.counts(params, "nodes"),
+            nodes=nodes,
+            cases=cases,
+            trial=params.get("trial", False),
             pull_request=pull_request,
             # A run without a logical date has none in its context, but always has `run_after`.
             as_of=dag_run.run_after if by_date else None,
@@ -147,7 +155,10 @@ def collect(run: str | None) -> None:
 def detect(run: str) -> Planned:
     from scalewatch.workflow.judge.detect import detect
 
-    return _identifiers(detect(Run.find(run)))
+    opened = Run.find(run)
+    if opened.trial:
+        raise AirflowSkipException("A trial is not judged")
+    return _identifiers(detect(opened))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)

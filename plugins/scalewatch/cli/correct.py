@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from scalewatch.cli.arguments import Benchmarks, NoReport, StudyPath, option
-from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 
 if TYPE_CHECKING:
@@ -34,12 +33,8 @@ def discard(
 
     home, definition = Home.find(), _load(study)
     choice = step.Choice(run or (), node or (), benchmarks or (), since, until)
-    if undo and (str(choice) or dry_run):
-        raise InputError("--undo takes back a whole discard, and goes with no other choice")
-    if undo:
-        _tell(definition, step.undo_discard(home, definition, undo), report=not no_report)
-    elif str(choice) or reason:
-        lines = step.discard(home, definition, choice, reason, dry_run=dry_run)
+    if str(choice) or reason or undo:
+        lines = step.discard_or_undo(home, definition, choice, reason, undo=undo, dry_run=dry_run)
         _tell(definition, lines, report=not (no_report or dry_run))
     else:
         _tell(definition, step.list_discards(home, definition), report=False)
@@ -57,13 +52,8 @@ def note(
     from scalewatch.workflow.correct import note as step
 
     home, definition = Home.find(), _load(study)
-    is_new = text is not None or commit or date
-    if undo and is_new:
-        raise InputError("--undo removes a note, and goes with no text, commit or date")
-    if undo:
-        _tell(definition, step.undo_note(home, definition, undo), report=not no_report)
-    elif is_new:
-        lines = step.note(home, definition, text or "", commit=commit, date=date)
+    if text is not None or commit or date or undo:
+        lines = step.note_or_undo(home, definition, text=text, commit=commit, date=date, undo=undo)
         _tell(definition, lines, report=not no_report)
     else:
         _tell(definition, step.list_notes(home, definition), report=False)

@@ -21,6 +21,7 @@ from scalewatch.results.checks import checks_of
 from scalewatch.results.failures import failing_cases
 from scalewatch.results.line import Line
 from scalewatch.results.metrics import policy_of
+from scalewatch.results.notes import placed_notes
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of, with_testbeds
 from scalewatch.results.retirement import with_retirement
 from scalewatch.results.scaling import scaling_table
@@ -46,6 +47,8 @@ class Slot:
     date: str | None
     tags: tuple[str, ...]
     build_failed: bool
+    notes: tuple[str, ...] = ()
+    """The events that people have marked here."""
 
     @property
     def key(self) -> str:
@@ -107,7 +110,7 @@ def read_history(results: StudyResults, benchmark: str | None = None) -> History
     rows = _read_measurements(timeline, benchmark)
     sensors = rows.groupby(group_numbers(rows, SERIES_KEY)).agg({"source": "last", "shared": "any"})
     table, commits = points(rows, ranges=True), timeline.commits()
-    slots = _slots(rows, commits, results.broken_commits())
+    slots = _with_notes(_slots(rows, commits, results.broken_commits()), timeline)
     repeats, failing = _repeats(rows, list(slots)), _failing(rows)
     del rows
     table["slot"] = np.searchsorted(list(slots), table["position"])
@@ -212,6 +215,14 @@ def _slots(rows: pd.DataFrame, commits: pd.DataFrame, broken: dict[str, str]) ->
                 build_failed=row.commit in broken,
             )
     return dict(sorted(slots.items()))
+
+
+def _with_notes(slots: dict[int, Slot], timeline: Timeline) -> dict[int, Slot]:
+    """Gives each note to its own slot, or to the next where its commit was not measured."""
+    for position, note in placed_notes(timeline) if slots else ():
+        at = next((each for each in slots if each >= position), max(slots))
+        slots[at] = replace(slots[at], notes=(*slots[at].notes, note.text))
+    return slots
 
 
 def _with_relative(table: pd.DataFrame, study: Study) -> pd.DataFrame:

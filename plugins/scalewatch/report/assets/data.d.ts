@@ -17,6 +17,8 @@ interface Slot {
   date: string | null;
   tags: string[];
   build_failed: boolean;
+  /** Absent from a study that an earlier release has published. */
+  notes?: string[];
 }
 
 interface Timeline {

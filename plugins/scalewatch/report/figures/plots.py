@@ -1,5 +1,6 @@
 """The scaling, history and variant plots, each drawn into matplotlib's axes."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -92,12 +93,30 @@ def history(axes: Axes, chosen: Selection) -> Drawn:
         for change in line.changes:
             if change.position < len(points):
                 axes.axvline(x[change.position], color=style["color"], linestyle=":", linewidth=0.8)
+    _mark_notes(axes, chosen, start)
     ticks = np.unique(np.linspace(start, chosen.slot, 7).round().astype(int))
     axes.set_xticks(ticks, [chosen.history.slots[slot].label for slot in ticks], rotation=30)
     axes.set(xlabel="commit" if chosen.history.slots[start].commit else "run", ylabel=label)
     _scale_y(axes, log=bool(np.nanmax(values) > _LOG_FROM * np.nanmin(values)))
     rules = "Dotted rules are lasting changes." * any(line.changes for line in lines)
     return Drawn(lines[0].series.case_label, f"{caption} {rules}".strip())
+
+
+def _mark_notes(axes: Axes, chosen: Selection, start: int) -> None:
+    for slot in range(start, chosen.slot + 1):
+        if notes := chosen.history.slots[slot].notes:
+            axes.axvline(slot, color="grey", linestyle="--", linewidth=0.8)
+            axes.text(
+                slot,
+                0.02,
+                textwrap.shorten("; ".join(notes), 40, placeholder="…"),
+                transform=axes.get_xaxis_transform(),
+                color="grey",
+                fontsize="small",
+                rotation=90,
+                ha="right",
+                va="bottom",
+            )
 
 
 def variants(axes: Axes, chosen: Selection) -> Drawn:

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 import pyarrow.compute as pc
 
 from scalewatch.model.errors import InputError
+from scalewatch.results.hiding import shown_studies
 from scalewatch.results.history import History, read_history
 from scalewatch.results.line import Line, machine_of
 from scalewatch.results.study import StudyResults
@@ -44,7 +45,8 @@ class Selection:
 
 
 def select(store: Store, wanted: Wanted) -> Selection:
-    results = StudyResults(store, _one_of("study", store.studies(), wanted.study))
+    studies = store.studies() if wanted.study else shown_studies(store)
+    results = StudyResults(store, _one_of("study", studies, wanted.study))
     rows = results.timeline.measurements(["benchmark"]).filter(pc.field("position").is_valid())
     benchmark = _one_of("benchmark", rows["benchmark"].unique().to_pylist(), wanted.benchmark)
     history = read_history(results, benchmark)

@@ -43,8 +43,20 @@ class Choice:
         return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
 
 
-def discard(home: Home, study: Study, choice: Choice, reason: str, *, dry_run: bool) -> list[str]:
-    """Discards the chosen rows, and returns lines that say what this touches."""
+def discard_or_undo(
+    home: Home, study: Study, choice: Choice, reason: str, *, undo: str | None, dry_run: bool
+) -> list[str]:
+    """Does what a command or a form asks for, and returns lines that say what this touches."""
+    if not undo:
+        return _discard(home, study, choice, reason, dry_run=dry_run)
+    if str(choice) or dry_run:
+        raise InputError("undoing takes back a whole discard, and goes with no other choice")
+    store = Store(home)
+    undone = amending.undo(store, Discards.load(store, study.name).in_force, undo, "discard")
+    return [f"Undid {_described(undone)}"]
+
+
+def _discard(home: Home, study: Study, choice: Choice, reason: str, *, dry_run: bool) -> list[str]:
     if not str(choice):
         raise InputError("choose what to discard: a run, a period, a node or a benchmark")
     if not (dry_run or reason.strip()):
@@ -68,12 +80,6 @@ def discard(home: Home, study: Study, choice: Choice, reason: str, *, dry_run: b
             return [*lines, "This was a dry run: nothing is discarded."]
         amending.amend(store, made)
     return [*lines, f"Discarded as {made.id}. Nothing is deleted, and a backfill fills the holes."]
-
-
-def undo_discard(home: Home, study: Study, id: str) -> list[str]:
-    store = Store(home)
-    undone = amending.undo(store, Discards.load(store, study.name).in_force, id, "discard")
-    return [f"Undid {_described(undone)}"]
 
 
 def list_discards(home: Home, study: Study) -> list[str]:

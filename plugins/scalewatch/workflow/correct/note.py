@@ -16,7 +16,26 @@ from scalewatch.workflow.runs.run import mirror_of
 MAX_LENGTH = 200
 
 
-def note(home: Home, study: Study, text: str, *, commit: str | None, date: str | None) -> list[str]:
+def note_or_undo(
+    home: Home,
+    study: Study,
+    *,
+    text: str | None,
+    commit: str | None,
+    date: str | None,
+    undo: str | None,
+) -> list[str]:
+    """Does what a command or a form asks for, and returns lines that say so."""
+    if not undo:
+        return _note(home, study, text or "", commit, date)
+    if text or commit or date:
+        raise InputError("undoing removes a note, and goes with no text, commit or date")
+    store = Store(home)
+    undone = amending.undo(store, current_notes(store, study.name), undo, "note")
+    return [f"Removed {_described(undone)}"]
+
+
+def _note(home: Home, study: Study, text: str, commit: str | None, date: str | None) -> list[str]:
     text, now = " ".join(text.split()), datetime.now(UTC)
     if not 0 < len(text) <= MAX_LENGTH:
         raise InputError(f"a note has 1 to {MAX_LENGTH} characters, and this has {len(text):,}")
@@ -38,13 +57,6 @@ def note(home: Home, study: Study, text: str, *, commit: str | None, date: str |
     )
     amending.amend(Store(home), made)
     return [f"Noted {_described(made)}"]
-
-
-def undo_note(home: Home, study: Study, id: str) -> list[str]:
-    store = Store(home)
-    return [
-        f"Removed {_described(amending.undo(store, current_notes(store, study.name), id, 'note'))}"
-    ]
 
 
 def list_notes(home: Home, study: Study) -> list[str]:

@@ -96,7 +96,7 @@ function heatMap(view, picker) {
     about: `${view.subject}: ${view.metric} against the first ${slotNoun(view.timeline)}s shown`,
     note: `Each ${slotNoun(view.timeline)} against the first ones shown. Orange is worse, blue is better${crosses.length ? ", a cross is a failure" : ""}.`,
     traces: [map, failures],
-    layout: {
+    layout: withNotes(view.timeline, shown.first, shown.last, {
       showlegend: false,
       xaxis: {
         ...slotAxis(view.timeline, shown.first, shown.last),
@@ -107,7 +107,7 @@ function heatMap(view, picker) {
         ...rows,
         range: [-0.5, shown.lines.length - 0.5],
       },
-    },
+    }),
     rows: () =>
       cells
         .flat()

@@ -195,12 +195,12 @@ function historyChart(view, picker) {
     about: view.subject,
     bars: meanings.join(". "),
     traces: present([bands, repeats, shown.lines.map(trace), failureLane(view, shown)]),
-    layout: {
+    layout: withNotes(view.timeline, shown.first, shown.last, {
       xaxis: slotAxis(view.timeline, shown.first, shown.last),
       yaxis: { ...axis.layout, visible: shown.lines.length > 0 },
       yaxis2: FAILURE_LANE,
       ...markLayout(changeMarks(view, shown), shown, view.askedSlot),
-    },
+    }),
     points: picker,
     height: 340,
   });

@@ -1,4 +1,4 @@
-// What is marked on a history besides its lines: changes and failures.
+// What is marked on a history besides its lines: changes, notes and failures.
 
 // One mark for each slot: a confirmed finding, or else the chosen line's change, or the largest.
 function changeMarks(view, shown) {
@@ -52,6 +52,33 @@ function markLayout(marks, shown, askedSlot) {
       bgcolor: colour("surface"),
       bordercolor: colour(tone),
     })),
+  };
+}
+
+// Adds a rule and an upright label for each note in range. Hovering shows the whole text.
+function withNotes(timeline, first, last, layout) {
+  const noted = timeline.slots.flatMap(({ notes }, slot) =>
+    notes?.length && slot >= first && slot <= last ? { slot, notes } : [],
+  );
+  const rules = noted.map(({ slot }) => ({ ...verticalRule(slot, "muted"), layer: "above" }));
+  const labels = noted.map(({ slot, notes }) => ({
+    x: slot,
+    xanchor: slot === first ? "left" : "right",
+    yref: "paper",
+    y: 0,
+    yanchor: "bottom",
+    textangle: -90,
+    showarrow: false,
+    text: plain(shortened(notes.join("; "), 24)),
+    hovertext: notes.map(plain).join("<br>"),
+    font: { color: colour("muted") },
+    bgcolor: colour("surface"),
+    opacity: 0.85,
+  }));
+  return {
+    ...layout,
+    shapes: [...(layout.shapes ?? []), ...rules],
+    annotations: [...(layout.annotations ?? []), ...labels],
   };
 }
 

@@ -82,12 +82,12 @@ function trendChart(study, timeline, chosen) {
     note: TREND_NOTE,
     about: `${name}. ${TREND_NOTE}`,
     traces: [trace],
-    layout: {
+    layout: withNotes(timeline, slots[0], slots.at(-1), {
       showlegend: false,
       xaxis: slotAxis(timeline, slots[0], slots.at(-1)),
       yaxis: { label: `cost against ${timeline.slots[slots[0]].label}`, tickformat: ".0%" },
       shapes: chosen < 0 ? [] : [verticalRule(chosen, "muted")],
-    },
+    }),
     points: { watch: (plot) => plot.on("plotly_click", choose) },
     height: 240,
   });
