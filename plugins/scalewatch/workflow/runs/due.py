@@ -49,14 +49,14 @@ def _last_measured(home: Home, study: Study) -> dict[tuple[str, str], datetime]:
     """
     store = Store(home)
     runs = store.table(RunRecord, study.name, filter=pc.field("kind") == "history").to_pydict()
-    began = dict(zip(runs["run_id"], runs["started_at"], strict=True))
+    began: dict[str, datetime] = dict(zip(runs["run_id"], runs["started_at"], strict=True))
     ran = pc.field("value").is_valid() | (pc.field("cause") == "benchmark")
     ran &= ~Discards.load(store, study.name).rows
     columns = ["benchmark", "version", "run_id"]
     rows = store.table(Measurement, study.name, columns=columns, filter=ran)
     last: dict[tuple[str, str], datetime] = {}
     for row in rows.group_by(columns).aggregate([]).to_pylist():
-        if time := began.get(row["run_id"]):
-            key = declared_name(row["benchmark"]), row["version"]
+        if row["run_id"] in began:
+            time, key = began[row["run_id"]], (declared_name(row["benchmark"]), row["version"])
             last[key] = max(time, last.get(key, time))
     return last
