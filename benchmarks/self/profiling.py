@@ -1,7 +1,7 @@
 """What profiling costs: time in the timed region (limit 5%), and bytes and time for many ranks.
 
 Launches differ by more than the overhead, so each process takes short turns with the sampler on and
-off, and the median ratio of neighbouring turns is printed. With the argument `ranks`, it sums up
+off, and the median ratio of their processor times is printed. With the argument `ranks`, it sums up
 simulated ranks instead.
 """
 
@@ -36,9 +36,9 @@ def work(depth):
 
 def turn(region):
     sampler.scalewatch_enter(region)
-    began = time.perf_counter()
+    began = time.thread_time()
     work(20)
-    seconds = time.perf_counter() - began
+    seconds = time.thread_time() - began
     sampler.scalewatch_enter(0)
     return seconds
 
@@ -53,7 +53,9 @@ C = """
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 static volatile double sink;
+static double cpu_seconds(void) { return clock() / (double)CLOCKS_PER_SEC; }
 
 int main(int argc, char **argv) {
     long work = atol(argv[1]), calls = 4000000 / (work + 400);
@@ -71,12 +73,12 @@ int main(int argc, char **argv) {
         for (int turn = pair; turn < pair + 2; turn++) {
             MPI_Barrier(MPI_COMM_WORLD);
             enter(turn % 2);
-            double began = MPI_Wtime();
+            double began = cpu_seconds();
             for (long call = 0; call < calls; call++) {
                 for (long i = 0; i < work; i++) x = x * 0.999 + 1;
                 allreduce[turn % 2](&x, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
             }
-            seconds[turn % 2] = MPI_Wtime() - began;
+            seconds[turn % 2] = cpu_seconds() - began;
             enter(0);
         }
         sink = x;

@@ -10,7 +10,7 @@ from scalewatch.probe.profiling.samplers import sampler_for
 from scalewatch.probe.task import write_note
 
 # Fewer samples than fit into this time would show nothing.
-_ENOUGH_SECONDS = 0.25
+_ENOUGH_SECONDS = 0.5
 
 
 def note_name(rank: int) -> str:

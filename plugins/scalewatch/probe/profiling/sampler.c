@@ -23,7 +23,9 @@
 
 #include "shared.h"
 
-#define INTERVAL 2003000 /* Nanoseconds. Not round, so that it keeps step with no loop. */
+/* Nanoseconds. A sample costs up to 0.18 ms on a virtual machine. Not round, so that it keeps step
+ * with no loop. */
+#define INTERVAL 4507000
 #define MAX_FRAMES 128
 #define SLOTS (1 << 18)
 #define ARENA (128 << 20)

@@ -17,7 +17,7 @@ from scalewatch.probe.clock import Clock
 from scalewatch.probe.profiling.library import SAMPLES_VARIABLE
 from scalewatch.probe.profiling.python_frames import show_python_frames
 
-_INTERVAL = 0.002003
+_INTERVAL = 0.004507
 
 
 class Sampler(Protocol):
