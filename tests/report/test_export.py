@@ -190,8 +190,9 @@ def test_a_derived_table_is_not_taken_for_measurements(filled, home, tmp_path, t
 
 @pytest.mark.parametrize("table", TABLES)
 def test_the_manual_lists_every_column(read, table):
-    sections = dict(re.findall(r"^### `?(.+?)`?\n(.*?)(?=^##)", MANUAL, re.MULTILINE | re.DOTALL))
-    described = sections["Columns of every table"] + sections[table]
+    sections = dict(re.findall(r"^### (.+?)\n(.*?)(?=^##)", MANUAL, re.MULTILINE | re.DOTALL))
+    own = next(text for heading, text in sections.items() if f"`{table}`" in heading)
+    described = sections["Columns of every table"] + own
     names = {re.sub("^param_.*", "param_NAME", name) for name in read(table)}
     assert [name for name in names if f"`{name}`" not in described] == []
 

@@ -89,6 +89,18 @@ def test_discarding_the_run_that_saw_a_recovery_opens_the_finding_again(simulate
     assert [each.state for each in simulated.findings()] == ["open"]
 
 
+def test_an_imported_export_keeps_its_discards(simulated, tmp_path, monkeypatch):
+    simulated.with_history()
+    simulated.commit()
+    simulated.run()
+    discard(simulated, "--run", last_run(simulated))
+    simulated.scalewatch("export", "--out", tmp_path / "all.csv")
+    monkeypatch.setenv("SCALEWATCH_HOME", str(tmp_path / "second"))
+    assert simulated.scalewatch("import", tmp_path / "all.csv").code == 0
+    assert list(scalewatch.read().discarded.dropna()) == ["a broken fan"]
+    assert len(scalewatch.read("scaling")) == 5
+
+
 def test_a_discarded_run_leaves_no_broken_build(simulated):
     simulated.study["source"]["build"] = "make"
     simulated.with_history()
@@ -240,6 +252,5 @@ def test_findings_verdicts_jobs_and_launches_can_be_read_and_exported(simulated,
     assert len(scalewatch.read("launches", benchmark="sort")) == 6
     assert len(scalewatch.read("jobs", benchmark="sort")) == 2
     for name in ("findings", "verdicts", "jobs", "launches"):
-        assert (
-            simulated.scalewatch("export", "--table", name, "--out", tmp_path / "t.csv").code == 0
-        )
+        for file in (tmp_path / "table.csv", tmp_path / "table.md"):
+            assert simulated.scalewatch("export", "--table", name, "--out", file).code == 0

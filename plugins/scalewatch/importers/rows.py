@@ -26,6 +26,7 @@ SCHEMA = pa.schema(
         ("committed_at", TIMESTAMP),
         ("subject", pa.string()),
         ("tags", pa.list_(pa.string())),
+        ("discarded", pa.string()),
         # The columns that the file has, where an empty cell is an answer and not a gap.
         ("has_position", pa.bool_()),
         ("has_testbed", pa.bool_()),

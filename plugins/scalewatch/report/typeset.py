@@ -15,6 +15,7 @@ MOST_ROWS = 5000
 _BOOKKEEPING = {
     *("params", "position", "run_id", "launch_id", "measured_at", "committed_at", "subject"),
     *("samples", "rank_values", "source", "error", "cause", "better", "ideal_speedup", "workers"),
+    *("log", "environment", "detail", "recorded_at"),
 }
 _IN_THE_UNIT = ("value", "before", "after")
 _FIGURES = (*_IN_THE_UNIT, "ratio", "speedup", "efficiency", "relative")

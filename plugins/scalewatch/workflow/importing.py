@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from scalewatch.importers.tools import asv
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
-from scalewatch.model.records import ImportedCommit, Measurement
+from scalewatch.model.records import Discard, ImportedCommit, Measurement
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.timeline import OF_HISTORY, Timeline
 from scalewatch.store.schemas import with_column
@@ -170,11 +171,30 @@ def _store(store: Store, rows: pa.Table, result: Imported, dry_run: bool) -> Non
             # between, there are commits without rows, and no rows without a place.
             name = f"import-{os.urandom(8).hex()}"
             store.append(study, name, _commits(added, study))
+            store.append(study, name, _discards(added, study))
             store.append_table(Measurement, study, name, added)
         result.added.append(added)
         _note_strangers(added, Ancestry.load(store, study), result)
     if not dry_run:
         store.compact()
+
+
+def _discards(rows: pa.Table, study: str) -> list[Discard]:
+    """Keeps an export's discarded rows out of the history here too."""
+    discarded = rows.filter(pc.field("discarded").is_valid())
+    groups = discarded.group_by(["discarded", "benchmark"]).aggregate([("launch_id", "distinct")])
+    return [
+        Discard(
+            study=study,
+            id=os.urandom(4).hex(),
+            reason=group["discarded"],
+            choice=f"imported, benchmark {group['benchmark']}",
+            launches=tuple(group["launch_id_distinct"]),
+            benchmarks=(group["benchmark"],),
+            recorded_at=datetime.now(UTC),
+        )
+        for group in groups.to_pylist()
+    ]
 
 
 def _commits(rows: pa.Table, study: str) -> list[ImportedCommit]:

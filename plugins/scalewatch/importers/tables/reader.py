@@ -23,7 +23,13 @@ NO_VALUES = (
     "no column is headed value, time, seconds, energy or memory; "
     "name the one with the results, as in --column time=HEADING --unit ms"
 )
-_DERIVED = {"samples": {"sample"}, "scaling": {"ideal_speedup"}, "changes": {"before", "after"}}
+_DERIVED = {
+    "samples": {"sample"},
+    "scaling": {"ideal_speedup"},
+    "changes": {"before", "after"},
+    "verdicts": {"outcome", "new_level"},
+    "launches": {"node_names"},
+}
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,]+)")
 _CLOCK = re.compile(r"(?:(\d{1,4})(?:-| days?, ))?(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)")
 
