@@ -88,7 +88,9 @@ def history(axes: Axes, chosen: Selection) -> Drawn:
     names = _names(lines, lambda line: line.placement.label_parts)
     for number, (line, points, name) in enumerate(zip(lines, own, names, strict=True)):
         x, y = line.slots[: len(points)], line.values[: len(points)] / scale
-        style = _style(number) | ({"markersize": 1.5} if len(x) > _MARKED_POINTS else {})
+        style = _style(number)
+        if len(x) > _MARKED_POINTS:
+            style["markersize"] = 1.5
         axes.errorbar(x, y, _bars(y, spread(points)), label=name, elinewidth=0.5, **style)
         for change in line.changes:
             if change.position < len(points):
