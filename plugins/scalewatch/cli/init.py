@@ -1,6 +1,5 @@
 """`scalewatch init`."""
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -20,29 +19,47 @@ def init(
         str | None, option("SERVICE", "github, gitlab or scrontab: also write what runs it there.")
     ] = None,
 ) -> None:
-    """Write a starter study. With --ci, a study that is there already is used."""
+    """Write a first study, from what the repository holds.
+
+    It looks for a build system, a pytest-benchmark suite and Slurm. Outside a repository it writes
+    an example. With --ci, a study that is there already is used.
+    """
     study = folder if folder.suffix in (".yaml", ".yml") else folder / "study.yaml"
     if not ci:
-        _write_starter(study)
+        _write_study(study)
         return
     from scalewatch.cli.ci.setting_up import CiSetUp
 
     set_up = CiSetUp(ci.lower(), study)
     if not study.exists():
-        _write_starter(study, set_up.study_keys())
+        _write_study(study, set_up.source_key(), set_up.store_key())
     typer.echo("\n".join(set_up.write()))
 
 
-def _write_starter(study: Path, more_keys: str = "") -> None:
-    suite = study.with_name("suite.py")
-    for file in (study, suite):
+def _write_study(study: Path, starters_source: str = "", store: str = "") -> None:
+    from scalewatch.cli.first_study.draft import draft_for, scalar
+    from scalewatch.cli.first_study.project import Project
+
+    stem = study.resolve().parent.name if study.stem == "study" else study.stem
+    project = Project.around(study)
+    draft = draft_for(project, study.parent) if project else None
+    if project and draft and study.stem == "study":
+        stem = project.top.name
+    name = scalar(re.sub(r"\W+", "-", stem).strip("-")[:100] or "study")
+    head, example = (_STARTER / "study.yaml").read_text().split("NAME\n", 1)
+    keys = store + draft.keys if draft else starters_source + store + example
+    texts = {study: f"{head}{name}\n{keys}"}
+    if suite := draft.suite if draft else (_STARTER / "suite.py").read_text():
+        texts[study.with_name("suite.py")] = suite
+    for file in texts:
         if file.exists():
             raise InputError(f"{file} exists already; name another folder: scalewatch init FOLDER")
-    stem = study.resolve().parent.name if study.stem == "study" else study.stem
-    name = re.sub(r"\W+", "-", stem).strip("-")[:100] or "study"
     study.parent.mkdir(parents=True, exist_ok=True)
-    text = (_STARTER / "study.yaml").read_text()
-    quoted = name if name[0].isalpha() and name.lower() != "null" else json.dumps(name)
-    study.write_text(text.replace("NAME\n", f"{quoted}\n{more_keys}", 1), encoding="utf-8")
-    suite.write_text((_STARTER / "suite.py").read_text())
-    typer.echo(f"Wrote {study} and {suite}.\nNext: scalewatch run {shlex.quote(str(study))}")
+    for file, text in texts.items():
+        file.write_text(text, encoding="utf-8")
+    if draft:
+        typer.echo(f"Found: {'; '.join(draft.found)}.")
+    typer.echo(f"Wrote {' and '.join(map(str, texts))}.")
+    if draft and draft.advice:
+        typer.echo(draft.advice)
+    typer.echo(f"Next: scalewatch run {shlex.quote(str(study))}")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalewatch.cli.first_study.project import repository_around
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.git import GitError, git, without_credentials
 from scalewatch.model.errors import InputError
@@ -33,8 +34,7 @@ class CiSetUp:
     @property
     def top(self) -> Path:
         """Returns the top of the repository that holds the study, or else the study's folder."""
-        folders = self.study.resolve().parents
-        return next((each for each in folders if (each / ".git").exists()), folders[0])
+        return repository_around(self.study) or self.study.resolve().parent
 
     @property
     def file(self) -> Path:
@@ -46,18 +46,21 @@ class CiSetUp:
         is_theirs = own.exists() and b"scalewatch ci" not in own.read_bytes()
         return self.top / ".gitlab/scalewatch.yml" if is_theirs else own
 
-    def study_keys(self) -> str:
-        """Returns the lines by which a new study measures its repository, and keeps its history."""
+    def source_key(self) -> str:
+        """Returns the line by which a new study measures its repository."""
         if not (self.top / ".git").exists():
             return ""
         source = os.path.relpath(self.top, self.study.resolve().parent)
-        lines = f"\nsource: {{repository: {json.dumps(source)}}}\n"
-        if checkout := Checkout.at(str(self.top)):
-            url = git(checkout.git_folder, "remote", "get-url", checkout.remote).strip()
-            # A job's token works over HTTPS only.
-            url = re.sub(r"^[^/@]+@([^/:]+):/?", r"https://\1/", without_credentials(url))
-            lines += f"store: {{git: {{repository: {json.dumps(url)}}}}}\n"
-        return lines
+        return f"\nsource: {{repository: {json.dumps(source)}}}\n"
+
+    def store_key(self) -> str:
+        """Returns the line by which a new study keeps its history on a branch of its repository."""
+        if not (self.top / ".git").exists() or not (checkout := Checkout.at(str(self.top))):
+            return ""
+        url = git(checkout.git_folder, "remote", "get-url", checkout.remote).strip()
+        # A job's token works over HTTPS only.
+        url = re.sub(r"^[^/@]+@([^/:]+):/?", r"https://\1/", without_credentials(url))
+        return f"store: {{git: {{repository: {json.dumps(url)}}}}}\n"
 
     def write(self) -> list[str]:
         """Writes the file, and returns what is left for the user to do."""

@@ -5,7 +5,7 @@ name: NAME
 # source:
 #   repository: ../mylib               # a URL or a path
 #   branch: main
-#   build: pip install --no-deps --prefix "$SCALEWATCH_PREFIX" .   # or the checkout is imported
+#   build: make install PREFIX="$SCALEWATCH_PREFIX"   # left out, the checkout is imported
 
 # For `scalewatch serve`: every night, and on every merge.
 # schedule: "0 2 * * *"
