@@ -4,7 +4,8 @@
  * A point's value or its error, and the way to its commit and log.
  * @param {View} view
  */
-function pointDetails(view, [id, index]) {
+function pointDetails(view, target) {
+  const [id, index] = target;
   const { study, timeline } = view;
   const slot = timeline.slots[index];
   const line = view.lines.find((candidate) => candidate.id === id);
