@@ -1,14 +1,18 @@
 """The Airflow DAG that tidies up after all studies."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, task
+from airflow.sdk import DAG, CronTriggerTimetable
+from airflow.sdk.configuration import conf
 
 from scalewatch.airflow import forms
 from scalewatch.airflow.dag_settings import TASK_DEFAULTS
+from scalewatch.airflow.old_logs import remove_old_logs
 from scalewatch.airflow.owners import is_abandoned, stopped_tasks
-from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
+from scalewatch.airflow.plain_failures import task
+from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG, dag_ids
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.workflow.runs.run import Run
@@ -37,9 +41,29 @@ def collect_stopped_runs() -> None:
 
 @task
 def prune(params: Any = None) -> None:
-    from scalewatch.workflow.housekeeping import prune
+    from scalewatch.workflow.pruning import Keep, prune
 
-    log.info("Runs removed: %s", prune(Home.find(), params["days"]))
+    home, keep = Home.find(), Keep.given(params["days"], params.get("runs"))
+    pruned = prune(home, keep)
+    log.info("Runs removed: %s", len(pruned.removed))
+    for folder, reason in pruned.spared.items():
+        log.info("Kept %s: %s", folder.reference, reason)
+    logs = [remove_old_logs(each, keep.since_for_open_files) for each in our_log_folders(home)]
+    log.info("Logs removed: %s", sum(logs))
+
+
+def our_log_folders(home: Home) -> list[Path]:
+    """Lists all of the embedded Airflow's logs, but in another only those of scalewatch's DAGs."""
+    from scalewatch.airflow.studies import read_studies
+
+    base = Path(conf.get("logging", "base_log_folder") or home.airflow_logs)
+    if base == home.airflow_logs:
+        return [base]
+    studies = [found.study for found in read_studies().usable.values()]
+    ours = [
+        name for each in studies for name in dag_ids(each.name, has_variants=bool(each.variants))
+    ]
+    return [base / f"dag_id={name}" for name in (HOUSEKEEPING_DAG, *ours)]
 
 
 @task
@@ -60,7 +84,7 @@ def compact() -> None:
 
 with DAG(
     HOUSEKEEPING_DAG,
-    description="Cancel jobs that nothing waits for, remove old job folders, compact the store",
+    description="Cancel jobs that nothing waits for, remove old job folders and logs, compact",
     # Away from the full hour, when studies start.
     schedule=CronTriggerTimetable("43 * * * *", timezone="UTC"),
     params=forms.housekeeping_form(),

@@ -34,9 +34,13 @@ _command_built_once = cache(typer.main.get_command)
 
 
 class Simulated(Library):
-    """`cluster` holds the noise, the hardware, the faults and the counts."""
+    """`cluster` holds the noise, the hardware, the faults and the counts.
 
-    def __init__(self, folder, seed=0):
+    With `archives`, jobs get the real probe and the real source.
+    """
+
+    def __init__(self, folder, seed=0, archives=False):
+        self._archives = archives
         self._patches = ExitStack()
         self._variables = {"SCALEWATCH_HOME": str(folder / "home")}
         self._empty_file = folder / "empty"
@@ -51,12 +55,13 @@ class Simulated(Library):
         enter = self._patches.enter_context
         enter(patch.dict(os.environ, self._variables))
         enter(patch.object(os, "fsync", lambda _: None))
-        enter(patch.object(Mirror, "archive", lambda *_: self._empty_file))
         enter(patch.object(typer.main, "get_command", _command_built_once))
         enter(patch.object(TableFile, "read", _decoding_once(TableFile.read)))
         self._replace(jobs.start, self.cluster.perform)
         self._replace(limits.live_refusal, lambda *_: None)
-        self._replace(zipapp.probe_archive, bytes)
+        if not self._archives:
+            enter(patch.object(Mirror, "archive", lambda *_: self._empty_file))
+            self._replace(zipapp.probe_archive, bytes)
         return self
 
     def __exit__(self, *_):
@@ -88,6 +93,12 @@ class Simulated(Library):
         if not builds:
             self.cluster.unbuildable.add(commit)
         return commit
+
+    def add_bulk(self, size):
+        """Puts that many bytes, which do not compress, in the repository and beside the study."""
+        for folder in (self.repository.path, self.file.parent):
+            (folder / "bulk.bin").write_bytes(self.cluster.random.randbytes(size))
+        self.repository.git("add", "bulk.bin")
 
     def commit_many(self, all_costs):
         """Makes a new repository's commits in one go, each with its costs. Returns their hashes."""

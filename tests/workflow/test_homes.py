@@ -11,7 +11,8 @@ from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.identities import JobName
 from scalewatch.model.records import JobRecord
-from scalewatch.workflow.housekeeping import cancel_orphans, prune
+from scalewatch.workflow.housekeeping import cancel_orphans
+from scalewatch.workflow.pruning import Keep, prune
 from support.gated import outcomes, start_run, wait_at_the_gate
 from support.jobs import wait_until
 
@@ -79,7 +80,7 @@ def test_a_copy_finishes_and_prunes_the_run_without_touching_the_original(killed
     killed.set_machine("")  # The original's launch has read it already, and goes on waiting.
     assert killed.run().code == 0
     assert outcomes(killed) == BOTH
-    assert prune(killed.home, days=-1) == 1
+    assert len(prune(killed.home, Keep(days=-1)).removed) == 1
     assert contents(original.path, tmp_path / "work") == before
     assert jobs.active_job_names(original, job.cluster) == {job.name}
 

@@ -12,11 +12,12 @@ from scalewatch.model.records import JobRecord, LaunchRecord, Measurement
 from scalewatch.probe.results import RESULTS_FOLDER
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
-from scalewatch.workflow.housekeeping import cancel_orphans, prune
+from scalewatch.workflow.housekeeping import cancel_orphans
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.pruning import Keep, prune
 from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.runs.run import open_run
 from support.gated import outcomes, start_run, wait_at_the_gate
@@ -172,13 +173,12 @@ def test_a_truncated_result_file_is_named_and_costs_its_case_only(library, opene
     assert str(file) in library.stored(Measurement, status="failed")[0].error
 
 
-def test_housekeeping_cancels_only_abandoned_jobs_and_prunes_only_ended_runs(gated, home):
+def test_housekeeping_cancels_only_abandoned_jobs_and_prunes_no_unfinished_run(gated, home):
     process = start_run(gated)
     assert cancel_orphans(home, lambda job: False) == []
-    assert prune(home, days=0) == 0
+    assert list(prune(home, Keep(0)).spared.values()) == ["a job of it has not ended"]
     process.kill()
     process.wait()
     assert len(cancel_orphans(home, lambda job: True)) == 1
     assert [job.state for job in gated.stored(JobRecord)] == ["cancelled"]
-    assert (prune(home, days=1), prune(home, days=0)) == (0, 1)
-    assert list(home.jobs.glob("lib/[!.]*/")) == []
+    assert list(prune(home, Keep(0)).spared.values()) == ["it is unfinished"]

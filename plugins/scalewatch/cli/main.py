@@ -22,6 +22,7 @@ from scalewatch.cli import (
     message,
     plan,
     plot,
+    prune,
     report,
     run_compare,
     schema,
@@ -32,7 +33,7 @@ from scalewatch.cli import (
 )
 from scalewatch.cli.ci.command import ci
 from scalewatch.cli.demo.command import demo
-from scalewatch.model.errors import ScalewatchError
+from scalewatch.model import full_disk
 from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
 
 app = typer.Typer(
@@ -74,6 +75,7 @@ _ON_THEIR_OWN = {
     "schema",
     "secrets",
     "sync",
+    "prune",
     "ci",
 }
 
@@ -100,6 +102,7 @@ for command in (
     devices.devices,
     serve.serve,
     sync.sync,
+    prune.prune,
     report.report,
     export.export,
     plot.plot,
@@ -121,10 +124,10 @@ def main() -> None:
         logging.lastResort.setFormatter(logging.Formatter("warning: %(message)s"))
     try:
         app()
-    except (ScalewatchError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        raise SystemExit(BAD_INPUT) from None
-    except Exception:
+    except Exception as error:
+        if (problem := full_disk.describe(error)) or isinstance(error, OSError):
+            typer.echo(f"error: {problem or error}", err=True)
+            raise SystemExit(BAD_INPUT) from None
         traceback.print_exc()
         typer.echo(
             "This is a fault in scalewatch. Please report it with the lines above.", err=True

@@ -47,6 +47,7 @@ def serve(
             )
             while True:
                 time.sleep(1)
+                airflow.rotate_logs()
                 for service in airflow.restart_the_dead():
                     typer.echo(f"The {service} stopped, and was started again.", err=True)
     except KeyboardInterrupt:

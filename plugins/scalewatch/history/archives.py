@@ -14,10 +14,11 @@ from scalewatch.probe.locks import locked
 CACHE_BYTES = 2 * 1024**3
 IN_USE_SECONDS = 600
 """An archive is not evicted this soon after it was asked for."""
+_CACHE = "archives"
 
 
 def archive(clone: Clone, commit: str) -> Path:
-    cache = clone.path.parent / "archives"
+    cache = clone.path.parent / _CACHE
     cache.mkdir(exist_ok=True)
     path = cache / f"{commit}.tar.gz"
     with locked(cache / "cache.lock"):
@@ -35,6 +36,16 @@ def archive(clone: Clone, commit: str) -> Path:
     with locked(cache / "cache.lock"):
         _evict(cache)
     return path
+
+
+def forget_archives(mirrors: Path, before: float) -> None:
+    """Removes the archives that no job links to, and that were last asked for before that time."""
+    cache = mirrors / _CACHE
+    if cache.exists():
+        with locked(cache / "cache.lock"):
+            for path in cache.glob("*.tar.gz"):
+                if path.stat().st_nlink == 1 and path.stat().st_mtime <= before:
+                    path.unlink()
 
 
 def _write(clone: Clone, commit: str, drafts: Path) -> Path:

@@ -32,9 +32,14 @@ class Mirror:
 
     @property
     def _clone(self) -> Clone:
-        if not self._copy.exists() or self._copy.is_shallow():
+        if not self.is_here:
             self.update()
         return self._copy
+
+    @property
+    def is_here(self) -> bool:
+        """Tells whether it can answer without fetching first."""
+        return self._copy.exists() and not self._copy.is_shallow()
 
     @property
     def branch(self) -> str:
@@ -210,7 +215,8 @@ class Mirror:
                 return "; several hashes start like that, so give more digits"
         if close := difflib.get_close_matches(start, self._names("refs/heads", "refs/tags"), n=1):
             return f'; did you mean "{close[0]}"?'
-        return "" if is_local(self._copy.url) else "; has it been pushed?"
+        cure = f"give a hash, a tag or a branch such as {self.branch}"
+        return f"; {cure}" if is_local(self._copy.url) else f"; push it, or {cure}"
 
 
 def _check_path(path: Path) -> None:

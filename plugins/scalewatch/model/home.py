@@ -125,3 +125,8 @@ class Home:
     @property
     def airflow(self) -> Path:
         return self.path / "airflow"
+
+    @property
+    def airflow_logs(self) -> Path:
+        """Returns the folder of the embedded Airflow's task logs."""
+        return self.airflow / "logs"

@@ -10,6 +10,8 @@ from typing import Any
 DESCRIPTION_FILE = "job.json"
 GIT_FOLDER = "sources/git"
 """The history of the commits to build: `objects/`, and the rest of a `.git` under each hash."""
+SPARE_FOLDER = ".benchmarks"
+"""The benchmark files as other jobs share them. It is only ever copied from."""
 TEMPLATES_FOLDER = "templates"
 """Has a folder for each launch with templates: its filled ones, laid out like the job's files."""
 PROFILER_VARIABLE = "SCALEWATCH_PROFILER"

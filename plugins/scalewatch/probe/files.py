@@ -36,5 +36,8 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o666) -> 
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A failed write names no file.
+        raise
     finally:
         draft.unlink(missing_ok=True)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.errors import StoreError
+from scalewatch.model.full_disk import CURE
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import Hiding, Renaming
@@ -234,10 +235,10 @@ class Store:
             yield
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            remedy = "free some space" if is_full else "mend that"
+            remedy = CURE if is_full else "mend that and repeat the command"
             raise StoreError(
                 f"cannot write to {self.path}: {error.strerror or error}. "
-                f"What was stored is intact; {remedy} and repeat the command"
+                f"What was stored is intact; {remedy}"
             ) from error
 
 

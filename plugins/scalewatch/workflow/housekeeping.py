@@ -1,11 +1,9 @@
-"""Cancels the jobs that nobody waits for, and prunes old job folders."""
+"""Cancels the jobs that nobody waits for, and keeps the results of stopped runs."""
 
 import logging
-import shutil
-import time
 from collections.abc import Callable, Iterable
 
-from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name, remove
+from scalewatch.clusters.jobs import active_job_names, cancel, cancel_by_name
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError, UnreachableError
 from scalewatch.model.folders import RunFolder
@@ -76,24 +74,6 @@ def sync(home: Home, studies: Iterable[Study]) -> None:
         write_site(home, home.report, keep_unchanged=True)
     if problems:
         raise UnreachableError("\n".join(problems))
-
-
-def prune(home: Home, days: float) -> int:
-    """Removes the runs that nothing has touched for this long. Returns how many."""
-    pruned = 0
-    for folder in RunFolder.all_in(home):
-        jobs = _jobs_in([folder])
-        touched = max(path.stat().st_mtime for path in (folder.path, *folder.path.iterdir()))
-        if time.time() - touched > days * 86400 and all(job.ending() for job in jobs):
-            try:
-                for job in jobs:
-                    remove(job)
-            except ScalewatchError as error:
-                log.warning("%s is left for next time: %s", folder.path, error)
-                continue
-            shutil.rmtree(folder.path)
-            pruned += 1
-    return pruned
 
 
 def _jobs_in(runs: Iterable[RunFolder]) -> list[Job]:

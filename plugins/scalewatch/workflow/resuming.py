@@ -17,6 +17,7 @@ from scalewatch.probe.locks import locked
 from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
+from scalewatch.workflow.pruning import Keep, prune
 from scalewatch.workflow.runs.checks import check_placements_live
 from scalewatch.workflow.runs.run import Run, open_run, resolve_commits
 from scalewatch.workflow.runs.shipped_files import copies_of
@@ -64,8 +65,10 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
     """Returns the id of this command's unfinished run, or a new one.
 
     A run is given up, and its jobs cancelled, once its study or a shipped file has been edited.
+    The study's old runs are pruned first, which makes room for this one.
     """
     study = study_file.study.name
+    prune(home, Keep.given(), study=study)
     notes = home.jobs / file_name(study) / _NOTES
     note = notes / f"{kind}-{digest(*identity, *study_file.only_variants)}"
     files = _inputs(home, study_file, notes)

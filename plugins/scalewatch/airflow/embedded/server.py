@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -107,6 +108,14 @@ class EmbeddedAirflow:
             self.start(service)
         return dead
 
+    def rotate_logs(self) -> None:
+        """Keeps each service's log short. It is copied and emptied, as the service has it open."""
+        for file in map(self.log_file, SERVICES):
+            with contextlib.suppress(OSError):
+                if file.stat().st_size > _MAX_LOG_BYTES:
+                    shutil.copyfile(file, file.with_suffix(".old.log"))
+                    os.truncate(file, 0)
+
     def _migrate(self) -> None:
         done = self.folder / f"migrated-{version('apache-airflow-core')}"
         if done.exists() and (self.folder / "airflow.db").exists():
@@ -143,10 +152,7 @@ class EmbeddedAirflow:
         raise ScalewatchError(f"Airflow did not come up; its logs are in {self.folder}")
 
     def _spawn(self, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
-        file = self.log_file(name)
-        if file.exists() and file.stat().st_size > _MAX_LOG_BYTES:
-            file.replace(file.with_suffix(".old.log"))
-        with file.open("ab") as log:
+        with self.log_file(name).open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches us alone and we stop it in order.
             self.processes[name] = subprocess.Popen(
                 [sys.executable, "-m", module, *arguments],

@@ -17,20 +17,19 @@ from scalewatch.cli.sync import fetching_and_pushing
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.notify.markup import Markdown
 from scalewatch.notify.message import run_markdown
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
-from scalewatch.workflow.housekeeping import prune
+from scalewatch.workflow.pruning import remove_run
 from scalewatch.workflow.resuming import open_or_resume
 from scalewatch.workflow.runs.due import NothingDueError, due_benchmarks
 from scalewatch.workflow.runs.run import Run, mirror_of, open_run
 from scalewatch.workflow.sharing import SharedStudy
 from scalewatch.workflow.tell import telling_of_conflict
-
-_DAYS_KEPT = 30
 
 
 def react(study_file: StudyFile, job: CiJob) -> int:
@@ -69,9 +68,7 @@ def _measure(study_file: StudyFile, job: CiJob, event: OnBranch, branch: str | N
         commit = event.commit if study.source else None
         due = due_benchmarks(home, study) if event.occasion == "schedule" else ()
         run = open_or_resume(study_file, "history", commit, None, due, (), occasion=event.occasion)
-        code = _complete(study_file, run, job, report=True)
-        prune(home, _DAYS_KEPT)  # No Airflow tidies up here.
-        raise typer.Exit(code)
+        raise typer.Exit(_complete(study_file, run, job, report=True))
 
 
 def _compare(study_file: StudyFile, job: CiJob, event: OnPullRequest) -> int:
@@ -153,7 +150,9 @@ def _passing_home() -> Iterator[Home]:
         yield home
     finally:
         os.environ["SCALEWATCH_HOME"] = before
-        prune(home, days=0)  # This reaches the jobs' folders on the cluster.
+        for folder in RunFolder.all_in(home):
+            with suppress(ScalewatchError):
+                remove_run(folder)  # This reaches the jobs' folders on the cluster.
         shutil.rmtree(home.path, ignore_errors=True)
 
 

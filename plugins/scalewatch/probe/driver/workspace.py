@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from scalewatch.probe.description import TEMPLATES_FOLDER, Launch
+from scalewatch.probe.description import SPARE_FOLDER, TEMPLATES_FOLDER, Launch
 from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.files import listing
@@ -25,6 +25,8 @@ def fresh_directories(
     """Gives the directory that each copy starts in. They share one, unless `output` is read."""
     top, *within = Path(launch.directory).parts
     shipped = job_folder / top
+    if not shipped.exists() and (job_folder / SPARE_FOLDER).exists():
+        shutil.copytree(job_folder / SPARE_FOLDER, shipped)
     (job_folder / launch.directory).mkdir(parents=True, exist_ok=True)
     remove_tree(job_folder / WORK_FOLDER)
     # A name is never used twice, as other nodes may still remember the old files.

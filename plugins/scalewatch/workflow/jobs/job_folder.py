@@ -1,7 +1,6 @@
 """Makes a job's folder: its description, the probe, the benchmark files and the source."""
 
 import inspect
-import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe.description import (
     DESCRIPTION_FILE,
     GIT_FOLDER,
+    SPARE_FOLDER,
     TEMPLATES_FOLDER,
     Build,
     Code,
@@ -28,6 +28,7 @@ from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 from scalewatch.study.expansion import arguments_of
 from scalewatch.workflow.jobs.inputs import inputs_of
 from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.runs.kept_once import latest_runs, link, write_once
 from scalewatch.workflow.runs.run import Run
 
 _START_UP_SECONDS = 60
@@ -91,21 +92,25 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
     """Writes the job's folder, whole or not at all. The first of two writers wins."""
     # The probe of a run that began before an upgrade may not understand today's descriptions.
     probe = run.files.probe(digest(Path(inspect.getfile(JobDescription)).read_text()))
-    if not probe.exists():
-        write_atomically(probe, probe_archive())
+    run.files.finished.unlink(missing_ok=True)  # A cleared task goes on with a finished run.
     with tempfile.TemporaryDirectory(prefix=".", dir=run.folder) as scratch:
+        if not probe.exists():
+            twins = (earlier.path / probe.name for earlier in latest_runs(run.home, but=run.files))
+            write_once(Path(scratch, probe.name), probe_archive(), 0o644, twins)
+            Path(scratch, probe.name).replace(probe)
         draft = Path(scratch, "job")
         write_atomically(draft / DESCRIPTION_FILE, description.to_json())
         write_atomically(JobFolder(draft).order, order.model_dump_json())
         write_atomically(JobFolder(draft).submission, job.model_dump_json(indent=1))
-        _link(probe, draft / ARCHIVE_FILE)
+        link(probe, draft / ARCHIVE_FILE)
         if description.launches:
             # Copied, since a benchmark may write to its files.
             shutil.copytree(run.files.benchmarks, JobFolder(draft).benchmarks)
+            shutil.copytree(run.files.benchmarks, draft / SPARE_FOLDER, copy_function=link)
         _write_templates(run, order, description, draft)
         work: list[Build | Launch] = [*description.builds, *description.launches]
         for commit in {each.code.commit for each in work if each.code and each.code.archive}:
-            _link(run.mirror.archive(commit), draft / _archive_path(commit))
+            link(run.mirror.archive(commit), draft / _archive_path(commit))
         if commits := [build.code.commit for build in description.builds]:
             run.mirror.write_excerpt(commits, draft / GIT_FOLDER)
         try:
@@ -113,6 +118,12 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
         except OSError:
             if not job.folder.exists():
                 raise
+
+
+def drop_copy(job: Job) -> None:
+    """Frees an ended job's own copy of the benchmark files. Running it by hand makes another."""
+    if (job.folder / SPARE_FOLDER).exists():
+        shutil.rmtree(job.files.benchmarks, ignore_errors=True)
 
 
 def _write_templates(run: Run, order: Order, description: JobDescription, folder: Path) -> None:
@@ -219,11 +230,3 @@ def _longest_time(description: JobDescription) -> float | None:
     times += [build.timeout for build in description.builds]
     capped = (description.stop_after or sum(times)) + max(times, default=0)
     return min(sum(times), capped) + _START_UP_SECONDS
-
-
-def _link(source: Path, target: Path) -> None:
-    target.parent.mkdir(exist_ok=True)
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy(source, target)

@@ -16,6 +16,7 @@ from scalewatch.model.records import (
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import node_hours
 from scalewatch.workflow.jobs.commits import record_commits
+from scalewatch.workflow.jobs.job_folder import drop_copy
 from scalewatch.workflow.jobs.logs import log_tail
 from scalewatch.workflow.jobs.orders import read_order
 from scalewatch.workflow.jobs.results import Results
@@ -39,6 +40,16 @@ def record(run: Run, results: Sequence[Results] = ()) -> None:
         store.append(study, digest([job.name for job in jobs]), [_job_record(run, j) for j in jobs])
         _append_new(store, run, [row for each in results for row in each.launches])
         _append_new(store, run, [row for each in results for row in each.measurements])
+    for job in jobs:
+        drop_copy(job)
+
+
+def is_recorded(run: Run) -> bool:
+    """Tells whether the store has the run and each of its jobs."""
+    store = Store(run.rows_home)
+    names = {each.path.name for each in run.files.jobs()}
+    has_run = store.has(RunRecord, run.study.name, run.id)
+    return has_run and names <= _stored(store, run, JobRecord, "job")
 
 
 def _append_new(store: Store, run: Run, rows: Sequence[LaunchRecord | Measurement]) -> None:
@@ -49,7 +60,6 @@ def _append_new(store: Store, run: Run, rows: Sequence[LaunchRecord | Measuremen
 
 
 def _stored(store: Store, run: Run, kind: type, column: str) -> set[str]:
-
     own = pc.field("run_id") == run.id
     return set(store.table(kind, run.study.name, columns=[column], filter=own)[column].to_pylist())
 

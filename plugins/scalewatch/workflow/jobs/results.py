@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from scalewatch.clusters.submission import Job
+from scalewatch.model.full_disk import with_cure
 from scalewatch.model.records import Cause, LaunchRecord, Measurement, Purpose, Status
 from scalewatch.model.series import Case, params_json
 from scalewatch.model.units import BUILT_IN
@@ -87,10 +88,14 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
             )
             results.measurements += rows.get(call, [row]) + ([row] if cut_short else [])
     results.measurements = [
-        row if row.metric in BUILT_IN else stored.timeline.units.set_apart(row)
+        _with_cure(row) if row.metric in BUILT_IN else stored.timeline.units.set_apart(row)
         for row in results.measurements
     ]
     return results
+
+
+def _with_cure(row: Measurement) -> Measurement:
+    return replace(row, error=with_cure(row.error)) if row.cause == "cluster" and row.error else row
 
 
 def _blank(run: Run, order: Order, index: int, case: Case) -> Measurement:

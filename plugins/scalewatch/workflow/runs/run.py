@@ -61,7 +61,13 @@ class Run(BaseModel):
     @classmethod
     def find(cls, reference: str) -> "Run":
         """Reads the run that one task has passed to another."""
-        return cls.load(RunFolder.at(Home.find(), reference).path)
+        folder = RunFolder.at(Home.find(), reference)
+        if not folder.run.exists():
+            raise InputError(
+                f"the folder of run {reference} has been pruned, so its tasks cannot be repeated; "
+                "trigger a new run"
+            )
+        return cls.load(folder.path)
 
     @property
     def files(self) -> RunFolder:
@@ -90,6 +96,13 @@ class Run(BaseModel):
 
     def mark_finished(self) -> None:
         self.files.finished.touch()
+
+    def titled(self, commit: str | None) -> str:
+        """Returns a commit's short hash and its subject."""
+        if commit is None:
+            return "none"
+        *_, own = self.mirror.first_parents(commit, self.mirror.parent(commit))
+        return f"{commit[:10]} {own.subject}"
 
     def at_generation(self, generation: int) -> "Run":
         return self.model_copy(update={"generation": generation})

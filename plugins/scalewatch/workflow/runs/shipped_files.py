@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scalewatch.model.home import Home
 from scalewatch.study.file import StudyFile
+from scalewatch.workflow.runs.kept_once import latest_runs, write_once
 
 MAX_FILES = 5000
 MAX_BYTES = 100_000_000
@@ -48,9 +49,11 @@ def copies_of(study_file: StudyFile, home: Home) -> tuple[dict[Path, Path], Path
 def copy_files(study_file: StudyFile, home: Home, target: Path) -> str:
     """Copies the files into `target`, and says where the study's folder is within it."""
     files, directory = copies_of(study_file, home)
+    earlier = [run.benchmarks for run in latest_runs(home)]
+    shutil.rmtree(target, ignore_errors=True)  # What a killed attempt has left.
     for name, file in files.items():
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(file, target / name)
+        twins = (folder / name for folder in earlier)
+        write_once(target / name, file.read_bytes(), file.stat().st_mode & 0o777, twins)
     (target / directory).mkdir(parents=True, exist_ok=True)
     return directory.as_posix()
 

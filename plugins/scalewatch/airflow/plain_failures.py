@@ -1,0 +1,58 @@
+"""Ends a task with one line where the cause is no fault of ours, and hands it on to `finish`."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.sdk.exceptions import AirflowFailException
+
+from airflow import sdk
+from scalewatch.model import full_disk
+from scalewatch.model.errors import ScalewatchError, StoreError, UnreachableError
+from scalewatch.model.fields import as_list
+
+log = logging.getLogger(__name__)
+
+_KEY = "problem"
+
+
+class Refusal(SystemExit):
+    """Fails a task for good. Airflow logs a traceback for every exception but an exit."""
+
+
+@contextmanager
+def failing_plainly() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, AirflowFailException) as error:
+        is_verdict = isinstance(error, AirflowFailException)
+        problem = str(error) if is_verdict else full_disk.describe(error)
+        if problem is None:
+            raise
+        log.error("%s", problem)
+        sdk.get_current_context()["ti"].xcom_push(_KEY, problem)
+        may_pass = isinstance(error, UnreachableError | StoreError) or full_disk.CURE in problem
+        is_final = is_verdict or (isinstance(error, ScalewatchError) and not may_pass)
+        raise (Refusal if is_final else SystemExit)(1) from None
+
+
+def task(function: Callable[..., Any] | None = None, **settings: Any) -> Any:
+    """Stands for Airflow's `task` decorator, and makes the task fail plainly."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        return sdk.task(**settings)(failing_plainly()(function))
+
+    return decorate(function) if function else decorate
+
+
+def problems_of_failed_tasks(ti: Any) -> list[str]:
+    """Says of each failed task of the DAG run why it failed."""
+    problems = []
+    for name in ti.task.dag.task_ids:
+        if ti.get_ti_count(ti.dag_id, task_ids=[name], run_ids=[ti.run_id], states=["failed"]):
+            told = ti.xcom_pull(task_ids=name, key=_KEY)
+            reasons = as_list(told) if isinstance(told, str | None) else list(told)
+            reasons = list(dict.fromkeys(filter(None, reasons))) or ["see its log"]
+            problems += [f"The task {name} failed: {reason}" for reason in reasons]
+    return problems
