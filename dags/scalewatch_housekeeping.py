@@ -12,7 +12,7 @@ from scalewatch.airflow.dag_settings import TASK_DEFAULTS
 from scalewatch.airflow.old_logs import remove_old_logs
 from scalewatch.airflow.owners import is_abandoned, stopped_tasks
 from scalewatch.airflow.plain_failures import task
-from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG, dag_ids
+from scalewatch.airflow.run_ids import CORRECTING_DAGS, HOUSEKEEPING_DAG, dag_ids
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.workflow.runs.run import Run
@@ -41,9 +41,11 @@ def collect_stopped_runs() -> None:
 
 @task
 def prune(params: Any = None) -> None:
-    from scalewatch.workflow.pruning import Keep, prune
+    from scalewatch.workflow.pruning import Keep, give_up, prune
 
     home, keep = Home.find(), Keep.given(params["days"], params.get("runs"))
+    for folder in give_up(home) if params.get("give_up") else ():
+        log.info("Gave up %s, and stored what it had measured", folder.reference)
     pruned = prune(home, keep)
     log.info("Runs removed: %s", len(pruned.removed))
     for folder, reason in pruned.spared.items():
@@ -63,7 +65,7 @@ def our_log_folders(home: Home) -> list[Path]:
     ours = [
         name for each in studies for name in dag_ids(each.name, has_variants=bool(each.variants))
     ]
-    return [base / f"dag_id={name}" for name in (HOUSEKEEPING_DAG, *ours)]
+    return [base / f"dag_id={name}" for name in (HOUSEKEEPING_DAG, *CORRECTING_DAGS, *ours)]
 
 
 @task

@@ -176,10 +176,11 @@ def tune_dag(study_file: StudyFile) -> None:
         tell_and_finish(run, after=tune, notify=False)
 
 
-def tell_and_finish(run: Passed, *, after: Any, notify: bool = True) -> XComArg:
+def tell_and_finish(run: Passed, *, after: Any, notify: bool = True) -> Any:
     publish: Any = tasks.publish(run)
-    publish.operator.operator_extra_links = (ReportLink(),)
-    finish = tasks.finish(run)
+    finish: Any = tasks.finish(run)
+    for each in (publish, finish):
+        each.operator.operator_extra_links = (ReportLink(),)
     after >> ([publish, tasks.notify(run)] if notify else publish) >> finish
     return finish
 

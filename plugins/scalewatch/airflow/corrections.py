@@ -4,10 +4,11 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from airflow.sdk import Param, task
+from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowSkipException
 
 from scalewatch.airflow import forms
+from scalewatch.airflow.plain_failures import task
 from scalewatch.airflow.studies import find_study, read_studies
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.sdk import DAG, ExceptionRetryPolicy, RetryAction, RetryRule
 
-from scalewatch.model.errors import ScalewatchError, StoreError, UnreachableError
+from scalewatch.airflow.plain_failures import Refusal
 from scalewatch.study.file import StudyFile
 
 # Every step can be repeated. Retries cover a killed worker, a host that did not answer, and the
@@ -16,10 +16,7 @@ TASK_DEFAULTS = {
     "retry_delay": timedelta(seconds=10),
     "retry_exponential_backoff": 3.0,
     "retry_policy": ExceptionRetryPolicy(
-        rules=[
-            RetryRule(exception=[UnreachableError, StoreError], action=RetryAction.DEFAULT),
-            RetryRule(exception=ScalewatchError, action=RetryAction.FAIL),
-        ]
+        rules=[RetryRule(exception=Refusal, action=RetryAction.FAIL)]
     ),
 }
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from airflow.sdk import task
-
 from scalewatch.airflow import forms
+from scalewatch.airflow.plain_failures import task
 from scalewatch.airflow.tasks import this_run
 from scalewatch.workflow.runs.run import open_run
 

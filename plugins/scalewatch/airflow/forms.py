@@ -93,11 +93,23 @@ def tune_form(study: Study) -> dict[str, Param]:
 
 
 def housekeeping_form() -> dict[str, Param]:
-    description = (
-        "Job folders older than this are removed. Their results and logs stay in the store."
-    )
+    def count(title: str, description: str) -> Param:
+        return Param(
+            None, type=["null", "integer"], minimum=0, title=title, description=description
+        )
+
     return {
-        "days": Param(30, type="integer", minimum=1, title="Days to keep", description=description)
+        "days": count(
+            "Days to keep",
+            "Older job folders and Airflow logs are removed; results stay in the store. "
+            "Empty: SCALEWATCH_KEEP_DAYS, or 30.",
+        ),
+        "runs": count(
+            "Runs to keep",
+            "Only so many of each study's runs keep their job folders. "
+            "Empty: SCALEWATCH_KEEP_RUNS, or 20.",
+        ),
+        "give_up": switch("Give up", "First store and finish the runs left alone for a day."),
     }
 
 
@@ -108,7 +120,7 @@ def text(answers: Mapping[str, Any], name: str) -> str | None:
 def names(answers: Mapping[str, Any], name: str) -> list[str]:
     """Reads a form's answer as a list of names.
 
-    The UI sends a list. Callers of the REST API also send one value, or `a,b`.
+    The UI sends `a,b`. Callers of the REST API also send a list, or one value.
     """
     answer = answers.get(name)
     values = answer.split(",") if isinstance(answer, str) else as_list(answer)
@@ -145,6 +157,8 @@ def _variants(study: Study) -> dict[str, Param]:
 
 
 def _some_of(title: str, choices: list[str]) -> Param:
+    # Text first: Airflow's list field drops what is typed but not chosen, which would mean all.
+    kinds = ["null", "string", "array", "integer"]
+    description = f"Any of {', '.join(choices)}, separated by commas. Empty: all."
     # `examples`, since every task checks an `enum` anew, and the study may be edited meanwhile.
-    kinds = ["null", "array", "string", "integer"]
-    return Param(None, type=kinds, examples=choices, title=title, description="Empty: all.")
+    return Param(None, type=kinds, examples=choices, title=title, description=description)

@@ -17,6 +17,8 @@ from scalewatch.clusters import jobs
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
+from scalewatch.model.folders import JobFolder
+from scalewatch.model.home import Home
 
 # A task that must resume anyway waits this long for its job, as deferring would take longer.
 PATIENCE_SECONDS = 10.0
@@ -65,6 +67,7 @@ class JobOperator(BaseOperator):
         self.devices_per_node = devices_per_node
         self.deferrable = deferrable
         self._stopping = False
+        self._last_event: Any = None
 
     def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
         """Yields each job that must run, and goes on once it has ended."""
@@ -87,6 +90,7 @@ class JobOperator(BaseOperator):
         self._advance(context, resumed=False)
 
     def resume(self, context: Context, event: Any = None) -> None:
+        self._last_event = event
         self._advance(context, resumed=True)
 
     def on_kill(self) -> None:
@@ -113,10 +117,19 @@ class JobOperator(BaseOperator):
                 raise AirflowException(f"The task was stopped, so job {job.name} is cancelled")
             if not self.deferrable:
                 raise AirflowException(f"The worker is stopping; a retry finds job {job.name}")
+            self._repeat_deferred_output()
             trigger = JobTrigger(
                 folder=job.files.reference, then=self.after_job(), deadline=self._deadline(context)
             )
             self.defer(trigger=trigger, method_name="resume")
+
+    def _repeat_deferred_output(self) -> None:
+        """Copies the last deferred job's output, as Airflow empties that log at each deferral."""
+        if isinstance(self._last_event, dict):  # Release 1's triggers sent the job's state.
+            job = Job.load(JobFolder.at(Home.find(), self._last_event["folder"]).path)
+            if ending := job.ending():
+                self.log.info("The output of the earlier job %s:", job.name)
+                JobLog(job, self.log).close(ending)
 
     def _wait(self, job: Job) -> bool:
         """Waits on this worker for a while, and returns whether the job has ended."""

@@ -62,15 +62,10 @@ def _trial(run: Run) -> str:
 
 
 def _bisection(run: Run) -> str:
-    from scalewatch.notify import figures
+    from scalewatch.workflow.bisect.account import account_of
     from scalewatch.workflow.bisect.steps import Bisection
 
-    found = Bisection.of(run)
-    if found.target is None:
-        return f"No regression was confirmed between the two commits. {found.note}"
-    shares = [f"{c}{figures.share(s)}" for c, s in zip(found.culprits, found.shares, strict=False)]
-    culprits = " and ".join(shares) or " or ".join(found.culprits)
-    return f"Culprit: {culprits}, after {counted(found.steps, 'step')}. {found.note}"
+    return "\n".join(line for line, _ in account_of(run, Bisection.of(run)))
 
 
 def _variants(run: Run) -> str:

@@ -9,6 +9,7 @@ from airflow.sdk import Context
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.operators import JobOperator, MpirunOperator, SlurmOperator
 from scalewatch.airflow.owners import generation_of
+from scalewatch.airflow.plain_failures import failing_plainly
 from scalewatch.airflow.triggers import Then
 from scalewatch.clusters.submission import Job
 from scalewatch.study.study import Study
@@ -49,6 +50,10 @@ class StepOperator(JobOperator):
         step: Callable[..., Iterator[Job]] = resolve_name(self.step)
         keys = [self.planned["key"]] if self.planned else []
         return step(Run.find(self.run).at_generation(generation_of(context["ti"])), *keys)
+
+    def _advance(self, context: Context, *, resumed: bool) -> None:
+        with failing_plainly():
+            super()._advance(context, resumed=resumed)
 
     def after_job(self) -> Then:
         # A backfill's jobs stop at a time limit, and further ones do the rest.

@@ -6,10 +6,11 @@ They import their steps late, since every task's start imports this file.
 import logging
 from typing import Any
 
-from airflow.sdk import TriggerRule, get_current_context, task
+from airflow.sdk import TriggerRule, get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from scalewatch.airflow import forms, outcomes
+from scalewatch.airflow.plain_failures import problems_of_failed_tasks, task
 from scalewatch.airflow.run_ids import predates, study_run
 from scalewatch.history.selection import Selection
 from scalewatch.model.folders import RunFolder
@@ -28,6 +29,9 @@ log = logging.getLogger(__name__)
 
 def this_run(study_path: str) -> tuple[Home, StudyFile, str]:
     """Starts every DAG run, with the study's branch fetched. `finish` pushes to it."""
+    from scalewatch.model.records import RunRecord
+    from scalewatch.store.store import Store
+
     context = get_current_context()
     home, dag_run = Home.find(), context["dag_run"]
     study, run_id = study_run(context["dag"], context["run_id"])
@@ -36,6 +40,11 @@ def this_run(study_path: str) -> tuple[Home, StudyFile, str]:
         raise AirflowFailException(
             f"A DAG run that was deleted had the id {dag_run.run_id} too, and its results are "
             "stored. Trigger the DAG with another id, or clear this run to show them again"
+        )
+    if not file.exists() and Store(home).has(RunRecord, study, run_id):
+        raise AirflowFailException(
+            f"The results of {dag_run.run_id} are stored, and its folder has been pruned. "
+            "Trigger the DAG with another id"
         )
     study_file = load_study(study_path).under(forms.names(context["params"], "variants"))
     sharing.fetch(home, study_file.study)
@@ -191,9 +200,8 @@ def publish(run: str) -> None:
 @task(trigger_rule=TriggerRule.ALL_DONE)
 def finish(run: str | None, ti: Any = None) -> None:
     """Ends the run, and fails if anything is amiss: a DAG run gets its last task's state."""
-    problems = []
-    if failed := ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"]):
-        problems.append(f"{failed} of this run's tasks failed")
+    failed = ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"])
+    problems = problems_of_failed_tasks(ti) if failed else []
     if run is not None:
         from scalewatch.workflow.summary import finish
 

@@ -122,7 +122,7 @@ class JobTrigger(BaseTrigger):
             return TaskSuccessEvent() if status.state == "completed" else TaskFailedEvent()
         if self.then == "succeed" and status.state not in PASSING_FAULTS:
             return TaskSuccessEvent()
-        return TriggerEvent(status.state)
+        return TriggerEvent({"folder": self.folder})
 
     async def on_kill(self) -> None:
         """Cancels the job of a cleared or marked task. `cleanup` would do so on restarts too."""

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from airflow.sdk import TriggerRule, task
+from airflow.sdk import TriggerRule
 from airflow.sdk.exceptions import AirflowSkipException
 
 from scalewatch.airflow import forms
+from scalewatch.airflow.plain_failures import task
 from scalewatch.airflow.tasks import Planned, this_run
 from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run, open_run

@@ -1,16 +1,25 @@
 """The routes under /scalewatch. Airflow leaves a plugin's routes open, so we guard them."""
 
+import html
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from inspect import signature
 from typing import IO, Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exception_handlers import http_exception_handler
-from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, StreamingResponse
+from fastapi.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    RedirectResponse,
+    StreamingResponse,
+)
 
 from scalewatch.airflow import internals, webhook
+from scalewatch.model import full_disk
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.study.links import INDEX
@@ -37,6 +46,7 @@ def report(page: str) -> FileResponse:
 
 @behind_login.get("/export")
 def export(
+    request: Request,
     table: str = "measurements",
     format: str = "csv",
     study: Names = None,
@@ -48,6 +58,9 @@ def export(
     from scalewatch.report.export import MEDIA_TYPES, write_export
     from scalewatch.report.export_filter import RowFilter
 
+    known = [name for name in signature(export).parameters if name != "request"]
+    if unknown := request.query_params.keys() - known:
+        raise InputError(f'there is no parameter "{min(unknown)}"; choose from {", ".join(known)}')
     rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
@@ -71,8 +84,10 @@ app.include_router(behind_login)
 
 
 @app.exception_handler(ScalewatchError)
-def explain(request: Request, error: ScalewatchError) -> Response:
-    return JSONResponse({"detail": str(error)}, 400 if isinstance(error, InputError) else 500)
+@app.exception_handler(OSError)
+def explain(request: Request, error: Exception) -> Response:
+    detail = full_disk.describe(error) or str(error)
+    return JSONResponse({"detail": detail}, 400 if isinstance(error, InputError) else 500)
 
 
 @app.exception_handler(HTTPException)
@@ -80,5 +95,19 @@ async def offer_login(request: Request, error: HTTPException) -> Response:
     """Sends a browser without a login to the login page, as when it follows a message's link."""
     browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
     if browsing and error.status_code in (401, 403):
+        if request.url.path.endswith(("/report/", f"/report/{INDEX}")):
+            return _login_keeping_the_page(str(request.url))
         return RedirectResponse(internals.login_url(str(request.url)))
     return await http_exception_handler(request, error)
+
+
+def _login_keeping_the_page(url: str) -> Response:
+    """Redirects by a script, since only the browser knows the page, which follows the `#`."""
+    login, template = (html.escape(internals.login_url(url + end)) for end in ("", "__PAGE__"))
+    page = f"""<!doctype html><title>Sign in</title>
+<a href="{login}" data-login="{template}">Sign in to see the report</a>
+<script>
+const login = document.querySelector("a").dataset.login;
+location.replace(login.replace("__PAGE__", encodeURIComponent(location.hash)));
+</script>"""
+    return HTMLResponse(page, 401, {"Cache-Control": "no-store"})

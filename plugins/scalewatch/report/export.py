@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.report.export_filter import RowFilter
-from scalewatch.report.tables import build_table, unknown_study
+from scalewatch.report.tables import build_table, unknown_name
 from scalewatch.report.typeset import latex, markdown
 from scalewatch.store.spreadsheets import defuse
 from scalewatch.store.store import Store
@@ -30,7 +30,7 @@ def write_export(home: Home, file: BinaryIO, format: str, table: str, rows: RowF
     if format not in MEDIA_TYPES:
         raise InputError(f'cannot export as "{format}"; choose parquet, csv, md or tex')
     store = Store(home)
-    if problem := unknown_study(store, rows.study):
+    if problem := unknown_name(store, rows):
         raise InputError(problem)
     content = build_table(store, table, rows)
     if format == "parquet":

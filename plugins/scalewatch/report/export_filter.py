@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, time
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
-from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.renames import of_benchmark
 from scalewatch.results.timeline import Timeline
 
@@ -57,10 +57,10 @@ class RowFilter:
         if not is_range:
             # Those of pull requests and comparisons are known only from their measurements.
             measured = timeline.measurements(["commit"])["commit"].unique().drop_null()
-            return pc.field("commit") == _resolve(after, ancestry, measured.to_pylist())
+            return pc.field("commit") == _resolve(after, timeline, measured.to_pylist())
         branch = list(ancestry.commits)
-        start = _place(after, ancestry) + 1 if after else 0
-        stop = _place(last, ancestry) + 1 if last else len(branch)
+        start = _place(after, timeline) + 1 if after else 0
+        stop = _place(last, timeline) + 1 if last else len(branch)
         if start > stop:
             raise InputError(f"{after} comes after {last}; write {last}..{after}")
         return pc.field("commit").isin(pa.array(branch[start:stop], pa.string()))
@@ -87,23 +87,41 @@ def _parse_date(text: str) -> date:
     raise InputError(f'"{text}" is not a date; write it like 2026-03-01 or 2026-03-01T14:00+01:00')
 
 
-def _resolve(ref: str, ancestry: Ancestry, others: Sequence[str] = ()) -> str:
+def _resolve(ref: str, timeline: Timeline, others: Sequence[str] = ()) -> str:
+    ancestry = timeline.ancestry
     known = {*ancestry.commits, *ancestry.parents, *others}
     if ref in known:
         return ref
-    if ref == "HEAD" and ancestry.commits:
+    mirror = _mirror(timeline)
+    source = timeline.study.source
+    branch = mirror.branch if mirror else source and source.branch
+    # The head as the store knows it: the repository may be ahead.
+    if ref in ("HEAD", branch) and ancestry.commits:
         return next(reversed(ancestry.commits))
     tagged = {commit.commit for commit in ancestry.commits.values() if ref in commit.tags}
     matches = tagged or {commit for commit in known if commit.startswith(ref.lower())}
+    if mirror and not matches:
+        with suppress(InputError):
+            matches = {mirror.resolve(ref)} & known
     if not matches:
-        raise UnknownCommitError(f'the store knows no commit or tag "{ref}"')
+        raise UnknownCommitError(
+            f'the store knows no commit or tag "{ref}", nor the head of such a branch; '
+            f"give a hash, a tag, or {branch or 'HEAD'} for the latest"
+        )
     if len(matches) > 1:
         raise InputError(f'{len(matches)} commits start with "{ref}"; give more of the hash')
     return matches.pop()
 
 
-def _place(ref: str, ancestry: Ancestry) -> int:
-    commit = _resolve(ref, ancestry)
+def _mirror(timeline: Timeline) -> Mirror | None:
+    """Returns the home's copy of the repository, if it has one: an export fetches nothing."""
+    source = timeline.study.source
+    mirror = Mirror(timeline.store.home, source) if source else None
+    return mirror if mirror and mirror.is_here else None
+
+
+def _place(ref: str, timeline: Timeline) -> int:
+    commit, ancestry = _resolve(ref, timeline), timeline.ancestry
     if commit not in ancestry.commits:
         raise InputError(f"{ref} is not on the study's branch, so it cannot end a range")
     return list(ancestry.commits).index(commit)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
-from scalewatch.model.series import SERIES_KEY
+from scalewatch.model.series import SERIES_KEY, declared_name
 from scalewatch.report.explanation_tables import explanations_table, profiles_table
 from scalewatch.report.export_filter import Moment, Names, RowFilter, UnknownCommitError, listed
 from scalewatch.report.record_tables import (
@@ -28,6 +28,7 @@ from scalewatch.results.changes import changes_table
 from scalewatch.results.checks import checks_of
 from scalewatch.results.hiding import shown_studies
 from scalewatch.results.points import points
+from scalewatch.results.renames import of_benchmark
 from scalewatch.results.scaling import scaling_table
 from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
@@ -55,14 +56,14 @@ def read(
 
     The tables are `measurements`, `samples`, `scaling`, `changes`, `explanations`, `profiles`,
     `findings`, `verdicts`, `jobs` and `launches`.
-    `commits` is one commit or a range `A..B`, by hash or tag. `since` and `until` bound
+    `commits` is one commit or a range `A..B`, by hash, tag or branch. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
     """
     gaps: set[Gap] = set()
     store = Store(Home.find(home), on_gap=gaps.add)
-    if problem := unknown_study(store, study):
-        warnings.warn(problem, stacklevel=2)
     rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
+    if problem := unknown_name(store, rows):
+        warnings.warn(problem, stacklevel=2)
     try:
         arrow = build_table(store, table, rows)
     finally:  # A gap may be why a commit is unknown.
@@ -83,6 +84,23 @@ def unknown_study(store: Store, study: Names) -> str | None:
     for name in listed(study):
         if name not in known:
             return f'{store.path} has no study "{name}"; it has {", ".join(known) or "none yet"}'
+    return None
+
+
+def unknown_name(store: Store, rows: RowFilter) -> str | None:
+    """Does the same for the filter's studies and benchmarks."""
+    if (problem := unknown_study(store, rows.study)) or not rows.benchmark:
+        return problem
+    known: set[str] = set()
+    for study in listed(rows.study) or shown_studies(store):
+        timeline = Timeline(store, study)
+        known.update(timeline.measurements(["benchmark"])["benchmark"].unique().to_pylist())
+        known.update(each.name for each in timeline.study.benchmarks)
+    names = pa.array(known, pa.string())
+    for name in listed(rows.benchmark):
+        if not pc.any(of_benchmark(names, name)).as_py():
+            choices = ", ".join(sorted(set(map(declared_name, known)))) or "none yet"
+            return f'there is no benchmark "{name}"; the store has {choices}'
     return None
 
 

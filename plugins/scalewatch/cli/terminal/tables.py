@@ -145,25 +145,10 @@ def print_backfill(planned: "Backfill", study: Study, *, each_job: bool) -> None
 
 
 def print_bisection(run: Run, found: "Bisection", *, to_stderr: bool) -> None:
-    console, target = console_for(to_stderr), found.target
-    if target is None:
-        console.print(f"No regression was confirmed between the two commits. {found.note}".strip())
-        return
-    where = f"{target.case_label} on {target.placement.label}"
-    size = figures.size(target.ratio, target.low, target.high)
-    faults = {"failure": f"{where} fails", "build_failure": "The build fails"}
-    console.print(faults.get(found.kind, f"{where}: {target.metric} {size}"))
-    if found.shares or len(found.culprits) == 1:
-        for commit, share in zip_longest(found.culprits, found.shares):
-            console.print(
-                f"Culprit: {_commit(run, commit)}{figures.share(share)}", style="bold red"
-            )
-    else:
-        console.print(f"No single culprit is named among these; {found.note}:", style="bold red")
-        for commit in found.culprits:
-            console.print(f"  {_commit(run, commit)}")
-    console.print(f"Last good commit: {_commit(run, found.good)}")
-    console.print(f"It took {counted(found.steps, 'step')}.")
+    from scalewatch.workflow.bisect.account import account_of
+
+    for line, blames in account_of(run, found):
+        console_for(to_stderr).print(line, style="bold red" if blames else None)
 
 
 def _print_finding(console: Console, run: Run, finding: Finding) -> None:
@@ -172,10 +157,10 @@ def _print_finding(console: Console, run: Run, finding: Finding) -> None:
     if finding.state == "recovered":
         return
     for commit, share in zip_longest(finding.named, finding.shares):
-        console.print(f"  at {_commit(run, commit)}{figures.share(share)}")
+        console.print(f"  at {run.titled(commit)}{figures.share(share)}")
     if finding.culprits and not finding.named:
         where = "over the" if finding.gradual else "at one of"
-        after = _commit(run, finding.good_commit)
+        after = run.titled(finding.good_commit)
         console.print(f"  {where} {len(finding.culprits)} commits after {after}")
     if "failure" not in finding.kind:  # A failure's error is listed above.
         for line in finding.detail.splitlines():
@@ -199,14 +184,6 @@ def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str
             console.print(f"  {line}")
     if len(by_error) > _MOST_LISTED:
         console.print(f"The report shows {len(by_error) - _MOST_LISTED:,} further errors.")
-
-
-def _commit(run: Run, commit: str | None) -> str:
-    if commit is None:
-        return "none"
-    return (
-        f"{commit[:10]} {run.mirror.first_parents(commit, run.mirror.parent(commit))[-1].subject}"
-    )
 
 
 def console_for(to_stderr: bool = False) -> Console:

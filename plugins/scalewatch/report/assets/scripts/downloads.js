@@ -46,11 +46,11 @@ function svgButton(name, figure) {
   );
 }
 
-// Airflow serves the whole store next to the site.
+// Airflow serves the whole store next to the site. Without a study, the tables hold all.
 function exportLinks(study) {
   if (!isInAirflow()) return null;
   const anchor = (name, format) => {
-    const query = new URLSearchParams({ study, table: name, format });
+    const query = new URLSearchParams({ ...(study && { study }), table: name, format });
     return el(
       "a.button.quiet",
       { href: `../export?${query}`, download: "" },

@@ -44,6 +44,8 @@ function showNavigation(study, tab) {
 }
 
 async function fillOverviews(name, state) {
+  const ofAll = !name && overviews().length > 0 && exportLinks(null);
+  document.getElementById("downloads").replaceChildren(...present([ofAll]));
   for (const overview of overviews()) {
     if (name && overview.dataset.study !== name) continue;
     const study = await openStudy(overview.dataset.study);
