@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
@@ -16,6 +17,8 @@ import psutil
 import pytest
 
 import scalewatch
+from scalewatch.airflow.job_log import describe
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Finding, TuneAnswer
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -81,6 +84,7 @@ def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
     sides |= {"library_explain", "hooked", "hooked_backfill", "hooked_bisect"}
     sides |= {"judged", "judged_backfill", "judged_bisect"}
+    sides |= {"stepped", "stepped_backfill", "stepped_bisect"}
     sides |= {f"scalewatch_{each}" for each in ("discard", "note", "rename", "hide")}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
@@ -156,18 +160,40 @@ def test_the_report_and_the_export_are_behind_the_login(airflow, merged):
     assert (refused.status_code, "measurements" in refused.json()["detail"]) == (400, True)
 
 
+def test_the_export_refuses_a_mistyped_filter_and_takes_a_branch(served, airflow, merged):
+    for query, choice in {
+        "benchmarks=always": "benchmark, commits",
+        "benchmark=alwys": "always",
+        "study=libary": "library",
+        "study=library&commits=mian": "main",
+    }.items():
+        refused = airflow.http.get(f"/scalewatch/export?{query}")
+        assert (refused.status_code, choice in refused.json()["detail"]) == (400, True)
+    for commits in ("main", "main~1..main"):
+        export = airflow.http.get(f"/scalewatch/export?study=library&commits={commits}")
+        assert set(pd.read_csv(io.BytesIO(export.content)).commit) == {served.commits[2]}
+
+
+def sign_in(browser, airflow, path):
+    page = browser.new_page()
+    page.set_default_timeout(120_000)
+    page.goto(airflow.url + path)
+    page.fill("input[name=username]", "admin")
+    page.fill("input[name=password]", airflow.password)
+    page.click("button[type=submit]")
+    page.wait_for_url(f"{airflow.url}/scalewatch/report/**")
+    return page
+
+
 def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(airflow, merged):
     run_id = merged[0].json()["run_id"]
     link = airflow.links(airflow.task("library", run_id, "measure"))["Report"]
-    assert airflow.links(airflow.task("library", run_id, "publish"))["Report"] == link
+    for task in ("publish", "finish"):
+        assert airflow.links(airflow.task("library", run_id, task))["Report"] == link
     with chromium() as browser:
-        page = browser.new_page()
-        page.set_default_timeout(120_000)
-        page.goto(airflow.url + link)
-        page.fill("input[name=username]", "admin")
-        page.fill("input[name=password]", airflow.password)
-        page.click("button[type=submit]")
-        page.wait_for_url(f"{airflow.url}/scalewatch/report/**")
+        page = sign_in(browser, airflow, link)
+        page.get_by_text(run_id, exact=True).wait_for()
+        assert page.url == airflow.url + link
         page.goto(airflow.url)
         page.get_by_role("link", name="Report").click()
         page.frame_locator("iframe").get_by_text("Download the tables").first.wait_for()
@@ -182,15 +208,23 @@ def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(air
         page.goto(f"{airflow.url}/dags/library_backfill")
         page.get_by_role("button", name="Trigger").first.click()
         page.fill("#element_since", "2024-03-02")
-        page.locator("#element_benchmarks").click()
-        page.get_by_role("option", name="nightly").click()
+        page.fill("#element_benchmarks", "nightly")
         page.locator("label:has([name=element_dry_run])").last.click()
         page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
         [dry_run] = wait_for(lambda: airflow.runs("library_backfill"), "the form to be sent")
+
+        page.goto(f"{airflow.url}/dags/hooked")
+        page.get_by_role("button", name="Trigger").first.click()
+        page.fill("#element_benchmarks", "slove")
+        page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
+        [mistyped] = wait_for(lambda: airflow.runs("hooked"), "the second form to be sent")
+    assert airflow.finish("hooked", mistyped["dag_run_id"]) == "failed"
+    finish = airflow.log(airflow.task("hooked", mistyped["dag_run_id"], "finish"))
+    assert 'no benchmark "slove"; it has gated' in finish
     assert run_id in unquote(link)
     airflow.succeed("library_backfill", dry_run["dag_run_id"])
     resolve = airflow.task("library_backfill", dry_run["dag_run_id"], "resolve")
-    assert (resolve["state"], dry_run["conf"]["benchmarks"]) == ("skipped", ["nightly"])
+    assert (resolve["state"], dry_run["conf"]["benchmarks"]) == ("skipped", "nightly")
     assert "2 commits, 1 job" in airflow.log(resolve)
 
 
@@ -222,10 +256,54 @@ def test_the_forms_start_a_backfill_a_bisection_and_a_search(served, airflow, me
     # The head was measured when it was merged.
     assert list(rows(airflow, "library", f"backfill-{backfill}", "version").value) == [2]
     assert airflow.finish("library_bisect", bisection) == "failed"
-    assert "no-such-ref" in airflow.log(airflow.task("library_bisect", bisection, "resolve"))
+    for name in ("resolve", "finish"):
+        task = airflow.task("library_bisect", bisection, name)
+        log = airflow.log(task)
+        assert 'no commit "no-such-ref"; give a hash, a tag or a branch such as main' in log
+        assert (task["try_number"], "exc_type" in log) == (1, False)
     airflow.succeed("library_tune", search)
     answers = {each.answer: each for each in Store(airflow.home).records(TuneAnswer, "library")}
     assert json.loads(answers["race_to_idle"].params) == {"size": 10}
+
+
+def test_a_bisection_by_form_logs_all_jobs_and_names_the_culprit(served, airflow, merged, gate):
+    def waiting_job():
+        return next((job for job in airflow.jobs("stepped") if not job.ending()), None)
+
+    first, _, third = served.commits
+    airflow.wait_for_dags("stepped_bisect")
+    run_id = airflow.trigger("stepped_bisect", good=first, bad=third)
+    airflow.wait_for_task("stepped_bisect", run_id, "bisect", "deferred")
+    earlier = waiting_job()
+    (gate / earlier.name).touch()
+    wait_for(lambda: earlier.ending() and waiting_job(), "the second job")
+    airflow.wait_for_task("stepped_bisect", run_id, "bisect", "deferred")
+    (gate / "go").touch()
+    airflow.succeed("stepped_bisect", run_id)
+
+    log = airflow.log(airflow.task("stepped_bisect", run_id, "bisect"))
+    for job in airflow.jobs("stepped"):
+        assert log.count(describe(job, job.ending())) == 1
+        assert all(line in log for line in job.files.output.read_text().splitlines())
+    finish = airflow.task("stepped_bisect", run_id, "finish")
+    assert f"Culprit: {third[:10]} Day 3" in airflow.log(finish)
+    assert "time +100" in airflow.log(finish)
+
+    study = served.folder / "my studies" / "stepped"
+    environment = os.environ | {"SCALEWATCH_HOME": str(airflow.home.path)}
+    with chromium() as browser:
+        page = sign_in(browser, airflow, airflow.links(finish)["Report"])
+        notice = page.locator("#view section", has_text="Caused by")
+        assert all(text in notice.inner_text() for text in (third[:7], "Day 3", "100%"))
+
+        for arguments in (["backfill", study, "..main~1", "--no-report"], ["run", study]):
+            subprocess.run(["scalewatch", *arguments], env=environment, check=False)
+        page.goto(f"{airflow.url}/scalewatch/report/")
+        shown = page.locator("[data-study=stepped] .mention:has-text('Finding') code").inner_text()
+        with page.expect_download() as download:
+            page.locator("#downloads").get_by_role("link", name="CSV").first.click()
+        assert {"library", "stepped"} <= set(pd.read_csv(download.value.path()).study)
+    airflow.succeed("stepped_bisect", airflow.trigger("stepped_bisect", finding=shown))
 
 
 def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate):
@@ -347,6 +425,19 @@ def test_a_study_fans_out_over_real_slurm_here_and_over_a_connection(served, air
     assert {task["operator_name"] for task in measuring} == {"SlurmOperator"}
     assert all("allreduce" in airflow.log(task) for task in measuring)
     assert len(slurm.jobs(airflow.home)) == 4
+
+
+def test_the_housekeeping_form_prunes_runs_and_old_logs(airflow, merged):
+    run_id = merged[0].json()["run_id"]
+    old = next(airflow.home.airflow_logs.glob("dag_id=library/*/task_id=resolve/*.log"))
+    os.utime(old, (0, 0))
+    stored = len(rows(airflow, "library", run_id))
+    airflow.succeed("scalewatch_housekeeping", airflow.trigger("scalewatch_housekeeping", runs=0))
+    assert not RunFolder.of(airflow.home, "library", run_id).path.exists()
+    assert (old.exists(), len(rows(airflow, "library", run_id))) == (False, stored)
+    airflow.clear(airflow.task("library", run_id, "publish"))
+    assert airflow.finish("library", run_id) == "failed"
+    assert "has been pruned" in airflow.log(airflow.task("library", run_id, "publish"))
 
 
 def test_a_service_that_dies_is_restarted_and_ctrl_c_stops_them_all(served):

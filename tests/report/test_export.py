@@ -84,6 +84,11 @@ def test_measurements_are_typed_and_in_commit_order(read):
     assert not rows.duplicated().any()
 
 
+def test_a_mistyped_benchmark_gets_the_choices(read):
+    with pytest.warns(UserWarning, match='no benchmark "kmaens"; the store has .*kmeans.*suite'):
+        assert list(read(benchmark=["suite", "kmaens"])["commit"].unique()) == COMMITS[:1]
+
+
 def test_samples_have_a_row_for_each_round(read):
     rows = read("samples", commits=COMMITS[0])
     assert rows[["nodes", "sample", "value"]].values.tolist() == [
@@ -109,7 +114,7 @@ def test_scaling_and_changes_keep_series_with_null_in_their_key(read):
         ({"commits": "orphan"}, ["orphan"]),
         ({"since": "2026-01-29", "until": date(2026, 1, 30)}, COMMITS[1:3]),
         ({"since": "2026-01-31T13:00+02:00"}, COMMITS[:1]),
-        ({"benchmark": ["suite", "absent"]}, COMMITS[:1]),
+        ({"benchmark": ["suite"]}, COMMITS[:1]),
     ],
 )
 def test_filters_choose_rows(read, filters, commits):

@@ -45,6 +45,12 @@ def gated_at_the_head(benchmark):
     gated(benchmark) if library.VERSION == 3 else benchmark(int)
 """
 GATED_COMMAND = 'echo >>"$GATE/starts"; until [ -e "$GATE/go" ]; do sleep 0.1; done; echo seconds 1'
+# The gate lets all jobs through, or one by its name. The third day's commit takes twice as long.
+STEPPED_COMMAND = """\
+job=$(basename "$(dirname "$(dirname "$PWD")")")
+until [ -e "$GATE/go" ] || [ -e "$GATE/$job" ]; do sleep 0.1; done
+if grep -q 3 "$SCALEWATCH_CHECKOUT/library.py"; then echo seconds 2; else echo seconds 1; fi
+"""
 QUICK = {"rounds": 2, "warmup": 0}
 # These tests are about Airflow, and noise must not start a bisection in the middle of them.
 UNJUDGED = {name: {"alert": False, "tolerance": "99%"} for name in ("time", "memory", "version")}
@@ -117,6 +123,14 @@ def write_studies(folder):
         ),
         write_study(
             studies,
+            "stepped",
+            source={"repository": str(repository.path)},
+            cluster={"env": {"GATE": str(folder / "gate")}},
+            metrics={"time": {"pattern": r"seconds (\S+)"}, "memory": UNJUDGED["memory"]},
+            benchmarks=[{"name": "solve", "command": ["sh", "solve.sh"], "rounds": 1, "warmup": 0}],
+        ),
+        write_study(
+            studies,
             "on-slurm",
             cluster="../slurm.yaml",
             matrix={"nodes": [1, 2, 3, 4]},
@@ -137,6 +151,7 @@ def write_studies(folder):
     ]
     for path in written:
         (path.parent / "suite.py").write_text(SUITE)
+    (studies / "stepped" / "solve.sh").write_text(STEPPED_COMMAND)
     (studies / "slurm.yaml").write_text(json.dumps({"scheduler": "slurm", "env": ENVIRONMENT}))
     (studies / "broken.yaml").write_text("name: broken\nbenchmarks: []\nmatrx: {nodes: 1}\n")
     (folder / "ssh_config").touch()
