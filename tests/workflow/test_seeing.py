@@ -12,6 +12,7 @@ from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import RunFolder
 from scalewatch.results.environments import shown_kind
 from scalewatch.workflow.see.progress import Estimator
+from support.gated import start_run
 
 
 def test_findings_lists_what_is_open_with_its_id_and_culprit(simulated):
@@ -34,6 +35,17 @@ def test_findings_lists_what_is_open_with_its_id_and_culprit(simulated):
     simulated.command("accept", found["id"], "--reason", "fine")
     assert simulated.scalewatch("findings", simulated.file, "--json").json == []
     assert "Accepted" in simulated.scalewatch("findings", simulated.file, "--all").out
+
+
+def test_status_shows_the_job_of_another_process_and_how_far_it_has_got(gated):
+    process = start_run(gated)
+    (run,) = gated.scalewatch("status", "--json").json["runs"]
+    (job,) = run["jobs"]
+    assert (job["state"], job["progress"]["done"], job["progress"]["total"]) == ("running", 1, 2)
+    assert "running, 1 of 2 done" in gated.scalewatch("status").out
+    gated.gate.touch()
+    assert process.wait() == 0
+    assert gated.scalewatch("status", "--json").json["runs"] == []
 
 
 def test_log_finds_a_case_and_a_build_also_when_the_job_folders_are_gone(library):
