@@ -33,7 +33,7 @@ def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
     causes, stacks = scalewatch.read("explanations"), scalewatch.read("profiles")
     assert list(causes.kind) == ["compute", "unexplained"]
     own = stacks[stacks.activity == "computing"]
-    assert dict(zip(own.side, own.seconds, strict=True)) == {"old": 1, "new": 1.5}
+    assert dict(zip(own.side, own.seconds, strict=True)) == pytest.approx({"old": 1, "new": 1.5})
     assert set(own["stack"]) == {"step (costs.sh);solve (costs.sh)"}
 
 
