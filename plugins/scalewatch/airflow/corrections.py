@@ -55,8 +55,7 @@ def forms_by_task(studies: Sequence[str]) -> dict[str, dict[str, Param]]:
 def discard(params: Any = None) -> None:
     from scalewatch.workflow.correct.discard import Choice, discard_or_undo
 
-    lists = [forms.names(params, name) for name in ("runs", "nodes", "benchmarks")]
-    runs, nodes, benchmarks = lists
+    runs, nodes, benchmarks = (forms.names(params, key) for key in ("runs", "nodes", "benchmarks"))
     choice = Choice(
         runs, nodes, benchmarks, forms.text(params, "since"), forms.text(params, "until")
     )
@@ -71,7 +70,8 @@ def note(params: Any = None) -> None:
     from scalewatch.workflow.correct.note import note_or_undo
 
     given = {name: forms.text(params, name) for name in ("text", "commit", "date", "undo")}
-    _say(note_or_undo(*_fetched(params), **given))
+    home, study = _fetched(params)
+    _say(note_or_undo(home, study, **given))
 
 
 @task
