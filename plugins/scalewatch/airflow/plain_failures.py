@@ -32,7 +32,7 @@ def failing_plainly() -> Iterator[None]:
             raise
         log.error("%s", problem)
         sdk.get_current_context()["ti"].xcom_push(_KEY, problem)
-        may_pass = isinstance(error, UnreachableError | StoreError) or full_disk.CURE in problem
+        may_pass = isinstance(error, UnreachableError | StoreError) or full_disk.is_told_in(problem)
         is_final = is_verdict or (isinstance(error, ScalewatchError) and not may_pass)
         raise (Refusal if is_final else SystemExit)(1) from None
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from scalewatch.model import full_disk
 from scalewatch.model.errors import InputError
 
 TIMEOUT = 1800
@@ -69,9 +70,10 @@ def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIM
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        raise GitError(
-            _summary(complaint.decode(errors="replace")), output.decode(errors="replace")
-        )
+        summary = _summary(complaint.decode(errors="replace"))
+        if full_disk.is_told_in(summary) and "remote:" not in summary:
+            summary = f"in {repository}: {summary}"  # git names no path, or a relative one.
+        raise GitError(summary, output.decode(errors="replace"))
     return output.decode(errors="surrogateescape")
 
 

@@ -24,9 +24,13 @@ _SIGNS = (
 _NEARLY_NOTHING = 2**20
 
 
+def is_told_in(text: str) -> bool:
+    return any(sign in text for sign in _SIGNS)
+
+
 def with_cure(text: str) -> str:
     """Adds the cure to a message that names its place, if it tells of a full disk."""
-    if CURE in text or not any(sign in text for sign in _SIGNS):
+    if CURE in text or not is_told_in(text):
         return text
     return f"{text.rstrip('. ')}. The disk or its quota is full; {CURE}"
 
@@ -57,5 +61,5 @@ def _place(error: BaseException) -> str:
     for folder in (home, Path(tempfile.gettempdir()), Path.cwd()):
         with suppress(OSError):
             if shutil.disk_usage(folder).free < _NEARLY_NOTHING:
-                return str(folder)
+                return f"the disk that holds {folder}"
     return f"{home} or the command's output"

@@ -15,6 +15,7 @@ from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.history.mirror import Mirror
+from scalewatch.model import full_disk
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement, counted
@@ -106,6 +107,8 @@ def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
         head = mirror.head()
     except ScalewatchError as error:
         remedy = "`git clone` must work here for this user, without a prompt"
+        if full_disk.is_told_in(str(error)):
+            remedy = full_disk.CURE
         return [Check("source", "failed", str(error), remedy)], None
     return [Check("source", "ok", f"{mirror.branch} is at {head[:10]}")], head
 
