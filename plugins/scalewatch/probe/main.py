@@ -51,7 +51,7 @@ def main() -> int:
         print(json.dumps(asdict(take_inventory())))
         return 0
     if command == "hello" and not arguments:
-        from scalewatch.probe.rank.world import greeting
+        from scalewatch.probe.rank.communicator import greeting
 
         # One write, so that the lines of several ranks do not run into each other.
         sys.stdout.write(json.dumps(greeting()) + "\n")

@@ -12,11 +12,11 @@ from typing import Any
 
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.errors import ProbeError
+from scalewatch.probe.rank.communicator import communicator
 from scalewatch.probe.rank.lazy import driver_of, finish, finish_keeping
 from scalewatch.probe.rank.memory import watch_descendants
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
-from scalewatch.probe.rank.world import communicator
 from scalewatch.probe.results import CaseResult, Figure
 from scalewatch.probe.samples import has_enough
 

@@ -14,13 +14,14 @@ from pathlib import Path
 from scalewatch.probe.description import PROFILER_VARIABLE
 from scalewatch.probe.errors import UnfitClusterError
 from scalewatch.probe.host import cpu_model
+from scalewatch.probe.rank.communicator import mpi_library
 from scalewatch.probe.rank.equipment import Claim, claim_devices, equip
 from scalewatch.probe.rank.imports import prepare_imports
 from scalewatch.probe.rank.meeting import is_oversubscribed, meet, yield_when_idle
 from scalewatch.probe.rank.packages import imported_versions
 from scalewatch.probe.rank.seats import describe_seats
 from scalewatch.probe.rank.session import Session, stop_launch
-from scalewatch.probe.rank.world import in_pods, launcher_rank, mpi_library
+from scalewatch.probe.rank.world import in_pods, launcher_rank
 from scalewatch.probe.results import SHARED_CORES, WHOLE_CORES, WHOLE_CORES_VARIABLE
 from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
 

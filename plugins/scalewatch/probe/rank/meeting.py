@@ -11,12 +11,12 @@ from pathlib import Path
 
 from scalewatch.probe.errors import ProbeError, UnfitClusterError
 from scalewatch.probe.host import node_name
+from scalewatch.probe.rank.communicator import communicator
 from scalewatch.probe.rank.world import (
     Alone,
     FolderWorld,
     JointWorld,
     World,
-    communicator,
     in_pods,
     is_torch_launch,
     launcher_rank,

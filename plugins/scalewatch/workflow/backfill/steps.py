@@ -16,13 +16,13 @@ from scalewatch.probe.locks import locked
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.backfill.changes import confirm_changes, seek_changes
-from scalewatch.workflow.backfill.coverage import Coverage
 from scalewatch.workflow.backfill.flukes import launch_failures_again
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.trails import most_commits_per_job
+from scalewatch.workflow.measure.coverage import Coverage
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of, plan_study, with_companions
 from scalewatch.workflow.runs.run import Run, mirror_of, open_run
 

@@ -6,7 +6,7 @@ from scalewatch.analysis.paired import FEWEST_PAIRS, LOOKS
 from scalewatch.analysis.verdicts import MIN_HISTORY
 from scalewatch.model.home import Home
 from scalewatch.study.study import Study
-from scalewatch.workflow.backfill.coverage import Coverage
+from scalewatch.workflow.measure.coverage import Coverage
 from scalewatch.workflow.runs.plan import PlannedJob, launches_of
 
 
