@@ -287,14 +287,17 @@ def test_a_bisection_by_form_logs_all_jobs_and_names_the_culprit(served, airflow
         assert all(line in log for line in job.files.output.read_text().splitlines())
     finish = airflow.task("stepped_bisect", run_id, "finish")
     assert f"Culprit: {third[:10]} Day 3" in airflow.log(finish)
-    assert "time +100" in airflow.log(finish)
+    assert "time 2.0x" in airflow.log(finish)
 
     study = served.folder / "my studies" / "stepped"
     environment = os.environ | {"SCALEWATCH_HOME": str(airflow.home.path)}
     with chromium() as browser:
         page = sign_in(browser, airflow, airflow.links(finish)["Report"])
         notice = page.locator("#view section", has_text="Caused by")
-        assert all(text in notice.inner_text() for text in (third[:7], "Day 3", "100%"))
+        assert all(
+            text in notice.inner_text()
+            for text in (third[:7], "Day 3", "2.0\N{MULTIPLICATION SIGN}")
+        )
 
         for arguments in (["backfill", study, "..main~1", "--no-report"], ["run", study]):
             subprocess.run(["scalewatch", *arguments], env=environment, check=False)

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from scalewatch.model.errors import UnreachableError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Measurement
 from scalewatch.workflow.pruning import size_of
@@ -88,6 +89,21 @@ def test_an_unfinished_run_stays_until_it_is_given_up_and_stored(simulated, monk
     assert "Gave up" in simulated.scalewatch("prune", "--runs", "0", "--give-up").out
     assert not folder.path.exists()
     assert [row.value for row in simulated.stored(Measurement, metric="time")] == [1]
+
+
+def test_a_cluster_that_does_not_answer_is_asked_once_and_its_runs_stay(simulated, monkeypatch):
+    asked = []
+
+    def remove(job):
+        asked.append(job)
+        raise UnreachableError("no route")
+
+    simulated.commit()
+    for _ in range(2):
+        simulated.run()
+    monkeypatch.setattr("scalewatch.workflow.pruning.remove", remove)
+    assert simulated.scalewatch("prune", "--runs", "0").code == 0
+    assert (len(asked), len(folders(simulated))) == (1, 2)
 
 
 def test_a_wrong_setting_is_refused_by_its_name(simulated, monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 from scalewatch.clusters.jobs import poll, remove
 from scalewatch.clusters.submission import Job
 from scalewatch.history.archives import forget_archives
-from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.errors import InputError, ScalewatchError, UnreachableError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import file_name
@@ -60,7 +60,10 @@ class Pruned:
 def prune(home: Home, keep: Keep, *, study: str | None = None, dry_run: bool = False) -> Pruned:
     """Removes old runs, on their clusters too. One that is unfinished or unstored always stays."""
     pruned, touched = Pruned(), _last_touched(home, study)
+    unreachable = set()  # Each further run of such a study would wait for its cluster again.
     for folder in _old(touched, keep):
+        if folder.path.parent in unreachable:
+            continue
         try:
             if reason := _why_needed(folder):
                 pruned.spared[folder] = reason
@@ -71,6 +74,8 @@ def prune(home: Home, keep: Keep, *, study: str | None = None, dry_run: bool = F
         except FileNotFoundError:
             continue  # Another process is removing it.
         except (ScalewatchError, OSError, ValueError) as error:
+            if isinstance(error, UnreachableError):
+                unreachable.add(folder.path.parent)
             log.warning("%s is left for next time: %s", folder.path, error)
     if not dry_run:
         forget_archives(home.mirrors, max([keep.since, *map(touched.__getitem__, pruned.removed)]))
