@@ -65,5 +65,6 @@ function exportLinks(study) {
       el("dd.actions", {}, anchor(name, "csv"), anchor(name, "parquet")),
     ),
   );
-  return section("Download the tables", el("dl.tiles", {}, tiles));
+  const heading = study ? "Download the tables" : "Download the tables of all studies";
+  return section(heading, el("dl.tiles", {}, tiles));
 }
