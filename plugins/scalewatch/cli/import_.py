@@ -132,6 +132,8 @@ def _progress(files: list[Path]) -> Iterable[Path]:
 
 
 def _print_summary(result: "Imported", dry_run: bool) -> None:
+    import pyarrow.compute as pc
+
     from scalewatch.model.placement import counted
     from scalewatch.model.series import SERIES_KEY
 
@@ -140,7 +142,7 @@ def _print_summary(result: "Imported", dry_run: bool) -> None:
         typer.echo(f"Found {counted(result.found, 'measurement')} in {', '.join(files)}.")
     for rows in filter(len, result.added):
         commits = len(rows["commit"].drop_null().unique())
-        failures = len(rows) - rows["status"].to_pylist().count("ok")
+        failures = len(rows) - len(rows.select(["status"]).filter(pc.field("status") == "ok"))
         details = [f"{len(rows.group_by(SERIES_KEY).aggregate([])):,} series"]
         details += [counted(commits, "commit") if commits else "no commit"]
         details += [f"{failures:,} without a value"] if failures else []

@@ -14,10 +14,9 @@ from scalewatch.model.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r"^[ \t]*+((?:\[\s*+)*+\{\s*+\"|(?:\[\s*+){20})", re.MULTILINE)
-_NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++)++', re.DOTALL)
+_NO_BRACKET_OR_QUOTE = bytes(set(range(256)) - set(b'[]{}"'))
 # printf's spellings of numbers that are not finite, which JSON lacks.
 _C_NUMBER = r"(?:-?nan(?:\(ind\))?|-NaN|-?inf)(?=\s*[,\]}])"
-_MAY_HOLD_C_NUMBERS = re.compile(r"nan\b|-NaN|inf\b")
 _STRING_OR_C_NUMBER = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_C_NUMBER}')
 _SEPARATOR = re.compile(r"[\s,:]*")
 
@@ -146,9 +145,14 @@ class Node:
 
 def find_documents(label: str, text: str) -> list[Node]:
     """Finds each object, or list of objects, that starts a line."""
+    try:
+        return _documents(label, text)
+    except InputError:
+        return _documents(label, _STRING_OR_C_NUMBER.sub(_as_python_spells_it, text))
+
+
+def _documents(label: str, text: str) -> list[Node]:
     nodes, end = [], 0
-    if _MAY_HOLD_C_NUMBERS.search(text):
-        text = _STRING_OR_C_NUMBER.sub(_as_python_spells_it, text)
     while start := _START.search(text, end):
         value, end = decode_json(label, text, start.start(1))
         nodes.append(Node(value, JsonDocument(label, text, start.start(1))))
@@ -178,8 +182,9 @@ def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tu
 
 
 def _nesting(text: str) -> int:
-    brackets = _NOT_A_BRACKET.sub("", text)
-    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = b"".join(unescaped.translate(None, _NO_BRACKET_OR_QUOTE).split(b'"')[::2])
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
 
 
 def _skip(text: str, at: int) -> int:

@@ -37,7 +37,7 @@ def new_rows(rows: pa.Table, timeline: Timeline) -> pa.Table:
     frame = pd.DataFrame({"row": _groups(both, _IDENTITY), "file": both["file"].to_numpy()})
     frame["repeat"] = frame.groupby(["row", "file"]).cumcount()
     is_new = ~frame.duplicated(["row", "repeat"]).to_numpy()[stored.num_rows :]
-    return _with_run_ids(rows.filter(is_new), timeline)
+    return _with_run_ids(rows if is_new.all() else rows.filter(is_new), timeline)
 
 
 def _with_lasting_names(rows: pa.Table, timeline: Timeline) -> pa.Table:

@@ -1,6 +1,7 @@
 """Choosing a file's reader by its content."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Protocol
 
 import pyarrow as pa
@@ -35,7 +36,8 @@ class Reader(Protocol):
 
     def recognises(self, file: ResultFile) -> bool: ...
 
-    def read(self, file: ResultFile) -> Iterable[ImportedFigure]: ...
+    def read(self, file: ResultFile) -> Iterable[ImportedFigure] | pa.Table:
+        """Yields the figures. A format that comes in millions may return their rows instead."""
 
 
 # Logs come first: they may hold broken JSON of other programs.
@@ -69,7 +71,8 @@ def read_rows(file: ResultFile) -> tuple[str, pa.Table]:
         raise InputError(f'there is no format "{format}"; choose from {", ".join(NAMES)}')
     if format == "csv":
         return "parquet" if is_parquet(file) else format, read_table(file)
-    return format, rows.from_figures(list(READERS[format].read(file)), format)
+    found = READERS[format].read(file)
+    return format, found if isinstance(found, pa.Table) else rows.from_figures(list(found), format)
 
 
 def _recognise(file: ResultFile) -> str:
@@ -79,6 +82,9 @@ def _recognise(file: ResultFile) -> str:
         raise UnknownFormatError(
             f"{file.label}: a workbook or an archive; save it as CSV, or unpack it"
         )
+    with suppress(InputError):  # Large files by the thousand are spared the search for logs.
+        if file.text.startswith("{") and asv.recognises(file):
+            return "asv"
     header = find_header(file)
     if header and header.known >= 4:  # An export's cells may quote any of the logs.
         return "csv"

@@ -98,7 +98,7 @@ def complete(table: pa.Table, file: ResultFile) -> pa.Table:
     columns["commit"] = map_distinct(columns["commit"], _spelled_as_git_does)
     for name, default in _DEFAULTS.items():
         if columns[name].null_count:
-            columns[name] = columns[name].fill_null(pa.scalar(default, columns[name].type))
+            columns[name] = _filled(columns[name], default)
     columns["ranks"] = pc.coalesce(columns["ranks"], columns["nodes"])
     if pc.any(pc.less(columns["ranks"], columns["nodes"])).as_py():
         raise InputError(f"{file.label}: fewer ranks than nodes; --ranks is the total of all nodes")
@@ -118,6 +118,13 @@ def complete(table: pa.Table, file: ResultFile) -> pa.Table:
 def _table(columns: Mapping[str, Any], count: int) -> pa.Table:
     arrays = [columns[c.name] if c.name in columns else pa.nulls(count, c.type) for c in SCHEMA]
     return pa.Table.from_arrays(arrays, schema=SCHEMA)
+
+
+def _filled(column: pa.ChunkedArray, default: object) -> pa.ChunkedArray:
+    scalar = pa.scalar(default, column.type)
+    if column.null_count == len(column):  # Repeating is many times faster than filling.
+        return pa.chunked_array([pa.repeat(scalar, len(column))])
+    return column.fill_null(scalar)
 
 
 def _columns(table: pa.Table) -> dict[str, Any]:

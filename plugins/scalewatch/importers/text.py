@@ -20,8 +20,9 @@ _COLOURS = re.compile(
     """,
     re.VERBOSE,
 )
+# A search for a newline is many times faster than one for ^.
 _LABEL = re.compile(
-    r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z\ ?)?    # a CI service's time stamp
+    r"""\n(?:\d{4}-\d\d-\d\dT[\d:.]+Z\ ?)?   # a CI service's time stamp
          (?:[ ]*\d+:(?:\ |$)                 # srun --label
            |\[\d+\]\ (?=\S)                  # mpiexec -prepend-rank
            |\[(?:[\w.-]+@)?\d+,\d+\]<std\w+>:\ ?  # mpirun --tag-output
@@ -51,7 +52,7 @@ def without_noise(text: str) -> str:
     text = re.sub(r"\r\r?\n?", "\n", text)
     for invisible in "\0\x1a\ufeff":
         text = text.replace(invisible, "")
-    return _LABEL.sub("", _COLOURS.sub("", text.replace("\xa0", " ")))
+    return _LABEL.sub("\n", "\n" + _COLOURS.sub("", text.replace("\xa0", " ")))[1:]
 
 
 def tidy(name: str) -> str:

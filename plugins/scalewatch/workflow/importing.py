@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import ValidationError
@@ -29,6 +30,7 @@ from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
 _FILES_PER_CHUNK = 100
+_PLACING = ["commit", "purpose", "reference"]
 
 
 @dataclass
@@ -159,8 +161,9 @@ def _check_name(study: str, where: str = "") -> None:
 
 
 def _store(store: Store, rows: pa.Table, result: Imported, dry_run: bool) -> None:
-    for study in rows["study"].unique().to_pylist():
-        own = rows.filter(pc.field("study") == study)
+    studies = rows["study"].unique().to_pylist()
+    for study in studies:
+        own = rows.filter(pc.field("study") == study) if studies[1:] else rows
         if dry_run:
             result.added.append(new_rows(own, Timeline(store, study)))
             continue
@@ -200,10 +203,13 @@ def _discards(rows: pa.Table, study: str) -> list[Discard]:
 def _commits(rows: pa.Table, study: str) -> list[ImportedCommit]:
     """Makes the commits' records. An export's orphans have no position, and stay orphans."""
     is_placed = pc.field("position").is_valid() | pc.coalesce(~pc.field("has_position"), True)
-    rows = rows.filter(OF_HISTORY & pc.field("commit").is_valid() & is_placed)
-    rows = rows.append_column("row", pa.array(range(rows.num_rows), pa.int64()))
     earliest = ["row", "position", "committed_at", "measured_at"]
-    commits = rows.group_by("commit").aggregate([(name, "min") for name in earliest])
+    placed = (
+        rows.append_column("row", pa.array(np.arange(rows.num_rows)))
+        .select([*_PLACING, "has_position", *earliest])
+        .filter(OF_HISTORY & pc.field("commit").is_valid() & is_placed)
+    )
+    commits = placed.group_by("commit").aggregate([(name, "min") for name in earliest])
     return [
         ImportedCommit(
             study=study,
@@ -219,7 +225,7 @@ def _commits(rows: pa.Table, study: str) -> list[ImportedCommit]:
 
 
 def _note_strangers(rows: pa.Table, ancestry: Ancestry, result: Imported) -> None:
-    labels = rows.filter(OF_HISTORY)["commit"].drop_null().unique().to_pylist()
+    labels = rows.select(_PLACING).filter(OF_HISTORY)["commit"].drop_null().unique().to_pylist()
     commits = [ancestry.aliases.get(label, label) for label in labels]
     if orphans := [commit for commit in commits if commit not in ancestry.commits]:
         result.note(

@@ -3,23 +3,31 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from scalewatch.importers.cells import parse_repr
 from scalewatch.importers.documents import Node
 from scalewatch.importers.figures import ImportedFigure, Options
 from scalewatch.importers.result_file import ResultFile
+from scalewatch.importers.rows import from_figures
+from scalewatch.importers.text import tidy
+from scalewatch.model.series import Better, params_json
 from scalewatch.model.units import base_unit, likely_better
+from scalewatch.store.schemas import arrow_array, with_column
 
 MAX_COMBINATIONS = 100_000
 """The most combinations of one benchmark's parameters."""
 
 _KINDS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 _METRICS = {"s": "time", "B": "memory"}
+_FIELDS = ("result", "params", "samples", "version", "started_at")
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,9 @@ class _Declaration:
 
     param_names: tuple[str, ...] = ()
     unit: str | None = None
+
+
+_UNDECLARED = _Declaration()
 
 
 def recognises(file: ResultFile) -> bool:
@@ -42,8 +53,58 @@ def describes_results(file: ResultFile) -> bool:
     )
 
 
-def read(file: ResultFile) -> Iterator[ImportedFigure]:
-    declarations = _declarations_near(file.path)
+@dataclass
+class _Results:
+    """What the cases of each benchmark share, and columns of what they do not."""
+
+    shared: list[ImportedFigure] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    params: list[str | None] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    """NaN where the case was skipped, and infinite where it failed."""
+    samples: list[tuple[float, ...]] = field(default_factory=list)
+
+    def add(
+        self, name: str, fields: dict[str, Node], declared: _Declaration, origin: dict[str, Any]
+    ) -> None:
+        factor, metric, unit, better = _meaning(name, declared.unit)
+        cases = _cases(fields["params"], declared.param_names)
+        self.params += cases
+        self.counts.append(len(cases))
+        self.values += _values(fields["result"], len(cases), factor)
+        self.samples += _samples(fields["samples"], len(cases), factor)
+        self.shared.append(
+            ImportedFigure(
+                name=name,
+                metric=metric,
+                value=None,
+                unit=unit,
+                better=better,
+                version=fields["version"].text()[:8] or None,
+                measured_at=fields["started_at"].date(),
+                **origin,
+            )
+        )
+
+    def rows(self) -> pa.Table:
+        values = np.array(self.values, dtype=float)
+        outcomes = np.isnan(values) + 2 * np.isinf(values)
+        columns = {
+            "params": arrow_array(self.params, pa.string()),
+            "value": pa.array(values, mask=outcomes > 0),
+            "status": pa.array(["ok", "skipped", "failed"]).take(outcomes),
+            "error": pa.array([None, "skipped under asv", "failed under asv"]).take(outcomes),
+            "samples": pa.array(self.samples, pa.list_(pa.float64())),
+        }
+        owners = np.repeat(np.arange(len(self.counts)), np.array(self.counts, dtype=int))
+        rows = from_figures(self.shared, "asv").take(owners)
+        for name, column in columns.items():
+            rows = with_column(rows, name, column)
+        return rows
+
+
+def read(file: ResultFile) -> pa.Table:
+    declarations, results = _declarations_near(file.path), _Results()
     for document in filter(_is_result, file.documents):
         if document["version"] and document["version"].number() not in (1, 2):
             raise document["version"].error("is neither 1 nor 2, the formats of asv known here")
@@ -54,7 +115,8 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
             "testbed": _testbed(document),
         }
         for name, fields in _benchmarks(document):
-            yield from _figures(name, fields, declarations.get(name, _Declaration()), origin)
+            results.add(name, fields, declarations.get(name, _UNDECLARED), origin)
+    return results.rows()
 
 
 def _is_result(document: Node) -> bool:
@@ -72,12 +134,11 @@ def _testbed(document: Node) -> str:
 def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:
     """Yields each benchmark's fields, under the names of the second format."""
     columns = [column.text().lower() for column in document["result_columns"].elements()]
+    keys = {key: columns.index(key) if key in columns else key for key in _FIELDS}
     for name, row in document["results"].members().items():
         if columns and row and not isinstance(row.value, list):
             raise row.error("should be a list, in the order of result_columns")
-        fields = {}
-        for key in ("result", "params", "samples", "version", "started_at"):
-            fields[key] = row[columns.index(key)] if key in columns else row[key]
+        fields = {each: row[key] for each, key in keys.items()}
         if not columns:
             fields["version"] = document["benchmark_version"][name]
             fields["started_at"] = document["started_at"][name]
@@ -86,60 +147,70 @@ def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:
         yield name, fields
 
 
-def _figures(
-    name: str, fields: dict[str, Node], declared: _Declaration, origin: dict[str, Any]
-) -> Iterator[ImportedFigure]:
+@lru_cache(maxsize=4096)
+def _meaning(name: str, declared_unit: str | None) -> tuple[float, str, str, Better]:
+    """Returns a benchmark's factor to its base unit, its metric, that unit and its direction."""
     kind = name.rpartition(".")[2].partition("_")[0].lower()
-    factor, unit = base_unit(declared.unit or _KINDS.get(kind, ""))
+    factor, unit = base_unit(declared_unit or _KINDS.get(kind, ""))
     metric = _METRICS.get(unit, "value")
-    cases = _cases(fields["params"], declared.param_names)
-    result, samples = fields["result"], fields["samples"]
+    better = likely_better(name, unit) if metric == "value" else "lower"
+    return factor, metric, "" if unit == "unit" else unit, better
+
+
+def _values(result: Node, count: int, factor: float) -> list[float]:
+    if not result:
+        return [math.inf] * count
     is_listed = isinstance(result.value, list)
-    if result and len(result.value if is_listed else [result]) != len(cases):
-        raise result.error(f"should hold {len(cases)} values, one for each set of parameters")
-    measured_at = fields["started_at"].date()
-    for index, params in enumerate(cases):
-        node = result[index] if is_listed else result
-        value = node.number() * factor if node else math.inf
-        figure = ImportedFigure(
-            name=name,
-            params=params,
-            metric=metric,
-            value=value,
-            unit="" if unit == "unit" else unit,
-            better=likely_better(name, unit) if metric == "value" else "lower",
-            samples=samples[index].samples(factor) or samples.samples(factor),
-            version=fields["version"].text()[:8] or None,
-            measured_at=measured_at,
-            **origin,
-        )
-        if not math.isfinite(value):
-            figure.value = None
-            figure.status = "skipped" if math.isnan(value) else "failed"
-            figure.error = f"{figure.status} under asv"
-        yield figure
+    if len(result.value if is_listed else [result]) != count:
+        raise result.error(f"should hold {count} values, one for each set of parameters")
+    if not is_listed:
+        return [result.number() * factor]
+    return [
+        value * factor if type(value) is float else _value(result[index], factor)
+        for index, value in enumerate(result.value)
+    ]
 
 
-def _cases(params: Node, names: tuple[str, ...]) -> list[dict[str, Any]]:
-    axes = [_axis([value.text() for value in axis.elements()]) for axis in params.elements()]
+def _value(node: Node, factor: float) -> float:
+    return node.number() * factor if node else math.inf
+
+
+def _samples(samples: Node, count: int, factor: float) -> list[tuple[float, ...]]:
+    if not samples:
+        return [()] * count
+    return [samples[index].samples(factor) or samples.samples(factor) for index in range(count)]
+
+
+def _cases(params: Node, names: tuple[str, ...]) -> list[str | None]:
+    axes = tuple(map(_texts, params.elements()))
     if math.prod(map(len, axes)) > MAX_COMBINATIONS:
         raise params.error(f"has more combinations than the limit of {MAX_COMBINATIONS:,}")
+    return _combinations(axes, names)
+
+
+def _texts(axis: Node) -> tuple[str, ...]:
+    if isinstance(axis.value, list) and set(map(type, axis.value)) == {str}:
+        return tuple(axis.value)
+    return tuple(value.text() for value in axis.elements())
+
+
+@lru_cache(maxsize=1024)
+def _combinations(axes: tuple[tuple[str, ...], ...], names: tuple[str, ...]) -> list[str | None]:
+    """Returns each case's parameters as they are stored. Every file repeats most of them."""
     if len(names) != len(axes):
         names = tuple(f"param{number + 1}" for number in range(len(axes)))
-    return [dict(zip(names, values, strict=True)) for values in product(*axes)]
+    cases = (dict(zip(names, values, strict=True)) for values in product(*map(_axis, axes)))
+    return [params_json(case) if case else None for case in cases]
 
 
-def _axis(texts: list[str]) -> list[Any]:
+def _axis(texts: tuple[str, ...]) -> list[Any]:
     """Reads a parameter's values, and numbers the objects that differ only in their address."""
     seen: Counter[str] = Counter()
     values = []
-    for value in map(_parameter, texts):
+    for value in map(parse_repr, map(tidy, texts)):
         seen[repr(value)] += 1
         values.append(value if seen[repr(value)] == 1 else f"{value} ({seen[repr(value)]})")
     return values
-
-
-_parameter = lru_cache(maxsize=4096)(parse_repr)
 
 
 def _declarations_near(path: Path | None) -> dict[str, _Declaration]:
