@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.special import fdtrc
 
 from scalewatch.analysis.relative import Floats, Values, as_floats, middle
 from scalewatch.model.errors import InputError
@@ -146,6 +144,8 @@ def _terms(nodes: Floats, growth: Growth | None) -> Floats:
 
 
 def _fit(nodes: Floats, times: Floats, growth: Growth | None) -> ScalingModel:
+    from scipy.optimize import nnls  # A report with nothing to fit is spared the import.
+
     # Relative errors, or the slowest placement alone would decide the fit.
     terms = _terms(nodes, growth) / times[:, None]
     weights = nnls(terms, np.ones(len(nodes)))[0]
@@ -160,6 +160,8 @@ def _fit(nodes: Floats, times: Floats, growth: Growth | None) -> ScalingModel:
 
 def _fits_better(richer: ScalingModel, plain: ScalingModel) -> bool:
     """Compares two fits by an F-test. The floor keeps rounding errors from counting."""
+    from scipy.special import fdtrc
+
     gain = plain.misfit**2 * plain.freedom - richer.misfit**2 * richer.freedom
     statistic = max(gain, 0) / max(richer.misfit, 1e-6) ** 2
     return bool(fdtrc(1, richer.freedom, statistic) < _SIGNIFICANCE)

@@ -7,12 +7,14 @@ manifest lists are ever removed.
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
+from pydantic_core import PydanticSerializationError, to_json
 
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
@@ -22,6 +24,7 @@ from scalewatch.results.health import Health
 FORMAT = 1
 MANIFEST = ".scalewatch-site.json"
 LOCK = ".scalewatch-site.lock"
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 SitePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)+$")]
 
@@ -87,8 +90,7 @@ class SiteFolder:
 
     def put_data(self, stem: str, data: Any) -> str:
         """Writes data as a script, since a page opened from a folder may not fetch files."""
-        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-        return self.put_fingerprinted(stem, ".js", f"receive({text});\n")
+        return self.put_fingerprinted(stem, ".js", b"receive(%b);\n" % _as_json(data))
 
     def holds(self, part: StudyPart) -> bool:
         return all((self.root / name).exists() for name in part.files)
@@ -111,3 +113,12 @@ class SiteFolder:
         with suppress(OSError):  # Stops at the first folder that holds anything else.
             for folder in Path(name).parents[:-1]:
                 (self.root / folder).rmdir()
+
+
+def _as_json(data: Any) -> bytes:
+    """Writes JSON in ASCII. Pydantic writes numbers several times as fast as `json` does."""
+    with suppress(PydanticSerializationError):  # It refuses text that is not valid Unicode.
+        if (text := to_json(data, inf_nan_mode="null")).isascii():
+            return text
+        return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text.decode()).encode()
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()

@@ -1,7 +1,7 @@
 """Which cases are failing now, and which of a run's cases gave no result."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 import pyarrow as pa
@@ -13,8 +13,9 @@ from scalewatch.model.series import SERIES_KEY, Series, declared_name
 from scalewatch.results.causes import FAILED
 from scalewatch.results.flaky import passed_by
 from scalewatch.results.points import group_numbers, series_of
+from scalewatch.results.renames import map_distinct
 from scalewatch.results.timeline import Timeline
-from scalewatch.store.schemas import from_table
+from scalewatch.store.schemas import conform, from_table, with_column
 from scalewatch.study.expansion import expand
 from scalewatch.study.study import Study
 
@@ -73,6 +74,7 @@ def without_result(timeline: Timeline, run_ids: Collection[str]) -> dict[str, li
     if gaps.num_rows:
         concerned = _of_runs(pc.unique(gaps["run_id"]).to_pylist())
         valued = timeline.counted(_CASE, concerned & measuring & pc.field("value").is_valid())
+        valued = valued.filter(pc.is_in(_suite_keys(valued), _suite_keys(gaps)))
         gaps = gaps.filter(pc.invert(pc.is_in(_keys(gaps), _keys(valued))))
         rows = from_table(Measurement, gaps.drop_columns("position"))
         rows = _without_flukes(timeline, rows)
@@ -89,7 +91,13 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     timed = _of_runs(run_ids) & (pc.field("metric") == "time") & ~pc.field("reference")
     failed: dict[tuple[object, ...], set[tuple[str, Series]]] = defaultdict(set)
     flukes = set()
-    for row in timeline.records(timed):
+    columns = [*SERIES_KEY, "run_id", "commit", "launch_id", "case", "cause", "value"]
+    rows = timeline.counted(columns, timed)
+    # A record for every row of these runs would take longer than all else in a report.
+    suites = _suite_keys(rows)
+    troubled = suites.filter(pc.equal(rows["cause"], "benchmark")).combine_chunks()
+    rows = rows.filter(pc.is_in(suites, troubled))
+    for row in from_table(Measurement, conform(rows, Measurement)):
         if row.cause == "benchmark":
             failed[row.run_id, row.commit, row.case_key].add((row.launch_id, row.case_key))
         elif row.value is not None:
@@ -110,6 +118,11 @@ def _of_runs(run_ids: Collection[str]) -> pc.Expression:
     return pc.field("run_id").isin(pa.array(list(run_ids), pa.string()))
 
 
-def _keys(table: pa.Table) -> pa.ChunkedArray:
-    texts = [table[name].cast(pa.string()).fill_null("") for name in _CASE]
+def _suite_keys(rows: pa.Table) -> pa.ChunkedArray:
+    suites = with_column(rows, "benchmark", map_distinct(rows["benchmark"], declared_name))
+    return _keys(suites, ["run_id", "benchmark", "nodes", "ranks"])
+
+
+def _keys(table: pa.Table, columns: Sequence[str] = _CASE) -> pa.ChunkedArray:
+    texts = [table[name].cast(pa.string()).fill_null("") for name in columns]
     return pc.binary_join_element_wise(*texts, "\0")

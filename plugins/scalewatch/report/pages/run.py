@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.records import (
@@ -30,6 +32,8 @@ Row = dict[str, Any]
 _RUNS_AT_ONCE = 100
 """Bounds the memory that logs take."""
 _JOB_FACTS = ("job", "purpose", "cluster", "placement", "state", "reason", "scheduler_id", "log")
+_KIND = ["job", "commit", "environment"]
+_LAUNCH = [*_KIND, "launch_id", "seconds", "log"]
 _VERDICT_FIGURES = ("value", "ratio", "low", "high")
 _VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
 
@@ -59,10 +63,11 @@ def run_pages(results: StudyResults) -> Iterator[RunPage]:
     for start in range(0, len(runs), _RUNS_AT_ONCE):
         batch = runs[start : start + _RUNS_AT_ONCE]
         in_batch = pc.field("run_id").isin([run.run_id for run in batch])
-        jobs, launches, builds = (
+        jobs, builds = (
             store.table(kind, study, filter=in_batch).to_pylist()
-            for kind in (JobRecord, LaunchRecord, BuildRecord)
+            for kind in (JobRecord, BuildRecord)
         )
+        launches = _telling(store.table(LaunchRecord, study, columns=_LAUNCH, filter=in_batch))
         cases = _launched_cases(store, study, launches)
         jobs_of, launches_of, builds_of = (
             _by(jobs, "run_id"),
@@ -80,6 +85,14 @@ def run_pages(results: StudyResults) -> Iterator[RunPage]:
             }
             facts = {"failedBuilds": broken[run_id], "measured": run_id in measured}
             yield RunPage(_summary(run, details, outcomes[run_id]) | facts, details)
+
+
+def _telling(launches: pa.Table) -> list[Row]:
+    """Keeps the launches that printed something, or are the first of their kind in a job."""
+    kinds = launches.select(_KIND).append_column("row", pa.array(np.arange(launches.num_rows)))
+    firsts = kinds.group_by(_KIND, use_threads=False).aggregate([("row", "min")])["row_min"]
+    is_kept = pc.or_(pc.is_in(kinds["row"], firsts), pc.not_equal(launches["log"], ""))
+    return list(launches.filter(is_kept).to_pylist())
 
 
 def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:

@@ -19,7 +19,10 @@ def all_rounded(values: Values) -> list[float | None]:
         up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
         short = np.round(floats * up / down) * down / up
     short = np.where(np.isfinite(short), short, floats)
-    return cast(list[float | None], np.where(np.isfinite(floats), short, np.array(None)).tolist())
+    listed = cast(list[float | None], short.tolist())
+    for index in np.flatnonzero(np.isnan(floats)).tolist():
+        listed[index] = None
+    return listed
 
 
 def rounded(value: float | None) -> float | None:
