@@ -3,10 +3,13 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 from typing import Any
+
+from pydantic_core import from_json
 
 from scalewatch.importers.cells import MAX_NESTING, parse_date
 from scalewatch.importers.text import tidy
@@ -167,7 +170,7 @@ def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tu
     """Returns the value that starts there, and where it ends."""
     at, cause = start, f"nested deeper than the limit of {MAX_NESTING} levels"
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = _decoded(text, start)
         if _nesting(text[start:end]) <= MAX_NESTING:
             return value, end
     except RecursionError:
@@ -179,6 +182,13 @@ def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tu
     except ValueError:
         cause = "the JSON holds a number with thousands of digits"
     raise InputError(f"{label}:{first_line - 1 + _line(text, at)}: {cause}")
+
+
+def _decoded(text: str, start: int) -> tuple[Any, int]:
+    if start == 0:
+        with suppress(ValueError):  # Twice as fast, but only for a text that is all strict JSON.
+            return from_json(text.encode()), len(text.rstrip())
+    return _DECODER.raw_decode(text, start)
 
 
 def _nesting(text: str) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.results.case_keys import CaseKeys
-from scalewatch.results.points import group_numbers
+from scalewatch.results.points import group_numbers, varies
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import with_column
 
@@ -104,4 +104,5 @@ def _run_numbers(rows: pa.Table, timeline: Timeline) -> NDArray[np.int64]:
 
 
 def _groups(table: pa.Table, columns: Sequence[str]) -> NDArray[np.int64]:
-    return group_numbers(table.select(columns).to_pandas(), columns)
+    varying = [name for name in columns if varies(table[name])] or columns[:1]
+    return group_numbers(table.select(varying).to_pandas(), varying)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-_LAUNCH_ID = re.compile(r"([0-9a-f]{12})-(\d+)-(\d{4,})(-unmade)?")
+LAUNCH_ID = re.compile(r"([0-9a-f]{12})-(\d+)-(\d{4,})(-unmade)?")
 _JOB_NAME = re.compile(r"sw-([^-]+)-([a-z-]+)-([0-9a-f]{12})-(\d+)-(\d+)")
 
 
@@ -24,7 +24,7 @@ class LaunchId:
     @classmethod
     def parse(cls, text: str) -> "LaunchId | None":
         """Reads a stored id. Returns None for one that another tool gave."""
-        parts = _LAUNCH_ID.fullmatch(text)
+        parts = LAUNCH_ID.fullmatch(text)
         return cls(parts[1], int(parts[2]), int(parts[3]), not parts[4]) if parts else None
 
 

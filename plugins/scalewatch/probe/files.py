@@ -26,7 +26,9 @@ def listing(folder: Path) -> Listing:
     return found
 
 
-def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o666) -> None:
+def write_atomically(
+    path: Path, content: str | bytes, *, mode: int = 0o666, sync: bool = True
+) -> None:
     """Writes a file whole or not at all: under a hidden name, then synced and renamed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
@@ -34,7 +36,8 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o666) -> 
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)  # A failed write names no file.

@@ -77,16 +77,18 @@ class SiteFolder:
         except (ValueError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged; remove it and write the report again") from None
 
-    def put(self, name: str, content: str | bytes) -> str:
+    def put(self, name: str, content: str | bytes, *, sync: bool = True) -> str:
         file = self.root / name
         content = content.encode() if isinstance(content, str) else content
         if not file.exists() or file.read_bytes() != content:
-            write_atomically(file, content)
+            write_atomically(file, content, sync=sync)
         return name
 
     def put_fingerprinted(self, stem: str, suffix: str, content: str | bytes) -> str:
         content = content.encode() if isinstance(content, str) else content
-        return self.put(f"{stem}.{hashlib.sha256(content).hexdigest()[:10]}{suffix}", content)
+        name = f"{stem}.{hashlib.sha256(content).hexdigest()[:10]}{suffix}"
+        # There are thousands. One that a power cut damages is mended when it is next put.
+        return self.put(name, content, sync=False)
 
     def put_data(self, stem: str, data: Any) -> str:
         """Writes data as a script, since a page opened from a folder may not fetch files."""

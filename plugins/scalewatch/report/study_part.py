@@ -1,6 +1,7 @@
 """Writing one study's files into a site."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -41,16 +42,19 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     results = StudyResults(store, study)
     definition, findings, of_branch = results.study, results.findings, results.branch_findings
     history, runs = read_history(results), results.runs
-    overview = overview_of(history, of_branch, condition_of(results, history))
-
     writer = _Writer(results, folder, history)
+    # The runs' pages are mostly Arrow's work, during which Python can look for changes.
+    with ThreadPoolExecutor(1) as beside:
+        timeline = beside.submit(writer.timeline, findings)
+        overview = overview_of(history, of_branch, condition_of(results, history))
+        benchmarks = writer.benchmarks(overview, of_branch)
     catalog = {
         "name": study,
         "commitUrl": commit_url(definition),
-        "benchmarks": writer.benchmarks(overview, of_branch),
+        "benchmarks": benchmarks,
         "changes": writer.data("changes", writer.changes),
         "trend": writer.trend(),
-        "timeline": writer.timeline(findings),
+        "timeline": timeline.result(),
         "explanations": writer.explanations(),
         "tuning": latest_tuning(store, study, runs),
     }
@@ -85,8 +89,9 @@ class _Writer:
         """Those of the benchmarks written so far, by the id of their line."""
 
     def data(self, name: str, data: Any) -> str:
-        self.files.append(self.folder.put_data(f"{self.prefix}/{name}", data))
-        return self.files[-1]
+        file = self.folder.put_data(f"{self.prefix}/{name}", data)
+        self.files.append(file)
+        return file
 
     def render(self, template: str, **values: object) -> str:
         return render(template, study=self.study, runs=self.runs, **values)

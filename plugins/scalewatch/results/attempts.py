@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.model.identities import LaunchId
+from scalewatch.model.identities import LAUNCH_ID, LaunchId
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.results.points import varies
 
 
 def replaced_launches(launch_ids: pa.ChunkedArray) -> list[str]:
     """Returns the ids for which a later attempt at the same launch is stored."""
     distinct = pc.unique(launch_ids)
     plain = pc.match_substring_regex(distinct, r"-0-\d+$")
-    others = filter(None, map(LaunchId.parse, distinct.filter(pc.invert(plain)).to_pylist()))
+    unusual = distinct.filter(pc.invert(plain))
+    ours = unusual.filter(pc.match_substring_regex(unusual, f"^{LAUNCH_ID.pattern}$"))
+    others = filter(None, map(LaunchId.parse, ours.to_pylist()))
     orders = pa.array({launch.order for launch in others}, pa.string())
     concerned = distinct.filter(pc.is_in(pc.utf8_slice_codeunits(distinct, 0, 12), orders))
     attempts = defaultdict(list)
@@ -40,8 +44,8 @@ def without_repeats(verdicts: pa.Table) -> pa.Table:
     unnamed = pc.equal(verdicts["conclusion"], "")
     if not pc.any(unnamed).as_py():
         return verdicts
-    rows = pa.array(range(verdicts.num_rows), pa.int64())
+    rows = pa.array(np.arange(verdicts.num_rows))
     # The first release judged a case that was never launched under a null testbed.
-    key = ["run_id", *(name for name in SERIES_KEY if name != "testbed")]
+    key = ["run_id", *(n for n in SERIES_KEY if n != "testbed" and varies(verdicts[n]))]
     last = verdicts.append_column("row", rows).group_by(key).aggregate([("row", "max")])
     return verdicts.filter(pc.or_(pc.invert(unnamed), pc.is_in(rows, last["row_max"])))

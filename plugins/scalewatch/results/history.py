@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
@@ -108,10 +109,11 @@ def read_history(results: StudyResults, benchmark: str | None = None) -> History
     """Reads all of a study's history, or that of one benchmark."""
     timeline = results.timeline
     rows = _read_measurements(timeline, benchmark)
-    sensors = rows.groupby(group_numbers(rows, SERIES_KEY)).agg({"source": "last", "shared": "any"})
+    series = group_numbers(rows, SERIES_KEY)
+    sensors = rows.groupby(series).agg({"source": "last", "shared": "any"})
     table, commits = points(rows, ranges=True), timeline.commits()
     slots = _with_notes(_slots(rows, commits, results.broken_commits()), timeline)
-    repeats, failing = _repeats(rows, list(slots)), _failing(rows)
+    repeats, failing = _repeats(rows, list(slots)), _failing(rows, series)
     del rows
     table["slot"] = np.searchsorted(list(slots), table["position"])
     scaled = scaling_table(table.assign(row=table.index), results.study).set_index("row")
@@ -141,7 +143,13 @@ def _cases_of(results: StudyResults, finding: str) -> list[str]:
     return list(dict.fromkeys(case_details(each.params, each.scaling) for each in verdicts))
 
 
-def _failing(rows: pd.DataFrame) -> set[Series]:
+def _failing(rows: pd.DataFrame, series: NDArray[np.int64]) -> set[Series]:
+    # Only a failure since its series' latest value can stand, so older rows need no look.
+    positions = rows["position"]
+    has_value = np.isfinite(rows["value"]) & (rows["status"] == "ok")
+    latest_value = positions.where(has_value).groupby(series).transform("max")
+    is_recent = rows["status"].isin(FAILED) & ~(positions < latest_value)
+    rows = rows[positions >= positions[is_recent].min()]
     troubled = {
         declared_name(name) for name in rows["benchmark"][rows["status"].isin(FAILED)].unique()
     }

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scalewatch.model.series import SERIES_KEY, Series
@@ -23,11 +25,23 @@ def group_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.int
     """Numbers the distinct rows of these columns in sorted order. Null is a value like others."""
     numbers = np.zeros(len(frame), dtype=np.int64)
     for column in columns:
-        codes, distinct = pd.factorize(frame[column], sort=True)
+        if isinstance(frame[column].dtype, pd.CategoricalDtype):
+            codes, distinct = frame[column].cat.codes.to_numpy(), frame[column].cat.categories
+        else:
+            codes, distinct = pd.factorize(frame[column], sort=True)
+        if not len(codes) or codes.min() == codes.max():
+            continue
         if numbers.max(initial=0) >= 2**62 // (len(distinct) + 1):
             numbers = pd.factorize(numbers, sort=True)[0]
         numbers = numbers * (len(distinct) + 1) + (codes.astype(np.int64) + 1)
     return np.asarray(pd.factorize(numbers, sort=True)[0], dtype=np.int64)
+
+
+def varies(column: pa.ChunkedArray) -> bool:
+    """Tells whether a column's rows differ. Most of a key's do not, and need no grouping."""
+    if column.null_count or not len(column):
+        return column.null_count < len(column)
+    return bool(pc.any(pc.not_equal(column, column[0])).as_py())
 
 
 def series_of(row: Mapping[str, Any]) -> Series:
