@@ -1,19 +1,25 @@
-"""Does importing asv files take time in proportion? 200 and 2,000 files of 50 benchmarks each.
+"""Importing asv's results, beside `json.load` of the same files.
 
-python benchmarks/self/import_asv.py
+    python benchmarks/self/import_asv.py [RESULTS] [--against CHECKOUT]
+
+Without a folder of results, it makes 2,000 files of 50 benchmarks each.
 """
 
+import argparse
 import hashlib
 import json
 import random
 import tempfile
-import time
 from pathlib import Path
 
-from scalewatch.importers.figures import Options
-from scalewatch.model.home import Home
-from scalewatch.workflow.importing import import_paths
+from command_cost import of_command, of_python
 
+LOAD = """\
+import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.json"):
+    with path.open() as file:
+        json.load(file)
+"""
 BENCHMARKS = [f"suite_{number // 10}.time_case_{number}" for number in range(50)]
 COLUMNS = ["result", "params", "version", "started_at", "duration", "samples"]
 
@@ -41,29 +47,23 @@ def write_results(folder: Path, count: int) -> None:
         (folder / "rack" / f"{commit[:8]}-py3.11.json").write_text(json.dumps(document))
 
 
-def timed_import(home: Path, folder: Path, expected: int) -> tuple[float, float]:
-    """Seconds on the clock and of the CPU."""
-    clock, cpu = time.perf_counter(), time.process_time()
-    result = import_paths(Home(home), [folder], "imported", Options())
-    seconds = time.perf_counter() - clock, time.process_time() - cpu
-    if result.refusals or sum(map(len, result.added)) != expected:
-        raise SystemExit(f"expected {expected} new rows: {result}")
-    return seconds
-
-
 def main() -> None:
-    seconds = {}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, nargs="?")
+    parser.add_argument("--against", type=Path, help="another release, to import the same files")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (5, 200, 2000):  # The first loads what is imported on first use.
-            folder, home = Path(scratch, f"results-{count}"), Path(scratch, f"home-{count}")
-            write_results(folder, count)
-            seconds[count] = timed_import(home, folder, count * len(BENCHMARKS))
-        again = timed_import(home, folder, 0)
-    rows = {"200 files": seconds[200], "2,000 files": seconds[2000], "2,000 files again": again}
-    for label, (clock, cpu) in rows.items():
-        print(f"{label:<20}{clock:6.1f} s, {cpu:.1f} s of CPU")
-    clock, cpu = (large / small for large, small in zip(seconds[2000], seconds[200], strict=True))
-    print(f"Ten times the files take {clock:.1f} times the time, and {cpu:.1f} times the CPU time")
+        results = arguments.results or Path(scratch, "results")
+        if not arguments.results:
+            write_results(results, 2000)
+        command = ["import", results, "--study", "imported"]
+        ours = of_command(Path(scratch, "ours"), *command)
+        print(f"scalewatch import: {ours}")
+        floor = of_python(LOAD, results)
+        print(f"json.load: {floor}; the import takes {ours.over(floor)}")
+        if arguments.against:
+            other = of_command(Path(scratch, "other"), *command, checkout=arguments.against)
+            print(f"{arguments.against}: {other}; the import takes {ours.over(other)}")
 
 
 if __name__ == "__main__":

@@ -2,28 +2,21 @@
 
 The synthetic study gets what real runs leave besides measurements: a verdict for each series, a
 record of each launch with its environment, and each job's log.
+
+    python benchmarks/self/site.py [--against CHECKOUT]
 """
 
+import argparse
 import json
-import os
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
+
+from command_cost import of_command
 
 SERIES = 500
 COMMITS = (200, 2000)
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def prepare(path: Path, commits: int) -> None:
@@ -63,17 +56,27 @@ def prepare(path: Path, commits: int) -> None:
     add(JobRecord, jobs, purpose="history", placement=jobs["job"], **ending)
 
 
-def write_site(home: Path) -> Cost:
-    command = [sys.executable, "-c", "from scalewatch.cli.main import main; main()", "report"]
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        command, env=os.environ | {"SCALEWATCH_HOME": str(home)}, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("scalewatch report failed")
-    cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - started, cpu_seconds, usage.ru_maxrss * 1024 / 1e6)
+def merge(path: Path, commits: int) -> None:
+    """Adds one more commit, with a run that measures what the last one did."""
+    from dataclasses import replace
+
+    from synthetic import BETWEEN_COMMITS, STUDY, commit_hash
+
+    from scalewatch.model.home import Home
+    from scalewatch.model.records import CommitRecord, HeadRecord, Measurement, RunRecord
+    from scalewatch.store.store import Store
+
+    store, last, new = Store(Home(path)), commit_hash(commits - 1), commit_hash(commits)
+    (head,) = store.records(HeadRecord, STUDY)
+    changes = {
+        CommitRecord: {"parent": last},
+        HeadRecord: {"seen_at": head.seen_at + BETWEEN_COMMITS},
+        RunRecord: {"run_id": "merge"},
+        Measurement: {"run_id": "merge", "launch_id": "merge"},
+    }
+    for kind, changed in changes.items():
+        rows = store.records(kind, STUDY, commit=last)
+        store.append(STUDY, "merge", [replace(row, commit=new, **changed) for row in rows])
 
 
 def first_page_bytes(site: Path) -> int:
@@ -84,27 +87,30 @@ def first_page_bytes(site: Path) -> int:
 
 
 def main() -> None:
-    costs = []
-    for commits in COMMITS:
-        with tempfile.TemporaryDirectory() as scratch:
-            home = Path(scratch)
-            with ProcessPoolExecutor(1) as other_process:
-                other_process.submit(prepare, home, commits).result()
-            costs.append(cost := write_site(home))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, help="another release, to write the same site")
+    parser.add_argument("--commits", type=int, nargs="+", default=COMMITS)
+    arguments = parser.parse_args()
+    for commits in arguments.commits:
+        with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as other_process:
+            home, other = Path(scratch), None
+            other_process.submit(prepare, home, commits).result()
+            print(f"{commits * SERIES:,} measurements")
+            if arguments.against:
+                other = of_command(home, "report", checkout=arguments.against)
+                (home / "report").rename(home / "other")
+                print(f"  {arguments.against}: {other}")
+            costs = {"afresh": of_command(home, "report")}
             files = [file for file in (home / "report").rglob("*") if file.is_file()]
             print(
-                f"{commits * SERIES:>9,} measurements: {cost.seconds:.1f} s "
-                f"({cost.cpu_seconds:.1f} s of CPU), {cost.megabytes:.0f} MB of memory; "
-                f"first page {first_page_bytes(home / 'report') / 1e3:.0f} KB, "
+                f"  first page {first_page_bytes(home / 'report') / 1e3:.0f} KB, "
                 f"whole site {sum(file.stat().st_size for file in files) / 1e6:.0f} MB "
                 f"in {len(files):,} files"
             )
-    small, large = costs
-    print(
-        f"Ten times the data takes {large.seconds / small.seconds:.1f} times the time, "
-        f"{large.cpu_seconds / small.cpu_seconds:.1f} times the CPU time "
-        f"and {large.megabytes / small.megabytes:.1f} times the memory"
-    )
+            other_process.submit(merge, home, commits).result()
+            costs["after one more merge"] = of_command(home, "report")
+            for label, cost in costs.items():
+                print(f"  {label}: {cost}" + (f"; {cost.over(other)}" if other else ""))
 
 
 if __name__ == "__main__":
