@@ -14,7 +14,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+
+from command_cost import of_command
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from support.slurm import ENVIRONMENT, sandbox
@@ -92,8 +95,10 @@ def bare_loop(folder: Path) -> None:
         assert f"ranks {nodes}" in (folder.parent / f"bare-{nodes}.out").read_text()
 
 
-def scalewatch(folder: Path) -> None:
-    run(folder, Path(sys.executable).with_name("scalewatch"), "run", "study.yaml", "--no-report")
+def scalewatch(folder: Path, checkout: Path | None = None) -> None:
+    # With a history, noise would now and then add jobs that confirm a suspect.
+    home = Path(tempfile.mkdtemp(dir=folder.parent))
+    of_command(home, "run", folder / "study.yaml", "--no-report", checkout=checkout)
 
 
 def reframe(folder: Path) -> None:
@@ -125,20 +130,25 @@ def seconds(contender: Callable[[Path], None], folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
-    repeats = parser.parse_args().repeats
-    if not shutil.which("reframe"):
-        sys.exit("reframe is not on PATH; see benchmarks/self/requirements.txt")
-    contenders = {"sbatch loop": bare_loop, "scalewatch": scalewatch, "ReFrame": reframe}
+    parser.add_argument("--against", type=Path, help="another release, to run the same sweep")
+    arguments = parser.parse_args()
+    repeats = arguments.repeats
+    contenders = {"sbatch loop": bare_loop, "scalewatch": scalewatch}
+    if arguments.against:
+        contenders["the other"] = partial(scalewatch, checkout=arguments.against)
+    if shutil.which("reframe"):
+        contenders["ReFrame"] = reframe
+    else:
+        print("reframe is not on PATH, and is left out; see benchmarks/self/requirements.txt")
     times: dict[str, list[float]] = {name: [] for name in contenders}
     # ReFrame's default back end needs accounting.
-    with sandbox("--accounting") as slurm, tempfile.TemporaryDirectory() as scratch:
+    options = ["--accounting"] if "ReFrame" in contenders else []
+    with sandbox(*options) as slurm, tempfile.TemporaryDirectory() as scratch:
         folder = prepare(Path(scratch))
         os.environ.update(ENVIRONMENT, SLURM_CONF=str(slurm.conf), HOME=scratch)
         # pip compiled ReFrame, and the first sweep must be allowed to compile a checkout.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        for sweep in range(1 + repeats):
-            # With a history, noise would now and then add jobs that confirm a suspect.
-            os.environ["SCALEWATCH_HOME"] = f"{scratch}/home-{sweep}"
+        for _ in range(1 + repeats):
             for name, contender in contenders.items():
                 times[name].append(seconds(contender, folder))
     print(f"Median of {repeats} sweeps, after one to warm up:")
