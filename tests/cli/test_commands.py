@@ -56,6 +56,11 @@ def test_an_internal_error_exits_with_4(scalewatch, tmp_path, monkeypatch):
         ("scalewatch.cli.main", {"pydantic", "numpy", "airflow"}),
         ("scalewatch.probe.main", {"pydantic", "numpy", "torch"}),
         ("scalewatch.workflow.measure.steps", {"numpy", "pandas", "pyarrow", "torch"}),
+        ("scalewatch.study.file", {"numpy", "httpx", "jinja2", "rich", "airflow"}),
+        ("scalewatch.workflow.resuming", {"numpy", "pandas", "pyarrow", "httpx"}),
+        ("scalewatch.cli.terminal.progress", {"numpy", "pandas", "pyarrow", "rich"}),
+        ("scalewatch.cli.terminal.judging", {"scipy", "matplotlib", "httpx", "jinja2", "airflow"}),
+        ("scalewatch.report.site", {"scipy", "matplotlib", "plotly", "airflow"}),
     ],
 )
 def test_what_must_start_quickly_imports_nothing_heavy(module, unwanted):
