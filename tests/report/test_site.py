@@ -230,10 +230,10 @@ def test_a_write_that_fails_half_way_leaves_the_old_site_whole(home, out, text_o
     before, put = files_in(out), SiteFolder.put
     save(Store(home), "lib", [measurement(None, 1.0)])
 
-    def until_the_disk_is_full(folder, name, content):
+    def until_the_disk_is_full(folder, name, content, **options):
         if "catalog" in name:
             raise OSError("No space left on device")
-        return put(folder, name, content)
+        return put(folder, name, content, **options)
 
     monkeypatch.setattr(SiteFolder, "put", until_the_disk_is_full)
     with pytest.raises(OSError, match="No space"):
@@ -255,16 +255,17 @@ def test_writers_at_once_leave_a_whole_site_with_every_study(home, out):
 
 def test_only_studies_with_new_rows_are_written_again(home, out, monkeypatch):
     store, write_study, written = Store(home), site.write_study, []
-    for study in "abc":
+    for study in "abcd":
         save(store, study, imported_study())
     write_site(home, out)
     save(store, "a", [finding("regression", "open")])
     (out / "studies/b/badge.svg").unlink()
+    next((out / "studies/c").glob("catalog.*")).write_text("")
     monkeypatch.setattr(
         site, "write_study", lambda *given: written.append(given[1]) or write_study(*given)
     )
     assert "kmeans is 30% slower" in write_site(home, out, keep_unchanged=True).read_text()
-    assert written == ["a", "b"]
+    assert written == ["a", "b", "c"]
 
 
 def test_a_site_that_is_updated_after_a_merge_equals_one_written_afresh(home, out, tmp_path):

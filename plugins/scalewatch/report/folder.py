@@ -95,7 +95,9 @@ class SiteFolder:
         return self.put_fingerprinted(stem, ".js", b"receive(%b);\n" % _as_json(data))
 
     def holds(self, part: StudyPart) -> bool:
-        return all((self.root / name).exists() for name in part.files)
+        """Tells whether its files are there. A power cut can leave one empty."""
+        files = (self.root / name for name in part.files)
+        return all(file.exists() and file.stat().st_size for file in files)
 
     def copy_from(self, source: "SiteFolder", names: Iterable[str]) -> None:
         for name in names:
