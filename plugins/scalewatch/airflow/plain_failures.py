@@ -41,7 +41,8 @@ def task(function: Callable[..., Any] | None = None, **settings: Any) -> Callabl
     """Stands for Airflow's `task` decorator, and makes the task fail plainly."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        return sdk.task(**settings)(failing_plainly()(function))
+        made: Callable[..., Any] = sdk.task(**settings)(failing_plainly()(function))
+        return made
 
     return decorate(function) if function else decorate
 
