@@ -54,8 +54,11 @@ def test_each_yaml_example_is_a_valid_part_of_a_study(page, text, tmp_path):
     (tmp_path / page.name).write_text(text)
     keys = read_document(tmp_path / page.name).data
     keys = {"benchmarks": keys} if isinstance(keys, list) else keys
-    if isinstance(keys.get("cluster"), str):  # The path of a cluster file.
-        del keys["cluster"]
+    for section in (keys, *keys.get("variants", {}).values()):
+        if isinstance((section or {}).get("cluster"), str):  # The path of a cluster file.
+            del section["cluster"]
+    if "variants" in keys:
+        keys.setdefault("cluster", {"scheduler": "slurm"})
     study = Study.model_validate({"name": "s", "benchmarks": {"name": "b", "command": "c"}} | keys)
     assert study.model_fields_set >= keys.keys()
 

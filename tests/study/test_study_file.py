@@ -80,7 +80,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(load, typed):
         ("[1, 2, 4]", "true", 5, "expected a whole number, not true"),
         ("[1, 2, 4]", "[]", 5, "matrix.nodes is empty"),
         ("cuda]", "tpu]", 6, '"tpu" is not a device'),
-        ("slurm", "pbs", 3, "should be 'local', 'slurm' or 'kubernetes', not 'pbs'"),
+        ("slurm", "pbs", 3, "'slurm', 'allocation' or 'kubernetes', not 'pbs'"),
         ("suite.py", "suit.py", 9, 'does not exist; did you mean "suite.py"?'),
         (":kmeans", ":kmean", 9, 'has no function "kmean"; did you mean "kmeans"?'),
         (":kmeans", "", 9, "not of the form suite.py:function"),
