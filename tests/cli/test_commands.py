@@ -2,9 +2,10 @@ import subprocess
 import sys
 
 import pytest
+import typer.main
 
 import scalewatch as package
-from scalewatch.cli import init
+from scalewatch.cli import init, main
 
 
 def test_plan_lists_jobs_cases_and_scripts_and_runs_nothing(scalewatch, tmp_path, home):
@@ -13,8 +14,21 @@ def test_plan_lists_jobs_cases_and_scripts_and_runs_nothing(scalewatch, tmp_path
     assert done.code == 0
     assert "1 node, 2 ranks, cpu\n  pi (steps=400000, strong)\n" in done.out
     assert done.out.count("probe.pyz job") == 2
-    assert done.out.endswith("2 jobs with 4 cases on cluster local\n")
+    assert "\n2 jobs with 4 cases on cluster local\n" in done.out
     assert not home.jobs.exists()
+
+
+def test_help_lists_the_commands_by_purpose(scalewatch):
+    sections = {text.split(":")[0]: text for text in scalewatch("--help").out.split("\n\n")}
+    assert "\n  bisect " in sections["Find the cause"]
+    assert "\n  run " in sections["Measure"]
+
+
+def test_an_option_has_the_same_names_in_every_command():
+    commands = typer.main.get_command(main.app).commands.values()
+    spellings = {tuple(each.opts) for command in commands for each in command.params}
+    assert {each for each in spellings if "--benchmark" in each} == {("--benchmark", "-b")}
+    assert ("--cluster", "--testbed", "--machine") in spellings
 
 
 def test_init_overwrites_nothing(scalewatch, tmp_path):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import NoReport, StudyPath
+from scalewatch.cli.arguments import BENCHMARK, NoReport, StudyPath
 
 
 def accept(
@@ -15,7 +15,7 @@ def accept(
         typer.Argument(metavar="[COMMIT|FINDING]", help="Default: all that are open."),
     ] = None,
     benchmark: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only its findings.")
+        str | None, typer.Option(*BENCHMARK, metavar="NAME", help="Only its findings.")
     ] = None,
     no_report: NoReport = False,
 ) -> None:

@@ -9,12 +9,14 @@ import typer
 if TYPE_CHECKING:
     from scalewatch.study.file import StudyFile
 
+BENCHMARK = ("--benchmark", "-b")
+
 StudyPath = Annotated[
     Path, typer.Argument(metavar="STUDY", help="The study file, or a folder with a study.yaml.")
 ]
 Benchmarks = Annotated[
     list[str] | None,
-    typer.Option("--benchmark", "-b", metavar="NAME", help="Only this one. Can be repeated."),
+    typer.Option(*BENCHMARK, metavar="NAME", help="Only this one. Can be repeated."),
 ]
 Nodes = Annotated[
     list[int] | None, typer.Option(metavar="N", help="Only this node count. Can be repeated.")
@@ -28,8 +30,8 @@ NoExplain = Annotated[bool, typer.Option("--no-explain", help="Do not profile a 
 NoReport = Annotated[bool, typer.Option("--no-report", help="Leave the report as it is.")]
 
 
-def option(metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False, **more)
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
 
 
 def explaining_unless(no_explain: bool, study_file: "StudyFile") -> "StudyFile":

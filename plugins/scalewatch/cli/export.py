@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scalewatch.cli.arguments import option
+from scalewatch.cli.arguments import BENCHMARK, option
 
 if TYPE_CHECKING:
     pass
@@ -23,7 +23,7 @@ def export(
     ] = "measurements",
     study: Annotated[list[str] | None, option("NAME", "Only this study. Repeatable.")] = None,
     benchmark: Annotated[
-        list[str] | None, option("NAME", "Only this benchmark or suite. Repeatable.")
+        list[str] | None, option("NAME", "Only this benchmark or suite. Repeatable.", *BENCHMARK)
     ] = None,
     commits: Annotated[
         str | None, option("A..B", "After A, up to and including B; or one commit or tag.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from scalewatch.cli.arguments import option
+from scalewatch.cli.arguments import BENCHMARK, option
 from scalewatch.importers.formats import NAMES
 from scalewatch.model.errors import InputError
 
@@ -26,7 +26,9 @@ def import_(
         str | None, option("NAME", "The study to add them to. An export names its own.")
     ] = None,
     commit: Annotated[str | None, option("REF", "A hash, a tag or any label.")] = None,
-    benchmark: Annotated[str | None, option("NAME", "Where the file names none.")] = None,
+    benchmark: Annotated[
+        str | None, option("NAME", "Where the file names none.", *BENCHMARK)
+    ] = None,
     nodes: Annotated[int | None, option("N", "Default: 1.", min=1, max=10**9)] = None,
     ranks: Annotated[
         int | None, option("N", "In total. Default: one per node.", min=1, max=10**9)

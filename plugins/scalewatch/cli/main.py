@@ -4,9 +4,12 @@ import atexit
 import gc
 import logging
 import traceback
-from typing import Annotated
+from collections.abc import Callable
+from itertools import groupby
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from scalewatch.cli import (
     accept,
@@ -36,7 +39,23 @@ from scalewatch.cli.demo.command import demo
 from scalewatch.model import full_disk
 from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
 
+
+class _GroupedHelp(TyperGroup):
+    """Lists the commands under their purposes. Typer does so only with Rich, which loads slowly."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for purpose, commands in groupby(
+            self.commands.items(), lambda each: getattr(each[1], "rich_help_panel", "")
+        ):
+            with formatter.section(purpose):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(200)) for name, each in commands]
+                )
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
     help="Scaling studies: does it still scale, what does it cost, which commit made it worse?",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -79,40 +98,27 @@ _ON_THEIR_OWN = {
     "ci",
 }
 
-for command in (
-    demo,
-    init.init,
-    plan.plan,
-    doctor.doctor,
-    run_compare.run,
-    run_compare.compare,
-    ci,
-    backfill.backfill,
-    bisect.bisect,
-    explain.explain,
-    see.status,
-    see.findings,
-    see.log,
-    accept.accept,
-    correct.discard,
-    correct.note,
-    correct.rename,
-    correct.hide,
-    tune.tune,
-    devices.devices,
-    serve.serve,
-    sync.sync,
-    prune.prune,
-    report.report,
-    export.export,
-    plot.plot,
-    import_.import_,
-    message.message,
-    schema.schema,
-    serve.secrets,
-):
-    name = command.__name__.removesuffix("_")
-    app.command(name)(command if name in _ON_THEIR_OWN else sync.with_shared_store(command))
+_BY_PURPOSE: dict[str, list[Callable[..., None]]] = {
+    "Get started": [demo, init.init, plan.plan, doctor.doctor],
+    "Measure": [run_compare.run, run_compare.compare, backfill.backfill, tune.tune],
+    "Find the cause": [see.findings, bisect.bisect, explain.explain, see.log],
+    "Run unattended": [serve.serve, ci, see.status, message.message],
+    "Use the results": [report.report, plot.plot, export.export, import_.import_],
+    "Correct the history": [
+        accept.accept,
+        correct.discard,
+        correct.note,
+        correct.rename,
+        correct.hide,
+    ],
+    "Set up and maintain": [devices.devices, schema.schema, serve.secrets, sync.sync, prune.prune],
+}
+
+for purpose, commands in _BY_PURPOSE.items():
+    for command in commands:
+        name = command.__name__.removesuffix("_")
+        register = app.command(name, rich_help_panel=purpose)
+        register(command if name in _ON_THEIR_OWN else sync.with_shared_store(command))
 
 
 def main() -> None:

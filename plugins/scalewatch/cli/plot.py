@@ -5,19 +5,28 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import Nodes, option
+from scalewatch.cli.arguments import BENCHMARK, Nodes, option
 
 
 def plot(
     kind: Annotated[str, typer.Argument(metavar="KIND", help="scaling, history or variants.")],
     out: Annotated[Path, option("FILE", "Ends in .svg, .pdf or .png.")],
     study: Annotated[str | None, option("NAME", "Needed where there are several.")] = None,
-    benchmark: Annotated[str | None, option("NAME", "Needed where there are several.")] = None,
+    benchmark: Annotated[
+        str | None, option("NAME", "Needed where there are several.", *BENCHMARK)
+    ] = None,
     param: Annotated[list[str] | None, option("NAME=VALUE", "Picks the case. Repeatable.")] = None,
     scaling: Annotated[str | None, option("KIND", "Picks the case: strong or weak.")] = None,
     metric: Annotated[str | None, option("NAME", "Default: the primary one.")] = None,
     machine: Annotated[
-        list[str] | None, option("NAME", "Only this cluster or testbed. Repeatable.")
+        list[str] | None,
+        option(
+            "NAME",
+            "Only this cluster or testbed. Repeatable.",
+            "--cluster",
+            "--testbed",
+            "--machine",
+        ),
     ] = None,
     variant: Annotated[list[str] | None, option("NAME", "Only this one. Repeatable.")] = None,
     nodes: Nodes = None,
