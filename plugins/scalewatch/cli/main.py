@@ -4,7 +4,6 @@ import atexit
 import gc
 import logging
 import traceback
-from collections.abc import Callable
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -98,7 +97,7 @@ _ON_THEIR_OWN = {
     "ci",
 }
 
-_BY_PURPOSE: dict[str, list[Callable[..., None]]] = {
+_BY_PURPOSE: dict[str, list[Any]] = {
     "Get started": [demo, init.init, plan.plan, doctor.doctor],
     "Measure": [run_compare.run, run_compare.compare, backfill.backfill, tune.tune],
     "Find the cause": [see.findings, bisect.bisect, explain.explain, see.log],

@@ -83,8 +83,8 @@ def _cmake(project: Project) -> Recipe | None:
         lines = (f"{configure} {_BUILD}", f"cmake --build {_BUILD}", *_linking(program))
         return Recipe("CMake", lines, program)
     build = "scalewatch-build"
-    lines = (f"{configure} {build}", f"cmake --build {build}", f"cmake --install {build}")
-    return Recipe("CMake", lines, program)
+    installing = (f"{configure} {build}", f"cmake --build {build}", f"cmake --install {build}")
+    return Recipe("CMake", installing, program)
 
 
 def _meson(project: Project) -> Recipe | None:
