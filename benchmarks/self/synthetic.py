@@ -127,7 +127,7 @@ def _record_branch(store: Store, count: int, benchmarks: list[str]) -> None:
             "source": {"repository": "https://example.org/team/library.git"},
             "benchmarks": [{"name": name, "python": f"suite.py:{name}"} for name in benchmarks],
         }
-    ).model_dump_json()
+    ).model_dump_json(exclude_unset=True)  # An earlier release refuses keys that it lacks.
     commits = [
         CommitRecord(
             study=STUDY,
