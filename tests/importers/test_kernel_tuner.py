@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -112,7 +113,7 @@ def test_a_replay_is_stored_once_for_the_report(replay, home):
         (gzip.compress(b" " * 20_000, mtime=0), [], "which is the limit"),
         (CLOSED, ["--strategy", "psychic"], "--strategy psychic: .* 'brute_force'"),
         (CLOSED, ["--budget", "0"], "--budget 0"),
-        (CLOSED, ["study.yaml"], "either a study file"),
+        (CLOSED, [Path(__file__).parents[2] / "benchmarks/tuning"], "either a study file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -111,7 +111,7 @@ def test_a_command_warns_once_on_standard_error_and_goes_on(files):
 def test_the_report_and_its_published_copy_show_a_gap_until_it_is_accepted(home, files, tmp_path):
     files[1].unlink()
     index = write_site(home, home.report)
-    copy_study(SiteFolder(home.report), SiteFolder(tmp_path / "public"), STUDY)
+    copy_study(SiteFolder(home.report), SiteFolder(tmp_path / "public"), STUDY, history=[])
     for page in (index, tmp_path / "public" / "index.html"):
         text = html.unescape(page.read_text())
         assert "missing append 4 of table measurement" in text

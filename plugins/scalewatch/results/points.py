@@ -40,7 +40,7 @@ def group_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.int
 def varies(column: pa.ChunkedArray) -> bool:
     """Tells whether a column's rows differ. Most of a key's do not, and need no grouping."""
     if column.null_count or not len(column):
-        return column.null_count < len(column)
+        return bool(column.null_count < len(column))
     return bool(pc.any(pc.not_equal(column, column[0])).as_py())
 
 
