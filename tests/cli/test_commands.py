@@ -90,6 +90,7 @@ def test_the_public_names_are_these():
     assert names == {
         "read",
         "find_changes",
+        "fit_scaling",
         "Change",
         "judge",
         "Verdict",

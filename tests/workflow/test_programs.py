@@ -38,9 +38,9 @@ def test_a_commit_that_writes_no_result_is_not_credited_with_an_earlier_one(libr
     good, silent = library.commit("echo figure 5 > result_1.txt"), library.commit("true")
     assert library.command("backfill", "..HEAD").code == 3
     assert [(row.commit, row.value) for row in figures(library)] == [(good, 5)]
-    (row,) = library.stored(Measurement, commit=silent)
-    assert (row.status, row.cause) == ("failed", "benchmark")
-    assert 'wrote no file "result_*.txt"' in row.error
+    rows = library.stored(Measurement, commit=silent)  # A failure is launched again.
+    assert {(row.status, row.cause) for row in rows} == {("failed", "benchmark")}
+    assert all('wrote no file "result_*.txt"' in row.error for row in rows)
 
 
 def test_rounds_share_their_files_except_the_output_and_launches_share_none(library, home):
