@@ -44,7 +44,7 @@ class Order(BaseModel):
     def job_name(self, run: Run, attempt: int) -> JobName:
         """Names an attempt. One that a copied home has inherited keeps its name."""
         *inherited, own = (
-            JobName(home, self.purpose, self._fingerprint(run), run.generation, attempt)
+            JobName(home, self.purpose, self.fingerprint(run), run.generation, attempt)
             for home in run.home.ids
         )
         return next((name for name in inherited if run.files.job(name).path.exists()), own)
@@ -53,7 +53,7 @@ class Order(BaseModel):
         return run.files.job(self.job_name(run, attempt)).path
 
     def launch_id(self, run: Run, index: int) -> str:
-        return str(LaunchId(self._fingerprint(run), run.generation, index))
+        return str(LaunchId(self.fingerprint(run), run.generation, index))
 
     def attempts(self, run: Run) -> list[Job]:
         """Loads the jobs made for it so far."""
@@ -68,7 +68,7 @@ class Order(BaseModel):
         return read_order(folder) if folder.exists() else self
 
     def latest_generation(self, run: Run) -> Run:
-        own = self._fingerprint(run)
+        own = self.fingerprint(run)
         found = (name.generation for name in job_names(run) if name.order == own)
         return run.at_generation(max(found, default=run.generation))
 
@@ -117,7 +117,7 @@ class Order(BaseModel):
     def indexes(self) -> range:
         return range(len(self.launches))
 
-    def _fingerprint(self, run: Run) -> str:
+    def fingerprint(self, run: Run) -> str:
         return digest(run.home.ids[0], run.study.name, run.id, self.purpose, self.name, length=12)
 
 

@@ -39,7 +39,7 @@ def detect(run: Run) -> list[PlannedJob]:
 def measured(results: StudyResults, run: Run) -> list[Measurement]:
     """Returns the stored outcome of every planned case, without the launches that confirm."""
     rows = results.timeline.records(pc.field("run_id") == run.id)
-    planned = {_order_of(measuring_order(run, job).launch_id(run, 0)) for job in plan(run)}
+    planned = {measuring_order(run, job).fingerprint(run) for job in plan(run)}
     return [row for row in rows if _order_of(row.launch_id) in planned]
 
 
