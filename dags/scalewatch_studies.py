@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import CronTriggerTimetable, XComArg, get_parsing_context
 
-from scalewatch.airflow import explain_tasks, forms, tasks, variant_tasks
+from scalewatch.airflow import comparing_tasks, forms, tasks
 from scalewatch.airflow.dag_settings import study_dag
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.step_operators import step_operator
@@ -76,7 +76,7 @@ def build_task(study: Study, run: Passed) -> Any:
         step="scalewatch.workflow.jobs.build.build_variant",
         run=run,
         map_index_template=PLACEMENT,
-    ).expand(planned=variant_tasks.plan_builds(run))
+    ).expand(planned=tasks.plan_builds(run))
 
 
 def variants_dag(study_file: StudyFile) -> None:
@@ -88,7 +88,7 @@ def variants_dag(study_file: StudyFile) -> None:
         params=forms.comparison_form(study),
         max_active_runs=2,
     ):
-        run: Passed = variant_tasks.resolve_comparison(str(study_file.path))
+        run: Passed = comparing_tasks.resolve_comparison(str(study_file.path))
         planned: Passed = tasks.plan(run)
         compare = step_operator(study).partial(
             task_id="compare",
@@ -96,26 +96,10 @@ def variants_dag(study_file: StudyFile) -> None:
             run=run,
             map_index_template=PLACEMENT,
         )
-        conclude = variant_tasks.conclude_comparison(run)
+        conclude = comparing_tasks.conclude_comparison(run)
 
         build_task(study, run) >> planned >> compare.expand(planned=planned) >> conclude
         tell_and_finish(run, after=conclude, notify=False)
-
-
-def backfill_dag(study_file: StudyFile) -> None:
-    """A DAG of its own, so that merges never queue behind old commits."""
-    with study_dag(
-        study_file,
-        "backfill",
-        description="Measure old commits, several to a job",
-        params=forms.backfill_form(study_file.study),
-        max_active_runs=1,
-    ):
-        run: Passed = tasks.resolve_backfill(str(study_file.path))
-        backfill = step_operator(study_file.study)(
-            task_id="backfill", step="scalewatch.workflow.backfill.steps.backfill", run=run
-        )
-        tell_and_finish(run, after=backfill, notify=False)
 
 
 def bisect_dag(study_file: StudyFile) -> None:
@@ -134,19 +118,47 @@ def bisect_dag(study_file: StudyFile) -> None:
         explain_culprits(study_file.study, run, after=bisect, before=finish)
 
 
-def explain_dag(study_file: StudyFile) -> None:
-    with study_dag(
+def backfill_dag(study_file: StudyFile) -> None:
+    """A DAG of its own, so that merges never queue behind old commits."""
+    one_step_dag(
         study_file,
-        "explain",
+        tasks.resolve_backfill,
+        "scalewatch.workflow.backfill.steps.backfill",
+        description="Measure old commits, several to a job",
+        params=forms.backfill_form(study_file.study),
+        max_active_runs=1,
+    )
+
+
+def explain_dag(study_file: StudyFile) -> None:
+    one_step_dag(
+        study_file,
+        comparing_tasks.resolve_explanation,
+        "scalewatch.workflow.explain.steps.explain",
         description="Say where the time went, between two commits, variants or node counts",
         params=forms.explain_form(study_file.study),
         max_active_runs=2,
-    ):
-        run: Passed = explain_tasks.resolve_explanation(str(study_file.path))
-        explain = step_operator(study_file.study)(
-            task_id="explain", step="scalewatch.workflow.explain.steps.explain", run=run
-        )
-        tell_and_finish(run, after=explain, notify=False)
+    )
+
+
+def tune_dag(study_file: StudyFile) -> None:
+    one_step_dag(
+        study_file,
+        tasks.resolve_tuning,
+        "scalewatch.workflow.tune.steps.tune",
+        description="Search parameters and clocks for time or energy",
+        params=forms.tune_form(study_file.study),
+        max_active_runs=1,
+    )
+
+
+def one_step_dag(study_file: StudyFile, resolve: Any, step: str, **settings: Any) -> None:
+    """Opens a run, takes one step and alerts nobody. The step names the DAG and its task."""
+    name = step.rpartition(".")[2]
+    with study_dag(study_file, name, **settings):
+        run: Passed = resolve(str(study_file.path))
+        work = step_operator(study_file.study)(task_id=name, step=step, run=run)
+        tell_and_finish(run, after=work, notify=False)
 
 
 def explain_culprits(study: Study, run: Passed, *, after: Any, before: XComArg) -> None:
@@ -159,21 +171,6 @@ def explain_culprits(study: Study, run: Passed, *, after: Any, before: XComArg) 
             planned={"key": "{{ 'all' if dag_run.conf.get('explain') else 'culprits' }}"},
         )
         after >> explain >> before
-
-
-def tune_dag(study_file: StudyFile) -> None:
-    with study_dag(
-        study_file,
-        "tune",
-        description="Search parameters and clocks for time or energy",
-        params=forms.tune_form(study_file.study),
-        max_active_runs=1,
-    ):
-        run: Passed = tasks.resolve_tuning(str(study_file.path))
-        tune = step_operator(study_file.study)(
-            task_id="tune", step="scalewatch.workflow.tune.steps.tune", run=run
-        )
-        tell_and_finish(run, after=tune, notify=False)
 
 
 def tell_and_finish(run: Passed, *, after: Any, notify: bool = True) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from scalewatch.history.git import GitError, git
-from scalewatch.model import full_disk
+from scalewatch.model.problems import problem_of
 from scalewatch.model.records import Measurement
 
 
@@ -47,9 +47,9 @@ def test_gits_complaint_gets_the_place_and_the_cure(simulated):
     simulated.commit()
     with pytest.raises(GitError) as raised:
         git(folder, "archive", "--output=/dev/full", "HEAD")
-    told = full_disk.describe(raised.value)
+    told = problem_of(raised.value)
     assert (str(folder) in told, "scalewatch prune" in told) == (True, True)
 
 
 def test_other_errors_are_not_taken_for_a_full_disk():
-    assert full_disk.describe(OSError(errno.EACCES, os.strerror(errno.EACCES))) is None
+    assert problem_of(OSError(errno.EACCES, os.strerror(errno.EACCES))) is None

@@ -11,6 +11,7 @@ from airflow import sdk
 from scalewatch.model import full_disk
 from scalewatch.model.errors import ScalewatchError, StoreError, UnreachableError
 from scalewatch.model.fields import as_list
+from scalewatch.model.problems import problem_of
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def failing_plainly() -> Iterator[None]:
         yield
     except (Exception, AirflowFailException) as error:
         is_verdict = isinstance(error, AirflowFailException)
-        problem = str(error) if is_verdict else full_disk.describe(error)
+        problem = str(error) if is_verdict else problem_of(error)
         if problem is None:
             raise
         log.error("%s", problem)

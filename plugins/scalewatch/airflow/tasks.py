@@ -144,6 +144,11 @@ def resolve_tuning(study_path: str, params: Any = None) -> str:
 
 
 @task
+def plan_builds(run: str) -> Planned:
+    return [{"key": name, "label": name} for name in planning.planned_variants(Run.find(run))]
+
+
+@task
 def plan(run: str) -> Planned:
     return _identifiers(planning.plan(Run.find(run)))
 

@@ -19,9 +19,9 @@ from fastapi.responses import (
 )
 
 from scalewatch.airflow import internals, webhook
-from scalewatch.model import full_disk
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
+from scalewatch.model.problems import problem_of
 from scalewatch.study.links import INDEX
 
 Names = Annotated[list[str] | None, Query()]
@@ -86,7 +86,7 @@ app.include_router(behind_login)
 @app.exception_handler(ScalewatchError)
 @app.exception_handler(OSError)
 def explain(request: Request, error: Exception) -> Response:
-    detail = full_disk.describe(error) or str(error)
+    detail = problem_of(error) or str(error)
     return JSONResponse({"detail": detail}, 400 if isinstance(error, InputError) else 500)
 
 

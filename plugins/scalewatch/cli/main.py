@@ -35,8 +35,8 @@ from scalewatch.cli import (
 )
 from scalewatch.cli.ci.command import ci
 from scalewatch.cli.demo.command import demo
-from scalewatch.model import full_disk
 from scalewatch.model.exit_codes import BAD_INPUT, INTERNAL_ERROR
+from scalewatch.model.problems import problem_of
 
 
 class _GroupedHelp(TyperGroup):
@@ -130,7 +130,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if (problem := full_disk.describe(error)) or isinstance(error, OSError):
+        if (problem := problem_of(error)) or isinstance(error, OSError):
             typer.echo(f"error: {problem or error}", err=True)
             raise SystemExit(BAD_INPUT) from None
         traceback.print_exc()

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 
 CURE = (
@@ -35,10 +34,8 @@ def with_cure(text: str) -> str:
     return f"{text.rstrip('. ')}. The disk or its quota is full; {CURE}"
 
 
-def describe(error: BaseException) -> str | None:
-    """Returns what to tell people of an error that is not a fault in scalewatch, or else None."""
-    if isinstance(error, ScalewatchError):
-        return with_cure(str(error))
+def message_for(error: BaseException) -> str | None:
+    """Returns the place and the cure if a full disk is behind a library's error, or else None."""
     for cause in _causes(error):
         if sign := next((sign for sign in _SIGNS if sign in str(cause)), None):
             return with_cure(f"cannot write to {_place(cause)}: {sign}")
