@@ -53,3 +53,8 @@ def test_gits_complaint_gets_the_place_and_the_cure(simulated):
 
 def test_other_errors_are_not_taken_for_a_full_disk():
     assert problem_of(OSError(errno.EACCES, os.strerror(errno.EACCES))) is None
+
+
+def test_the_place_is_a_folder_that_still_exists(tmp_path):
+    error = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(tmp_path / ".draft/job/file"))
+    assert problem_of(error).startswith(f"cannot write to {tmp_path}: ")

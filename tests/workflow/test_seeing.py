@@ -80,6 +80,7 @@ def test_a_failures_summary_has_the_users_frame_above_a_deep_library(library):
     assert done.code == 3
     assert re.search(r'File "suite.py", line 4.*\n.*deep.f0\(\)', done.out), done.out
     assert "ZeroDivisionError" in done.out
+    assert 'File "deep.py", line 18, in f8' in done.out
 
 
 def test_a_backfill_says_what_is_left_and_ends_with_a_table(simulated):

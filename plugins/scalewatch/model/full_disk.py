@@ -51,12 +51,17 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _place(error: BaseException) -> str:
     """Names the folder. A failed `write`, unlike a failed `open`, does not say which it was."""
     if isinstance(error, shutil.Error):
-        return str(Path(error.args[0][0][1]).parent)
+        return _folder_of(error.args[0][0][1])
     if isinstance(error, OSError) and isinstance(file := error.filename2 or error.filename, str):
-        return str(Path(file).absolute().parent)
+        return _folder_of(file)
     home = Home.find().path
     for folder in (home, Path(tempfile.gettempdir()), Path.cwd()):
         with suppress(OSError):
             if shutil.disk_usage(folder).free < _NEARLY_NOTHING:
                 return f"the disk that holds {folder}"
     return f"{home} or the command's output"
+
+
+def _folder_of(file: str) -> str:
+    """Names one that can be looked at: a draft's folder is gone by the time of the message."""
+    return str(next(folder for folder in Path(file).absolute().parents if folder.exists()))

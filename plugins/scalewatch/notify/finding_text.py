@@ -11,6 +11,7 @@ from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
+from scalewatch.results.tracebacks import with_short_paths
 from scalewatch.study.links import benchmark_page, commit_url, run_page
 
 MAX_SERIES = 6
@@ -148,7 +149,7 @@ class FindingText:
             store, name = self.results.store, self.results.study.name
             builds = store.records(BuildRecord, name, commit=finding.commit)
             detail = builds[-1].log if builds else ""
-        lines = excerpt(detail, head=6, tail=10)
+        lines = excerpt(with_short_paths(detail), head=6, tail=10)
         return f"Details:\n\n{self.markup.quote(lines)}" if lines else ""
 
     def _link(self, finding: Finding) -> str | None:

@@ -1,4 +1,4 @@
-"""Keeps the user's own frame in the excerpt of an error."""
+"""Makes the excerpt of an error readable: it has the user's own frame, and short paths."""
 
 import re
 
@@ -11,6 +11,7 @@ _FRAME = re.compile(
 )
 _IN_A_JOB = re.compile(rf"^.*/sw-[^/]+/({JobFolder.benchmarks}|work/[^/]+)/")
 """The benchmark's files, or a launch's copy of them."""
+_IN_A_CHECKOUT = re.compile(r"^.*/sw-[^/]+/checkouts/[^/]+/")
 
 
 def with_own_frame(error: str, excerpt: str) -> str:
@@ -20,10 +21,19 @@ def with_own_frame(error: str, excerpt: str) -> str:
     """
     frames = [(each["file"] or each["tested"], each[0]) for each in _FRAME.finditer(error)]
     own = [frame for frame in frames if _is_own(frame[0])][-1:] or frames[:1]
-    if not own or own[0][1].strip() in excerpt:
-        return excerpt
-    file, text = own[0]
-    return f"{text.replace(file, _IN_A_JOB.sub('', file), 1).rstrip()}\n  ...\n{excerpt}"
+    if own and own[0][1].strip() not in excerpt:
+        excerpt = f"{own[0][1].rstrip()}\n  ...\n{excerpt}"
+    return with_short_paths(excerpt)
+
+
+def with_short_paths(error: str) -> str:
+    """Gives the frames of the benchmark and of the code under test without the job's folder."""
+
+    def shortened(frame: re.Match[str]) -> str:
+        file = frame["file"] or frame["tested"]
+        return frame[0].replace(file, _IN_A_CHECKOUT.sub("", _IN_A_JOB.sub("", file)), 1)
+
+    return _FRAME.sub(shortened, error)
 
 
 def _is_own(file: str) -> bool:
