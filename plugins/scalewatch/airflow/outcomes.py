@@ -23,6 +23,7 @@ def outcome(run: Run) -> str:
     from scalewatch.notify.message import run_markdown
     from scalewatch.store.store import Store
     from scalewatch.workflow.backfill.account import account_of
+    from scalewatch.workflow.backfill.ends import ends_of
     from scalewatch.workflow.explain.steps import explanations_of
     from scalewatch.workflow.jobs.budget import why_stopped
 
@@ -38,7 +39,8 @@ def outcome(run: Run) -> str:
     if run.kind == "tune":
         return _tuning(run)
     if run.kind == "backfill":
-        return "\n".join([*account_of(run), why_stopped(run) or "The backfill is complete"])
+        closing = why_stopped(run) or "The backfill is complete"
+        return "\n".join([*map(str, ends_of(run)), *account_of(run), closing])
     return run_markdown(Store(run.home), run.study, run.id)
 
 

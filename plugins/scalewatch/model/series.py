@@ -118,3 +118,12 @@ class Series:
 
 
 SERIES_KEY = tuple(column.name for column in fields(Series))
+
+
+def natural_order(series: Series, group: int = 0) -> tuple[Any, ...]:
+    """Sorts by case, with 512 before 1024, and then by `group` and placement."""
+    params = [
+        (name, value, "") if isinstance(value, int | float) else (name, 0, str(value))
+        for name, value in json.loads(series.params).items()
+    ]
+    return series.benchmark, series.scaling or "", params, group, series.placement

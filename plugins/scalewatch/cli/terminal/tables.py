@@ -1,6 +1,5 @@
 """What the measuring commands print. Users' text is never read as markup."""
 
-import json
 import math
 import sys
 from collections import Counter
@@ -16,7 +15,7 @@ from rich.table import Table
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement
-from scalewatch.model.series import Series
+from scalewatch.model.series import natural_order
 from scalewatch.notify import figures
 from scalewatch.notify.finding_text import headline
 from scalewatch.results.causes import shown_status
@@ -215,12 +214,3 @@ def print_table(
 
 def _or_none(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def natural_order(series: Series, group: int = 0) -> tuple[Any, ...]:
-    """Sorts by case, with 512 before 1024, and then by `group` and placement."""
-    params = [
-        (name, value, "") if isinstance(value, int | float) else (name, 0, str(value))
-        for name, value in json.loads(series.params).items()
-    ]
-    return series.benchmark, series.scaling or "", params, group, series.placement

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow.compute as pc
 import typer
 
-from scalewatch.cli.terminal.tables import console_for, natural_order, print_table
-from scalewatch.model.series import Series
+from scalewatch.cli.terminal.tables import console_for, print_table
+from scalewatch.model.series import Series, natural_order
 from scalewatch.notify import figures
 from scalewatch.results.causes import shown_status
 from scalewatch.results.points import points, series_of
