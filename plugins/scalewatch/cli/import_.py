@@ -138,6 +138,7 @@ def _print_summary(result: "Imported", dry_run: bool) -> None:
 
     from scalewatch.model.placement import counted
     from scalewatch.model.series import SERIES_KEY
+    from scalewatch.results.points import varies
 
     if result.formats:
         files = [counted(count, f"{format} file") for format, count in result.formats.items()]
@@ -145,7 +146,8 @@ def _print_summary(result: "Imported", dry_run: bool) -> None:
     for rows in filter(len, result.added):
         commits = len(rows["commit"].drop_null().unique())
         failures = len(rows) - len(rows.select(["status"]).filter(pc.field("status") == "ok"))
-        details = [f"{len(rows.group_by(SERIES_KEY).aggregate([])):,} series"]
+        key = [name for name in SERIES_KEY if varies(rows[name])] or ["study"]
+        details = [f"{len(rows.group_by(key).aggregate([])):,} series"]
         details += [counted(commits, "commit") if commits else "no commit"]
         details += [f"{failures:,} without a value"] if failures else []
         verb = "Would add" if dry_run else "Added"

@@ -24,6 +24,7 @@ _SPACES = str.maketrans("\u2212", "-", " \u00a0\u202f\u2009'\u2019")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _LOCAL_NUMBER = re.compile(r"-?[1-9]\d{0,2}([., \xa0\u202f])\d{3}(\1\d{3}){0,4}")
 _SLASHED = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+_UNIX_TIME = re.compile(r"\d{9,19}(\.\d*)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
@@ -107,7 +108,7 @@ def date_or_none(text: str) -> datetime | None:
 
 
 def _any_date(text: str, day_first: bool | None) -> datetime:
-    if re.fullmatch(r"\d{9,19}(\.\d*)?", text) and len(text) != 14:
+    if _UNIX_TIME.fullmatch(text) and len(text) != 14:
         seconds = float(text)
         while seconds > 1e11:  # Milliseconds, microseconds or nanoseconds.
             seconds /= 1000

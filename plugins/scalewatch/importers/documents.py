@@ -6,7 +6,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import accumulate
 from typing import Any
 
 from pydantic_core import from_json
@@ -18,6 +17,7 @@ from scalewatch.model.errors import InputError
 _DECODER = json.JSONDecoder(strict=False)
 _START = re.compile(r"^[ \t]*+((?:\[\s*+)*+\{\s*+\"|(?:\[\s*+){20})", re.MULTILINE)
 _NO_BRACKET_OR_QUOTE = bytes(set(range(256)) - set(b'[]{}"'))
+_ALL_SQUARE = bytes.maketrans(b"{}", b"[]")
 # printf's spellings of numbers that are not finite, which JSON lacks.
 _C_NUMBER = r"(?:-?nan(?:\(ind\))?|-NaN|-?inf)(?=\s*[,\]}])"
 _STRING_OR_C_NUMBER = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_C_NUMBER}')
@@ -44,12 +44,13 @@ class Node:
 
     def __getitem__(self, key: str | int) -> "Node":
         value = None
-        if isinstance(self.value, dict) and isinstance(key, str):
+        if isinstance(key, int):
+            if isinstance(self.value, list) and key < len(self.value):
+                value = self.value[key]
+        elif isinstance(self.value, dict):
             if key not in self.value:
                 key = next((own for own in self.value if own.lower() == key.lower()), key)
             value = self.value.get(key)
-        elif isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
-            value = self.value[key]
         return Node(value, self.document, self, key)
 
     def __bool__(self) -> bool:
@@ -70,7 +71,7 @@ class Node:
 
     def text(self) -> str:
         """Returns the value as text, which is empty for null."""
-        value = self._expect(str | int | float, "text")
+        value = self._expect((str, int, float), "text")
         return "" if value is None else tidy(str(value))
 
     def number(self) -> float:
@@ -171,7 +172,7 @@ def decode_json(label: str, text: str, start: int, *, first_line: int = 1) -> tu
     at, cause = start, f"nested deeper than the limit of {MAX_NESTING} levels"
     try:
         value, end = _decoded(text, start)
-        if _nesting(text[start:end]) <= MAX_NESTING:
+        if _is_shallow(text[start:end]):
             return value, end
     except RecursionError:
         pass
@@ -191,10 +192,13 @@ def _decoded(text: str, start: int) -> tuple[Any, int]:
     return _DECODER.raw_decode(text, start)
 
 
-def _nesting(text: str) -> int:
+def _is_shallow(text: str) -> bool:
+    """Tells whether valid JSON keeps to the limit, by peeling off its innermost brackets."""
     unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-    brackets = b"".join(unescaped.translate(None, _NO_BRACKET_OR_QUOTE).split(b'"')[::2])
-    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)
+    brackets = b"".join(unescaped.translate(_ALL_SQUARE, _NO_BRACKET_OR_QUOTE).split(b'"')[::2])
+    for _ in range(MAX_NESTING):
+        brackets = brackets.replace(b"[]", b"")
+    return not brackets
 
 
 def _skip(text: str, at: int) -> int:

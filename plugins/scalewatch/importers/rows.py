@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +35,7 @@ SCHEMA = pa.schema(
     ]
 )
 _FROM_OPTIONS = ("benchmark", "commit", "nodes", "ranks", "threads", "device", "scaling", "cluster")
+_SHARED_DEFAULTS = 20_000
 _DEFAULTS = {
     "version": "1",
     "params": "{}",
@@ -61,7 +64,7 @@ def from_columns(columns: Mapping[str, Any], count: int) -> pa.Table:
 
 
 def from_figures(figures: Sequence[ImportedFigure], format: str) -> pa.Table:
-    values = {name: [getattr(each, name) for each in figures] for name in ImportedFigure.__slots__}
+    values = {name: list(map(attrgetter(name), figures)) for name in ImportedFigure.__slots__}
     values["benchmark"] = [name or None for name in values.pop("name")]
     values["params"] = [params_json(params) if params else None for params in values["params"]]
     values["source"] = [format] * len(figures)
@@ -96,9 +99,7 @@ def complete(table: pa.Table, file: ResultFile) -> pa.Table:
         for name in ("benchmark", "full_name"):
             columns[name] = _joined("::", options.suite, columns[name])
     columns["commit"] = map_distinct(columns["commit"], _spelled_as_git_does)
-    for name, default in _DEFAULTS.items():
-        if columns[name].null_count:
-            columns[name] = _filled(columns[name], default)
+    columns |= {name: _with_default(columns[name], name) for name in _DEFAULTS}
     columns["ranks"] = pc.coalesce(columns["ranks"], columns["nodes"])
     if pc.any(pc.less(columns["ranks"], columns["nodes"])).as_py():
         raise InputError(f"{file.label}: fewer ranks than nodes; --ranks is the total of all nodes")
@@ -120,11 +121,17 @@ def _table(columns: Mapping[str, Any], count: int) -> pa.Table:
     return pa.Table.from_arrays(arrays, schema=SCHEMA)
 
 
-def _filled(column: pa.ChunkedArray, default: object) -> pa.ChunkedArray:
-    scalar = pa.scalar(default, column.type)
-    if column.null_count == len(column):  # Repeating is many times faster than filling.
-        return pa.chunked_array([pa.repeat(scalar, len(column))])
-    return column.fill_null(scalar)
+def _with_default(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    if column.null_count == len(column) <= _SHARED_DEFAULTS:
+        return _defaults(name)[: len(column)]
+    return column.fill_null(_defaults(name)[0]) if column.null_count else column
+
+
+@cache
+def _defaults(name: str) -> pa.ChunkedArray:
+    """Makes a column of a default once, as most files leave most columns empty."""
+    default = pa.scalar(_DEFAULTS[name], SCHEMA.field(name).type)
+    return pa.chunked_array([pa.repeat(default, _SHARED_DEFAULTS)])
 
 
 def _columns(table: pa.Table) -> dict[str, Any]:

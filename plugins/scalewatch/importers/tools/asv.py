@@ -94,8 +94,9 @@ class _Results:
             "value": pa.array(values, mask=outcomes > 0),
             "status": pa.array(["ok", "skipped", "failed"]).take(outcomes),
             "error": pa.array([None, "skipped under asv", "failed under asv"]).take(outcomes),
-            "samples": pa.array(self.samples, pa.list_(pa.float64())),
         }
+        if any(self.samples):
+            columns["samples"] = pa.array(self.samples, pa.list_(pa.float64()))
         owners = np.repeat(np.arange(len(self.counts)), np.array(self.counts, dtype=int))
         rows = from_figures(self.shared, "asv").take(owners)
         for name, column in columns.items():
