@@ -3,12 +3,13 @@
 The synthetic study gets what real runs leave besides measurements: a verdict for each series, a
 record of each launch with its environment, and each job's log.
 
-    python benchmarks/self/site.py [--against CHECKOUT]
+    python benchmarks/self/site.py [--against CHECKOUT] [--keep DIR]
 """
 
 import argparse
 import json
 import re
+import shutil
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -90,11 +91,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, help="another release, to write the same site")
     parser.add_argument("--commits", type=int, nargs="+", default=COMMITS)
+    parser.add_argument("--keep", type=Path, help="where to keep the stores for the next time")
     arguments = parser.parse_args()
     for commits in arguments.commits:
         with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as other_process:
-            home, other = Path(scratch), None
-            other_process.submit(prepare, home, commits).result()
+            home, other = Path(scratch, "home"), None
+            prepared = Path(arguments.keep or scratch, str(commits))
+            if not prepared.exists():
+                other_process.submit(prepare, prepared, commits).result()
+            shutil.copytree(prepared / "store", home / "store")
             print(f"{commits * SERIES:,} measurements")
             if arguments.against:
                 other = of_command(home, "report", checkout=arguments.against)

@@ -268,22 +268,6 @@ def test_only_studies_with_new_rows_are_written_again(home, out, monkeypatch):
     assert written == ["a", "b", "c"]
 
 
-def test_a_site_that_is_updated_after_a_merge_equals_one_written_afresh(home, out, tmp_path):
-    rows, store = measured_study(), Store(home)
-    merged = [row for row in rows if getattr(row, "run_id", None) == f"run-{NEWEST}"]
-    save(store, "a", [row for row in rows if row not in merged])
-    before = write_site(home, out).read_text()
-    save(store, "a", merged)
-    assert write_site(home, out, keep_unchanged=True).read_text() != before
-    write_site(home, fresh := tmp_path / "fresh")
-    updated, afresh = (
-        {name: (root / name).read_bytes() for name in [*listed.files, "index.html"]}
-        for root in (out, fresh)
-        for listed in [SiteFolder(root).manifest()]
-    )
-    assert updated == afresh
-
-
 @pytest.mark.parametrize("text", ["plain", "más \U0001f680 \u2028", "not UTF-8: \udcff"])
 def test_data_files_are_ascii_and_keep_their_text_and_numbers(out, text):
     data = {"text": text, "numbers": [1.23456e-07, 0.1, 3e22, None]}

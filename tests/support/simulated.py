@@ -26,7 +26,7 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.home import Home
 from scalewatch.probe import zipapp
 from scalewatch.store.files import TableFile
-from scalewatch.store.schemas import schema_of
+from scalewatch.store.schemas import conform, schema_of
 from support.library import Library, Outcome
 from support.simulated_cluster import SimulatedCluster
 
@@ -122,10 +122,11 @@ def _decoding_once(read):
     def whole(file, kind, _size, _changed_at):
         return read(file, kind, schema_of(kind).names, None)
 
-    def read_kept(file, kind, columns, keep):
+    def read_kept(file, kind, columns, keep, encoded=False):
         status = file.path.stat()
         table = whole(file, kind, status.st_size, status.st_mtime_ns)
-        return (table if keep is None else table.filter(keep)).select(columns)
+        table = (table if keep is None else table.filter(keep)).select(columns)
+        return conform(table, kind, columns, encoded=True) if encoded else table
 
     return read_kept
 

@@ -1,6 +1,7 @@
 """Lasting changes in a series. docs/verdicts.md describes the method."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -37,6 +38,9 @@ _CAPPED_SQUARES = np.minimum(_RESIDUALS**2, 4)
 _KERNEL = 0.735 / (1 + _RESIDUALS**2 / 0.75) ** 2  # Student's t, 3 degrees, half a sigma wide.
 _OUTLIER_DENSITY = 0.015
 
+WindowSearch = Callable[[Floats], list[int]]
+"""`edges_in_window`, or a stand-in that remembers its answers."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -50,12 +54,17 @@ class Change:
 
 def find_changes(values: Values) -> list[Change]:
     """Finds the lasting changes in a series, oldest first. Missing values are passed over."""
+    return changes_by(edges_in_window, values)
+
+
+def changes_by(search: WindowSearch, values: Values) -> list[Change]:
+    """Finds the changes with a given search. A new point alters only the last of its windows."""
     floats = as_floats(values)
     positions = np.flatnonzero(np.isfinite(floats))
     present = floats[positions]
     if len(present) < 2 * MIN_LENGTH:
         return []
-    edges = _edges_by_window(present)
+    edges = _edges_by_window(search, present)
     levels = [middle(present[start:stop]) for start, stop in pairwise(edges)]
     return [
         Change(int(positions[edge]), ratio_of(after, before), before, after)
@@ -63,18 +72,18 @@ def find_changes(values: Values) -> list[Change]:
     ]
 
 
-def _edges_by_window(values: Floats) -> list[int]:
+def _edges_by_window(search: WindowSearch, values: Floats) -> list[int]:
     """Finds the edges window by window, so that the cost is linear and the noise may vary."""
     edges, start = [0], 0
     while start + _WINDOW < len(values):
         settled = _WINDOW - _OVERLAP
-        found = _edges(values[start : start + _WINDOW])
+        found = search(values[start : start + _WINDOW])
         edges += [start + edge for edge in found if 0 < edge < settled]
         start = max(edges[-1], start + settled - _OVERLAP)
-    return edges + [start + edge for edge in _edges(values[start:])[1:]]
+    return edges + [start + edge for edge in search(values[start:])[1:]]
 
 
-def _edges(values: Floats) -> list[int]:
+def edges_in_window(values: Floats) -> list[int]:
     """Finds where each level starts, and the end. The first pass learns the noise's shape."""
     scaled = Scale(values)(values)
     sigma = max(point_noise(scaled), MIN_CHANGE / 10)

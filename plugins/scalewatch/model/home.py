@@ -123,6 +123,11 @@ class Home:
         return self.path / "report"
 
     @property
+    def cache(self) -> Path:
+        """Returns the folder of what only saves time, and may be deleted."""
+        return self.path / "cache"
+
+    @property
     def airflow(self) -> Path:
         return self.path / "airflow"
 

@@ -86,13 +86,20 @@ class SiteFolder:
 
     def put_fingerprinted(self, stem: str, suffix: str, content: str | bytes) -> str:
         content = content.encode() if isinstance(content, str) else content
-        name = f"{stem}.{hashlib.sha256(content).hexdigest()[:10]}{suffix}"
+        name = f"{stem}.{_fingerprint(content)}{suffix}"
         # There are thousands. One that a power cut damages is mended when it is next put.
         return self.put(name, content, sync=False)
 
     def put_data(self, stem: str, data: Any) -> str:
         """Writes data as a script, since a page opened from a folder may not fetch files."""
         return self.put_fingerprinted(stem, ".js", b"receive(%b);\n" % _as_json(data))
+
+    def is_intact(self, name: str) -> bool:
+        """Tells whether a fingerprinted file is there, with the content that its name promises."""
+        try:
+            return f".{_fingerprint((self.root / name).read_bytes())}." in name
+        except FileNotFoundError:
+            return False
 
     def holds(self, part: StudyPart) -> bool:
         """Tells whether its files are there. A power cut can leave one empty."""
@@ -117,6 +124,10 @@ class SiteFolder:
         with suppress(OSError):  # Stops at the first folder that holds anything else.
             for folder in Path(name).parents[:-1]:
                 (self.root / folder).rmdir()
+
+
+def _fingerprint(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:10]
 
 
 def _as_json(data: Any) -> bytes:

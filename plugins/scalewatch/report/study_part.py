@@ -10,6 +10,7 @@ from scalewatch.model.names import digest, file_name
 from scalewatch.model.records import BisectionRecord, Finding, JobRecord, RunRecord
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
+from scalewatch.report.cache import PageCache
 from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.pages.benchmark import benchmark_data, describe_line
 from scalewatch.report.pages.catalog import catalog_row
@@ -17,7 +18,7 @@ from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, bisection_dat
 from scalewatch.report.pages.explanation import explanation_pages
 from scalewatch.report.pages.notices import Notice, bisection_notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
-from scalewatch.report.pages.run import Row, run_pages
+from scalewatch.report.pages.run import Row, run_fingerprints, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
 from scalewatch.report.pages.values import all_rounded
 from scalewatch.report.rendering import render
@@ -33,7 +34,9 @@ from scalewatch.study.links import commit_url
 
 def fingerprint(store: Store, study: str) -> str:
     """Fingerprints a study's rows. As they are only ever added, counting them is enough."""
-    counts = [store.table(kind, study, columns=["study"]).num_rows for kind in RECORD_TYPES]
+    counts = [
+        len(store.table(kind, study, columns=["study"], encoded=True)) for kind in RECORD_TYPES
+    ]
     return digest(version("scalewatch"), counts)
 
 
@@ -41,8 +44,9 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     read_at_least = fingerprint(store, study)
     results = StudyResults(store, study)
     definition, findings, of_branch = results.study, results.findings, results.branch_findings
-    history, runs = read_history(results), results.runs
-    writer = _Writer(results, folder, history)
+    cache = PageCache(store.home, study)
+    history, runs = read_history(results, search=cache.search), results.runs
+    writer = _Writer(results, folder, history, cache)
     # The runs' pages are mostly Arrow's work, during which Python can look for changes.
     with ThreadPoolExecutor(1) as beside:
         timeline = beside.submit(writer.timeline, findings)
@@ -69,6 +73,9 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     )
     explored = explorer.write_data(folder, study, history)
     own_badge = folder.put(f"{writer.prefix}/{BADGE}", badge(overview.health))
+    # Rows that arrived meanwhile may be in a page's fingerprint, and yet not in the page.
+    if fingerprint(store, study) == read_at_least:
+        cache.save()
     return StudyPart(
         study=study,
         fingerprint=read_at_least,
@@ -80,8 +87,10 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
 
 
 class _Writer:
-    def __init__(self, results: StudyResults, folder: SiteFolder, history: History) -> None:
-        self.results, self.folder, self.history = results, folder, history
+    def __init__(
+        self, results: StudyResults, folder: SiteFolder, history: History, cache: PageCache
+    ) -> None:
+        self.results, self.folder, self.history, self.cache = results, folder, history, cache
         self.study, self.runs = results.name, results.runs
         self.prefix = f"studies/{file_name(self.study)}"
         self.files: list[str] = []
@@ -128,12 +137,10 @@ class _Writer:
         """Writes what every page but the overview needs: the commits and the runs."""
         endings = endings_of(self.results)
         found, caused = self._notices_by_run_and_culprit(findings, endings)
-        runs = []
-        for page in run_pages(self.results):
-            run = self.runs[page.summary["id"]]
-            summary = page.summary | self._bisection(run, endings.get(run.run_id))
-            details = {**page.details, "notices": self.notices(found[run.run_id])}
-            runs.append({**summary, "file": self.data(f"runs/{digest(run.run_id)}", details)})
+        listed = self._run_pages({run_id: self.notices(found[run_id]) for run_id in self.runs})
+        runs = [
+            listed[key] | self._bisection(run, endings.get(key)) for key, run in self.runs.items()
+        ]
         return self.data(
             "timeline",
             {
@@ -150,6 +157,27 @@ class _Writer:
                 ],
             },
         )
+
+    def _run_pages(self, notices: dict[str, str]) -> dict[str, Row]:
+        """Writes the pages that the site lacks, and returns every run's row in the list of runs."""
+        keys = {
+            run_id: digest(self.prefix, of_rows, notices[run_id], length=32)
+            for run_id, of_rows in run_fingerprints(self.results).items()
+        }
+        listed = {
+            run_id: row
+            for run_id, key in keys.items()
+            if (row := self.cache.get(key)) and self.folder.is_intact(row["file"])
+        }
+        self.files += [row["file"] for row in listed.values()]
+        lacking = [run for run_id, run in self.runs.items() if run_id not in listed]
+        for page in run_pages(self.results, lacking):
+            run_id = page.summary["id"]
+            details = page.details | {"notices": notices[run_id]}
+            listed[run_id] = page.summary | {"file": self.data(f"runs/{digest(run_id)}", details)}
+        for run_id, row in listed.items():
+            self.cache.keep(keys[run_id], row)
+        return listed
 
     def _notices_by_run_and_culprit(
         self, findings: list[Finding], endings: dict[str, BisectionRecord]

@@ -13,13 +13,15 @@ from scalewatch.results.points import varies
 
 def replaced_launches(launch_ids: pa.ChunkedArray) -> list[str]:
     """Returns the ids for which a later attempt at the same launch is stored."""
-    distinct = pc.unique(launch_ids)
-    plain = pc.match_substring_regex(distinct, r"-0-\d+$")
-    unusual = distinct.filter(pc.invert(plain))
-    ours = unusual.filter(pc.match_substring_regex(unusual, f"^{LAUNCH_ID.pattern}$"))
-    others = filter(None, map(LaunchId.parse, ours.to_pylist()))
+    is_first_attempt = pc.match_substring_regex(launch_ids, r"^\w+-0-\d+$")
+    unusual = launch_ids.filter(pc.invert(is_first_attempt))
+    unusual = unusual.filter(pc.match_substring_regex(unusual, f"^{LAUNCH_ID.pattern}$")).unique()
+    if not len(unusual):
+        return []
+    others = filter(None, map(LaunchId.parse, unusual.to_pylist()))
     orders = pa.array({launch.order for launch in others}, pa.string())
-    concerned = distinct.filter(pc.is_in(pc.utf8_slice_codeunits(distinct, 0, 12), orders))
+    is_concerned = pc.is_in(pc.utf8_slice_codeunits(launch_ids, 0, 12), orders)
+    concerned = launch_ids.filter(is_concerned).unique()
     attempts = defaultdict(list)
     for launch in filter(None, map(LaunchId.parse, concerned.to_pylist())):
         attempts[launch.order, launch.index].append(launch)
@@ -48,4 +50,6 @@ def without_repeats(verdicts: pa.Table) -> pa.Table:
     # The first release judged a case that was never launched under a null testbed.
     key = ["run_id", *(n for n in SERIES_KEY if n != "testbed" and varies(verdicts[n]))]
     last = verdicts.append_column("row", rows).group_by(key).aggregate([("row", "max")])
+    if last.num_rows == verdicts.num_rows:
+        return verdicts
     return verdicts.filter(pc.or_(pc.invert(unnamed), pc.is_in(rows, last["row_max"])))

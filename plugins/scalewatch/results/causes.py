@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.records import Cause
-from scalewatch.store.schemas import with_column
+from scalewatch.store.schemas import decoded, with_column
 
 OF_THE_CODE = ("benchmark", "build")
 FAILED = ("failed", "timeout")
@@ -51,7 +51,7 @@ def with_causes(table: pa.Table) -> pa.Table:
     facts = list(zip(*columns, strict=True))
     causes = {each: cause_of(*each) for each in set(facts)}
     derived = pa.array([causes[each] for each in facts], pa.string())
-    filled = pc.replace_with_mask(table["cause"].combine_chunks(), lacking, derived)
+    filled = pc.replace_with_mask(decoded(table["cause"]).combine_chunks(), lacking, derived)
     return with_column(table, "cause", filled)
 
 

@@ -19,11 +19,11 @@ _OF_THE_FIRST_POINT = ("position", "commit", "unit", "better", "run_id", "measur
 
 def changes_of(values: Floats, tolerance: float | None) -> list[Change]:
     """Returns a series' lasting changes, without those within its metric's tolerance."""
-    return [change for change in changes_in(tuple(values)) if _exceeds(change, tolerance)]
+    return beyond_tolerance(changes_in(tuple(values)), tolerance)
 
 
-def _exceeds(change: Change, tolerance: float | None) -> bool:
-    return abs(change.after - change.before) > (tolerance or 0) * abs(change.before)
+def beyond_tolerance(changes: list[Change], tolerance: float | None) -> list[Change]:
+    return [c for c in changes if abs(c.after - c.before) > (tolerance or 0) * abs(c.before)]
 
 
 def changes_table(
@@ -40,7 +40,7 @@ def changes_table(
         changes = find_changes(values[rows])
         if changes or (len(rows) and benchmarks[rows[0]] in checked):
             series = series_of(points.iloc[rows[0]])
-            changes = [c for c in changes if _exceeds(c, policy_of(study, series).tolerance)]
+            changes = beyond_tolerance(changes, policy_of(study, series).tolerance)
             own = (checks or {}).get(series.anywhere, ())
             for change in with_checks(changes, positions[rows], own):
                 found[int(rows[change.position])] = change

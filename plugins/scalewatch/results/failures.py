@@ -73,7 +73,9 @@ def without_result(timeline: Timeline, run_ids: Collection[str]) -> dict[str, li
     found: dict[str, list[Measurement]] = defaultdict(list)
     if gaps.num_rows:
         concerned = _of_runs(pc.unique(gaps["run_id"]).to_pylist())
-        valued = timeline.counted(_CASE, concerned & measuring & pc.field("value").is_valid())
+        valued = timeline.counted(
+            _CASE, concerned & measuring & pc.field("value").is_valid(), encoded=True
+        )
         valued = valued.filter(pc.is_in(_suite_keys(valued), _suite_keys(gaps)))
         gaps = gaps.filter(pc.invert(pc.is_in(_keys(gaps), _keys(valued))))
         rows = from_table(Measurement, gaps.drop_columns("position"))
@@ -92,7 +94,7 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     failed: dict[tuple[object, ...], set[tuple[str, Series]]] = defaultdict(set)
     flukes = set()
     columns = [*SERIES_KEY, "run_id", "commit", "launch_id", "case", "cause", "value"]
-    rows = timeline.counted(columns, timed)
+    rows = timeline.counted(columns, timed, encoded=True)
     # A record for every row of these runs would take longer than all else in a report.
     suites = _suite_keys(rows)
     troubled = suites.filter(pc.equal(rows["cause"], "benchmark")).combine_chunks()

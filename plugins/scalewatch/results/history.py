@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from scalewatch.analysis.changes import WindowSearch, edges_in_window
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
 from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
@@ -105,7 +106,9 @@ def text_or_none(text: object) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def read_history(results: StudyResults, benchmark: str | None = None) -> History:
+def read_history(
+    results: StudyResults, benchmark: str | None = None, *, search: WindowSearch = edges_in_window
+) -> History:
     """Reads all of a study's history, or that of one benchmark."""
     timeline = results.timeline
     rows = _read_measurements(timeline, benchmark)
@@ -123,7 +126,7 @@ def read_history(results: StudyResults, benchmark: str | None = None) -> History
     newest = _newest_launches(timeline, list(slots))
 
     benchmarks, checks, positions = defaultdict(list), checks_of(results), np.array(list(slots))
-    for line in _lines(results.study, table, sensors, newest, repeats):
+    for line in _lines(results.study, table, sensors, newest, repeats, search):
         if own := checks.get(line.series.anywhere):
             line = replace(line, checks=own, positions=positions[line.slots].tolist())
         benchmarks[line.series.benchmark].append(line)
@@ -185,14 +188,16 @@ def _unmeasured(commits: pd.DataFrame, positions: list[int]) -> list[dict[str, o
 
 def _read_measurements(timeline: Timeline, benchmark: str | None) -> pd.DataFrame:
     """Reads the history with text as categories, which takes a third of the memory."""
-    table = timeline.measurements(_COLUMNS)
+    table = timeline.measurements(_COLUMNS, encoded=True)
     if benchmark is not None:
         table = table.filter(pc.field("benchmark") == benchmark)
     for index, column in enumerate(table.schema):
         if pa.types.is_string(column.type):
             table = table.set_column(index, column.name, table[index].dictionary_encode())
+    if table["position"].null_count:
+        table = table.filter(table["position"].is_valid())
     pa.default_memory_pool().release_unused()
-    return with_testbeds(table.filter(table["position"].is_valid()).to_pandas())
+    return with_testbeds(table.to_pandas())
 
 
 def _slots(rows: pd.DataFrame, commits: pd.DataFrame, broken: dict[str, str]) -> dict[int, Slot]:
@@ -275,6 +280,7 @@ def _lines(
     sensors: pd.DataFrame,
     launches: dict[Series, list[_Launch]],
     repeats: dict[Series, list[tuple[int, float]]],
+    search: WindowSearch,
 ) -> list[Line]:
     edges = [0, *np.cumsum(np.bincount(group_numbers(table, SERIES_KEY)))]
     newest = table.take([stop - 1 for stop in edges[1:]]).to_dict("records")
@@ -318,6 +324,7 @@ def _lines(
                 efficiency=efficiency[rows],
                 source=text_or_none(sensor.source),
                 shared=bool(sensor.shared),
+                search=search,
             )
         )
     return [_with_launches(line, launches.get(line.series, [])) for line in lines]

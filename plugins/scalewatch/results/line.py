@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scalewatch.analysis.changes import Change
+from scalewatch.analysis.changes import Change, WindowSearch, changes_by
 from scalewatch.analysis.relative import Floats, worse_sign
 from scalewatch.analysis.verdicts import noise, tolerance_or_default
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.model.series import Series, case_details
 from scalewatch.results.causes import FAILED, NOT_MEASURED
-from scalewatch.results.changes import changes_of
+from scalewatch.results.changes import beyond_tolerance
 from scalewatch.results.checks import Check, CheckedChange, with_checks
 from scalewatch.results.metrics import Policy
 from scalewatch.results.scaling import CURVE_KEY
@@ -64,6 +64,7 @@ class Line:
     efficiency: Floats
     source: str | None
     shared: bool
+    search: WindowSearch
     rank_values: tuple[int, list[float]] | None = None
     """The latest slot that has them, and each rank's median."""
     positions: Sequence[int] = ()
@@ -88,7 +89,7 @@ class Line:
 
     @cached_property
     def changes(self) -> list[CheckedChange]:
-        found = changes_of(self.values, self.policy.tolerance)
+        found = beyond_tolerance(changes_by(self.search, self.values), self.policy.tolerance)
         return with_checks(found, self.positions, self.checks)
 
     @cached_property

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.series import Case, params_json
-from scalewatch.store.schemas import with_column
+from scalewatch.store.schemas import decoded, with_column
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ def of_benchmark(names: Any, benchmark: str) -> Any:
 
 def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.ChunkedArray:
     """Calls `change` once for each distinct text. Null stays null."""
+    texts = decoded(texts)
     distinct = pc.unique(texts).drop_null()
     changed = pa.array([change(text) for text in distinct.to_pylist()], texts.type)
     return pc.take(changed, pc.index_in(texts, distinct))
@@ -100,5 +101,5 @@ def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.Chu
 
 def _with_earlier_params(table: pa.Table, benchmark: str, earlier: dict[str, Any]) -> pa.Table:
     filled = map_distinct(table["params"], lambda params: params_json(earlier | json.loads(params)))
-    applies = of_benchmark(table["benchmark"], benchmark)
-    return with_column(table, "params", pc.if_else(applies, filled, table["params"]))
+    applies = of_benchmark(decoded(table["benchmark"]), benchmark)
+    return with_column(table, "params", pc.if_else(applies, filled, decoded(table["params"])))

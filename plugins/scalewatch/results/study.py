@@ -108,7 +108,11 @@ class StudyResults:
         return next(candidates, None)
 
     def verdict_table(
-        self, filter: pc.Expression | None = None, columns: Sequence[str] | None = None
+        self,
+        filter: pc.Expression | None = None,
+        columns: Sequence[str] | None = None,
+        *,
+        encoded: bool = False,
     ) -> pa.Table:
         """Returns the verdicts that count, oldest first. The filter sees stored names."""
         names = list(columns or schema_of(VerdictRecord).names)
@@ -117,6 +121,7 @@ class StudyResults:
             self.name,
             columns=[*names, *SERIES_KEY, "run_id", "commit", "conclusion"],
             filter=self._concluded if filter is None else self._concluded & filter,
+            encoded=encoded,
         )
         return self.timeline.renames.apply(without_repeats(table)).select(names)
 

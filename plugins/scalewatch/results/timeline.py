@@ -17,7 +17,7 @@ from scalewatch.results.causes import DERIVED_FROM, with_causes
 from scalewatch.results.discards import Discards
 from scalewatch.results.renames import Renames, heir_of_history
 from scalewatch.results.units import MAY_VARY, UNIT_COLUMNS, Units
-from scalewatch.store.schemas import from_table, schema_of
+from scalewatch.store.schemas import conform, from_table, schema_of
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -87,11 +87,12 @@ class Timeline:
         filter: pc.Expression | None = None,
         *,
         in_stored_units: bool = False,
+        encoded: bool = False,
     ) -> pa.Table:
         """Returns stored rows in the order of arrival, whether or not they count.
 
         `position` is null for those outside the history. The column `discarded` can be asked for.
-        The filter sees stored names.
+        The filter sees stored names. `encoded` lets text stay as `Store.table` encodes it.
         """
         names = schema_of(Measurement).names if columns is None else columns
         names = [name for name in dict.fromkeys(names) if name != "position"]
@@ -100,7 +101,9 @@ class Timeline:
         needed += DERIVED_FROM if "cause" in names else ()
         converts = not in_stored_units and not _OF_A_UNIT.isdisjoint(names)
         needed += UNIT_COLUMNS if converts else ()
-        table = self.store.table(Measurement, self.name, columns=needed, filter=filter)
+        table = self.store.table(
+            Measurement, self.name, columns=needed, filter=filter, encoded=encoded
+        )
         is_history = ds.dataset(table).to_table(columns={"is": self._counting(OF_HISTORY)})["is"]
         if "discarded" in names:
             table = table.append_column("discarded", self.discards.reasons(table))
@@ -110,10 +113,14 @@ class Timeline:
         return table.select(names).append_column("position", positions)
 
     def counted(
-        self, columns: Sequence[str] | None = None, filter: pc.Expression | None = None
+        self,
+        columns: Sequence[str] | None = None,
+        filter: pc.Expression | None = None,
+        *,
+        encoded: bool = False,
     ) -> pa.Table:
         """Returns the `measurements` that count, whatever their purpose."""
-        return self.measurements(columns, self._counting(filter))
+        return self.measurements(columns, self._counting(filter), encoded=encoded)
 
     def records(self, filter: pc.Expression) -> list[Measurement]:
         """Returns what is `counted`, as records."""
@@ -161,9 +168,9 @@ class Timeline:
         """Finds the points in a few narrow columns, then reads only their rows in full."""
         key = ["benchmark", "commit", "run_id"]
         columns_read = [*_PLACING, *(["launch_id"] if self.discards else [])]
-        stored = self.store.table(Measurement, self.name, columns=columns_read)
+        stored = self.store.table(Measurement, self.name, columns=columns_read, encoded=True)
         stored = stored.filter(OF_HISTORY & ~self.discards.rows)
-        points = self.renames.apply(stored.group_by(key).aggregate([]))
+        points = self.renames.apply(conform(stored.group_by(key).aggregate([]), Measurement, key))
         points = points.append_column("position", self.positions_of(points)).filter(wanted)
         frame = points.to_pandas()
         frame = frame[

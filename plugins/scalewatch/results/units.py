@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from scalewatch.model.records import Measurement
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit
-from scalewatch.store.schemas import with_column
+from scalewatch.store.schemas import decoded, with_column
 
 UNIT_COLUMNS = ("benchmark", "params", "metric", "unit")
 OTHER_UNIT = "in "
@@ -34,10 +34,12 @@ class Units:
     def apply(self, table: pa.Table) -> pa.Table:
         """Returns the rows in base units. The table needs `UNIT_COLUMNS`."""
         if self._apart and "components" in table.column_names:
-            kinds = pc.binary_join_element_wise(*(table[name] for name in UNIT_COLUMNS), "\0")
+            kinds = pc.binary_join_element_wise(*(decoded(table[n]) for n in UNIT_COLUMNS), "\0")
             found = pc.index_in(kinds, pa.array(list(self._apart)))
             apart = pc.take(pa.array(list(self._apart.values())), found)
-            table = with_column(table, "components", pc.coalesce(apart, table["components"]))
+            table = with_column(
+                table, "components", pc.coalesce(apart, decoded(table["components"]))
+            )
         return _in_base_units(table)
 
     def set_apart(self, row: Measurement) -> Measurement:
@@ -57,7 +59,7 @@ class Units:
 
 def _in_base_units(table: pa.Table) -> pa.Table:
     """Converts what the first release stored in its benchmark's own unit."""
-    stated = pc.unique(table["unit"]).drop_null()
+    stated = decoded(pc.unique(table["unit"])).drop_null()
     bases = [base_unit(unit) for unit in stated.to_pylist()]
     if [unit for _, unit in bases] == stated.to_pylist():
         return table

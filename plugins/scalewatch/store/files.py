@@ -85,15 +85,19 @@ class TableFile:
             for group in range(file.num_row_groups):
                 yield conform(file.read_row_group(group), kind)
 
-    def read(self, kind: type, columns: Sequence[str], keep: pc.Expression | None) -> pa.Table:
-        with self._open() as file:
-            if keep is None:
-                return conform(file.read(columns), kind, columns)
+    def read(
+        self, kind: type, columns: Sequence[str], keep: pc.Expression | None, encoded: bool = False
+    ) -> pa.Table:
+        # Text that a filter will mostly drop is best spelled out afterwards.
+        with self._open(as_dictionaries=columns if encoded or keep is not None else ()) as file:
             is_current = set(file.schema_arrow.names) >= set(schema_of(kind).names)
-            if file.num_row_groups > 1 and is_current:
-                return conform(self._read_matches(file, columns, keep), kind, columns)
-            table = conform(file.read(), kind)
-        return table.filter(keep).select(columns)
+            if keep is None:
+                table = file.read(columns)
+            elif file.num_row_groups > 1 and is_current:
+                table = self._read_matches(file, columns, keep)
+            else:
+                table = conform(file.read(), kind).filter(keep)
+            return conform(table, kind, columns, encoded=encoded)
 
     def _read_matches(
         self, file: pq.ParquetFile, columns: Sequence[str], keep: pc.Expression
@@ -116,9 +120,16 @@ class TableFile:
         return pa.concat_tables(tables)
 
     @contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
+    def _open(self, as_dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
         try:
-            with pq.ParquetFile(self.path, page_checksum_verification=True) as file:
+            footer = pq.read_metadata(self.path)
+            flat = footer.schema.names  # Lists go by the names of their elements.
+            with pq.ParquetFile(
+                self.path,
+                metadata=footer,
+                read_dictionary=[name for name in as_dictionaries if name in flat],
+                page_checksum_verification=True,
+            ) as file:
                 yield file
         except PermissionError:
             raise StoreError(f"{self.path} cannot be read: permission denied") from None

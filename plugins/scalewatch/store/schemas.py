@@ -15,6 +15,7 @@ from scalewatch.model import records
 Record = TypeVar("Record")
 
 TIMESTAMP = pa.timestamp("us", tz="UTC")
+ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _SCALARS = {
     str: pa.string(),
     int: pa.int64(),
@@ -53,11 +54,17 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _SCALARS[hint]
 
 
-def conform(table: pa.Table, kind: type, columns: Sequence[str] | None = None) -> pa.Table:
+def conform(
+    table: pa.Table, kind: type, columns: Sequence[str] | None = None, *, encoded: bool = False
+) -> pa.Table:
     """Casts a table to today's schema. A column that it lacks reads as the field's default."""
     schema = schema_of(kind)
     if columns is not None:
         schema = pa.schema([schema.field(name) for name in columns])
+    if encoded:
+        schema = pa.schema(
+            c.with_type(ENCODED_TEXT) if c.type == pa.string() else c for c in schema
+        )
     if table.schema.equals(schema):
         return table
     defaults = {field.name: field.default for field in fields(kind) if field.default is not MISSING}
@@ -69,6 +76,11 @@ def conform(table: pa.Table, kind: type, columns: Sequence[str] | None = None) -
         for column in schema
     ]
     return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spells out a column that may be encoded, for the functions that take only plain text."""
+    return column.cast(pa.string()) if column.type == ENCODED_TEXT else column
 
 
 def to_table(kind: type, rows: Sequence[Any]) -> pa.Table:

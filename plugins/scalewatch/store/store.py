@@ -110,24 +110,28 @@ class Store:
         *,
         columns: Sequence[str] | None = None,
         filter: pc.Expression | None = None,
+        encoded: bool = False,
     ) -> pa.Table:
         """Reads one study's rows, after those of its former names, or all rows.
 
-        The filter may use columns that are not asked for.
+        The filter may use columns that are not asked for. `encoded` gives text as numbers into a
+        dictionary, which is several times faster to read and to group for a whole history.
         """
         schema = schema_of(kind)
         names = list(dict.fromkeys(schema.names if columns is None else columns))
         empty = schema.empty_table()
         # Filtering it shows a fault in the filter as such, before a file is blamed for it.
-        tables = [(empty if filter is None else empty.filter(filter)).select(names)]
+        empty = empty if filter is None else empty.filter(filter)
+        tables = [conform(empty, kind, names, encoded=encoded)]
         former = self.former_names(study) if study and kind not in (Renaming, Hiding) else ()
         own = [] if study is None else [self.folder(kind, name) for name in (*former, study)]
         for folder in own or self._folders(kind):
             with folder.reading() as files:
-                tables += [file.read(kind, names, filter) for file in files]
+                tables += [file.read(kind, names, filter, encoded) for file in files]
             for gap in folder.gaps(files):
                 self._on_gap(gap)
         table = pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+        table = table.unify_dictionaries() if encoded else table
         if former and "study" in names:
             return with_column(table, "study", pa.repeat(study, table.num_rows))
         return table

@@ -30,9 +30,10 @@ def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
 
     def snapshot(slot: int) -> dict[str, Any]:
         rows = slice(edges[slot], edges[slot + 1])
-        known = dict(zip(numbers[rows].tolist(), all_rounded(values[rows]), strict=True))
-        merged = known | statuses[slot]
-        return {"lines": list(merged), "values": list(merged.values())}
+        shown: list[Any] = all_rounded(values[rows])
+        for number, status in statuses[slot].items():
+            shown[numbers[rows].searchsorted(number)] = status
+        return {"lines": numbers[rows].tolist(), "values": shown}
 
     for first in range(0, len(history.slots), SLOTS_PER_SNAPSHOT):
         last = min(first + SLOTS_PER_SNAPSHOT, len(history.slots))

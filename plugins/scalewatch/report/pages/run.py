@@ -3,19 +3,22 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scalewatch.model.names import digest
 from scalewatch.model.records import (
     BuildRecord,
     JobRecord,
     LaunchRecord,
     Measurement,
     RunRecord,
+    TuneAnswer,
+    VerdictRecord,
 )
 from scalewatch.model.series import SERIES_KEY, Series, case_details, case_label
 from scalewatch.report.pages.tuning import tuning_data
@@ -25,15 +28,17 @@ from scalewatch.results.failures import without_result
 from scalewatch.results.history import moment
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.results.study import StudyResults
+from scalewatch.store.schemas import conform
 from scalewatch.store.store import Store
 
 Row = dict[str, Any]
 
 _RUNS_AT_ONCE = 100
 """Bounds the memory that logs take."""
+_SHOWN_RECORDS = (Measurement, VerdictRecord, JobRecord, LaunchRecord, BuildRecord, TuneAnswer)
 _JOB_FACTS = ("job", "purpose", "cluster", "placement", "state", "reason", "scheduler_id", "log")
 _KIND = ["job", "commit", "environment"]
-_LAUNCH = [*_KIND, "launch_id", "seconds", "log"]
+_LAUNCH = [*_KIND, "run_id", "launch_id", "seconds", "log"]
 _VERDICT_FIGURES = ("value", "ratio", "low", "high")
 _VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
 
@@ -45,29 +50,44 @@ class RunPage:
     details: Row
 
 
-def run_pages(results: StudyResults) -> Iterator[RunPage]:
-    store, study, runs = results.store, results.name, list(results.runs.values())
-    counts = results.verdict_table(pc.field("value").is_valid(), ["run_id", "outcome"])
+def run_fingerprints(results: StudyResults) -> dict[str, str]:
+    """Fingerprints all that each run's page is made from. A run's rows are only ever added to."""
+    timeline, counts = results.timeline, defaultdict(list)
+    for kind in _SHOWN_RECORDS:
+        rows = results.store.table(kind, results.name, columns=["run_id"], encoded=True)
+        for each in rows["run_id"].value_counts().to_pylist():
+            counts[each["values"]].append((kind.__name__, each["counts"]))
+    corrections = digest(asdict(timeline.renames), [each.id for each in timeline.discards.in_force])
+    return {
+        run_id: digest(corrections, vars(run), counts[run_id], length=32)
+        for run_id, run in results.runs.items()
+    }
+
+
+def run_pages(results: StudyResults, runs: list[RunRecord]) -> Iterator[RunPage]:
+    if not runs:
+        return
+    store, study, wanted = results.store, results.name, _of_runs(runs)
+    valued = wanted & pc.field("value").is_valid()
+    counts = results.verdict_table(valued, ["run_id", "outcome"], encoded=True)
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
     for row in counts.group_by(["run_id", "outcome"]).aggregate([([], "count_all")]).to_pylist():
         outcomes[row["run_id"]][row["outcome"]] = row["count_all"]
     del counts
-    missing = without_result(results.timeline, results.runs)
+    missing = without_result(results.timeline, [run.run_id for run in runs])
     broken = Counter(build.run_id for build in results.failed_builds)
     measured = set(
-        results.timeline.counted(["run_id"], pc.field("value").is_valid())["run_id"]
-        .unique()
-        .to_pylist()
+        results.timeline.counted(["run_id"], valued, encoded=True)["run_id"].unique().to_pylist()
     )
-    verdicts = _verdicts(results)
+    verdicts = _verdicts(results, runs)
+    tables = [store.table(kind, study, filter=wanted) for kind in (JobRecord, BuildRecord)]
     for start in range(0, len(runs), _RUNS_AT_ONCE):
         batch = runs[start : start + _RUNS_AT_ONCE]
-        in_batch = pc.field("run_id").isin([run.run_id for run in batch])
-        jobs, builds = (
-            store.table(kind, study, filter=in_batch).to_pylist()
-            for kind in (JobRecord, BuildRecord)
+        in_batch = _of_runs(batch)
+        jobs, builds = (table.filter(in_batch).to_pylist() for table in tables)
+        launches = _telling(
+            store.table(LaunchRecord, study, columns=_LAUNCH, filter=in_batch, encoded=True)
         )
-        launches = _telling(store.table(LaunchRecord, study, columns=_LAUNCH, filter=in_batch))
         cases = _launched_cases(store, study, launches)
         jobs_of, launches_of, builds_of = (
             _by(jobs, "run_id"),
@@ -87,12 +107,16 @@ def run_pages(results: StudyResults) -> Iterator[RunPage]:
             yield RunPage(_summary(run, details, outcomes[run_id]) | facts, details)
 
 
+def _of_runs(runs: list[RunRecord]) -> pc.Expression:
+    return pc.field("run_id").isin([run.run_id for run in runs])
+
+
 def _telling(launches: pa.Table) -> list[Row]:
     """Keeps the launches that printed something, or are the first of their kind in a job."""
     kinds = launches.select(_KIND).append_column("row", pa.array(np.arange(launches.num_rows)))
     firsts = kinds.group_by(_KIND, use_threads=False).aggregate([("row", "min")])["row_min"]
     is_kept = pc.or_(pc.is_in(kinds["row"], firsts), pc.not_equal(launches["log"], ""))
-    return list(launches.filter(is_kept).to_pylist())
+    return list(conform(launches.filter(is_kept), LaunchRecord, _LAUNCH).to_pylist())
 
 
 def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
@@ -102,15 +126,15 @@ def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
     return groups
 
 
-def _verdicts(results: StudyResults) -> defaultdict[str, list[Row]]:
+def _verdicts(results: StudyResults, runs: list[RunRecord]) -> defaultdict[str, list[Row]]:
     """Lists verdicts by run. The branch's runs list only what moved."""
-    comparisons = [run.run_id for run in results.runs.values() if run.kind in COMPARISONS]
+    comparisons = [run.run_id for run in runs if run.kind in COMPARISONS]
     wanted = pc.field("outcome").isin(["regressed", "improved"]) | pc.field("low").is_valid()
     wanted |= pc.field("failure_rate").is_valid()
     if comparisons:
         wanted |= pc.field("run_id").isin(comparisons)
     columns = [*SERIES_KEY, "run_id", *_VERDICT_FIGURES, *_VERDICT_FACTS]
-    table = results.verdict_table(wanted, columns)
+    table = results.verdict_table(_of_runs(runs) & wanted, columns)
     return _by(table.to_pylist(), "run_id")
 
 
@@ -132,20 +156,22 @@ def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
     }
 
 
-def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[str, str]:
-    """Tells what each launch that printed something was measuring, by its id."""
+def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[tuple[str, str], str]:
+    """Tells what each launch that printed something was measuring, by its run and id."""
     ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
     if not ids:
         return {}
     wanted = pc.field("launch_id").isin(ids) & (pc.field("metric") == "time")
-    columns = ["launch_id", "benchmark", "params", "scaling"]
+    columns = ["run_id", "launch_id", "benchmark", "params", "scaling"]
     return {
-        row["launch_id"]: case_label(row["benchmark"], json.loads(row["params"]), row["scaling"])
+        (row["run_id"], row["launch_id"]): case_label(
+            row["benchmark"], json.loads(row["params"]), row["scaling"]
+        )
         for row in store.table(Measurement, study, columns=columns, filter=wanted).to_pylist()
     }
 
 
-def _job(job: Row, launches: list[Row], cases: dict[str, str]) -> Row:
+def _job(job: Row, launches: list[Row], cases: dict[tuple[str, str], str]) -> Row:
     return {
         **{name: job[name] for name in _JOB_FACTS},
         "started": moment(job["started_at"]),
@@ -156,7 +182,7 @@ def _job(job: Row, launches: list[Row], cases: dict[str, str]) -> Row:
         "environment": _environment(launches),
         "launches": [
             {
-                "case": cases.get(launch["launch_id"], launch["launch_id"]),
+                "case": cases.get((launch["run_id"], launch["launch_id"]), launch["launch_id"]),
                 "commit": launch["commit"],
                 "seconds": rounded(launch["seconds"]),
                 "log": launch["log"],
