@@ -26,6 +26,7 @@ def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(si
         assert f"computes 250 ms more in {name}" in page.locator(".sentence").inner_text()
         assert "+250\xa0ms" in page.locator("#view tbody tr").first.inner_text()
         assert page.locator(".split").count() == 4
+        assert reader.barriers() == {}
 
         page.locator(".flames button", has_text=name).click()
         assert "500\xa0ms before, 750\xa0ms after" in page.locator(".flame-readout").inner_text()

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from scalewatch.report.pages.notices import change_text
 from scalewatch.study.links import INDEX, benchmark_page, fragment, run_page
 from support import large_studies as large
 from support.browser import download, firefox, words
@@ -53,9 +54,15 @@ def test_an_old_slowdowns_link_shows_it_marked_on_the_first_screen(reader):
     reader.click(page.locator(".study:visible .notice").first.get_by_role("link", name="add"))
     plot = reader.chart("History of time").locator(".plot")
     layout = plot.evaluate("({layout}) => ({range: layout.xaxis.range, marks: layout.annotations})")
-    assert layout["range"][0] < SLOWDOWN - 5
+    assert layout["range"][0] < SLOWDOWN - 5 < SLOWDOWN + 5 < layout["range"][1] < SLOWDOWN + 60
     assert {mark["x"]: mark["text"] for mark in layout["marks"]}[SLOWDOWN] == "<b>3.0×</b>"
     assert plot.bounding_box()["y"] < 400
+
+
+def test_a_large_gain_is_not_rounded_to_a_fall_to_nothing(reader):
+    page = reader.open(INDEX + fragment("big"))
+    for ratio, text in {0.02: "98%", 0.004: "99.6%", 2e-5: "99.998%"}.items():
+        assert page.evaluate("formatRatio", ratio) == change_text(ratio) == f"\N{MINUS SIGN}{text}"
 
 
 def test_changes_are_searched_and_downloaded_in_full(reader):
@@ -89,6 +96,12 @@ def test_a_comparison_of_nothing_says_why(reader, address, reason):
     text = words(reader.open(address).locator("#view"))
     assert f"Nothing could be compared {reason}" in text
     assert "Worse 0" not in text
+
+
+def test_a_series_that_failed_at_both_commits_is_listed_after_those_that_changed(reader):
+    page = reader.open(compare("variants", COMMITS[0], COMMITS[1]))
+    assert "Failed 0" in words(page.locator("#view .tiles"))
+    assert rows_of(page.locator("#view"))[-1].endswith("still fails")
 
 
 def test_a_culprit_is_compared_with_the_last_good_commit_by_the_bisections_figures(reader):
@@ -157,6 +170,7 @@ def test_variants_are_set_against_the_reference_by_the_primary_metric(reader):
 def test_a_point_chosen_by_keys_and_a_hidden_line_come_back_with_the_scroll_position(reader):
     page = reader.open(benchmark_page("big", "sort"))
     assert reader.traces("time by dtype")[None]["x"] == pytest.approx([6, 2, 4], rel=0.03)
+    assert "dtype=" in words(page.locator(".page-heading"))
     chart = reader.chart("History of time")
     chart.get_by_role("button", name=f"{large.OLD} (retired)").click()
     chart.locator(".plot").focus()

@@ -116,6 +116,7 @@ def test_a_typeset_table_keeps_what_varies_and_puts_the_rest_into_its_caption(fi
     row = r"1 & 1 & machine-00\_GCC-11.3.0\_LibSci-21.08.1.2 & 100.0 & 1.000 & 100.0\% \\"
     assert row in (tmp_path / "table.tex").read_text()
     assert first.endswith("| 100.0 | 1.000 | 100.0% |")
+    assert [row.split()[1] for row in rest[:4]] == ["2", "4", "8", "1"]
 
 
 def test_names_stay_text_in_typeset_tables():
@@ -123,6 +124,22 @@ def test_names_stay_text_in_typeset_tables():
     html = MarkdownIt().enable("table").render(markdown(table))
     assert "<td>[a](b) | &lt;i&gt; *c*</td>" in html
     assert r"\textbackslash{}input\{x\} 5\% \& \$ & -- \\" in latex(table)
+
+
+def test_latex_keeps_flags_quotes_and_greek_letters_and_breaks_a_long_table_over_pages():
+    text = latex(pa.table({"case": ["--fast 'a' \N{GREEK SMALL LETTER ALPHA}", "b"]}))
+    assert r"-{}-fast \textquotesingle{}a\textquotesingle{} $\alpha$" in text
+    assert "longtable" not in text
+    assert r"\begin{longtable}" in latex(pa.table({"value": range(60)}))
+
+
+def test_a_typeset_table_has_one_fitting_unit_and_does_not_repeat_the_cluster():
+    machines = ["a", "b"]
+    columns = {"cluster": machines, "testbed": machines, "value": [1.5e-5, 2e-3], "unit": ["s"] * 2}
+    assert markdown(pa.table(columns)).splitlines()[::2] == [
+        "| cluster | value (µs) |",
+        "| a | 15.00 |",
+    ]
 
 
 def test_a_table_too_long_to_read_is_refused():

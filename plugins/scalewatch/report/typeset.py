@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,14 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.errors import InputError
+from scalewatch.report.multiples import multiple_for
 from scalewatch.results.history import short
 
 MOST_ROWS = 5000
+_ROWS_OF_A_PAGE = 35
 _BOOKKEEPING = {
     *("params", "position", "run_id", "launch_id", "measured_at", "committed_at", "subject"),
     *("samples", "rank_values", "source", "error", "cause", "better", "ideal_speedup", "workers"),
     *("log", "environment", "detail", "recorded_at"),
 }
+_CURVE = (
+    *("study", "benchmark", "version", "params", "scaling", "device", "variant", "cluster"),
+    *("testbed", "metric", "commit"),
+)
+_COMMITS = ("commit", "good_commit", "culprits")
 _IN_THE_UNIT = ("value", "before", "after")
 _FIGURES = (*_IN_THE_UNIT, "ratio", "speedup", "efficiency", "relative")
 _GOES_WITHOUT_SAYING = {
@@ -24,12 +32,24 @@ _GOES_WITHOUT_SAYING = {
     **{"status": "ok", "shared": "False", "reference": "False", "purpose": "history"},
 }
 _MISSING = "\N{EN DASH}"
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", _MISSING: "--"},
     # At the start of a row, these would be read as arguments of the line break before it.
     **{"[": "{[}", "*": "{*}"},
+    # These would turn into curly quotes, or join the sign before them in a ligature.
+    **{"'": r"\textquotesingle{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"},
+    # pdfLaTeX refuses these unless they are mathematics.
+    **{
+        unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): f"$\\{name}$"
+        for name in _GREEK.split()
+    },
+    **{"Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "\N{MINUS SIGN}": "$-$"},
 }
 
 
@@ -49,20 +69,42 @@ def markdown(table: pa.Table) -> str:
 
 
 def latex(table: pa.Table) -> str:
-    columns, caption = _arranged(table, lambda text: text.translate(str.maketrans(_LATEX)))
+    """Writes a float that shrinks to the text's width, or else a table over several pages."""
+    columns, caption = _arranged(table, _latex_text)
     heading, *rows = (f"    {' & '.join(row)} \\\\" for row in _rows(columns))
     alignment = "".join("r" if column.is_number else "l" for column in columns)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"  \centering",
-        f"  \\caption{{{caption}}}",
-        f"  \\begin{{tabular}}{{{alignment}}}",
-        *(r"    \toprule", heading, r"    \midrule", *rows, r"    \bottomrule"),
-        r"  \end{tabular}",
-        r"\end{table}",
-    ]
+    head = [r"    \toprule", heading, r"    \midrule"]
+    if len(rows) <= _ROWS_OF_A_PAGE:
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}.",
+            r"\begin{table}",
+            r"  \centering",
+            f"  \\caption{{{caption}}}\\smallskip",
+            r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            f"  \\begin{{tabular}}{{{alignment}}}",
+            *(*head, *rows, r"    \bottomrule"),
+            r"  \end{tabular}}",
+            r"\end{table}",
+        ]
+    else:
+        lines = [
+            r"% Needs \usepackage{booktabs,longtable}.",
+            r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"% A wide table reaches into both margins.",
+            r"\setlength{\LTleft}{0pt plus 1fill minus 1fill}\setlength{\LTright}{\LTleft}",
+            f"\\begin{{longtable}}{{{alignment}}}",
+            f"    \\caption{{{caption}}} \\\\",
+            *(*head, r"  \endfirsthead", *head, r"  \endhead"),
+            *(r"    \bottomrule", r"  \endfoot", *rows),
+            r"\end{longtable}",
+            r"\endgroup",
+        ]
     return "\n".join(lines) + "\n"
+
+
+def _latex_text(text: str) -> str:
+    # Two hyphens, as in a flag, must not become a dash.
+    return "-{}".join(part.translate(str.maketrans(_LATEX)) for part in re.split("-(?=-)", text))
 
 
 def _markdown_text(text: str) -> str:
@@ -80,13 +122,14 @@ def _arranged(table: pa.Table, escaped: Callable[[str], str]) -> tuple[list[_Col
             f"{table.num_rows:,} rows are too many to typeset, as the limit is {MOST_ROWS:,}; "
             "choose some with --study, --benchmark or --commits"
         )
-    units = pc.unique(table["unit"]).to_pylist() if "unit" in table.column_names else []
-    unit = f" ({units[0]})" if len(units) == 1 and units[0] else ""
+    table, unit = _in_one_multiple(_by_curve(table))
     names = [name for name in table.column_names if name not in _BOOKKEEPING]
+    if {"cluster", "testbed"} <= set(names) and table["testbed"].equals(table["cluster"]):
+        names.remove("testbed")
     columns, shared = [], []
     for name in sorted(names, key=lambda name: (name in (*_FIGURES, "unit"), name == "unit")):
         cells = [_cell(name, value) for value in table[name].to_pylist()]
-        heading = name.removeprefix("param_") + unit * (name in _IN_THE_UNIT)
+        heading = name.removeprefix("param_") + f" ({unit})" * bool(unit and name in _IN_THE_UNIT)
         if name in _FIGURES or len(set(cells)) > 1:
             is_number = pa.types.is_integer(table[name].type) or pa.types.is_floating(
                 table[name].type
@@ -101,11 +144,37 @@ def _arranged(table: pa.Table, escaped: Callable[[str], str]) -> tuple[list[_Col
     return columns, escaped("; ".join(shared))
 
 
+def _by_curve(table: pa.Table) -> pa.Table:
+    """Keeps together the rows of a scaling table that differ only in their placement."""
+    if "speedup" not in table.column_names or not table.num_rows:
+        return table
+    keys = list(zip(*(table[name].to_pylist() for name in _CURVE), strict=True))
+    order = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return table.take(sorted(range(len(keys)), key=lambda row: order[keys[row]]))
+
+
+def _in_one_multiple(table: pa.Table) -> tuple[pa.Table, str]:
+    """Returns the table in the multiple that suits it, and its name, if all rows have one unit."""
+    units = pc.unique(table["unit"]).to_pylist() if "unit" in table.column_names else []
+    if len(units) != 1 or not units[0]:
+        return table, ""
+    names = [name for name in _IN_THE_UNIT if name in table.column_names]
+    size, unit = multiple_for(units[0], (v for name in names for v in table[name].to_pylist()))
+    for name in names:
+        table = table.set_column(table.column_names.index(name), name, pc.divide(table[name], size))
+    return table, unit
+
+
 def _cell(name: str, value: object) -> str:
-    if value is None or value == "" or (isinstance(value, float) and not math.isfinite(value)):
+    if (
+        value is None
+        or value in ("", "[]")
+        or (isinstance(value, float) and not math.isfinite(value))
+    ):
         return _MISSING
     if isinstance(value, float) and name in _FIGURES:
         if name == "efficiency":
             return f"{value:.1%}"
         return f"{value:.0f}" if 999.95 <= abs(value) < 1e9 else f"{value:#.4g}"
-    return short(str(value)) if name == "commit" else " ".join(str(value).split())
+    text = " ".join(str(value).split())
+    return re.sub(r"\w+", lambda word: short(word[0]), text) if name in _COMMITS else text

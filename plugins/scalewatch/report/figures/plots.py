@@ -12,15 +12,16 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.errors import InputError
 from scalewatch.report.figures.selection import Selection
+from scalewatch.report.multiples import multiple_for
+from scalewatch.results.history import Slot
 from scalewatch.results.line import Line, curves_of, machine_of
 
 # Okabe and Ito's, as on the site.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#4b5563", "#a39a00")
-_MARKERS = "osD^vph"
+_MARKERS = "osD^v<>"
 _GUIDE: dict[str, Any] = {"color": "gray", "linestyle": "--", "linewidth": 1}
 _LOG_FROM = 20
 _MARKED_POINTS = 80
-_SMALL_SECONDS = ((1e-6, 1e-9, "ns"), (1e-3, 1e-6, "µs"), (1, 1e-3, "ms"))
 
 Point = tuple[Line, int]
 """A line, and the index of one of its values."""
@@ -35,6 +36,7 @@ class Drawn(NamedTuple):
 def scaling(axes: Axes, chosen: Selection, figure: str = "value") -> Drawn:
     """Draws the `value`, the `speedup` or the `efficiency` against the placements' size."""
     curves = [on for lines in curves_of(chosen.lines) if (on := _points(lines, chosen.slot))]
+    curves.sort(key=lambda curve: machine_of(curve[0][0].series).casefold())
     first = curves[0][0][0]
     if all(len(curve) == 1 for curve in curves):
         raise InputError(f"{first.series.benchmark} has only one placement there, so no scaling")
@@ -63,15 +65,16 @@ def scaling(axes: Axes, chosen: Selection, figure: str = "value") -> Drawn:
     if is_log:
         axes.set_xscale("log", base=2)
     ticks = sizes if len(sizes) <= 10 else [n for n in sizes if n.bit_count() == 1] or sizes[::3]
+    ticks = ticks[:: 1 + (len(ticks) > 10)]
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     label = {"value": label, "speedup": "speed-up"}.get(figure, figure)
     axes.set(xlabel=size_name, ylabel=label)
     if figure == "efficiency":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     _scale_y(axes, log=is_log and figure != "efficiency" and first.series.scaling != "weak")
-    return Drawn(
-        f"{first.series.case_label}, at {chosen.history.slots[chosen.slot].label}", caption
-    )
+    basis = "Against each curve's smallest placement. " * (figure != "value")
+    title = f"{first.series.case_label}, at {chosen.history.slots[chosen.slot].label}"
+    return Drawn(title, (basis + caption).strip())
 
 
 def history(axes: Axes, chosen: Selection) -> Drawn:
@@ -96,12 +99,17 @@ def history(axes: Axes, chosen: Selection) -> Drawn:
             if change.position < len(points):
                 axes.axvline(x[change.position], color=style["color"], linestyle=":", linewidth=0.8)
     _mark_notes(axes, chosen, start)
-    ticks = np.unique(np.linspace(start, chosen.slot, 7).round().astype(int))
-    axes.set_xticks(ticks, [chosen.history.slots[slot].label for slot in ticks], rotation=30)
+    ticks = np.unique(np.linspace(start, chosen.slot, 5).round().astype(int))
+    axes.set_xticks(ticks, [_dated(chosen.history.slots[slot]) for slot in ticks], fontsize=8)
     axes.set(xlabel="commit" if chosen.history.slots[start].commit else "run", ylabel=label)
     _scale_y(axes, log=bool(np.nanmax(values) > _LOG_FROM * np.nanmin(values)))
     rules = "Dotted rules are lasting changes." * any(line.changes for line in lines)
     return Drawn(lines[0].series.case_label, f"{caption} {rules}".strip())
+
+
+def _dated(slot: Slot) -> str:
+    label = slot.label if len(slot.label) <= 16 else slot.label[:15] + "…"
+    return f"{label}\n{slot.date[:10]}" if slot.commit and slot.date else label
 
 
 def _mark_notes(axes: Axes, chosen: Selection, start: int) -> None:
@@ -141,11 +149,16 @@ def variants(axes: Axes, chosen: Selection) -> Drawn:
     groups, width = [sides[side] for side in sorted(sides)], 0.8 / len(sides)
     names = _names([own[0][0] for own in groups], lambda line: [line.series.variant])
     for number, (own, name) in enumerate(zip(groups, names, strict=True)):
-        x = [shapes.index(ln.placement.under("")) - 0.4 + (number + 0.5) * width for ln, _ in own]
+        places = {shape: at - 0.4 + (number + 0.5) * width for at, shape in enumerate(shapes)}
+        x = [places[line.placement.under("")] for line, _ in own]
+        for empty in sorted(set(places.values()) - set(x)):
+            axes.text(empty, 0, " no value", rotation=90, ha="center", va="bottom", color="dimgray")
         y = np.array([line.relative[at] for line, at in own])
         colour = _style(number)["color"]
         axes.bar(x, y, width, yerr=_bars(y, spread(own)), label=name, color=colour, capsize=2)
     axes.axhline(1, **_GUIDE)
+    axes.set_xlim(-0.55, len(shapes) - 0.45)
+    axes.grid(visible=False, axis="x")
     axes.set_xticks(range(len(shapes)), ["\n".join(shape.label_parts) for shape in shapes])
     series = points[0][0].series
     axes.set_ylabel(f"{series.metric} over that of {reference} ({points[0][0].better} is better)")
@@ -186,8 +199,9 @@ def _spread(points: list[Point]) -> tuple[Callable[[list[Point]], Floats], str]:
     return factors, "Error bars are two standard deviations of one launch." * has_noise
 
 
-def _bars(y: Floats, factors: Floats) -> Floats:
-    return np.abs(y * factors - y)
+def _bars(y: Floats, factors: Floats) -> Floats | None:
+    """Gives None where no bar is known, so that the legend shows none either."""
+    return np.abs(y * factors - y) if np.isfinite(factors).any() else None
 
 
 def _names(lines: list[Line], parts_of: Callable[[Line], list[str]]) -> list[str]:
@@ -212,9 +226,7 @@ def _style(number: int) -> dict[str, Any]:
 
 def _unit(line: Line, values: Sequence[float] | Floats) -> tuple[float, str]:
     """Returns what to divide the values by, and the axis' label."""
-    typical = abs(float(np.nanmedian(values)))
-    smaller = [(size, name) for below, size, name in _SMALL_SECONDS if 0 < typical < below]
-    size, name = smaller[0] if smaller and line.unit == "s" else (1, line.unit)
+    size, name = multiple_for(line.unit, values)
     return size, f"{line.series.metric} ({name})" if name else line.series.metric
 
 

@@ -80,6 +80,8 @@ def change_text(ratio: float | None) -> str:
 
 
 def _percent(fraction: float) -> str:
+    if 0.99 < fraction < 1:  # Only a fall to nothing is one of 100%.
+        return f"{fraction:.{math.ceil(-math.log10(1 - fraction)) - 2}%}"
     return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
 
 

@@ -64,7 +64,7 @@ function benchmarkCell(study, row) {
   const status = state !== "healthy" && el("span.after", {}, pill(state));
   const others = found?.length > 1 && ` and ${formatCount(found.length - 1)} more`;
   return [
-    twoLines([to(found?.[0] ?? own, name), status], own),
+    twoLines([to(found?.[0] ?? own, breakable(name)), status], own),
     found && el("div.small", {}, "Found in ", to(found[0], found[0]), others),
   ];
 }

@@ -65,7 +65,7 @@ async function benchmarkPage(study, state) {
     metric: linkedMetric(entry),
     ...state,
   });
-  const { cases, testbed: machines, placements, slots } = view.options;
+  const { testbed: machines, placements, slots } = view.options;
   const hasHistory = slots.length > 1;
   const picker = pointPicker(view);
   const values = el(
@@ -83,8 +83,8 @@ async function benchmarkPage(study, state) {
   const sideBySide = [variantsSection(view), scalingSection(view)];
   return [
     pageHeading(
-      [entry.name, entry.state !== "healthy" && el("span.after", {}, pill(entry.state))],
-      cases.length === 1 && view.case,
+      [breakable(entry.name), entry.state !== "healthy" && el("span.after", {}, pill(entry.state))],
+      view.case,
       placements.length === 1 ? placements[0] : counted(placements.length, "placement"),
       machines.length > 1 ? counted(machines.length, "machine") : view.sample.testbed,
     ),

@@ -79,14 +79,18 @@ function changesTable(study, timeline, changes, onRows) {
       slotBefore < slot - 1 && `after ${timeline.slots[slotBefore].label}`,
     );
   const column = valueColumns(changes, ({ line }) => line.unit, before, after);
+  const series = seriesCell(changes.map(({ line }) => line));
   return table(
     {
       Benchmark: [
         "name",
-        ({ line, slot }) => seriesLink(study, line, timeline.slots[slot]),
+        (change) => [
+          seriesLink(study, change.line, timeline.slots[change.slot]),
+          el("div.narrow.small", {}, series(change)),
+        ],
         seriesOrder,
       ],
-      Series: ["series wide", seriesCell(changes.map(({ line }) => line))],
+      Series: ["series wide", series],
       At: ["nowrap", place, ({ slot }) => slot],
       Before: column(before, undefined, "wide"),
       After: column(after, undefined, "wide"),
@@ -106,9 +110,11 @@ async function changesPage(study, state) {
     .flatMap((line) => (byLine[line.id] ?? []).map((change) => ({ ...change, line })))
     .sort((a, b) => sizeOf(b) - sizeOf(a));
   const at = timeline.slots.findIndex((slot) => slotKey(slot) === state.at);
+  const retired = all.filter((change) => change.state === "retired").length;
   const heading = pageHeading(
     "Changes",
-    counted(all.length, "lasting change"),
+    counted(all.length - retired, "lasting change"),
+    retired > 0 && `${formatCount(retired)} more in retired series`,
     "found in the history, not by launches side by side",
   );
   const chart = trendChart(study, timeline, at);

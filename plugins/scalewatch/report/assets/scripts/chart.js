@@ -7,8 +7,8 @@ const OUTLINES = {
   diamond: "M0-4L4 0L0 4L-4 0Z",
   "triangle-up": "M0-3.5L3.5 2.5H-3.5Z",
   "triangle-down": "M0 3.5L3.5-2.5H-3.5Z",
-  pentagon: "M0-3.5L3.3-1L2 3H-2L-3.3-1Z",
-  hexagon: "M0-3.5L3-1.8V1.8L0 3.5L-3 1.8V-1.8Z",
+  cross: "M-0.5-4H0.5V-0.5H4V0.5H0.5V4H-0.5V0.5H-4V-0.5H-0.5Z",
+  hourglass: "M-3-3H3L-3 3H3Z",
 };
 const FAILURE_OUTLINES = {
   "x-thin": "M-4-4L4 4M4-4L-4 4",
@@ -127,17 +127,24 @@ function valueAxis(label, unit, values, scale = "auto", { headroom = false } = {
       type: log ? "log" : "linear",
       rangemode: fromZero ? "tozero" : "normal",
       ...(headroom && fromZero && least >= 0 && most > 0 && { range: [0, (most / size) * 1.22] }),
+      ...(headroom && !fromZero && most > least && roomAround(least / size, most / size, log)),
       ...(log && logTicks(least / size, most / size)),
       exponentformat: "SI",
     },
   };
 }
 
+// Keeps the lines clear of the labels along the top, and of the failures along the bottom.
+function roomAround(least, most, log) {
+  const [low, high] = [least, most].map(log ? Math.log10 : Number);
+  return { range: [low - 0.15 * (high - low), high + 0.18 * (high - low)] };
+}
+
 // Plotly would label every digit, in two sizes. A narrow range keeps its ordinary ticks.
 function logTicks(least, most) {
   if (most / least < 3) return {};
-  const digits =
-    most / least > 1000 ? [1] : most / least > 12 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 6, 8];
+  const isSparse = most / least > 12 || isNarrow();
+  const digits = most / least > 1000 ? [1] : isSparse ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 6, 8];
   const tickvals = [];
   for (let power = Math.floor(Math.log10(least)) - 1; power <= Math.log10(most) + 1; power++) {
     tickvals.push(...digits.map((digit) => Number(`${digit}e${power}`)));
@@ -168,9 +175,10 @@ function countAxis(label, counts) {
   };
 }
 
-// Broken at spaces where it can be.
+// Broken at spaces where it can be, or else between the parts of a name.
 function inLines(text, width) {
-  return text.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, "g")) ?? [];
+  const ways = [`\\S.{0,${width - 1}}(?=\\s|$)`, `\\S{4,${width - 1}}[._/]`, `\\S{${width}}`];
+  return text.match(new RegExp(ways.join("|"), "g")) ?? [];
 }
 
 // Categories are plotted at 0, 1, ...: plotly would merge equal names and parse others as dates.

@@ -1,6 +1,7 @@
 // The card around every plot: its caption, its legend and its downloads.
 
 const PAPER = Object.freeze({ width: 760, legendLetters: 38, titleLetters: 105, lineHeight: 17 });
+const TALL_PLOT = 480;
 
 /**
  * A trace's `records` gives a CSV row for each of its points; `rows` replaces them all.
@@ -58,7 +59,7 @@ function chartCard({
   const picture = () => {
     const [xaxis, yaxis] = ["xaxis", "yaxis"].map((axis) => ({
       ...layout[axis],
-      ...(plot.layout[axis].autorange || { range: plot.layout[axis].range }),
+      range: plot.layout[axis].range,
     }));
     const caption = present([subject, bars]).join(". ");
     const legend = entries.filter((entry) => !isHidden(entry));
@@ -67,7 +68,7 @@ function chartCard({
   const fileName = `${currentState().benchmark ?? currentState().study} ${title}`;
   const words = present([note, bars && `${bars}.`]).join(" ");
   return el(
-    "figure.card.chart",
+    height > TALL_PLOT ? "figure.card.chart.tall" : "figure.card.chart",
     {},
     el(
       "figcaption",

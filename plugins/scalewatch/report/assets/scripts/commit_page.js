@@ -9,6 +9,7 @@ async function commitPage(study, state) {
     (run) =>
       run.commit === commit ||
       run.bisection?.commits.includes(commit) ||
+      run.bisection?.culprits?.includes(commit) ||
       (isMeasured && run.id === place.run),
   );
   if (!place && !/^[0-9a-f]{40,64}$/.test(commit) && !runs.length) throw new Problem(problem);

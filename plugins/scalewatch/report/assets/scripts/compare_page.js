@@ -111,16 +111,9 @@ async function comparePage(study, state) {
   const { pair, remarks, places } = await pairOf(study, timeline, from, to);
   const shown = (text, { place }) =>
     place && slotKey(place) === text ? (place.label ?? shortCommit(text)) : text;
-  const mention = ({ commit, subject }, end) =>
-    commit &&
-    el(
-      "p.mention",
-      {},
-      el("span.muted", {}, ["From ", "To "][end]),
-      commitLink(study, commit),
-      " ",
-      subject,
-    );
+  const mention = (place, end) =>
+    place.commit &&
+    el("p.mention", {}, el("span.muted", {}, ["From ", "To "][end]), commitMention(study, place));
   const swap = () => changeState({ from: wanted[1], to: wanted[0] });
   return [
     heading,

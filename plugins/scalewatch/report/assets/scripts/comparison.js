@@ -7,6 +7,7 @@ const READINGS = [
   "runs again",
   "no history",
   "within noise",
+  "still fails",
   "only in one",
   "not measured",
 ];
@@ -18,7 +19,7 @@ const PLOTTED_CHANGES = 10;
  */
 function readingOf(line, before, after) {
   const [had, has] = [before, after].map((value) => typeof value === "number");
-  if (isFailure({ status: after })) return "failed";
+  if (isFailure({ status: after })) return isFailure({ status: before }) ? "still fails" : "failed";
   if (has && isFailure({ status: before })) return "runs again";
   if (!had || !has) return had || has ? "only in one" : "not measured";
   if (line.margin == null) return "no history";
@@ -70,22 +71,29 @@ async function historyPair(timeline, from, to) {
   };
 }
 
-// Compares two commits by the launches of a bisection, if one measured both.
+// Compares two commits by the launches of the bisections that measured both, if any did.
 async function bisectedPair(study, timeline, commits) {
-  const run = timeline.runs.findLast(({ bisection }) =>
+  const runs = timeline.runs.filter(({ bisection }) =>
     commits.every((commit) => bisection?.commits.includes(commit)),
   );
-  if (!run || commits[0] === commits[1]) return null;
-  const series = await load(run.bisection.figures);
+  if (!runs.length || commits[0] === commits[1]) return null;
+  const figures = await Promise.all(runs.map(({ bisection }) => load(bisection.figures)));
+  const paired = figures
+    .flat()
+    .filter(({ values }) => commits.every((commit) => typeof values[commit] === "number"));
+  const key = ({ line }) => JSON.stringify(seriesColumns(line));
+  const series = groupsOf(paired, key).map((repeats) => repeats.at(-1));
   const rows = comparedRows(
     series.map(({ line, values }) => [line, ...commits.map((commit) => values[commit])]),
   );
   return {
     ends: commits.map((commit) => ({ commit, label: shortCommit(commit) })),
-    rows: rows.filter(({ isPair }) => isPair),
+    rows,
     source: [
       "These are the figures of ",
-      link({ study: study.name, run: run.id }, "a bisection"),
+      runs.length === 1
+        ? link({ study: study.name, run: runs[0].id }, "a bisection")
+        : link({ study: study.name, page: "runs", kind: "bisect" }, `${runs.length} bisections`),
       ", which measured only these series.",
     ],
   };
@@ -111,13 +119,14 @@ function whyNothingCompared({ ends, rows }) {
 function comparedTiles({ ends, rows }) {
   const count = (...names) => rows.filter((row) => names.includes(row.reading)).length;
   const counting = (label, note, ...names) => tile(label, formatCount(count(...names)), note);
+  const lasting = count("still fails") ? `; ${formatCount(count("still fails"))} more at both` : "";
   const lacking = ["only in one", "not measured", "runs again"];
   return el(
     "dl.tiles",
     {},
     counting("Worse", "beyond the series' noise", "worse"),
     counting("Better", "beyond the series' noise", "better"),
-    counting("Failed", `at ${ends[1].label}`, "failed"),
+    counting("Failed", `at ${ends[1].label}${lasting}`, "failed"),
     counting("Within noise", "series", "within noise"),
     count("no history") > 0 &&
       counting("No history", "too few points to know the noise", "no history"),
@@ -134,18 +143,14 @@ function comparedChart(study, all, [from, to]) {
   const known = all.filter(({ ratio }) => ratio > 0 && Number.isFinite(ratio));
   const rows = known.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, PLOTTED_CHANGES);
   if (!rows.length) return null;
-  const differing = ["metric", "placement", "machine"].filter(
-    (key) => distinct(rows.map(({ line }) => line[key])).length > 1,
-  );
-  const name = ({ line }) =>
-    present([line.benchmark, line.case, differing.map((key) => line[key])]).join(", ");
+  const { name, key } = comparedNames(rows.map(({ line }) => line));
   const trace = (own) => {
     const { reading } = own[0];
     const color = colour(["worse", "better"].includes(reading) ? reading : "muted");
     const reach = (sign) =>
       own.map(({ line, ratio }) => ratio * Math.abs(Math.exp(sign * line.margin) - 1));
     const texts = own.map((row) =>
-      hoverText(formatRatio(row.ratio), name(row), row.line.placement),
+      hoverText(formatRatio(row.ratio), name(row.line), row.line.placement, row.line.machine),
     );
     return {
       ...lineTrace(
@@ -167,7 +172,7 @@ function comparedChart(study, all, [from, to]) {
     };
   };
   const yaxis = {
-    ...barAxis(rows.map((row) => shortened(name(row), isNarrow() ? 58 : 110))),
+    ...barAxis(rows.map((row) => name(row.line))),
     showgrid: true,
   };
   return chartCard({
@@ -175,7 +180,10 @@ function comparedChart(study, all, [from, to]) {
     note:
       known.length > rows.length ? `${rows.length} of ${formatCount(known.length)} series.` : "",
     about: `${study.name}, from ${from.label} to ${to.label}`,
-    bars: rows.some(({ line }) => line.margin != null) && "Error bars are what noise alone can do",
+    bars: present([
+      rows.some(({ line }) => line.margin != null) && "Error bars are what noise alone can do",
+      key,
+    ]).join(". "),
     traces: groupsOf(rows, ({ reading }) => reading).map(trace),
     layout: {
       xaxis: valueAxis(
@@ -206,7 +214,7 @@ function comparedTable(study, rows, [from, to], onRows) {
   return table(
     {
       Benchmark: [
-        "name",
+        "name across",
         (row) => [seriesLink(study, row.line, to), el("div.narrow.small", {}, series(row))],
         seriesOrder,
       ],

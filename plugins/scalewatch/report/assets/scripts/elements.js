@@ -37,8 +37,16 @@ function section(title, ...children) {
   return el("section.block", {}, el("h2", {}, title), children);
 }
 
+// A tall card comes last and has a row of its own, or its neighbour would be mostly empty.
 function columns(...children) {
-  return present(children).length ? el("div.columns", {}, children) : null;
+  const tall = present(children).filter((child) => child.classList.contains("tall"));
+  const others = present(children).filter((child) => !tall.includes(child));
+  return present([others.length > 0 && el("div.columns", {}, others), tall]);
+}
+
+// A long name, which may be broken after its dots and underscores.
+function breakable(name) {
+  return name.split(/(?<=[._/])/).map((part, index) => [index > 0 && el("wbr"), part]);
 }
 
 function emptyNote(title, ...children) {

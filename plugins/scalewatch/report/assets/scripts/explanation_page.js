@@ -13,15 +13,24 @@ const MOST_RANK_ROWS = 32;
 
 function causesTable(causes) {
   const ranks = ({ ranks: late }) =>
-    late.length > 0 && `late: ${late.length > 1 ? "ranks" : "rank"} ${shortened(late.join(", "), 40)}`;
+    late.length > 0 &&
+    `late: ${late.length > 1 ? "ranks" : "rank"} ${shortened(late.join(", "), 40)}`;
   const place = ({ file, line }) => present([file, line]).join(":");
   const edited = ({ changed_lines: lines }) => lines.length > 0 && `changed: ${lines.join(", ")}`;
+  const multiple = commonUnit(
+    causes.map(({ seconds }) => seconds),
+    "s",
+  );
+  const perCall = (seconds) => (seconds < 0 ? "−" : "+") + formatIn(Math.abs(seconds), multiple);
   return table(
     {
       Cause: ["", (cause) => twoLines(cause.kind, ranks(cause))],
       Function: ["name", (cause) => twoLines(cause.function, place(cause))],
-      Inside: ["wide", (cause) => twoLines(cause.inside, edited(cause))],
-      "Per call": numberColumn(({ seconds }) => seconds, secondsChange),
+      Inside: causes.some((cause) => cause.inside || edited(cause)) && [
+        "wide",
+        (cause) => twoLines(cause.inside, edited(cause)),
+      ],
+      "Per call": numberColumn(({ seconds }) => seconds, perCall),
       Share: numberColumn(
         ({ share }) => share,
         (share) => `${Math.round(100 * share)}%`,
@@ -34,17 +43,14 @@ function causesTable(causes) {
 
 function trafficTable(traffic) {
   const calls = (side) => numberColumn((row) => row[side][0], formatNumber);
-  const bytes = (side) =>
-    numberColumn(
-      (row) => row[side][1],
-      (size) => formatValue(size, "B"),
-    );
+  const sizes = ["old", "new"].map((side) => (row) => row[side][1]);
+  const [before, after] = sizes.map((read) => valueColumns(traffic, () => "B", ...sizes)(read));
   const layout = {
-    Routine: ["name", ({ routine }) => routine],
+    Routine: ["name across", ({ routine }) => routine],
     "Calls before": calls("old"),
     "Calls after": calls("new"),
-    "Bytes before": bytes("old"),
-    "Bytes after": bytes("new"),
+    "Bytes before": before,
+    "Bytes after": after,
   };
   return traffic.length > 0 && table(layout, traffic);
 }
@@ -130,7 +136,9 @@ async function explanationPage(study, state) {
       page.case,
       page.placement,
       page.commit && commitLink(study, page.commit),
-      isOfCommits ? el("span", {}, "against ", commitLink(study, page.base)) : `against ${page.basePlacement}`,
+      isOfCommits
+        ? el("span", {}, "against ", commitLink(study, page.base))
+        : `against ${page.basePlacement}`,
       entry.finding && el("span", {}, "finding ", el("code", {}, entry.finding)),
       link({ study: study.name, run: entry.run }, "Run and logs"),
     ),

@@ -1,6 +1,7 @@
 // A metric along the branch, with its noise, its changes and its failures.
 
 const RANGES = [
+  ["near", "Around the point"],
   ["50", "Last 50"],
   ["200", "Last 200"],
   ["1000", "Last 1,000"],
@@ -13,48 +14,59 @@ const SCALES = [
   ["log", "Logarithmic"],
 ];
 const LEAD_IN = 10;
+const NEAR_POINTS = 50;
 const MARKED_POINTS = 80;
 
 function historyChoices(view) {
-  const count = view.options.slots.length;
-  const ranges = RANGES.filter(([length]) => length === "all" || Number(length) < count);
   return [
-    choice(
-      "Range",
-      "last",
-      ranges,
-      chosenOf(
-        ranges.map(([length]) => length),
-        chosenRange(view),
-        "all",
-      ),
-    ),
+    choice("Range", "last", offeredRanges(view), chosenRange(view)),
     choice("Scale", "scale", SCALES, view.state.scale),
   ];
 }
 
-// By default it reaches back past the point asked for, or else past the newest change.
+function offeredRanges({ options: { slots }, askedSlot }) {
+  const hasNear = slots.includes(askedSlot) && slots.length > 2 * NEAR_POINTS;
+  return RANGES.filter(([length]) =>
+    length === "near" ? hasNear : length === "all" || Number(length) < slots.length,
+  );
+}
+
+// By default it reaches back past the point asked for, or else past the newest change. An old
+// point is shown with its neighbours alone, as its step would be lost among all the later ones.
 function chosenRange(view) {
   const lines = view.lines.filter((line) => line.metric === view.metric);
   const newest = extent(lines.flatMap((line) => line.changes.map(({ slot }) => slot)))[1];
   const sought = view.askedSlot >= 0 ? view.askedSlot : newest;
   const needed = sought >= 0 ? view.options.slots.filter((slot) => slot >= sought).length : 0;
-  const usual = ["200", "1000"].find((length) => needed + LEAD_IN < Number(length));
+  const reaching = ["200", "1000"].find((length) => needed + LEAD_IN < Number(length));
+  const offered = offeredRanges(view).map(([length]) => length);
+  const usual = chosenOf(offered, reaching, "all");
   return chosenOf(
-    RANGES.map(([length]) => length),
+    offered,
     view.state.last,
-    usual ?? "all",
+    reaching === "200" ? usual : chosenOf(offered, "near", usual),
   );
+}
+
+// Newest first.
+function slotsInRange(view) {
+  const [{ slots }, range] = [view.options, chosenRange(view)];
+  if (range !== "near") return slots.slice(0, Number(range) || undefined);
+  const at = slots.indexOf(view.askedSlot);
+  return slots.slice(Math.max(0, at - NEAR_POINTS), at + NEAR_POINTS + 1);
 }
 
 // The chosen metric's lines with their points in range, and the failures among the same launches.
 function shownHistory(view) {
-  const slots = view.options.slots.slice(0, Number(chosenRange(view)) || undefined);
+  const slots = slotsInRange(view);
   const first = slots.at(-1);
+  const isShown = (slot) => slot >= first && slot <= slots[0];
   const inRange = (line) =>
-    line.slots.flatMap((slot, index) => (slot < first ? [] : pointOf(view.benchmark, line, index)));
+    line.slots.flatMap((slot, index) =>
+      isShown(slot) ? pointOf(view.benchmark, line, index) : [],
+    );
   const lines = view.lines.filter(
-    (line) => line.metric === view.metric && line.median != null && line.slots.at(-1) >= first,
+    (line) => line.metric === view.metric && line.median != null && line.slots.some(isShown),
   );
   const mayFail = view.lines.filter(
     (line) => line.metric === view.metric || line.metric === "time",
@@ -88,11 +100,19 @@ function historyRows(view, points) {
   }));
 }
 
+// The noise around the newest value, for which the axis must have room.
+function bandEnds({ band }, points) {
+  const level = points.findLast(({ value }) => value != null)?.value;
+  return band == null || level == null ? [] : [level / band, level * band];
+}
+
 // Around each level that the series has kept.
 function noiseBand(line, points, index, scaled) {
   if (line.band == null) return null;
-  const [first, last] = [points[0].slot, points.at(-1).slot];
-  const edges = [first, ...line.changes.map(({ slot }) => Math.max(slot - 0.5, first)), last];
+  const [first, last] = extent(points.filter(({ value }) => value != null).map(({ slot }) => slot));
+  if (first > last) return null;
+  const edge = ({ slot }) => Math.min(Math.max(slot - 0.5, first), last);
+  const edges = [first, ...line.changes.map(edge), last];
   const levels = line.changes.length
     ? [line.changes[0].before, ...line.changes.map(({ after }) => after)]
     : [line.median];
@@ -126,9 +146,13 @@ function noiseBand(line, points, index, scaled) {
   };
 }
 
+function repeatsIn({ first, last }, line) {
+  return line.repeats.filter(([slot]) => slot >= first && slot <= last);
+}
+
 // Each run of a commit that was measured several times, since verdicts go by those.
-function repeatMarks(line, first, index, scaled) {
-  const repeats = line.repeats.filter(([slot]) => slot >= first);
+function repeatMarks(line, shown, index, scaled) {
+  const repeats = repeatsIn(shown, line);
   return (
     repeats.length > 0 && {
       x: repeats.map(([slot]) => slot),
@@ -148,12 +172,11 @@ function historyChart(view, picker) {
   const name = namer(shown.lines.map(({ line }) => line));
   const { unit, better } = shown.lines[0]?.line ?? view.sample;
   const all = shown.lines.flatMap(({ points }) => points);
-  const repeated = shown.lines.flatMap(({ line }) =>
-    line.repeats.filter(([slot]) => slot >= shown.first),
-  );
+  const repeated = shown.lines.flatMap(({ line }) => repeatsIn(shown, line));
   const values = [
-    ...all.flatMap(({ value, high }) => [value, high]),
+    ...all.flatMap(({ value, low, high }) => [value, low, high]),
     ...repeated.map(([, value]) => value),
+    ...shown.lines.flatMap(({ line, points }) => bandEnds(line, points)),
   ];
   const axis = valueAxis(view.metric, unit, values, view.state.scale, { headroom: true });
   const isDense = shown.last - shown.first > MARKED_POINTS;
@@ -182,7 +205,7 @@ function historyChart(view, picker) {
     shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)),
   );
   const repeats = shown.lines.map(({ line }, index) =>
-    repeatMarks(line, shown.first, index, axis.scaled),
+    repeatMarks(line, shown, index, axis.scaled),
   );
   const meanings = present([
     bands.length > 0 && "Bands are two standard deviations of one launch",

@@ -22,7 +22,9 @@ function changeMarks(view, shown) {
     marks.find((mark) => mark.line === view.state.line) ??
     leastBy(marks, (mark) => -sizeOf(mark));
   return groupsOf(
-    [...confirmed, ...detected].filter((mark) => mark.slot > shown.first),
+    [...confirmed, ...detected].filter(
+      (mark) => mark.slot > shown.first && mark.slot <= shown.last,
+    ),
     (mark) => mark.slot,
   ).map(largest);
 }

@@ -118,7 +118,7 @@ function modelsTable(fits, percent) {
   };
   return table(
     {
-      Model: ["name", ({ name }) => name],
+      Model: ["name across", ({ name }) => breakable(name)],
       "Serial fraction": numberColumn(({ model }) => model.serialFraction, formatPercent),
       "Fits within": numberColumn(({ model }) => model.misfit, formatPercent, "wide"),
       Communication: ["wide muted", ({ model }) => model.growth ?? "none"],
@@ -146,8 +146,8 @@ function modelNote(view, fits) {
     (slot) => slot !== view.slot,
   );
   const law = (fits.length === 1 && LAWS[fits[0].model.growth]) || "Amdahl's law";
-  const shared = ` Fitted at ${elsewhere.map(label).join(", ")}, whose figures agree with these within their noise.`;
-  return `${law}, at ${label(view.slot)}.${elsewhere.length ? shared : ""}`;
+  const shared = `. Fitted at ${elsewhere.map(label).join(", ")}, whose figures agree with these within their noise`;
+  return `${law}, at ${label(view.slot)}${elsewhere.length ? shared : ""}`;
 }
 
 /**
@@ -190,9 +190,9 @@ function modelBlock(view, curves) {
     ),
     chartCard({
       title: "Scaling model",
-      note: modelNote(view, fits),
-      about: view.about,
-      bars: "Dashes are the model, and a hollow point is a prediction with its 90% interval",
+      note: `${modelNote(view, fits)}.`,
+      about: `${view.subject}. ${modelNote(view, fits)}`,
+      bars: "Dashes are the model. A hollow point is a prediction from the last measured time, with its 90% interval",
       traces: fits.flatMap((fit) => modelTraces(view, fit, axis)),
       layout: { xaxis: countAxis("nodes", counts), yaxis: axis.layout },
       height: fits.length > 6 ? 420 : 260,

@@ -45,6 +45,27 @@ function curveNamer(lines) {
 }
 
 /**
+ * Names series of any benchmarks for an axis. Only the benchmark and its case are ever cut short.
+ * Machines with long names get numbers, which `key` explains.
+ * @param {Series[]} lines
+ */
+function comparedNames(lines) {
+  const differs = (part) => distinct(lines.map((line) => line[part])).length > 1;
+  const machines = distinct(lines.map((line) => line.machine)).sort(TEXT_ORDER.compare);
+  const isNumbered = differs("machine") && machines.some(({ length }) => length > 24);
+  const machine = (name) => (isNumbered ? `machine ${machines.indexOf(name) + 1}` : name);
+  return {
+    name: (/** @type {Series} */ line) =>
+      present([
+        shortened(present([line.benchmark, line.case]).join(", "), isNarrow() ? 58 : 110),
+        ["metric", "placement"].filter(differs).map((part) => line[part]),
+        differs("machine") && machine(line.machine),
+      ]).join(", "),
+    key: isNumbered && machines.map((name, index) => `Machine ${index + 1} is ${name}`),
+  };
+}
+
+/**
  * What is set side by side. It keeps its colour from one plot of a page to the next.
  * @param {Line} line
  */

@@ -1,7 +1,7 @@
 // The chosen metric across the cases that differ in one parameter.
 
 // For a number: a size, or a clock.
-function parameterLines(view, parameter, points, about) {
+function parameterLines(view, parameter, points, captions) {
   const size = ({ line }) => line.parameters[parameter];
   const measured = points.filter(({ value }) => value != null).sort((a, b) => size(a) - size(b));
   const curves = groupsOf(
@@ -28,7 +28,7 @@ function parameterLines(view, parameter, points, about) {
   });
   return chartCard({
     title: `${view.metric} against ${parameter}`,
-    about,
+    ...captions,
     bars: bars.meaning,
     traces: curves.map(trace),
     layout: { xaxis: countAxis(parameter, measured.map(size)), yaxis: axis.layout },
@@ -36,7 +36,7 @@ function parameterLines(view, parameter, points, about) {
 }
 
 // For text: a type, or an algorithm.
-function parameterBars(view, parameter, points, about) {
+function parameterBars(view, parameter, points, captions) {
   const setting = (line) => settingText(line.parameters[parameter]);
   const settings = distinct(points.map(({ line }) => setting(line))).sort(TEXT_ORDER.compare);
   const styleOf = (line) => settings.indexOf(setting(line));
@@ -47,9 +47,9 @@ function parameterBars(view, parameter, points, about) {
   );
   return pointBars(view, ordered, {
     title: `${view.metric} by ${parameter}`,
-    about,
+    ...captions,
     name: (line) => (places.length > 1 ? `${setting(line)}: ${place(line)}` : setting(line)),
-    styleOf,
+    styleOf: places.length > 1 ? styleOf : () => 0,
   });
 }
 
@@ -79,7 +79,8 @@ function parameterChart(view, parameter) {
     `at ${view.timeline.slots[view.slot].label}`,
   ]).join(", ");
   const isNumeric = points.every(({ line }) => typeof line.parameters[parameter] === "number");
-  return (isNumeric ? parameterLines : parameterBars)(view, parameter, points, about);
+  const note = fixed.length ? `With ${fixed.join(", ")}.` : "";
+  return (isNumeric ? parameterLines : parameterBars)(view, parameter, points, { about, note });
 }
 
 /** @param {View} view */

@@ -54,7 +54,8 @@ function pointBars(
   const bars = errorBarsFor(points);
   const trace = barTrace(
     values.map((value) => axis.scaled(value) ?? 0),
-    texts,
+    // A short bar's text stands beside it, where the error bar would strike it through.
+    texts.map((words, index) => (bars.meaning && values[index] ? `\u2003${words}` : words)),
     points.map(({ line, error }, index) =>
       hoverText(texts[index], name(line), line.components, lastLine(error)),
     ),
@@ -88,7 +89,7 @@ function pointBars(
       shapes: guide == null ? [] : [verticalRule(guide, "muted")],
     },
     rows: () => pointRows(view, points, bars).map(record),
-    height: heightFor(yaxis),
+    height: heightFor(yaxis, points.length > 12 ? 24 : 34),
     footer: reasonsList(points, name),
   });
 }

@@ -17,7 +17,7 @@ function pointDetails(view, target) {
     el(
       "div",
       {},
-      el("div", {}, slot.commit ? commitLink(study, slot.commit) : slot.label, " ", slot.subject),
+      el("div", {}, slot.commit ? commitMention(study, slot) : slotTitle(slot)),
       el(
         "div",
         {},
@@ -60,7 +60,9 @@ function pointPicker(view) {
   const panel = el("div.point-details", { "aria-live": "polite" }, pointDetails(view, chosen));
   const choose = (target) => {
     chosen = target;
-    rememberState({ line: target[0], point: slotKey(view.timeline.slots[target[1]]) });
+    const point = slotKey(view.timeline.slots[target[1]]);
+    // The usual range goes by the point, so Back would otherwise show another.
+    rememberState({ line: target[0], point, last: chosenRange(view) });
     panel.replaceChildren(...pointDetails(view, target));
     panel.scrollIntoView({ block: "nearest" });
     redraw();

@@ -2,12 +2,12 @@
 
 const OUTCOME_ORDER = ["regressed", "improved", "inconclusive", "unchanged"];
 
-function verdictsTable(study, verdicts) {
+function verdictsTable(study, verdicts, slot) {
   if (!verdicts.length) return null;
   const interval = ({ low, high }) => low != null && `${formatRatio(low)} to ${formatRatio(high)}`;
   return table(
     {
-      Benchmark: ["name", (verdict) => seriesLink(study, verdict)],
+      Benchmark: ["name", (verdict) => seriesLink(study, verdict, slot)],
       Series: ["series", (verdict) => twoLines(verdict.metric, verdict.placement)],
       Value: valueColumn(
         verdicts,
@@ -161,11 +161,11 @@ async function runPage(study, state) {
       `${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`,
     );
   const details = await load(run.file);
-  const subject = run.commit && timeline.slots.find((slot) => slot.commit === run.commit)?.subject;
+  const slot = run.commit && timeline.slots.find(({ commit }) => commit === run.commit);
   return [
     pageHeading(
       `${runTitle(run)} of ${formatDate(run.started)}`,
-      run.commit && el("span", {}, commitLink(study, run.commit), " ", subject),
+      run.commit && el("span", {}, commitLink(study, run.commit), " ", slot?.subject),
       run.base && el("span", {}, "against ", commitLink(study, run.base)),
       el("code", {}, run.id),
     ),
@@ -180,7 +180,7 @@ async function runPage(study, state) {
         culpritComparison(study, run.bisection),
       ),
     section("Findings", details.notices && rendered(details.notices)),
-    section("Verdicts", verdictsTable(study, details.verdicts)),
+    section("Verdicts", verdictsTable(study, details.verdicts, slot)),
     section("Builds", disclosures(details.builds.map(buildEntry))),
     section(
       "Cases without a result",

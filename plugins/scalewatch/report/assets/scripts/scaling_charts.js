@@ -1,5 +1,7 @@
 // Strong and weak scaling at one commit.
 
+const GAIN_BASIS = "Against each curve's smallest placement";
+
 /**
  * Node counts where they tell the placements apart, else ranks, else cores or devices.
  * @param {Point[][]} curves
@@ -120,7 +122,7 @@ function idealTraces(curves, size, ideal) {
  * @param {View} view
  * @param {Point[][]} curves
  */
-function curveChart(view, curves, { title, note = "", read, ideal = null, yaxis }) {
+function curveChart(view, curves, { title, note = "", basis = "", read, ideal = null, yaxis }) {
   const size = sizeAxis(curves);
   const name = curveNamer(curves.map(([{ line }]) => line));
   const bars = errorBarsFor(curves.flat());
@@ -141,7 +143,7 @@ function curveChart(view, curves, { title, note = "", read, ideal = null, yaxis 
     title: title(size.layout.label),
     note,
     about: `${curves[0][0].line.benchmark}${cases[0] && ` (${cases.join("; ")})`}, at ${view.timeline.slots[view.slot].label}`,
-    bars: bars.meaning,
+    bars: present([basis, bars.meaning]).join(". "),
     traces: present([
       ideal && idealTraces(curves, size, ideal),
       curves.map(trace),
@@ -189,6 +191,7 @@ function speedupChart(view, curves) {
   return curveChart(view, curves, {
     title: () => (scaling ? "Strong scaling" : "Speed-up"),
     note: note && `${note}.`,
+    basis: GAIN_BASIS,
     read: gainAt("speedup"),
     ideal,
     yaxis: (log) => valueAxis("speed-up", "", reach, log ? "log" : "linear").layout,
@@ -199,7 +202,7 @@ function efficiencyChart(view, curves) {
   if (!curves.length) return null;
   return curveChart(view, curves, {
     title: () => "Parallel efficiency",
-    note: "Against each curve's smallest placement.",
+    basis: GAIN_BASIS,
     read: gainAt("efficiency"),
     ideal: () => 1,
     yaxis: () => ({ label: "efficiency", tickformat: ".0%", rangemode: "tozero" }),
@@ -237,7 +240,7 @@ function sizesTable(curves) {
   const counts = distinct(curves.flat().map(size.of)).sort((a, b) => a - b);
   const isOneMachine = distinct(curves.map(([{ line }]) => line.machine)).length === 1;
   const layout = [
-    [isOneMachine ? "Curve" : "Machine", ["name", ([{ line }]) => name(line)]],
+    [isOneMachine ? "Curve" : "Machine", ["name", ([{ line }]) => breakable(name(line))]],
     ...counts.map(column),
   ];
   const what = multiple.name ? `${metric} (${multiple.name})` : metric;

@@ -20,6 +20,11 @@ function commitLink(study, commit) {
   return el("a.commit", { href: address({ study: study.name, commit }) }, shortCommit(commit));
 }
 
+function commitMention(study, { commit, subject, date }) {
+  const day = date && el("span.muted.nowrap", {}, ` · ${date.slice(0, 10)}`);
+  return [commitLink(study, commit), " ", subject, day];
+}
+
 function slotLink(study, { commit, label }) {
   return commit ? el("a.commit", { href: address({ study: study.name, commit }) }, label) : label;
 }
@@ -97,7 +102,7 @@ function seriesLink(study, line, slot) {
   const { benchmark, metric, id } = line;
   const point = slot && { line: id, point: slotKey(slot) };
   return twoLines(
-    link({ study: study.name, benchmark, metric, case: line.case, ...point }, benchmark),
+    link({ study: study.name, benchmark, metric, case: line.case, ...point }, breakable(benchmark)),
     line.case,
   );
 }
@@ -136,11 +141,13 @@ function seriesColumns(line) {
   return Object.fromEntries(keys.map((key) => [key, line[key]]));
 }
 
-// A horizontal axis of slots, labelled at a few of them.
+// A horizontal axis of slots, labelled at its ends and at a few between.
 function slotAxis(timeline, first, last) {
   const stride = Math.ceil((last - first + 1) / (isNarrow() ? 3 : 9));
-  const tickvals = [];
-  for (let slot = last; slot >= first; slot -= stride) tickvals.unshift(slot);
+  const gaps = Math.floor((last - first) / stride);
+  const tickvals = Array.from({ length: gaps + 1 }, (_, tick) =>
+    Math.round(last - ((gaps - tick) * (last - first)) / (gaps || 1)),
+  );
   const label = ({ commit, label, date }) =>
     present([commit ? plain(shortened(label, 14)) : date?.slice(11, 16), date?.slice(0, 10)]).join(
       "<br>",

@@ -37,7 +37,7 @@ function answersTable(answers, shared) {
   );
 }
 
-function answerBars(answers) {
+function answerBars(about, answers) {
   const known = answers.filter(({ energy }) => energy != null);
   if (!known.length) return null;
   const axis = valueAxis(
@@ -58,6 +58,7 @@ function answerBars(answers) {
   return chartCard({
     title: "Energy of the answers",
     note: "Measured again before they were declared.",
+    about,
     traces: [bars],
     layout: {
       showlegend: false,
@@ -89,7 +90,7 @@ function trialCloud(trials, x, y) {
   };
 }
 
-function paretoChart(trials) {
+function paretoChart(about, trials) {
   const known = trials.filter(({ efficiency }) => efficiency != null);
   if (!known.length) return null;
   const inFlops = known.every((trial) => trial.gflops != null && trial.gflops_per_watt != null);
@@ -100,6 +101,7 @@ function paretoChart(trials) {
   return chartCard({
     title: "Throughput against efficiency",
     note: "Every configuration tried. None beats those on the front in both.",
+    about,
     traces: [
       trialCloud(known, x, y),
       {
@@ -114,7 +116,7 @@ function paretoChart(trials) {
   });
 }
 
-function progressChart(trials, metric, unit) {
+function progressChart(about, trials, metric, unit) {
   const known = trials.filter((trial) => trial[metric] != null);
   if (!known.length) return null;
   const axis = valueAxis(
@@ -139,6 +141,7 @@ function progressChart(trials, metric, unit) {
   return chartCard({
     title: `Progress in ${metric}`,
     note: "In the order tried.",
+    about,
     traces: present([
       trialCloud(known, number, (trial) => axis.scaled(trial[metric])),
       { ...best, mode: "lines", hoverinfo: "skip", line: { ...best.line, shape: "hv" } },
@@ -187,10 +190,10 @@ function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy }) {
     section(
       "The search",
       columns(
-        answerBars(answers),
-        paretoChart(trials),
-        progressChart(trials, "time", "s"),
-        progressChart(trials, "energy", "J"),
+        answerBars(benchmark, answers),
+        paretoChart(benchmark, trials),
+        progressChart(benchmark, trials, "time", "s"),
+        progressChart(benchmark, trials, "energy", "J"),
         !hasEnergy &&
           emptyNote("Energy was not measured", whyNoEnergy ?? "So the search was for time alone."),
       ),

@@ -30,11 +30,10 @@ function unitFor(value, unit) {
   return { name, size };
 }
 
-// The one multiple that suits all these values best.
+// The one multiple for all these values: that of their median, which an outlier does not move.
 function commonUnit(values, unit) {
   const sizes = values.filter(Boolean).map(Math.abs);
-  const [least, most] = extent(sizes);
-  return unitFor(sizes.length ? Math.sqrt(least * most) : 0, unit);
+  return unitFor(sizes.sort((a, b) => a - b)[(sizes.length - 1) >> 1] ?? 0, unit);
 }
 
 function formatNumber(value) {
@@ -84,6 +83,9 @@ function formatFactor(factor) {
 function formatRatio(ratio) {
   if (ratio == null || !Number.isFinite(ratio)) return "–";
   if (ratio >= 2) return `${ratio.toFixed(1)}×`;
+  // Only a fall to nothing is −100%.
+  if (ratio > 0 && ratio < 0.01)
+    return `−${(100 - 100 * ratio).toFixed(Math.min(12, Math.ceil(-Math.log10(ratio)) - 2))}%`;
   return (ratio >= 1 ? "+" : "−") + formatPercent(Math.abs(ratio - 1));
 }
 
