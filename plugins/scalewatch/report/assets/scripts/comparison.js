@@ -119,14 +119,14 @@ function whyNothingCompared({ ends, rows }) {
 function comparedTiles({ ends, rows }) {
   const count = (...names) => rows.filter((row) => names.includes(row.reading)).length;
   const counting = (label, note, ...names) => tile(label, formatCount(count(...names)), note);
-  const lasting = count("still fails") ? `; ${formatCount(count("still fails"))} more at both` : "";
+  const lasting = count("still fails") ? `; ${formatCount(count("still fails"))} at both` : "";
   const lacking = ["only in one", "not measured", "runs again"];
   return el(
     "dl.tiles",
     {},
     counting("Worse", "beyond the series' noise", "worse"),
     counting("Better", "beyond the series' noise", "better"),
-    counting("Failed", `at ${ends[1].label}${lasting}`, "failed"),
+    counting("Failed", `only at ${ends[1].label}${lasting}`, "failed"),
     counting("Within noise", "series", "within noise"),
     count("no history") > 0 &&
       counting("No history", "too few points to know the noise", "no history"),
