@@ -7,7 +7,7 @@ function verdictsTable(study, verdicts, slot) {
   const interval = ({ low, high }) => low != null && `${formatRatio(low)} to ${formatRatio(high)}`;
   return table(
     {
-      Benchmark: ["name", (verdict) => seriesLink(study, verdict, slot)],
+      Benchmark: ["name across", (verdict) => seriesLink(study, verdict, slot)],
       Series: ["series", (verdict) => twoLines(verdict.metric, verdict.placement)],
       Value: valueColumn(
         verdicts,

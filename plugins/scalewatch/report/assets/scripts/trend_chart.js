@@ -16,7 +16,8 @@ function trendCard({ name, trend }) {
       "span",
       {},
       label,
-      date && !label.startsWith(date.slice(0, 10)) && ` · ${date.slice(0, 10)}`,
+      date &&
+        !label.startsWith(date.slice(0, 10)) && [" · ", el("span.nowrap", {}, date.slice(0, 10))],
     );
   const summary = `${formatRatio(last.mean)} since ${trend.ends[0].label}`;
   return el(

@@ -11,7 +11,7 @@ function answersTable(answers, shared) {
   return table(
     {
       Answer: [
-        "name",
+        "name across",
         ({ answer, value, note }) =>
           twoLines(
             el("strong", {}, ANSWER_TITLES[answer] ?? answer),
