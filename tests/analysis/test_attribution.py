@@ -78,14 +78,37 @@ def test_what_costs_the_code_no_time_is_no_cause(old, new):
 
 
 @pytest.mark.parametrize(("ranks", "tries"), [(1, 100), (2, 100), (512, 10)])
-def test_heavy_noise_alone_is_hardly_ever_a_cause(ranks, tries):
+def test_heavy_noise_alone_is_no_cause(ranks, tries):
     pairs = [[side(seed + at, ranks, noise=0.1) for at in (0, 1000)] for seed in range(tries)]
-    assert sum(bool(named(*pair)) for pair in pairs) <= 0.02 * tries
+    assert not any(named(*pair) for pair in pairs)
 
 
 def test_one_disturbed_launch_does_not_hide_a_cause():
     disturbed = Side([*side(2, smooth=14).profiles[:5], side(3, smooth=40, refine=30).profiles[0]])
     assert named(side(1), disturbed) == [("compute", "smooth", (), 4)]
+
+
+def hidden_by_noise(seed, **milliseconds):
+    """Launches whose whole time varies by far more than any function's."""
+    launches = [side(seed + n, **milliseconds, descheduled=6 * (n % 3)) for n in range(6)]
+    return [each.profiles[0] for each in launches]
+
+
+def test_an_untouched_function_that_stands_out_in_noisy_launches_must_do_so_again():
+    old, lucky = hidden_by_noise(10), hidden_by_noise(20, refine=[10, 13, 10, 10])
+    first = attribute(Side(old), Side(lucky), same_setting=True)
+    assert (first.contributions, first.is_in_doubt) == ([], True)
+
+    before = Side(old + hidden_by_noise(30))
+    assert named(before, Side(lucky + hidden_by_noise(40))) == []
+    again = Side(lucky + hidden_by_noise(40, refine=[10, 13, 10, 10]))
+    assert named(before, again) == [("imbalance", "refine", (1,), 3)]
+
+
+def test_an_edited_function_that_stands_out_in_noisy_launches_needs_no_second_round():
+    old, new = Side(hidden_by_noise(10)), Side(hidden_by_noise(20, refine=13))
+    account = attribute(old, new, lambda _: [Hunk(range(1, 2), range(1, 2))], same_setting=True)
+    assert (account.contributions[0].function, account.is_in_doubt) == ("refine", False)
 
 
 def test_the_sentence_names_the_late_rank_the_edited_line_and_where_the_others_wait():

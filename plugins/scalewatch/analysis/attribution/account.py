@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scalewatch.analysis.attribution.exchanges import with_exchanges
+from scalewatch.analysis.attribution.comparison import Comparison
 from scalewatch.analysis.attribution.lines import located
 from scalewatch.analysis.attribution.sides import (
     CERTAIN,
@@ -16,7 +16,7 @@ from scalewatch.analysis.attribution.sides import (
     standard_error,
     typical,
 )
-from scalewatch.analysis.attribution.work import Difference, differences_in_work
+from scalewatch.analysis.attribution.work import Difference
 from scalewatch.model.contributions import Contribution
 from scalewatch.model.edits import Edits, no_edits
 from scalewatch.probe.profiles import (
@@ -44,6 +44,8 @@ class Account:
     new: Side
     contributions: list[Contribution]
     """Largest first, and empty where nothing differs."""
+    is_in_doubt: bool = False
+    """Whether there are signs of a cause that more launches might bear out."""
 
     @property
     def old_seconds(self) -> float:
@@ -81,13 +83,12 @@ def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bo
     undisturbed = max(
         float(typical(side.seconds - side.doing(DESCHEDULED).mean(axis=1))) for side in (old, new)
     )
-    floor = _FLOOR * undisturbed
-    work = list(differences_in_work(old, new, edits, floor))
-    found = with_exchanges(old, new, work, floor, same_setting=same_setting)
+    comparison = Comparison(old, new, edits, _FLOOR * undisturbed, same_setting)
     whole, least = change(old.seconds, new.seconds), _LEAST_SUM * undisturbed
     is_clear = abs(whole) >= least and abs(certainty(old.seconds, new.seconds)) > CERTAIN
+    found = comparison.differences if is_clear else comparison.borne_out()
     if not is_clear and not _shows_anyway(found, old, new, least):
-        return Account(old, new, [])
+        return Account(old, new, [], comparison.has_signs(least))
 
     contributions = [located(each, old, new, edits) for each in found]
     explained = sum(each.seconds for each in contributions)
@@ -95,7 +96,7 @@ def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bo
     sign = np.sign(whole if is_clear else explained)
     contributions.sort(key=lambda each: (sign * each.seconds < 0, -abs(each.seconds)))
     shared = [replace(c, share=c.seconds / whole if whole else None) for c in contributions]
-    return Account(old, new, shared)
+    return Account(old, new, shared, not found or found != comparison.differences)
 
 
 def _shows_anyway(found: list[Difference], old: Side, new: Side, least: float) -> bool:

@@ -13,6 +13,8 @@ from scalewatch.probe.profiles import COMPUTING, IDLE, PACKING, Profile, Site, S
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+PAIRS = 6
+"""The launches of each side in one round."""
 CERTAIN = 4.5
 LIKELY = 3.0
 """Standard errors. With six launches a side, chance gives these once in 600 and in 60 tries."""

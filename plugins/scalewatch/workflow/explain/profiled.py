@@ -2,9 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from scalewatch.analysis.attribution.sides import PAIRS
 from scalewatch.clusters.submission import Job
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
@@ -12,12 +14,12 @@ from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, Series
 from scalewatch.probe.profiles import Profile, read_profile
 from scalewatch.probe.results import launch_folder, read_cases
+from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import Measuring, launch
 from scalewatch.workflow.runs.plan import PlannedLaunch, interleave, placement_key
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.variants.pairing import launch_beside
 
-PAIRS = 6
 _NO_PROFILE = "the ranks left no profile; see the launch's output.log in the job's folder"
 
 
@@ -38,17 +40,40 @@ class Profiled:
     problems: list[str] = field(default_factory=list)
 
     @property
+    def pairs(self) -> int:
+        return min(map(len, self.profiles))
+
+    @property
     def row(self) -> Measurement:
         """A row whose key stands for the case, on the new side if that ran."""
         return max(self.rows, key=lambda row: (not row.reference, row.testbed is not None))
 
 
 def profile(
-    run: Run, old: Setting, new: Setting, cases: Sequence[Case], share: float = 1.0
+    run: Run,
+    old: Setting,
+    new: Setting,
+    cases: Sequence[Case],
+    share: float,
+    is_in_doubt: Callable[[Profiled], bool],
 ) -> Generator[Job, None, list[Profiled]]:
-    """Profiles the cases on both sides. Raises BudgetReachedError at the cap."""
+    """Profiles the cases on both sides, and those in doubt once more if the budget allows.
+
+    Raises BudgetReachedError if the cap is reached before the first round.
+    """
+    sides = [(each.commit, placement_key(each.placement)) for each in (old, new)]
+    name = digest(sides, [case.to_json() for case in cases])
     found: dict[Series, Profiled] = defaultdict(Profiled)
-    for row in (yield from _launch(run, old, new, cases, share)):
+    _add(found, run, (yield from _launch(run, name, old, new, cases, share)))
+    doubted = dict.fromkeys(each.row.case or "" for each in found.values() if is_in_doubt(each))
+    if again := [Case.from_json(case) for case in doubted]:
+        with suppress(BudgetReachedError):
+            _add(found, run, (yield from _launch(run, f"{name}-again", old, new, again, share)))
+    return list(found.values())
+
+
+def _add(found: dict[Series, Profiled], run: Run, rows: Sequence[Measurement]) -> None:
+    for row in rows:
         if row.metric != "time":
             continue
         profile = _profile_of(run, row)
@@ -58,12 +83,11 @@ def profile(
             case.rows.append(row)
             case.profiles[not row.reference].extend([profile] if profile else [])
             case.problems += [] if profile else [row.error or _NO_PROFILE]
-    return list(found.values())
 
 
-def _launch(run: Run, old: Setting, new: Setting, cases: Sequence[Case], share: float) -> Measuring:
-    sides = [(each.commit, placement_key(each.placement)) for each in (old, new)]
-    name = digest(sides, [case.to_json() for case in cases])
+def _launch(
+    run: Run, name: str, old: Setting, new: Setting, cases: Sequence[Case], share: float
+) -> Measuring:
     launches = [PlannedLaunch(new.commit, (case,)) for case in cases]
     if old.placement == new.placement:
         assert old.commit

@@ -22,7 +22,7 @@ _SIDES = ("old", "new")
 def rows_of(
     run: Run, old: Setting, new: Setting, case: Profiled, finding: str | None
 ) -> tuple[Explanation, list[ProfileRecord]]:
-    row, pairs = case.row, min(map(len, case.profiles))
+    row = case.row
     known = {
         **row.key(),
         "id": digest(run.id, row.launch_id, row.case_label, finding, length=12),
@@ -33,12 +33,12 @@ def rows_of(
         "base_placement": old.placement.label,
         "recorded_at": datetime.now(UTC),
     }
-    if pairs < MIN_PAIRS:
+    if case.pairs < MIN_PAIRS:
         reason = next(iter(case.problems), "only one side has this case").strip().partition("\n")[0]
         summary = f"`{row.case_label}` could not be profiled {_where(old, new)}: {reason}"
         return Explanation(**known, summary=summary), []
 
-    account, summary = _account(run, old, new, row, *(Side(s[:pairs]) for s in case.profiles))
+    account, summary = _account(run, old, new, case)
     sides = dict(zip(_SIDES, (account.old, account.new), strict=True))
     explanation = Explanation(
         **known,
@@ -56,10 +56,13 @@ def rows_of(
     ]
 
 
-def _account(
-    run: Run, old: Setting, new: Setting, row: Measurement, before: Side, after: Side
-) -> tuple[Account, str]:
-    name, where = row.case_label, _where(old, new)
+def is_in_doubt(run: Run, old: Setting, new: Setting, case: Profiled) -> bool:
+    return case.pairs >= MIN_PAIRS and _account(run, old, new, case)[0].is_in_doubt
+
+
+def _account(run: Run, old: Setting, new: Setting, case: Profiled) -> tuple[Account, str]:
+    row, name, where = case.row, case.row.case_label, _where(old, new)
+    before, after = (Side(profiles[: case.pairs]) for profiles in case.profiles)
     if old.placement.shape != new.placement.shape:
         ideal = before.scaled_ideally(_ideal_factor(old.placement, new.placement, row), after.ranks)
         account = attribute(ideal, after, same_setting=False)

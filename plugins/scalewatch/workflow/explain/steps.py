@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.records import Explanation
@@ -11,7 +12,7 @@ from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
 from scalewatch.workflow.explain.profiled import Setting, profile
-from scalewatch.workflow.explain.rows import rows_of
+from scalewatch.workflow.explain.rows import is_in_doubt, rows_of
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
@@ -112,7 +113,7 @@ def _explain(
 ) -> Steps:
     old, new, cases = comparison
     store, study = Store(run.home), run.study.name
-    profiled = yield from profile(run, old, new, cases, share)
+    profiled = yield from profile(run, old, new, cases, share, partial(is_in_doubt, run, old, new))
     if culprit:  # A script's launch measures all its functions, not only the one in question.
         profiled = [c for c in profiled if c.row.benchmark == culprit.verdict.benchmark] or profiled
     for case in profiled:
