@@ -86,8 +86,10 @@ def _pack(job: Job) -> bytes:
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
         if plain.tell() + member.size > _LARGEST_FOLDER:
             raise _too_large(f"more than {_LARGEST_FOLDER / 1e6:.0f} MB before compression")
-        mode = member.mode | 0o600
-        return member.replace(mtime=10**9, mode=mode, uid=0, gid=0, uname="", gname="")
+        # Debian 12's Python 3.11.2 has no TarInfo.replace.
+        member.mtime, member.mode = 10**9, member.mode | 0o600
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+        return member
 
     with tarfile.open(fileobj=plain, mode="w", dereference=True) as archive:
         for entry in entries:
