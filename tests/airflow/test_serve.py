@@ -9,6 +9,7 @@ import signal
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from urllib.parse import unquote
 
 import httpx
@@ -18,6 +19,7 @@ import pytest
 
 import scalewatch
 from scalewatch.airflow.job_log import describe
+from scalewatch.clusters import jobs
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Finding, TuneAnswer
 from scalewatch.results.study import StudyResults
@@ -77,7 +79,11 @@ def gate(served):
     shutil.rmtree(folder)
     folder.mkdir()
     (folder / "starts").touch()
-    return folder
+    yield folder
+    # A job that a failed test leaves waiting would hold up those of all later tests.
+    for study in ("gated", "hooked", "judged", "stepped"):
+        for job in served.airflow.jobs(study):
+            jobs.cancel(job)
 
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
@@ -315,7 +321,8 @@ def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate
     status = json.loads((airflow.jobs("gated")[-1].folder / ".status.json").read_text())
     supervisor = psutil.Process(int(status["scheduler_id"]))
     for process in [supervisor, *supervisor.children(recursive=True)]:
-        os.kill(process.pid, signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):  # Some end with their parent.
+            process.kill()
     wait_for(lambda: (gate / "starts").read_text() == "..", "the second launch")
     (gate / "go").write_text("fail")
     assert airflow.finish("gated", run_id) == "failed"
