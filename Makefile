@@ -4,27 +4,30 @@ BIN := .venv/bin
 NODE_BIN := .tools/node/node_modules/.bin
 READY := .venv/.installed
 READY_FOR_DEMO := .venv/.installed-for-demo
-# In the order of their folders, the long Airflow tests start first and not last.
-PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# In the order of their folders, the long Airflow tests start first and not last. Many tests wait
+# for a scheduler's next tick, so there are more workers than two cores.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+INSTALL := .ci/install-packages .venv --editable .
+
+# Nothing is compiled at installation, so each of many short processes would compile its imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo serve test test-fast lint lint-scripts
 
 setup: $(READY)
 
-# Bytecode is compiled on all cores, which pip does not do. A few files of other packages never compile.
-define install
+$(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scalewatch needs Python 3.11 or newer; name one, as in: make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable . $(1)
-	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib plugins || true
-endef
+	$(PYTHON) -m venv .venv
 
-$(READY): pyproject.toml requirements.txt
-	$(call install,--requirement requirements.txt)
+# pip fetches torch, since its settings are where people choose a build without CUDA.
+$(READY): pyproject.toml requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps --constraint requirements.txt torch
+	$(INSTALL) --requirement requirements.txt
 	touch $@ $(READY_FOR_DEMO)
 
-$(READY_FOR_DEMO): pyproject.toml requirements.txt
-	$(call install,--constraint requirements.txt mpi4py mpich)
+$(READY_FOR_DEMO): pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) --constraint requirements.txt mpi4py mpich
 	touch $@
 
 demo: $(READY_FOR_DEMO)

@@ -1,6 +1,6 @@
 """What we use of Airflow beyond its public interface, against the installed Airflow.
 
-test_serve.py starts its services with `run_airflow_command`, and covers a webhook's run, the login
+test_serve.py starts its services with `load_airflow_command`, and covers a webhook's run, the login
 and stopped runs end to end. test_operators.py does so for orphans and for a trigger's last lines.
 """
 
@@ -73,7 +73,7 @@ import sys
 from scalewatch.airflow import internals
 
 sys.argv = ["airflow", "dags", "reserialize"]
-internals.run_airflow_command()
+internals.load_airflow_command()()
 assert [internals.trigger_dag_run("one", "run", {}) for _ in range(2)] == [True, False]
 try:
     internals.trigger_dag_run("unread", "run", {})

@@ -13,7 +13,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe import results
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.driver.builds import COMPLETE_FILE
-from scalewatch.probe.profiles import COMPUTING, Site, write_profile
+from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, Site, write_profile
 from scalewatch.probe.results import BuildResult, CaseResult, Figure, LaunchResult
 from scalewatch.workflow.jobs.orders import read_order
 from support.profiles import profile
@@ -90,6 +90,8 @@ class SimulatedCluster:
     build_seconds: float = 60.0
     can_profile: bool = True
     """A profile has all of a call's time in a function named after its program."""
+    descheduled: object = 0.0
+    """Of the Call: the seconds for which its profile shows other processes on its cores."""
     costs: dict = field(default_factory=dict)
     """By commit, as `Simulated.commit` describes them."""
     unbuildable: set = field(default_factory=set)
@@ -170,7 +172,7 @@ class SimulatedCluster:
             case = self._case(index, call)
             results.write_case(folder, index, case)
             if launch.profiled and case.figures and self.can_profile:
-                write_profile(folder, index, _profile(call, case.figures[0].value))
+                write_profile(folder, index, self._profile(call, case.figures[0].value))
             seconds += _value(self.launch_seconds, call)
         self.launches += 1
         now, cpu, gpu = time.time(), environment["cpu"], environment.get("gpu")
@@ -194,9 +196,12 @@ class SimulatedCluster:
             figures.append(Figure(metric, value, _UNITS.get(metric, "")))
         return CaseResult(index, "ok", figures=figures)
 
-
-def _profile(call, seconds):
-    return profile({Site(COMPUTING, call.program, "costs.sh"): [seconds] * call.ranks})
+    def _profile(self, call, seconds):
+        sites = {
+            Site(COMPUTING, call.program, "costs.sh"): seconds,
+            Site(DESCHEDULED): _value(self.descheduled, call),
+        }
+        return profile({site: [each] * call.ranks for site, each in sites.items() if each})
 
 
 def _placed(launch, placement, job_folder):

@@ -43,6 +43,15 @@ def test_commits_that_do_not_differ_get_no_cause(lib):
     assert "no difference" in row["summary"]
 
 
+@pytest.mark.parametrize(("budget", "jobs", "named"), [(9, 2, ["solve"]), (120 / 3600, 1, [])])
+def test_a_cause_in_doubt_gets_a_second_round_if_the_budget_allows(lib, budget, jobs, named):
+    lib.study["budget"] = {"per_run": budget}
+    lib.cluster.descheduled = lambda call: call.number // 2 % 3
+    (row,) = lib.command("explain", lib.commit(), lib.commit(solve=1.5), "--json").json
+    assert [cause["function"] for cause in row["causes"] if cause["function"]] == named
+    assert len(profiled_jobs(lib)) == jobs
+
+
 def test_a_case_that_fails_is_told_as_such_and_not_as_unchanged(lib):
     done = lib.command("explain", lib.commit(), lib.commit(solve="broken"), "--json")
     assert (done.code, done.json[0]["ratio"]) == (3, None)

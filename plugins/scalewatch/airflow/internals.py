@@ -7,6 +7,7 @@ import asyncio
 import fcntl
 import termios
 import time
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -68,12 +69,12 @@ def is_dag_run_active(dag_id: str, run_id: str) -> bool:
     return bool(RuntimeTaskInstance.get_dr_count(dag_id, run_ids=[run_id], states=states))
 
 
-def run_airflow_command() -> None:
-    """Runs the `airflow` command in this process, with what reads DAG files already loaded."""
+def load_airflow_command() -> Callable[[], None]:
+    """Returns the `airflow` command as a function, with what reads DAG files already loaded."""
     from airflow.__main__ import main
 
     import_module("airflow.dag_processing.dagbag")
-    main()
+    return main
 
 
 async def drain_trigger_log() -> None:

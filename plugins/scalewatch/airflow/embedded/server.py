@@ -27,10 +27,10 @@ from scalewatch.probe.locks import lock
 
 # `airflow standalone` would also open two log servers, on all interfaces.
 SERVICES = {
-    "api-server": ["airflow", "api-server"],
-    "dag-processor": ["scalewatch.airflow.preloaded", "dag-processor"],
-    "scheduler": ["scalewatch.airflow.preloaded", "scheduler", "--skip-serve-logs"],
-    "triggerer": ["airflow", "triggerer", "--skip-serve-logs"],
+    "api-server": [],
+    "dag-processor": [],
+    "scheduler": ["--skip-serve-logs"],
+    "triggerer": ["--skip-serve-logs"],
 }
 START_SECONDS = 600
 _STOP_SECONDS = 15
@@ -87,7 +87,6 @@ class EmbeddedAirflow:
                 self.home, self.folder, self.studies, self.dags, self.port
             )
             self._environment |= self.settings
-            self._migrate()
             self._start_services()
             yield
         finally:
@@ -95,7 +94,8 @@ class EmbeddedAirflow:
             only_one.close()
 
     def start(self, service: str) -> None:
-        self._spawn(service, *SERVICES[service])
+        self._load(service, service, *SERVICES[service])
+        self._let_run(service)
 
     def restart_the_dead(self) -> list[str]:
         """Restarts dead services and returns their names. One that keeps dying is an error."""
@@ -120,17 +120,21 @@ class EmbeddedAirflow:
         done = self.folder / f"migrated-{version('apache-airflow-core')}"
         if done.exists() and (self.folder / "airflow.db").exists():
             return
-        if self._spawn("migration", "airflow", "db", "migrate").wait():
+        self._load("migration", "db", "migrate")
+        if self._let_run("migration").wait():
             raise self._failure("migration")
         del self.processes["migration"]
         done.touch()
 
     def _start_services(self) -> None:
+        for service, options in SERVICES.items():
+            self._load(service, service, *options)
+        self._migrate()
         # Tasks report to the API server, so the scheduler must start none before it answers.
         for service in SERVICES.keys() - {"scheduler"}:
-            self.start(service)
+            self._let_run(service)
         self._wait_until_healthy("metadatabase")
-        self.start("scheduler")
+        self._let_run("scheduler")
         # Their first request takes seconds, for which a task or a webhook would have to wait.
         for path in ("/execution/health", "/scalewatch/"):
             with contextlib.suppress(httpx.HTTPError):
@@ -151,21 +155,27 @@ class EmbeddedAirflow:
                 time.sleep(0.3)
         raise ScalewatchError(f"Airflow did not come up; its logs are in {self.folder}")
 
-    def _spawn(self, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
+    def _load(self, name: str, *arguments: str) -> None:
+        """Starts an `airflow` command, which only does its imports until `_let_run`."""
         with self.log_file(name).open("ab") as log:
             # In a session of its own, so that Ctrl-C reaches us alone and we stop it in order.
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-m", module, *arguments],
+                [sys.executable, "-m", "scalewatch.airflow.preloaded", *arguments],
                 env=self._environment,
                 cwd=self.folder,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
                 preexec_fn=_end_with_parent,
             )
         self._starts.setdefault(name, []).append(time.monotonic())
-        return self.processes[name]
+
+    def _let_run(self, name: str) -> subprocess.Popen[bytes]:
+        process = self.processes[name]
+        assert process.stdin
+        process.stdin.close()
+        return process
 
     def _failure(self, service: str) -> ScalewatchError:
         file = self.log_file(service)

@@ -10,7 +10,7 @@ from scalewatch.model.errors import InputError
 
 _FILES = Path(__file__).with_name("files")
 _EXCHANGE = "    comm.Sendrecv(strip[1],"
-_PAUSE = "    if comm.rank == 0:\n        time.sleep(0.1)\n"
+_PAUSE = "    if comm.rank == 0:\n        time.sleep(0.05)\n"
 
 SLOW_SUBJECT = "Let the neighbours catch up before exchanging edges"
 _PUSH = (
