@@ -121,6 +121,19 @@ def test_the_sentence_names_the_late_rank_the_edited_line_and_where_the_others_w
     assert rank_splits(new)["waiting"] == [0, 0.0061, 0.0061, 0.0061]
 
 
+@pytest.mark.parametrize(
+    ("traffic", "words"),
+    [
+        (Traffic(1, 2**20), "which moves 1.00 MiB a rank instead of 8"),
+        (Traffic(5000, 40_000), "which is called 5,000 times instead of once"),
+    ],
+)
+def test_the_sentence_tells_how_the_messages_changed(traffic, words):
+    account = attribute(side(1), side(2, residual=9, traffic=traffic), same_setting=True)
+    sentence = sentences.of_change(account, "step", "on 4 nodes", "by this commit")
+    assert f"in `residual` (solver.py:1), inside `MPI_Allreduce`, {words}" in sentence
+
+
 def test_lost_efficiency_splits_into_imbalance_communication_and_work_that_did_not_shrink():
     one = side(1, ranks=1, noise=0, smooth=80, refine=8, residual=0, save=0, renamed=4)
     four = side(2, noise=0, smooth=20, refine=[8, 0, 0, 0], residual=2, renamed=4)

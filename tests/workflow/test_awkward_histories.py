@@ -44,6 +44,20 @@ def test_a_step_that_no_merge_caught_is_told_later(simulated):
     assert histories.uncaught_step(simulated)["told, with the culprit in range"]
 
 
+@pytest.mark.parametrize(("level", "code"), [(1.2, 1), (0.8, 0)])
+def test_a_step_that_became_the_usual_level_unnoticed_is_told_if_it_is_for_the_worse(
+    simulated, level, code
+):
+    simulated.with_history()
+    simulated.study["metrics"] = {"time": {"tolerance": "90%"}}
+    for _ in range(6):
+        simulated.commit(solve=level)
+        assert simulated.run().code == 0
+    simulated.study["metrics"] = {}
+    simulated.commit(solve=level)
+    assert simulated.run().code == code
+
+
 def test_a_backfill_does_not_excuse_a_step_that_merges_let_pass(simulated):
     simulated.with_history()
     simulated.study["metrics"] = {"time": {"tolerance": "90%"}}

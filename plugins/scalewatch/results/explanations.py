@@ -2,13 +2,9 @@
 
 import json
 
-import pyarrow.compute as pc
-
 from scalewatch.model.amounts import value
 from scalewatch.model.contributions import Contribution, parse_contributions, rank_ranges
 from scalewatch.model.records import Explanation
-from scalewatch.store.schemas import from_table
-from scalewatch.store.store import Store
 
 CAUSE_HEADER = ("Cause", "Where", "Inside", "Changed lines", "Per call", "Share")
 TRAFFIC_HEADER = (
@@ -18,13 +14,6 @@ TRAFFIC_HEADER = (
     "Bytes before",
     "after",
 )
-
-
-def explanations_by_finding(store: Store, study: str) -> dict[str | None, Explanation]:
-    """Returns each finding's latest explanation, leaving out profiles that failed."""
-    given = pc.field("finding").is_valid() & pc.field("ratio").is_valid()
-    rows = from_table(Explanation, store.table(Explanation, study, filter=given))
-    return {each.finding: each for each in rows}
 
 
 def causes_of(explanation: Explanation) -> list[Contribution]:

@@ -90,10 +90,6 @@ class Run(BaseModel):
     def mirror(self) -> Mirror:
         return mirror_of(self.home, self.study)
 
-    @property
-    def finished(self) -> bool:
-        return self.files.finished.exists()
-
     def mark_finished(self) -> None:
         self.files.finished.touch()
 
