@@ -62,7 +62,7 @@ def test_two_node_counts_explain_the_lost_efficiency(lib):
     lib.study["matrix"] = {"nodes": [1, 2, 8]}
     lib.commit(solve=lambda call: 0.125 + 0.875 / call.ranks)
     done = lib.command("explain", "HEAD", "--nodes", 1, "--nodes", 8)
-    assert "has 53% efficiency on 8 nodes" in done.out
+    assert "has 53% efficiency on 8 nodes, against 1 node:" in done.out
     assert "47% of its time to work that did not shrink (`solve`)" in done.out
     assert sorted(job.nodes for job in profiled_jobs(lib)) == [1, 8]
 

@@ -66,7 +66,9 @@ def _account(run: Run, old: Setting, new: Setting, case: Profiled) -> tuple[Acco
     if old.placement.shape != new.placement.shape:
         ideal = before.scaled_ideally(_ideal_factor(old.placement, new.placement, row), after.ranks)
         account = attribute(ideal, after, same_setting=False)
-        return account, sentences.of_scaling(account, name, where, _size(old.placement))
+        in_nodes = old.placement.nodes != new.placement.nodes
+        smaller = counted(old.placement.nodes, "node") if in_nodes else _size(old.placement)
+        return account, sentences.of_scaling(account, name, where, smaller)
     edits: Edits = no_edits
     edited_by = ""
     if old.commit and new.commit and old.commit != new.commit:
