@@ -100,7 +100,7 @@ def test_a_rise_is_an_improvement_where_higher_is_better(text_of):
 
 def test_an_unconfirmed_change_is_listed_but_raises_no_alarm_on_a_judged_branch(text_of):
     text = text_of(steady([1.0] * 8 + [1.1] * 8))
-    assert "healthy lib on main No open regressions 1 unconfirmed change." in text
+    assert "healthy lib on main No open regressions 1 unconfirmed change for the worse" in text
 
 
 @pytest.mark.parametrize("setting", [{"tolerance": "20%"}, {"alert": False}])

@@ -66,7 +66,9 @@ class Overview:
         }
         if sum(counts.values()) == (self.health not in ("healthy", "not measured")):
             return ""
-        return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+        listed = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+        # The page of changes counts more: the gains too, and what was undone.
+        return f"{listed} for the worse and not undone" if self.standing else listed
 
     def open_notices(self, benchmark: str) -> list[Notice]:
         listed = chain(self.regressions, self.failures, self.standing)

@@ -57,7 +57,8 @@ function exportLinks(study) {
       format === "csv" ? "CSV" : "Parquet",
     );
   };
-  const tiles = ["measurements", "samples", "scaling", "changes"].map((name) =>
+  const results = ["measurements", "samples", "scaling", "changes"];
+  const tiles = [...results, "findings", "verdicts", "jobs", "launches"].map((name) =>
     el(
       "div.tile",
       {},
