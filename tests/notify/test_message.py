@@ -125,6 +125,7 @@ def test_a_confirmation_that_the_budget_stopped_is_mentioned(story):
 
     text = markdown(story, run_id)
 
+    assert text.startswith("## `kernels`: nothing could be judged yet")
     assert "Of 1 series: 1 inconclusive." in text
     assert "the budget of 2 node-hours per run is spent" in text
 

@@ -113,7 +113,9 @@ def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
     parts = [counted(counts[key], noun) for key, noun in nouns.items() if counts[key]]
     if any(map(is_alert, findings)):
         return ", ".join(parts)
-    return ", ".join([*filter(None, [ended.gap]), *parts]) or "no regression found"
+    is_undecided = {verdict.outcome for verdict in ended.verdicts} == {"inconclusive"}
+    quiet = "nothing could be judged yet" if is_undecided else "no regression found"
+    return ", ".join([*filter(None, [ended.gap]), *parts]) or quiet
 
 
 def tally(ended: RunResults) -> str:
