@@ -134,6 +134,13 @@ def test_the_sentence_tells_how_the_messages_changed(traffic, words):
     assert f"in `residual` (solver.py:1), inside `MPI_Allreduce`, {words}" in sentence
 
 
+def test_more_messages_are_told_even_if_they_cost_nothing_that_shows():
+    account = attribute(side(1), side(2, traffic=Traffic(3, 24)), same_setting=True)
+    assert sentences.of_change(account, "step", "on 4 nodes", "by this commit").endswith(
+        "noise of its launches, although `MPI_Allreduce` is called 3 times instead of once."
+    )
+
+
 def test_lost_efficiency_splits_into_imbalance_communication_and_work_that_did_not_shrink():
     one = side(1, ranks=1, noise=0, smooth=80, refine=8, residual=0, save=0, renamed=4)
     four = side(2, noise=0, smooth=20, refine=[8, 0, 0, 0], residual=2, renamed=4)

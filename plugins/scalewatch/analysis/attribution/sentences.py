@@ -21,7 +21,8 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
     """Words a comparison. `where` is as `on 8 nodes`, and `edited_by` as `by this commit`."""
     named = _named(account)
     if not account.contributions:
-        return f"`{name}` shows no difference {where} beyond the noise of its launches."
+        messages = _traffic(account, None, "although")
+        return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
     ratio = account.new_seconds / account.old_seconds
     sign = 1 if account.contributions[0].seconds > 0 else -1
     if not named or sign * certainty(account.old.seconds, account.new.seconds) > LIKELY - 1:
@@ -72,7 +73,7 @@ def _clause(account: Account, cause: Contribution, edited_by: str) -> str:
     amount = f"{value(abs(cause.seconds), 's')} {'more' if is_loss else 'less'}"
     place = _place(cause, edited_by)
     if cause.kind == "communication":
-        return f"communication takes {amount} {place}{_traffic(account, cause)}"
+        return f"communication takes {amount} {place}{_traffic(account, cause.inside)}"
     if cause.kind != "imbalance":
         verb = "idles" if cause.kind == "idle" else "computes"
         return f"{'every rank' if several else 'it'} {verb} {amount} {place}"
@@ -106,8 +107,8 @@ def _culprit(cause: Contribution) -> str:
     return (" in ".join(names) or "unnamed code") + (late if cause.ranks else "")
 
 
-def _traffic(account: Account, cause: Contribution) -> str:
-    """Tells how the calls or bytes of the cause's routine changed, or else of the one that did."""
+def _traffic(account: Account, routine: str | None, conjunction: str = "where") -> str:
+    """Tells how the routine's calls or bytes changed, or else those of the one that did."""
     changed = changed_routines(account.old, account.new)
     uses = {
         name: [side.traffic.get(name, Traffic(0, 0)) for side in (account.old, account.new)]
@@ -116,12 +117,12 @@ def _traffic(account: Account, cause: Contribution) -> str:
     if not uses:
         return ""
     by_bytes = max(uses, key=lambda n: abs((uses[n][1].bytes or 0) - (uses[n][0].bytes or 0)))
-    name = cause.inside if cause.inside in uses else by_bytes
+    name = routine if routine in uses else by_bytes
     old, new = uses[name]
-    subject = "which" if name == cause.inside else f"where `{name}`"
+    subject = "which" if name == routine else f"{conjunction} `{name}`"
     if not (old.calls and new.calls):
         return f", {subject} is {'new' if new.calls else 'no longer called'}"
-    if new.calls != old.calls and (name == cause.inside or new.bytes == old.bytes):
+    if new.calls != old.calls and (name == routine or new.bytes == old.bytes):
         return f", {subject} is called {_times(new.calls)} instead of {_times(old.calls)}"
     before, after = (value(each.bytes or 0, "B") for each in (old, new))
     return f", {subject} moves {after} a rank instead of {before}"

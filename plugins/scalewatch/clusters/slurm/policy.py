@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 from scalewatch.clusters.slurm.partitions import Partition, parse_minutes
 
-# Each line of its output starts with a word for its kind.
+# Each line of its output starts with a word for its kind. The questions are asked at once, since
+# each sacctmgr takes a fifth of a second.
 POLICY_SCRIPT = """\
 set -o pipefail
 rows() {{ sacctmgr --noheader --parsable2 show "$@" | sed "s/^/$1|/"; }}
+exec 3< <(rows user "$(id -un)" format=DefaultAccount)
+exec 4< <(
+    cluster=$(scontrol {scope} show config | awk '$1 == "ClusterName" {{ print $3 }}')
+    rows association user="$(id -un)" cluster="$cluster" \\
+        format=Account,Partition,QOS,DefaultQOS,MaxWall,MaxSubmitJobs
+)
 rows qos format=Name,MaxWall,Flags || exit
-rows user "$(id -un)" format=DefaultAccount
-cluster=$(scontrol {scope} show config | awk '$1 == "ClusterName" {{ print $3 }}')
-rows association user="$(id -un)" cluster="$cluster" \\
-    format=Account,Partition,QOS,DefaultQOS,MaxWall,MaxSubmitJobs
+cat <&3
+cat <&4
 scontrol {scope} --all --oneliner show partition
 true"""
 _PARTITION = re.compile(r"^PartitionName=(\S+) .*? QoS=(\S+)", re.MULTILINE)
