@@ -135,7 +135,7 @@ def test_the_sentence_tells_how_the_messages_changed(traffic, words):
 
 
 def test_more_messages_are_told_even_if_they_cost_nothing_that_shows():
-    account = attribute(side(1), side(2, traffic=Traffic(3, 24)), same_setting=True)
+    account = attribute(side(1), side(2, traffic=Traffic(3, 8)), same_setting=True)
     assert sentences.of_change(account, "step", "on 4 nodes", "by this commit").endswith(
         "noise of its launches, although `MPI_Allreduce` is called 3 times instead of once."
     )
