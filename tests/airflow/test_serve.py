@@ -239,6 +239,8 @@ def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow
     airflow.call("POST", "backfills", json={"dag_id": "library", **dates})
     [run] = [run for run in airflow.runs("library") if run["run_type"] == "backfill"]
     airflow.succeed("library", run["dag_run_id"])
+    finish = airflow.log(airflow.task("library", run["dag_run_id"], "finish"))
+    assert f" at {served.commits[0][:8]}" in finish
     measured = rows(airflow, "library", run["dag_run_id"], "version")
     assert sorted(zip(measured.benchmark, measured.commit, measured.value, strict=True)) == [
         ("always", served.commits[0], 1),

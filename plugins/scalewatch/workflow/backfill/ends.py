@@ -29,9 +29,8 @@ class Ends:
 
 
 def ends_of(run: Run) -> list[Ends]:
-    planned = Backfill.of(run)
     rows = Timeline(Store(run.home), run.study).history([*POINT_COLUMNS, "unit"])
-    rows = rows[rows["commit"].isin(planned.searched or planned.commits) & rows["value"].notna()]
+    rows = rows[rows["commit"].isin(_commits(run)) & rows["value"].notna()]
     primary = {name: primary_of(run.study, name) for name in rows["benchmark"].unique()}
     rows = rows[rows["metric"] == rows["benchmark"].map(primary)]
     if rows.empty:
@@ -48,3 +47,10 @@ def ends_of(run: Run) -> list[Ends]:
         difference = figures.change(last["value"] / first["value"]) if has_ratio else ""
         found.append(Ends(series_of(first.to_dict()), len(own), old, new, difference))
     return sorted(found, key=lambda each: natural_order(each.series))
+
+
+def _commits(run: Run) -> list[str]:
+    if not run.files.backfill_plan.exists():  # Airflow's own backfill has a run for each date.
+        return [run.commit or ""]
+    planned = Backfill.of(run)
+    return planned.searched or planned.commits
