@@ -134,6 +134,12 @@ def test_the_sentence_tells_how_the_messages_changed(traffic, words):
     assert f"in `residual` (solver.py:1), inside `MPI_Allreduce`, {words}" in sentence
 
 
+def test_the_sentence_says_when_its_cause_is_the_lesser_part_of_the_difference():
+    account = attribute(side(1), side(2, smooth=14, descheduled=9), same_setting=True)
+    sentence = sentences.of_change(account, "step", "on 4 nodes", "by this commit")
+    assert sentence.endswith("in `smooth` (solver.py:1); most of the difference is unexplained.")
+
+
 def test_more_messages_are_told_even_if_they_cost_nothing_that_shows():
     account = attribute(side(1), side(2, traffic=Traffic(3, 8)), same_setting=True)
     assert sentences.of_change(account, "step", "on 4 nodes", "by this commit").endswith(

@@ -15,6 +15,7 @@ _LOSSES = {
 }
 # A second cause is told if it is at least this part of the first.
 _WORTH_TELLING = 0.5
+_MOST = 0.5
 
 
 def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
@@ -25,15 +26,15 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
         return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
     ratio = account.new_seconds / account.old_seconds
     sign = 1 if account.contributions[0].seconds > 0 else -1
-    if not named or sign * certainty(account.old.seconds, account.new.seconds) > LIKELY - 1:
-        opening = f"`{name}` is {_size(ratio)} {where}"
-    else:
-        opening = f"`{name}` varies too much {where} to give its change, but"
+    opening = f"`{name}` is {_size(ratio)} {where}"
     if not named:
         return f"{opening}, but no function or message accounts for that."
     told = [each for each in named[:2] if each.seconds / named[0].seconds >= _WORTH_TELLING]
     clauses = "; ".join(_clause(account, each, edited_by) for each in told)
-    return f"{opening}{'' if opening.endswith(' but') else ':'} {clauses}."
+    if sign * certainty(account.old.seconds, account.new.seconds) <= LIKELY - 1:
+        return f"`{name}` varies too much {where} to give its change, but {clauses}."
+    is_minor = sum(each.share or 0 for each in named) < _MOST
+    return f"{opening}: {clauses}{'; most of the difference is unexplained' * is_minor}."
 
 
 def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
