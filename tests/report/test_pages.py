@@ -244,6 +244,14 @@ def test_names_stay_text_on_the_page_and_in_its_downloads(reader):
     assert "time (µs)" in "".join(picture.itertext())
 
 
+def test_a_historys_csv_has_each_failure_once(reader):
+    reader.open(benchmark_page("lib", "cdist"))
+    rows = list(csv.DictReader(download(reader, "History of time", "CSV").splitlines()))
+    points = [(row["commit"], row["nodes"]) for row in rows]
+    assert len(points) == len(set(points)) == 28 * 4 + 1
+    assert rows[points.index((COMMITS[NEWEST], "8"))]["status"] == "failed"
+
+
 @pytest.mark.parametrize(
     ("address", "complaint"),
     [

@@ -4,7 +4,7 @@ const PAPER = Object.freeze({ width: 760, legendLetters: 38, titleLetters: 105, 
 const TALL_PLOT = 480;
 
 /**
- * A trace's `records` gives a CSV row for each of its points; `rows` replaces them all.
+ * A trace's `records` gives a CSV row, or a list of them, for each point; `rows` replaces them all.
  * `about` and `bars`, which say what is plotted and what error bars mean, go into the picture.
  * `points` is from `pointPicker`.
  * @param {{title: string, note?: string, about?: string, bars?: string, traces: any[], layout: any,
@@ -104,16 +104,15 @@ function drawnRows(traces, layout, { range, type, autorange }) {
     const [figures, axis] =
       trace.orientation === "h" ? [trace.x, layout.xaxis] : [trace.y, layout.yaxis];
     const drawn = (index) => (trace.yaxis ? {} : { [`plotted ${axis.label}`]: figures[index] });
-    return (trace.records?.() ?? [])
-      .map((record, index) => ({
+    const isInView = (index) =>
+      autorange || trace.orientation || (trace.x[index] >= left && trace.x[index] <= right);
+    return (trace.records?.() ?? []).flatMap((records, index) =>
+      (isInView(index) ? [records].flat() : []).map((record) => ({
         ...(trace.name && { line: trace.name }),
         ...drawn(index),
         ...record,
-      }))
-      .filter(
-        (_, index) =>
-          autorange || trace.orientation || (trace.x[index] >= left && trace.x[index] <= right),
-      );
+      })),
+    );
   });
 }
 

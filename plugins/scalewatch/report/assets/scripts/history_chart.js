@@ -198,7 +198,8 @@ function historyChart(view, picker) {
       }),
       customdata: points.map(({ slot }) => [line.id, slot]),
       legendgroup: line.id,
-      records: () => historyRows(view, points),
+      // Failures are in their lane.
+      records: () => points.map((point) => historyRows(view, isFailure(point) ? [] : [point])),
     };
   };
   const bands = present(

@@ -118,13 +118,14 @@ function failureLane(view, shown) {
         marker,
         yaxis: "y2",
         records: () =>
-          marks.map(
-            ({ slot, points }) =>
-              historyRows(view, points)[0] ?? {
-                benchmark: view.sample.benchmark,
-                commit: view.timeline.slots[slot].commit,
-                status: name,
-              },
+          marks.map(({ slot, points }) =>
+            points.length
+              ? historyRows(view, points)
+              : {
+                  benchmark: view.sample.benchmark,
+                  commit: view.timeline.slots[slot].commit,
+                  status: name,
+                },
           ),
         customdata: marks.map(({ target }) => target),
       }
