@@ -17,7 +17,7 @@ from scalewatch.report.figures.selection import Wanted, select
 from scalewatch.report.typeset import MOST_ROWS, latex, markdown
 from scalewatch.store.store import Store
 from support import large_studies as large
-from support.report_studies import COMMITS, measured_study, save
+from support.report_studies import BROKEN_BUILD, COMMITS, NEWEST, measured_study, save
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +74,18 @@ def test_variants_are_drawn_relative_to_the_first(drawn):
 def test_a_history_ends_at_the_chosen_tag(drawn):
     lines = drawn(plots.history, study="lib", benchmark="kmeans", scaling="strong", commit="v1.0")
     assert len(lines["8 nodes, 8 ranks"][0].get_ydata()) == 3
+
+
+def test_a_history_marks_its_failures_and_gives_the_size_of_its_changes(filled, drawn):
+    failing = drawn(plots.history, study="lib", benchmark="cdist")
+    assert list(failing["build failed"].get_xdata()) == [BROKEN_BUILD - 1]
+    assert list(failing["failed"].get_xdata())[-1] == NEWEST - 1
+    for commit, labels in ((None, ["+30%"]), ("v1.0", [])):
+        axes = Figure().subplots()
+        wanted = Wanted(study="lib", benchmark="kmeans", scaling="strong", commit=commit)
+        caption = plots.history(axes, select(Store(filled), wanted)).caption
+        assert [text.get_text() for text in axes.texts] == labels
+        assert ("lasting changes" in caption) == bool(labels)
 
 
 def test_a_picture_has_its_title_and_every_name_as_text(filled, tmp_path):

@@ -1,6 +1,5 @@
 """The scaling, history and variant plots, each drawn into matplotlib's axes."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.errors import InputError
+from scalewatch.report.figures import history_marks
 from scalewatch.report.figures.selection import Selection
 from scalewatch.report.multiples import multiple_for
 from scalewatch.results.history import Slot
@@ -78,7 +78,7 @@ def scaling(axes: Axes, chosen: Selection, figure: str = "value") -> Drawn:
 
 
 def history(axes: Axes, chosen: Selection) -> Drawn:
-    """Draws the lines up to the chosen slot, with a rule at each lasting change."""
+    """Draws the lines up to the chosen slot, with their lasting changes and their failures."""
     own = [[(ln, int(at)) for at in np.flatnonzero(ln.slots <= chosen.slot)] for ln in chosen.lines]
     own = [points for points in own if points]
     lines = [points[0][0] for points in own]
@@ -95,38 +95,20 @@ def history(axes: Axes, chosen: Selection) -> Drawn:
         if len(x) > _MARKED_POINTS:
             style["markersize"] = 1.5
         axes.errorbar(x, y, _bars(y, spread(points)), label=name, elinewidth=0.5, **style)
-        for change in line.changes:
-            if change.position < len(points):
-                axes.axvline(x[change.position], color=style["color"], linestyle=":", linewidth=0.8)
-    _mark_notes(axes, chosen, start)
+    has_changes = history_marks.changes(axes, lines, start, chosen.slot)
+    history_marks.failures(axes, chosen, start)
+    history_marks.notes(axes, chosen, start)
     ticks = np.unique(np.linspace(start, chosen.slot, 5).round().astype(int))
     axes.set_xticks(ticks, [_dated(chosen.history.slots[slot]) for slot in ticks], fontsize=8)
     axes.set(xlabel="commit" if chosen.history.slots[start].commit else "run", ylabel=label)
     _scale_y(axes, log=bool(np.nanmax(values) > _LOG_FROM * np.nanmin(values)))
-    rules = "Dotted rules are lasting changes." * any(line.changes for line in lines)
+    rules = "Dotted rules are lasting changes." * has_changes
     return Drawn(lines[0].series.case_label, f"{caption} {rules}".strip())
 
 
 def _dated(slot: Slot) -> str:
     label = slot.label if len(slot.label) <= 16 else slot.label[:15] + "…"
     return f"{label}\n{slot.date[:10]}" if slot.commit and slot.date else label
-
-
-def _mark_notes(axes: Axes, chosen: Selection, start: int) -> None:
-    for slot in range(start, chosen.slot + 1):
-        if notes := chosen.history.slots[slot].notes:
-            axes.axvline(slot, color="grey", linestyle="--", linewidth=0.8)
-            axes.text(
-                slot,
-                0.02,
-                textwrap.shorten("; ".join(notes), 40, placeholder="…"),
-                transform=axes.get_xaxis_transform(),
-                color="grey",
-                fontsize="small",
-                rotation=90,
-                ha="right",
-                va="bottom",
-            )
 
 
 def variants(axes: Axes, chosen: Selection) -> Drawn:
