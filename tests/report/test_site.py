@@ -67,7 +67,8 @@ def files_in(folder):
 
 def test_the_first_page_says_what_got_worse_where_and_because_of_which_commit(text_of, out):
     text, culprit = text_of(measured_study()), COMMITS[CULPRIT][:7]
-    assert f"regressed lib on main kmeans is 30% slower since {culprit}" in text
+    headline = f"kmeans (rows=1000000, strong) is 30% slower since {culprit}"
+    assert f"regressed lib on main {headline}" in text
     assert "+26% to +34% kmeans is 30% slower rows=1000000, strong 4 nodes, 4 ranks, cpu" in text
     assert "Finding regression Run and logs" in text
     assert f"Caused by {culprit} Gather centroids on rank 0" in text

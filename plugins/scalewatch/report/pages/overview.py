@@ -38,6 +38,8 @@ class Overview:
     settled: list[Notice]
     health: Health
     is_judged: bool
+    with_several_cases: set[str]
+    """The benchmarks whose name alone does not say what changed."""
 
     @property
     def headline(self) -> str:
@@ -48,7 +50,8 @@ class Overview:
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
         worst = (self.regressions or self.failures or self.standing)[0]
-        words = [worst.benchmark, worst.statement]
+        needs_case = worst.case and worst.benchmark in self.with_several_cases
+        words = [worst.benchmark, f"({worst.case})" if needs_case else None, worst.statement]
         if worst.mentions:
             cause = worst.mentions[0]
             words += ["at" if cause.role in (FIRST_SEEN, MEASURED_AT) else "since", cause.label]
@@ -106,6 +109,9 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
         + [shift_notice(shift, history) for shift in dismissed],
         health=condition.health,
         is_judged=condition.is_judged,
+        with_several_cases={
+            name for name, lines in history.benchmarks.items() if len({ln.case for ln in lines}) > 1
+        },
     )
 
 
