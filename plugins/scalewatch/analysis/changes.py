@@ -88,8 +88,15 @@ def edges_in_window(values: Floats) -> list[int]:
     scaled = Scale(values)(values)
     sigma = max(point_noise(scaled), MIN_CHANGE / 10)
     points = np.round(scaled * (_TICKS / sigma))
-    draft = _drop_weak(scaled, sigma, _partition(points, _CAPPED_SQUARES))
-    return _drop_weak(scaled, sigma, _partition(points, _learned_loss(points, draft)))
+    residuals = _table_index(points - _likely_levels(points)[:, None])
+    draft = _drop_weak(scaled, sigma, _partition(residuals, _CAPPED_SQUARES))
+    return _drop_weak(scaled, sigma, _partition(residuals, _learned_loss(points, draft)))
+
+
+def _likely_levels(points: Floats) -> Floats:
+    """Lists the values of the running median, to two ticks."""
+    medians = np.sort([points[n : len(points) - 4 + n] for n in range(5)], axis=0)[2]
+    return np.unique(np.floor(medians / 2)) * 2
 
 
 def _table_index(residuals: Floats) -> np.ndarray:
@@ -105,16 +112,15 @@ def _learned_loss(points: Floats, edges: list[int]) -> Floats:
     return -2 * np.log(np.convolve(counts / len(points), _KERNEL, "same") + _OUTLIER_DENSITY)
 
 
-def _partition(points: Floats, loss: Floats) -> list[int]:
-    """Finds the edges with the least loss plus penalty, over levels from the running median."""
-    medians = np.sort([points[n : len(points) - 4 + n] for n in range(5)], axis=0)[2]
-    levels = np.unique(medians // 2) * 2
-    count, penalty = len(points), _PENALTY * math.log(len(points))
-    totals = np.zeros((len(levels), count + 1), np.float32)
-    np.cumsum(loss[_table_index(points - levels[:, None])], axis=1, out=totals[:, 1:])
+def _partition(residuals: np.ndarray, loss: Floats) -> list[int]:
+    """Finds the edges with the least loss plus penalty, from a row of residuals for each level."""
+    levels, count = residuals.shape
+    penalty = _PENALTY * math.log(count)
+    totals = np.zeros((levels, count + 1), np.float32)
+    loss.astype(np.float32).take(residuals).cumsum(axis=1, out=totals[:, 1:])
 
     # best[i] is the least cost of the first i points. Each round allows one more segment.
-    best = np.full(count + 1, np.inf, np.float32)
+    best = totals.min(axis=0) + penalty
     best[0] = 0
     while True:
         openings = (best - totals)[:, :-1]

@@ -57,7 +57,7 @@ class ScalingModel:
         return self.serial / (self.serial + self.parallel)
 
     def time(self, nodes: float) -> float:
-        return float(self._times(np.array([nodes], float))[0])
+        return float(self._times(np.float64(nodes)))
 
     def efficiency(self, nodes: float) -> float:
         """Predicts the efficiency against the smallest measured node count."""
@@ -92,10 +92,9 @@ class ScalingModel:
         factor = math.exp(min(max(margin, _NORMAL_95 * self.misfit), 20))
         return Prediction(nodes, time, time / factor, time * factor)
 
-    def _times(self, nodes: Floats) -> Floats:
-        terms = _terms(nodes, self.growth)
-        weights = [self.serial, self.parallel, self.communication][: terms.shape[1]]
-        return np.asarray(terms @ weights, float)
+    def _times(self, nodes: Floats | np.float64) -> Floats:
+        talking = self.communication * _grown(nodes, self.growth) if self.growth else 0
+        return np.asarray(self.serial + self.parallel / nodes + talking)
 
 
 def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:
@@ -138,8 +137,12 @@ def _unevenness(known: Floats, times: Floats) -> float:
     return math.sqrt(np.square(np.diff(exponents)).mean())
 
 
+def _grown(nodes: Floats | np.float64, growth: Growth) -> Floats | np.float64:
+    return np.log2(nodes) if growth == "log" else nodes - 1
+
+
 def _terms(nodes: Floats, growth: Growth | None) -> Floats:
-    communication = {None: [], "log": [np.log2(nodes)], "linear": [nodes - 1]}[growth]
+    communication = [_grown(nodes, growth)] if growth else []
     return np.column_stack([np.ones_like(nodes), 1 / nodes, *communication])
 
 
