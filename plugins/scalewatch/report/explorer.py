@@ -10,7 +10,7 @@ from typing import Any
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest, file_name
-from scalewatch.report.folder import SiteFolder, StudyPart
+from scalewatch.report.folder import SiteFolder, StudyPart, as_json
 from scalewatch.report.pages.values import all_rounded, rounded
 from scalewatch.results.history import History
 from scalewatch.results.line import Line, curves_of
@@ -30,7 +30,7 @@ def write_data(folder: SiteFolder, study: str, history: History) -> dict[str, st
     return {
         f"{study}: {benchmark}": folder.put(
             f"data/{_OURS}{file_name(study)}/{digest(benchmark)}.json",
-            json.dumps({"scalewatch": _content(lines, history)}, allow_nan=False),
+            as_json({"scalewatch": _content(lines, history)}),
         )
         for benchmark, lines in history.benchmarks.items()
     }

@@ -92,7 +92,7 @@ class SiteFolder:
 
     def put_data(self, stem: str, data: Any) -> str:
         """Writes data as a script, since a page opened from a folder may not fetch files."""
-        return self.put_fingerprinted(stem, ".js", b"receive(%b);\n" % _as_json(data))
+        return self.put_fingerprinted(stem, ".js", b"receive(%b);\n" % as_json(data))
 
     def is_intact(self, name: str) -> bool:
         """Tells whether a fingerprinted file is there, with the content that its name promises."""
@@ -130,7 +130,7 @@ def _fingerprint(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:10]
 
 
-def _as_json(data: Any) -> bytes:
+def as_json(data: Any) -> bytes:
     """Writes JSON in ASCII. Pydantic writes numbers several times as fast as `json` does."""
     with suppress(PydanticSerializationError):  # It refuses text that is not valid Unicode.
         if (text := to_json(data, inf_nan_mode="null")).isascii():

@@ -20,7 +20,7 @@ from scalewatch.report.pages.notices import Notice, bisection_notice, finding_no
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
 from scalewatch.report.pages.run import Row, run_fingerprints, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
-from scalewatch.report.pages.values import all_rounded
+from scalewatch.report.pages.values import to_decimals
 from scalewatch.report.rendering import render
 from scalewatch.results.bisections import bisected_series, endings_of
 from scalewatch.results.health import condition_of
@@ -45,19 +45,22 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     results = StudyResults(store, study)
     definition, findings, of_branch = results.study, results.findings, results.branch_findings
     cache = PageCache(store.home, study)
-    history, runs = read_history(results, search=cache.search), results.runs
-    writer = _Writer(results, folder, history, cache)
-    # The runs' pages are mostly Arrow's work, during which Python can look for changes.
+    prefix, runs = f"studies/{file_name(study)}", results.runs
+    # The runs' pages are mostly Arrow's work, during which Python can work on the history.
     with ThreadPoolExecutor(1) as beside:
-        timeline = beside.submit(writer.timeline, findings)
+        run_rows = beside.submit(_write_run_pages, results, folder, prefix, cache)
+        history = read_history(results, search=cache.search)
+        writer = _Writer(results, folder, prefix, history)
+        timeline = beside.submit(lambda: writer.timeline(findings, run_rows.result()))
         overview = overview_of(history, of_branch, condition_of(results, history))
         benchmarks = writer.benchmarks(overview, of_branch)
+        trend = writer.trend()
     catalog = {
         "name": study,
         "commitUrl": commit_url(definition),
         "benchmarks": benchmarks,
         "changes": writer.data("changes", writer.changes),
-        "trend": writer.trend(),
+        "trend": trend,
         "timeline": timeline.result(),
         "explanations": writer.explanations(),
         "tuning": latest_tuning(store, study, runs),
@@ -71,8 +74,9 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         newest=history.slots[-1] if history.slots else None,
         tiles=tiles_of(history, jobs),
     )
+    # These two have fixed names, so they come last: a failure before leaves the old site whole.
     explored = explorer.write_data(folder, study, history)
-    own_badge = folder.put(f"{writer.prefix}/{BADGE}", badge(overview.health))
+    own_badge = folder.put(f"{prefix}/{BADGE}", badge(overview.health))
     # Rows that arrived meanwhile may be in a page's fingerprint, and yet not in the page.
     if fingerprint(store, study) == read_at_least:
         cache.save()
@@ -86,13 +90,35 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     )
 
 
+def _write_run_pages(
+    results: StudyResults, folder: SiteFolder, prefix: str, cache: PageCache
+) -> dict[str, Row]:
+    """Writes the pages that the site lacks, and returns every run's row in the list of runs."""
+    keys = {
+        run_id: digest(prefix, of_rows, length=32)
+        for run_id, of_rows in run_fingerprints(results).items()
+    }
+    listed = {
+        run_id: row
+        for run_id, key in keys.items()
+        if (row := cache.get(key)) and folder.is_intact(row["file"])
+    }
+    lacking = [run for run_id, run in results.runs.items() if run_id not in listed]
+    for page in run_pages(results, lacking):
+        run_id = page.summary["id"]
+        file = folder.put_data(f"{prefix}/runs/{digest(run_id)}", page.details)
+        listed[run_id] = page.summary | {"file": file}
+    for run_id, row in listed.items():
+        cache.keep(keys[run_id], row)
+    return listed
+
+
 class _Writer:
     def __init__(
-        self, results: StudyResults, folder: SiteFolder, history: History, cache: PageCache
+        self, results: StudyResults, folder: SiteFolder, prefix: str, history: History
     ) -> None:
-        self.results, self.folder, self.history, self.cache = results, folder, history, cache
+        self.results, self.folder, self.prefix, self.history = results, folder, prefix, history
         self.study, self.runs = results.name, results.runs
-        self.prefix = f"studies/{file_name(self.study)}"
         self.files: list[str] = []
         self.changes: dict[str, list[Row]] = {}
         """Those of the benchmarks written so far, by the id of their line."""
@@ -121,7 +147,7 @@ class _Writer:
         return rows
 
     def trend(self) -> Row | None:
-        means, slots = all_rounded(geometric_mean(self.history).round(4)), self.history.slots
+        means, slots = to_decimals(geometric_mean(self.history), 4), self.history.slots
         known = [slot for slot, mean in zip(slots, means, strict=True) if mean is not None]
         ends = [{"label": slot.label, "date": slot.date} for slot in known[:1] + known[-1:]]
         return {"means": means, "ends": ends} if known else None
@@ -133,11 +159,11 @@ class _Writer:
         ]
         return self.data("explanations", entries) if entries else None
 
-    def timeline(self, findings: list[Finding]) -> str:
+    def timeline(self, findings: list[Finding], listed: dict[str, Row]) -> str:
         """Writes what every page but the overview needs: the commits and the runs."""
         endings = endings_of(self.results)
         found, caused = self._notices_by_run_and_culprit(findings, endings)
-        listed = self._run_pages({run_id: self.notices(found[run_id]) for run_id in self.runs})
+        self.files += [row["file"] for row in listed.values()]
         runs = [
             listed[key] | self._bisection(run, endings.get(key)) for key, run in self.runs.items()
         ]
@@ -147,6 +173,9 @@ class _Writer:
                 "slots": [asdict(slot) for slot in self.history.slots],
                 "runIds": self.history.run_ids,
                 "runs": runs,
+                "found": self.data(
+                    "found", {r: self.notices(found[r]) for r in sorted(found) if found[r]}
+                ),
                 "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
                 "lines": self.data("lines", [describe_line(line) for line in self.history.lines]),
@@ -157,27 +186,6 @@ class _Writer:
                 ],
             },
         )
-
-    def _run_pages(self, notices: dict[str, str]) -> dict[str, Row]:
-        """Writes the pages that the site lacks, and returns every run's row in the list of runs."""
-        keys = {
-            run_id: digest(self.prefix, of_rows, notices[run_id], length=32)
-            for run_id, of_rows in run_fingerprints(self.results).items()
-        }
-        listed = {
-            run_id: row
-            for run_id, key in keys.items()
-            if (row := self.cache.get(key)) and self.folder.is_intact(row["file"])
-        }
-        self.files += [row["file"] for row in listed.values()]
-        lacking = [run for run_id, run in self.runs.items() if run_id not in listed]
-        for page in run_pages(self.results, lacking):
-            run_id = page.summary["id"]
-            details = page.details | {"notices": notices[run_id]}
-            listed[run_id] = page.summary | {"file": self.data(f"runs/{digest(run_id)}", details)}
-        for run_id, row in listed.items():
-            self.cache.keep(keys[run_id], row)
-        return listed
 
     def _notices_by_run_and_culprit(
         self, findings: list[Finding], endings: dict[str, BisectionRecord]

@@ -63,12 +63,13 @@ def _fits(family: list[Line], *, share: bool) -> list[Fit]:
     margins = np.array([line.margin or 0.0 for line in family])
 
     fits: list[Fit] = []
-    waiting = (~lacking).sum(axis=1) >= MIN_NODE_COUNTS
-    while waiting.any() and len(fits) < _MOST_FITS:
-        newest = np.flatnonzero(waiting)[-1]
-        agrees = (np.abs(logs - logs[newest]) <= margins) | (lacking & lacking[newest])
-        covered = waiting & agrees.all(axis=1) if share else slots == slots[newest]
-        waiting &= ~covered
+    waiting = np.flatnonzero((~lacking).sum(axis=1) >= MIN_NODE_COUNTS)
+    while len(waiting) and len(fits) < _MOST_FITS:
+        newest = waiting[-1]
+        agrees = np.abs(logs[waiting] - logs[newest]) <= margins
+        agrees |= lacking[waiting] & lacking[newest]
+        is_covered = agrees.all(axis=1) if share else waiting == newest
+        covered, waiting = waiting[is_covered], waiting[~is_covered]
         if model := fit_scaling([line.series.nodes for line in family], times[newest]):
             fits.append(Fit(family, int(slots[newest]), slots[covered], model))
     return fits

@@ -61,9 +61,8 @@ def tally(failed_case: Series, rows: Iterable[Measurement]) -> tuple[set[str], s
 
 def passed_by(row: Measurement) -> tuple[Series, Series]:
     """Returns a row's `case_key` and its suite's: one that failed whole passes as its tests."""
-    return row.case_key, replace(
-        row.case_key, benchmark=declared_name(row.benchmark), params=_declared(row)
-    )
+    case = row.case_key
+    return case, replace(case, benchmark=declared_name(row.benchmark), params=_declared(row))
 
 
 def _declared(row: Measurement) -> str:

@@ -119,10 +119,7 @@ def read_history(
     repeats, failing = _repeats(rows, list(slots)), _failing(rows, series)
     del rows
     table["slot"] = np.searchsorted(list(slots), table["position"])
-    scaled = scaling_table(table.assign(row=table.index), results.study).set_index("row")
-    scaled = scaled[scaled["metric"].to_numpy() == table["metric"].to_numpy()[scaled.index]]
-    table = table.join(scaled[_SCALING_COLUMNS])
-    table = _with_relative(table, results.study)
+    table = _with_relative(_with_scaling(table, results.study), results.study)
     newest = _newest_launches(timeline, list(slots))
 
     benchmarks, checks, positions = defaultdict(list), checks_of(results), np.array(list(slots))
@@ -238,6 +235,16 @@ def _with_notes(slots: dict[int, Slot], timeline: Timeline) -> dict[int, Slot]:
     return slots
 
 
+def _with_scaling(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    needed = table[[*SERIES_KEY, "position", "value", "better"]].assign(row=table.index)
+    scaled = scaling_table(needed, study)
+    # A time that only stands in for a missing figure is no point of that figure's line.
+    scaled = scaled[scaled["metric"] == table["metric"].array.take(scaled["row"])]
+    figures = np.full((len(_SCALING_COLUMNS), len(table)), np.nan)
+    figures[:, scaled["row"]] = [scaled[name] for name in _SCALING_COLUMNS]
+    return table.assign(**dict(zip(_SCALING_COLUMNS, figures, strict=True)))
+
+
 def _with_relative(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     variants = in_order(study, table["variant"].unique())
     return against_reference(table, variants[0]) if variants[1:] else table.assign(relative=np.nan)
@@ -289,9 +296,11 @@ def _lines(
         table[name].to_numpy(dtype=float)
         for name in ("value", "low", "high", "relative", "speedup", "efficiency")
     )
-    statuses, causes, errors = (
-        table[name].to_numpy(dtype=object) for name in ("status", "cause", "error")
-    )
+    lacking = table.loc[np.isnan(values), ["status", "cause", "error"]]
+    problems = {
+        row: (shown_status(status, cause), text_or_none(error) or "")
+        for row, status, cause, error in lacking.astype(object).itertuples(name=None)
+    }
     lines = []
     for (start, stop), last, sensor in zip(
         pairwise(edges), newest, sensors.itertuples(), strict=True
@@ -312,13 +321,7 @@ def _lines(
                 highs=highs[rows],
                 relative=relative[rows],
                 runs=runs[rows],
-                problems={
-                    index: (
-                        shown_status(statuses[start + index], causes[start + index]),
-                        text_or_none(errors[start + index]) or "",
-                    )
-                    for index in missing
-                },
+                problems={index: problems[start + index] for index in missing},
                 workers=None if pd.isna(last["workers"]) else int(last["workers"]),
                 speedup=speedup[rows],
                 efficiency=efficiency[rows],

@@ -27,6 +27,7 @@ interface Timeline {
   runs: any[];
   slotsPerSnapshot: number;
   /** These name data files. */
+  found: string;
   caused: string;
   unmeasured: string;
   lines: string;

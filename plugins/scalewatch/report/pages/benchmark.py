@@ -8,7 +8,7 @@ import numpy as np
 from scalewatch.model.records import Finding
 from scalewatch.model.series import Series, case_details
 from scalewatch.report.pages.models import model_data
-from scalewatch.report.pages.values import all_rounded, rounded
+from scalewatch.report.pages.values import all_rounded, rounded, to_decimals
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.fits import fits_of
 from scalewatch.results.history import History
@@ -88,10 +88,10 @@ def _points(line: Line, errors: dict[str, int]) -> dict[str, Any]:
         "shared": line.shared,
     }
     if line.is_primary:
-        data["speedup"] = all_rounded(line.speedup.round(3))
-        data["efficiency"] = all_rounded(line.efficiency.round(4))
+        data["speedup"] = to_decimals(line.speedup, 3)
+        data["efficiency"] = to_decimals(line.efficiency, 4)
     if np.isfinite(line.relative).any():
-        data["relative"] = all_rounded(line.relative.round(4))
+        data["relative"] = to_decimals(line.relative, 4)
     if len(ranged := np.flatnonzero(np.isfinite(line.lows))):
         start = int(ranged[0])
         lows, highs = all_rounded(line.lows[start:]), all_rounded(line.highs[start:])

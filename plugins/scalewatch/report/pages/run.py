@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -179,7 +180,7 @@ def _job(job: Row, launches: list[Row], cases: dict[tuple[str, str], str]) -> Ro
         "hours": rounded(job["node_hours"]),
         "energy": rounded(job["energy"]),
         "commits": list(dict.fromkeys(each["commit"] for each in launches if each["commit"])),
-        "environment": _environment(launches),
+        "environment": _environment(tuple(dict.fromkeys(each["environment"] for each in launches))),
         "launches": [
             {
                 "case": cases.get((launch["run_id"], launch["launch_id"]), launch["launch_id"]),
@@ -193,10 +194,11 @@ def _job(job: Row, launches: list[Row], cases: dict[tuple[str, str], str]) -> Ro
     }
 
 
-def _environment(launches: list[Row]) -> dict[str, list[str]]:
+@lru_cache(maxsize=64)  # Most jobs have that of the job before.
+def _environment(texts: tuple[str, ...]) -> dict[str, list[str]]:
     """Collects the values that a job's launches saw: nearly always one for each name."""
     seen: dict[str, dict[str, None]] = defaultdict(dict)
-    for text in dict.fromkeys(launch["environment"] for launch in launches):
+    for text in texts:
         for name, value in json.loads(text or "{}").items():
             seen[name][str(value)] = None
     return {name: list(values) for name, values in sorted(seen.items())}

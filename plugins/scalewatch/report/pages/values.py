@@ -5,22 +5,30 @@ from typing import cast
 
 import numpy as np
 
-from scalewatch.analysis.relative import Values, as_floats
+from scalewatch.analysis.relative import Floats, Values, as_floats
 
 _DIGITS = 6
+_POWERS_OF_TEN = np.append(10.0 ** np.arange(309), np.inf)
 
 
 def all_rounded(values: Values) -> list[float | None]:
     """Rounds to a few digits, which halves the files. None stands for NaN, which JSON lacks."""
     floats = as_floats(values)
     with np.errstate(all="ignore"):
-        places = _DIGITS - 1 - np.floor(np.log10(np.abs(floats)))
+        places = (_DIGITS - 1 - np.floor(np.log10(np.abs(floats)))).astype(np.int16)
         # Scaling by whole powers of ten, never by their reciprocals, leaves short decimals.
-        up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
+        up, down = (_POWERS_OF_TEN.take(each, mode="clip") for each in (places, -places))
         short = np.round(floats * up / down) * down / up
-    short = np.where(np.isfinite(short), short, floats)
-    listed = cast(list[float | None], short.tolist())
-    for index in np.flatnonzero(np.isnan(floats)).tolist():
+    return _listed(np.where(np.isfinite(short), short, floats))
+
+
+def to_decimals(ratios: Floats, decimals: int) -> list[float | None]:
+    return _listed(ratios.round(decimals))
+
+
+def _listed(floats: Floats) -> list[float | None]:
+    listed = cast(list[float | None], floats.tolist())
+    for index in np.flatnonzero(~np.isfinite(floats)).tolist():
         listed[index] = None
     return listed
 

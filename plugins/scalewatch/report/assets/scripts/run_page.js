@@ -160,7 +160,7 @@ async function runPage(study, state) {
     throw new Problem(
       `${study.name} has no run "${state.run}" in this report. If it is still going, look again when it has ended.`,
     );
-  const details = await load(run.file);
+  const [details, found] = await Promise.all([load(run.file), load(timeline.found)]);
   const slot = run.commit && timeline.slots.find(({ commit }) => commit === run.commit);
   return [
     pageHeading(
@@ -179,7 +179,7 @@ async function runPage(study, state) {
         bisectionResult(study, run.bisection),
         culpritComparison(study, run.bisection),
       ),
-    section("Findings", details.notices && rendered(details.notices)),
+    section("Findings", Object.hasOwn(found, run.id) && rendered(found[run.id])),
     section("Verdicts", verdictsTable(study, details.verdicts, slot)),
     section("Builds", disclosures(details.builds.map(buildEntry))),
     section(
