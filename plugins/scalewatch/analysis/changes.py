@@ -96,7 +96,7 @@ def edges_in_window(values: Floats) -> list[int]:
 def _likely_levels(points: Floats) -> Floats:
     """Lists the values of the running median, to two ticks."""
     medians = np.sort([points[n : len(points) - 4 + n] for n in range(5)], axis=0)[2]
-    return np.unique(np.floor(medians / 2)) * 2
+    return np.asarray(np.unique(np.floor(medians / 2)) * 2)
 
 
 def _table_index(residuals: Floats) -> np.ndarray:
@@ -117,7 +117,7 @@ def _partition(residuals: np.ndarray, loss: Floats) -> list[int]:
     levels, count = residuals.shape
     penalty = _PENALTY * math.log(count)
     totals = np.zeros((levels, count + 1), np.float32)
-    loss.astype(np.float32).take(residuals).cumsum(axis=1, out=totals[:, 1:])
+    loss.take(residuals).cumsum(axis=1, out=totals[:, 1:])
 
     # best[i] is the least cost of the first i points. Each round allows one more segment.
     best = totals.min(axis=0) + penalty

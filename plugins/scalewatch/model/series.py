@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from scalewatch.model.placement import Placement
@@ -85,12 +85,12 @@ class Series:
     @property
     def anywhere(self) -> "Series":
         """The key without its testbed."""
-        return Series(**self.key() | {"testbed": None})
+        return replace(self.series, testbed=None)
 
     @property
     def case_key(self) -> "Series":
         """The case at its placement, whatever was measured and on what."""
-        return Series(**self.key() | {"testbed": None, "metric": "time", "components": ""})
+        return replace(self.series, testbed=None, metric="time", components="")
 
     @property
     def suite_key(self) -> tuple[str, str, Placement]:
