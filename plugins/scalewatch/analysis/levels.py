@@ -9,6 +9,7 @@ from scalewatch.analysis.changes import WANDER
 from scalewatch.analysis.relative import Floats, Scale, centre, middle, point_noise
 
 _ERRORS = 3
+_NEIGHBOURS = 4
 _NINE_IN_TEN = 1.3
 
 
@@ -47,6 +48,15 @@ class Levels:
     def deviations(self) -> Floats:
         """Returns how far each launch lies from its level, unless it is that level's only one."""
         return np.concatenate([[], *(own - middle(own) for own in self.launches if len(own) > 1)])
+
+    def local_deviations(self) -> Floats:
+        """Returns how far each commit's first launch lies from those of the commits around it.
+
+        Unlike `deviations`, it shows flips between two speeds that were taken for levels.
+        """
+        firsts = self.scale(np.array([self._values[at][0] for at in sorted(self._values)]))
+        around = (firsts[max(0, n - _NEIGHBOURS) : n + _NEIGHBOURS + 1] for n in range(len(firsts)))
+        return np.asarray(firsts - [middle(each) for each in around])
 
     def _weakest(self) -> int | None:
         counts = np.array([len(each) for each in self.launches])

@@ -137,9 +137,10 @@ class Survey:
 
     def suspect(self, span: Span, ratio: float | None) -> None:
         """Has two commits paired before anything else is launched."""
-        deviations = [*self.earlier_deviations, *self.levels.deviations()]
-        # Where the step is known to exist, the pairs need only tell whether it is here.
-        first_look = max(FEWEST_PAIRS, self.repeats) if self.is_bisection else LOOKS[0]
+        seen = self.levels.deviations() if self.is_bisection else self.levels.local_deviations()
+        deviations = [*self.earlier_deviations, *seen]
+        # Single launches have shown the step, so the pairs need only tell whether it is here.
+        first_look = max(FEWEST_PAIRS, self.repeats)
         self.tests[span] = StepTest(
             span, ratio, self.better, self.tolerance, self.levels.sigma, deviations, first_look
         )
@@ -194,6 +195,6 @@ class Survey:
 
 
 def coarse_grid(count: int) -> list[int]:
-    """Picks about 3 √count of that many commits, evenly, with the first and the last."""
-    gaps = math.ceil((count - 1) / math.ceil(math.sqrt(count) / 3))
+    """Picks about 2 √count of that many commits, evenly, with the first and the last."""
+    gaps = math.ceil((count - 1) / math.ceil(math.sqrt(count) / 2.2))
     return sorted({round(at * (count - 1) / max(gaps, 1)) for at in range(gaps + 1)})

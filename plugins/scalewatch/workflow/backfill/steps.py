@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from scalewatch.analysis.paired import LOOKS
+from scalewatch.analysis.paired import FEWEST_PAIRS, LOOKS
 from scalewatch.analysis.survey import coarse_grid
 from scalewatch.history.selection import Selection, select
 from scalewatch.model.folders import RunFolder
@@ -54,7 +54,7 @@ class Backfill(BaseModel):
     @property
     def outlook(self) -> str:
         """Says what will follow the planned jobs."""
-        pairs = f"{2 * LOOKS[0]} launches or more"
+        pairs = f"{2 * (FEWEST_PAIRS if self.searched else LOOKS[0])} launches or more"
         if not self.searched:
             return f"Each lasting change that it shows takes {pairs}, in pairs."
         halvings = math.ceil(math.log2(len(self.searched) / len(self.commits)))
