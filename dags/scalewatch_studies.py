@@ -52,7 +52,7 @@ def measuring_dag(study_file: StudyFile) -> None:
         ).expand(planned=suspects)
         bisections = tasks.conclude(run, suspects)
 
-        build >> planned >> measure >> collect >> suspects >> confirm >> bisections
+        [build, planned] >> measure >> collect >> suspects >> confirm >> bisections
         finish = tell_and_finish(run, after=bisections)
         explain_culprits(study, run, after=bisections, before=finish)
         if study.source:
