@@ -40,6 +40,8 @@ class StepTest:
     noise: float | None
     deviations: Sequence[float]
     first_look: int = LOOKS[0]
+    among: int = 1
+    """The number of tests that share one chance of a false alarm."""
     old: list[float | None] = field(default_factory=list)
     new: list[float | None] = field(default_factory=list)
     result: Comparison | None = None
@@ -63,6 +65,7 @@ class StepTest:
             self.new,
             better=self.better,
             tolerance=self.tolerance,
+            series_count=self.among,
             noise=self.noise,
             deviations=self.deviations,
         )
@@ -141,8 +144,10 @@ class Survey:
         deviations = [*self.earlier_deviations, *seen]
         # Single launches have shown the step, so the pairs need only tell whether it is here.
         first_look = max(FEWEST_PAIRS, self.repeats)
+        among = 1 if self.is_bisection else self.dismissals + len(self.open_steps())
+        noise = self.levels.sigma
         self.tests[span] = StepTest(
-            span, ratio, self.better, self.tolerance, self.levels.sigma, deviations, first_look
+            span, ratio, self.better, self.tolerance, noise, deviations, first_look, among
         )
 
     def add(self, group: tuple[int, ...], launched: Launched) -> None:
