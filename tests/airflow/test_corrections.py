@@ -38,15 +38,21 @@ def test_a_history_is_tried_repeated_and_corrected_by_forms(tmp_path):
         assert len(scalewatch.read(home=home.path)) == stored
 
         assert "choose" in correct("discard", "failed", study="gatd", benchmarks="gated")
-        assert "Discarded as" in correct(
-            "discard", study="gated", benchmarks="gated", reason="test"
-        )
+        choice = {"study": "gated", "benchmarks": "gated", "reason": "test"}
+        dry_run = airflow.trigger("scalewatch_discard", **choice, dry_run=True)
+        assert airflow.finish("scalewatch_discard", dry_run) == "success"
+        assert "dry run" in airflow.log(airflow.task("scalewatch_discard", dry_run, "discard"))
+        assert scalewatch.read(home=home.path).discarded.isna().all()
+        discarded = re.search(r"Discarded as (\w+)", correct("discard", **choice))[1]
         correct("note", study="gated", text="New MPI")
         correct("rename", study="judged", old="gated")
         rows = scalewatch.read(home=home.path)
         assert (set(rows.study), set(rows.discarded)) == ({"judged"}, {"test"})
         assert [note.text for note in current_notes(Store(home), "judged")] == ["New MPI"]
         assert [part.study for part in SiteFolder(home.report).manifest().parts] == ["judged"]
+
+        correct("discard", study="judged", undo=discarded)
+        assert scalewatch.read(home=home.path).discarded.isna().all()
 
         correct("hide", study="judged")
         assert not SiteFolder(home.report).manifest().parts
