@@ -75,6 +75,15 @@ def test_two_variants_take_turns_in_one_job(lib):
     assert len(profiled_jobs(lib)) == 1
 
 
+def test_two_commits_are_explained_under_the_chosen_variant_alone(lib):
+    lib.study["variants"] = {"gcc": {"env": {"CC": "gcc"}}, "clang": {"env": {"CC": "clang"}}}
+    lib.commit(solve=1)
+    lib.commit(solve=1.5)
+    done = lib.command("explain", "HEAD~1", "HEAD", "--variant", "clang")
+    assert "is 50% slower on 1 rank with clang" in done.out
+    assert len(profiled_jobs(lib)) == 1
+
+
 @pytest.mark.parametrize("arguments", [[], ["HEAD"], ["HEAD", "--nodes", 1]])
 def test_one_thing_alone_cannot_be_explained(lib, arguments):
     lib.commit()

@@ -28,6 +28,8 @@ def resolve_explanation(study_path: str, params: Any = None) -> str:
     from scalewatch.workflow.explain.steps import for_explaining
 
     base, variants = forms.text(params, "base"), forms.names(params, "variants")
+    if base or len(variants) != 2:
+        variants = []  # Then they only narrow the study, as in the other forms.
     narrow = partial(for_explaining, base=base, variants=variants)
     base_variant = next(iter(variants), None)
     return _open(study_path, params, narrow, kind="explain", base=base, base_variant=base_variant)

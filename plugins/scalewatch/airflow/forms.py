@@ -80,7 +80,7 @@ def comparison_form(study: Study) -> dict[str, Param]:
 
 
 def explain_form(study: Study) -> dict[str, Param]:
-    variants = "Instead of a base: two variants, the one to compare with first."
+    variants = "Only these. Or instead of a base: two, the one to compare with first."
     return {
         "base": text_field("Base", "The commit to compare with. Or give two node counts below."),
         **run_form(study),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, option
+from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, Variants, option
 from scalewatch.model.errors import InputError
 
 
@@ -24,6 +24,7 @@ def explain(
     variants: Annotated[
         tuple[str, str] | None, option("A B", "Explain variant B against variant A.")
     ] = None,
+    only_variants: Variants = None,
     commit: Annotated[
         str | None, option("REF", "With --variants or two node counts. Default: the branch's head.")
     ] = None,
@@ -38,8 +39,12 @@ def explain(
 
     if old and commit:
         raise InputError("name the commit either as an argument or with --commit")
+    if variants and only_variants:
+        raise InputError("--variant goes with two commits or node counts, not with --variants A B")
     base, chosen = old if new else None, (benchmarks or (), nodes or ())
-    study_file = for_explaining(load_study(study), base, variants or (), *chosen)
+    study_file = for_explaining(
+        load_study(study).under(only_variants), base, variants or (), *chosen
+    )
     base_variant = variants[0] if variants else None
     run = open_or_resume(
         study_file, "explain", new or old or commit, base, *chosen, base_variant=base_variant
