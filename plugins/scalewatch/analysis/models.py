@@ -57,7 +57,7 @@ class ScalingModel:
         return self.serial / (self.serial + self.parallel)
 
     def time(self, nodes: float) -> float:
-        return float(self._times(np.float64(nodes)))
+        return float(self.times_on(np.array([nodes], float))[0])
 
     def efficiency(self, nodes: float) -> float:
         """Predicts the efficiency against the smallest measured node count."""
@@ -66,7 +66,7 @@ class ScalingModel:
     def largest_efficient(self, efficiency: float = 0.7) -> int | None:
         """Finds the most nodes that keep this efficiency, or None if too far beyond the data."""
         counts = np.arange(self.nodes[0], MAX_EXTRAPOLATION * self.nodes[-1] + 1, dtype=float)
-        cost = self._times(counts) * counts
+        cost = self.times_on(counts) * counts
         too_many = np.flatnonzero(cost * efficiency > cost[0] * (1 + 1e-9))
         return int(counts[max(too_many[0] - 1, 0)]) if len(too_many) else None
 
@@ -79,7 +79,7 @@ class ScalingModel:
         if not 1 <= nodes < math.inf:
             raise InputError(f"cannot predict the time on {nodes} nodes; give 1 or more")
         at, known, times = math.log2(nodes), np.log2(self.nodes), np.log(self.times)
-        residuals = times - np.log(self._times(np.array(self.nodes, float)))
+        residuals = times - np.log(self.times_on(np.array(self.nodes, float)))
         by_law = math.log(self.time(nodes)) + float(np.interp(at, known, residuals))
         by_trend = _continued(known, times, at) if at > known[-1] else by_law
         doublings = float(np.abs(known - at).min())
@@ -92,9 +92,11 @@ class ScalingModel:
         factor = math.exp(min(max(margin, _NORMAL_95 * self.misfit), 20))
         return Prediction(nodes, time, time / factor, time * factor)
 
-    def _times(self, nodes: Floats | np.float64) -> Floats:
-        talking = self.communication * _grown(nodes, self.growth) if self.growth else 0
-        return np.asarray(self.serial + self.parallel / nodes + talking)
+    def times_on(self, nodes: Floats) -> Floats:
+        """Returns the law's time for each node count."""
+        terms = _terms(nodes, self.growth)
+        weights = [self.serial, self.parallel, self.communication][: terms.shape[1]]
+        return np.asarray(terms @ weights, float)
 
 
 def fit_scaling(nodes: Values, times: Values) -> ScalingModel | None:
@@ -137,12 +139,8 @@ def _unevenness(known: Floats, times: Floats) -> float:
     return math.sqrt(np.square(np.diff(exponents)).mean())
 
 
-def _grown(nodes: Floats | np.float64, growth: Growth) -> Floats | np.float64:
-    return np.log2(nodes) if growth == "log" else nodes - 1
-
-
 def _terms(nodes: Floats, growth: Growth | None) -> Floats:
-    communication = [_grown(nodes, growth)] if growth else []
+    communication = {None: [], "log": [np.log2(nodes)], "linear": [nodes - 1]}[growth]
     return np.column_stack([np.ones_like(nodes), 1 / nodes, *communication])
 
 

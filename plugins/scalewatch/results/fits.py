@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalewatch.analysis.models import MIN_NODE_COUNTS, Prediction, ScalingModel, fit_scaling
+from scalewatch.analysis.relative import Floats
 from scalewatch.model.series import Series
 from scalewatch.results.line import Line
 
@@ -28,8 +29,8 @@ class Fit:
     model: ScalingModel
     """Always one of times. A rate's inverse is one."""
 
-    def value(self, nodes: float) -> float:
-        return float(self.model.time(nodes) ** _power(self.lines))
+    def values(self, nodes: Floats) -> Floats:
+        return self.model.times_on(nodes) ** _power(self.lines)
 
     def prediction(self) -> Prediction:
         """Predicts the lines' own figure, be that a time or a rate."""

@@ -14,7 +14,7 @@ _CURVE_POINTS = 20
 
 def model_data(fit: Fit) -> dict[str, Any]:
     model, prediction = fit.model, fit.prediction()
-    curve = np.geomspace(model.nodes[0], prediction.nodes, _CURVE_POINTS).tolist()
+    curve = np.geomspace(model.nodes[0], prediction.nodes, _CURVE_POINTS)
     return {
         "lines": [line.id for line in fit.lines],
         "slot": fit.slot,
@@ -25,5 +25,5 @@ def model_data(fit: Fit) -> dict[str, Any]:
         "largest": {percent: model.largest_efficient(percent / 100) for percent in EFFICIENCIES},
         "prediction": {name: rounded(value) for name, value in vars(prediction).items()},
         "nodes": all_rounded(curve),
-        "values": all_rounded(map(fit.value, curve)),
+        "values": all_rounded(fit.values(curve)),
     }
