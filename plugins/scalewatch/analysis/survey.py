@@ -140,11 +140,13 @@ class Survey:
 
     def suspect(self, span: Span, ratio: float | None) -> None:
         """Has two commits paired before anything else is launched."""
-        seen = self.levels.deviations() if self.is_bisection else self.levels.local_deviations()
+        if self.is_bisection:
+            seen, among = self.levels.deviations(), 1
+        else:
+            seen, among = self.levels.local_deviations(), self.dismissals + len(self.open_steps())
         deviations = [*self.earlier_deviations, *seen]
         # Single launches have shown the step, so the pairs need only tell whether it is here.
         first_look = max(FEWEST_PAIRS, self.repeats)
-        among = 1 if self.is_bisection else self.dismissals + len(self.open_steps())
         noise = self.levels.sigma
         self.tests[span] = StepTest(
             span, ratio, self.better, self.tolerance, noise, deviations, first_look, among

@@ -173,9 +173,7 @@ class _Writer:
                 "slots": [asdict(slot) for slot in self.history.slots],
                 "runIds": self.history.run_ids,
                 "runs": runs,
-                "found": self.data(
-                    "found", {r: self.notices(found[r]) for r in sorted(found) if found[r]}
-                ),
+                "found": self.data("found", {r: self.notices(found[r]) for r in sorted(found)}),
                 "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
                 "lines": self.data("lines", [describe_line(line) for line in self.history.lines]),
@@ -204,7 +202,7 @@ class _Writer:
             add(finding_notice(finding, self.history), {finding.run_id, *own}, finding.named)
         told = {(finding.benchmark, finding.culprits) for finding in findings}
         for run_id, ending in endings.items():
-            is_told = found[run_id] and (ending.benchmark, ending.culprits) in told
+            is_told = run_id in found and (ending.benchmark, ending.culprits) in told
             if ending.culprits and not is_told:
                 named = ending.culprits if ending.shares or len(ending.culprits) == 1 else ()
                 add(bisection_notice(ending, self.history), {run_id}, named)

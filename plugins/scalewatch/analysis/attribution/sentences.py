@@ -15,7 +15,6 @@ _LOSSES = {
 }
 # A second cause is told if it is at least this part of the first.
 _WORTH_TELLING = 0.5
-_MOST = 0.5
 
 
 def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
@@ -33,8 +32,9 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
     clauses = "; ".join(_clause(account, each, edited_by) for each in told)
     if sign * certainty(account.old.seconds, account.new.seconds) <= LIKELY - 1:
         return f"`{name}` varies too much {where} to give its change, but {clauses}."
-    is_minor = sum(each.share or 0 for each in named) < _MOST
-    return f"{opening}: {clauses}{'; most of the difference is unexplained' * is_minor}."
+    explains_under_half = sum(each.share or 0 for each in named) < 1 / 2
+    caveat = "; most of the difference is unexplained" if explains_under_half else ""
+    return f"{opening}: {clauses}{caveat}."
 
 
 def of_scaling(account: Account, name: str, where: str, reference: str) -> str:

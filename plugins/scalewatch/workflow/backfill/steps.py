@@ -54,13 +54,16 @@ class Backfill(BaseModel):
     @property
     def outlook(self) -> str:
         """Says what will follow the planned jobs."""
-        pairs = f"{2 * (FEWEST_PAIRS if self.searched else LOOKS[0])} launches or more"
         if not self.searched:
-            return f"Each lasting change that it shows takes {pairs}, in pairs."
+            return (
+                f"Each lasting change that it shows takes {2 * LOOKS[0]} launches or more, "
+                "in pairs."
+            )
         halvings = math.ceil(math.log2(len(self.searched) / len(self.commits)))
         return (
             f"They are a grid over {len(self.searched):,} commits. Each change takes about "
-            f"{halvings} further launches to place, and {pairs} to confirm."
+            f"{halvings} further launches to place, "
+            f"and {2 * FEWEST_PAIRS} launches or more to confirm."
         )
 
     @property
