@@ -13,3 +13,11 @@ def one(tmp_path):
 def two(tmp_path):
     program("mpiexec")
     return ProbeJob(tmp_path / "a job's folder", ranks_per_node=2)
+
+
+@pytest.fixture
+def gpu_job(tmp_path, nvml):
+    program("mpiexec")
+    return lambda **placement: ProbeJob(
+        tmp_path, env=nvml.env, **{"device": "cuda", "devices_per_node": 1, **placement}
+    )

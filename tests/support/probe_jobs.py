@@ -14,6 +14,9 @@ from scalewatch.probe.results import launch_folder, read_cases, read_launch
 from scalewatch.probe.zipapp import probe_archive
 from support.needs import TOOLS, missing, program
 
+# Its set-up keeps it from being repeated for the sake of its energy.
+ONCE = "def case(benchmark): benchmark.pedantic(int, setup=list)"
+
 
 class ProbeJob:
     def __init__(self, folder, *, env=None, python=sys.executable, within=(), **placement):
