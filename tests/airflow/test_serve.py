@@ -240,7 +240,7 @@ def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow
     [run] = [run for run in airflow.runs("library") if run["run_type"] == "backfill"]
     airflow.succeed("library", run["dag_run_id"])
     finish = airflow.log(airflow.task("library", run["dag_run_id"], "finish"))
-    assert f" at {served.commits[0][:8]}" in finish
+    assert f" at {served.commits[0][:10]}" in finish
     measured = rows(airflow, "library", run["dag_run_id"], "version")
     assert sorted(zip(measured.benchmark, measured.commit, measured.value, strict=True)) == [
         ("always", served.commits[0], 1),
@@ -304,7 +304,7 @@ def test_a_bisection_by_form_logs_all_jobs_and_names_the_culprit(served, airflow
         notice = page.locator("#view section", has_text="Caused by")
         assert all(
             text in notice.inner_text()
-            for text in (third[:7], "Day 3", "2.0\N{MULTIPLICATION SIGN}")
+            for text in (third[:10], "Day 3", "2.0\N{MULTIPLICATION SIGN}")
         )
 
         for arguments in (["backfill", study, "..main~1", "--no-report"], ["run", study]):

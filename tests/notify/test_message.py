@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from scalewatch.model import wording
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import BuildRecord
-from scalewatch.notify import figures
 from scalewatch.notify.markup import Markdown, SlackMarkup, one_line
 from scalewatch.notify.message import run_markdown
 from support.rows import STUDY, day
@@ -231,6 +231,8 @@ def test_an_unknown_run_names_the_latest_ones(story):
 def test_figures_read_well_at_any_size():
     ratios = [1.041, 0.5, 10.34, None, float("inf")]
 
-    assert [figures.change(ratio) for ratio in ratios] == ["+4.1%", "-50%", "10.3x", "", ""]
-    assert figures.values([2**30, 1.5 * 2**30], "B") == "1.00, 1.50 (GiB)"
-    assert figures.values([0.0, -0.25, 123.4, 1234.5], "") == "0.00, -0.250, 123, 1234"
+    assert [wording.change(ratio) for ratio in ratios] == ["+4.1%", "-50%", "10.3x", "", ""]
+    assert [wording.change(0.004), wording.change(0.0)] == ["-99.6%", "-100%"]
+    assert [wording.short("v2.10.0-rc12"), wording.short("ab" * 20)] == ["v2.10.0-rc12", "ab" * 5]
+    assert wording.values([2**30, 1.5 * 2**30], "B") == "1.00, 1.50 (GiB)"
+    assert wording.values([0.0, -0.25, 123.4, 1234.5], "") == "0.00, -0.250, 123, 1234"

@@ -61,8 +61,8 @@ def test_speed_up_is_drawn_against_the_size_of_the_placement(site):
 
 def test_history_keeps_the_order_of_commits_and_leaves_a_gap_for_a_failure(site):
     data = chart(site, "time by commit", "lib: cdist")["data"]
-    assert data["labels"][:2] == [commit[:7] for commit in COMMITS[:2]]
-    assert data["labels"][-1] == COMMITS[NEWEST][:7]
+    assert data["labels"][:2] == [commit[:10] for commit in COMMITS[:2]]
+    assert data["labels"][-1] == COMMITS[NEWEST][:10]
     assert {len(line["data"]) for line in data["datasets"]} == {len(data["labels"])}
     assert data["datasets"][-1]["data"][-3:] == [pytest.approx(2.55, rel=0.05), None, None]
 

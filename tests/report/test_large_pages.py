@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scalewatch.report.pages.notices import change_text
+from scalewatch.model.wording import typeset_change
 from scalewatch.study.links import INDEX, benchmark_page, fragment, run_page
 from support import large_studies as large
 from support.browser import download, firefox, words
@@ -62,7 +62,9 @@ def test_an_old_slowdowns_link_shows_it_marked_on_the_first_screen(reader):
 def test_a_large_gain_is_not_rounded_to_a_fall_to_nothing(reader):
     page = reader.open(INDEX + fragment("big"))
     for ratio, text in {0.02: "98%", 0.004: "99.6%", 2e-5: "99.998%"}.items():
-        assert page.evaluate("formatRatio", ratio) == change_text(ratio) == f"\N{MINUS SIGN}{text}"
+        assert (
+            page.evaluate("formatRatio", ratio) == typeset_change(ratio) == f"\N{MINUS SIGN}{text}"
+        )
 
 
 def test_changes_are_searched_and_downloaded_in_full(reader):
@@ -87,9 +89,9 @@ def test_changes_are_searched_and_downloaded_in_full(reader):
         ),
         (
             compare("lib", COMMITS[BROKEN_BUILD], "v2.0"),
-            f"{COMMITS[BROKEN_BUILD][:7]} did not build",
+            f"{COMMITS[BROKEN_BUILD][:10]} did not build",
         ),
-        (compare("lib", COMMITS[13], "v1.1"), f"Both ends are {COMMITS[13][:7]}"),
+        (compare("lib", COMMITS[13], "v1.1"), f"Both ends are {COMMITS[13][:10]}"),
     ],
 )
 def test_a_comparison_of_nothing_says_why(reader, address, reason):
@@ -108,20 +110,20 @@ def test_a_culprit_is_compared_with_the_last_good_commit_by_the_bisections_figur
     page = reader.open(compare("bisected", COMMITS[LAST_GOOD], COMMITS[BISECTED]))
     (row,) = rows_of(page.locator("#view"))
     assert float(re.search(r"([\d.]+)× worse", row)[1]) == pytest.approx(29, rel=0.02)
-    assert f"from {COMMITS[LAST_GOOD][:7]} to" in download(reader, "Largest changes", "SVG")
+    assert f"from {COMMITS[LAST_GOOD][:10]} to" in download(reader, "Largest changes", "SVG")
 
 
 def test_the_runs_name_each_bisections_culprit_with_or_without_a_finding(reader):
     rows = rows_of(reader.open(INDEX + fragment("bisected", page="runs")).locator("#view"))
-    assert [f"culprit {COMMITS[BISECTED][:7]}" in row for row in rows[:3]] == [True, True, False]
+    assert [f"culprit {COMMITS[BISECTED][:10]}" in row for row in rows[:3]] == [True, True, False]
     text = words(reader.open(run_page("bisected", "run-41")).locator("#view"))
-    assert f"qr takes 29.0 times as long Caused by {COMMITS[BISECTED][:7]}" in text
+    assert f"qr takes 29.0 times as long Caused by {COMMITS[BISECTED][:10]}" in text
 
 
 def test_comparing_with_another_goes_forward_and_keeps_what_is_being_typed(reader):
     page = reader.open(INDEX + fragment("lib", commit=COMMITS[CULPRIT]))
     reader.click(page.get_by_role("link", name="Compare with another"))
-    assert page.get_by_label("From", exact=True).input_value() == COMMITS[CULPRIT - 1][:7]
+    assert page.get_by_label("From", exact=True).input_value() == COMMITS[CULPRIT - 1][:10]
     type_on = """() => {
         const [from, to] = ["from", "to"].map((name) => document.getElementsByName(name)[0]);
         from.value = "v1.0";
@@ -139,7 +141,7 @@ def test_comparing_with_another_goes_forward_and_keeps_what_is_being_typed(reade
 def test_the_model_follows_the_chosen_commit(reader):
     reader.open(benchmark_page("lib", "kmeans") + f"&at={COMMITS[3]}")
     model = reader.chart("Scaling model")
-    assert f"at {COMMITS[3][:7]}" in words(model)
+    assert f"at {COMMITS[3][:10]}" in words(model)
     fraction = model.locator(".tile dd").first.inner_text()
     assert float(fraction.rstrip("%")) == pytest.approx(10, abs=1.5)
 

@@ -62,7 +62,7 @@ def test_a_regression_leads_to_its_point_and_the_point_to_its_commit_and_log(rea
     chart = reader.chart("History of time")
     assert chart.locator(".annotation-text").text_content() == "+30%"
     details = click_point(chart, "8 nodes, 8 ranks", CULPRIT - NEWEST - 1)
-    assert f"{COMMITS[CULPRIT][:7]} Gather centroids on rank 0" in words(details)
+    assert f"{COMMITS[CULPRIT][:10]} Gather centroids on rank 0" in words(details)
     forge = details.get_by_role("link", name="Open on example.org").get_attribute("href")
     assert forge == f"https://example.org/team/lib/commit/{COMMITS[CULPRIT]}"
     reader.click(details.get_by_role("link", name="Log"))
@@ -191,21 +191,21 @@ def test_two_tags_are_compared_and_an_unmeasured_one_is_said_to_be(reader):
     rows = page.locator("#view tbody tr").all_inner_texts()
     assert [row.split()[0] for row in rows] == ["kmeans", "kmeans"]
     reader.open(INDEX + fragment("lib", page="compare", to="v1.1", **{"from": COMMITS[0][:8]}))
-    assert words(page.locator(".remark")).startswith(f"v1.1 was not measured. {COMMITS[13][:7]}")
+    assert words(page.locator(".remark")).startswith(f"v1.1 was not measured. {COMMITS[13][:10]}")
 
 
 def test_a_culprits_page_says_what_it_changed(reader):
     page = reader.open(INDEX + fragment("lib"))
-    reader.click(page.locator(".notice").get_by_role("link", name=COMMITS[CULPRIT][:7]))
+    reader.click(page.locator(".notice").get_by_role("link", name=COMMITS[CULPRIT][:10]))
     assert page.locator("#view h1").inner_text() == "Gather centroids on rank 0"
     text = words(page.locator("#view"))
     assert "What it changed +30% +26% to +34% kmeans is 30% slower" in text
-    assert f"Against {COMMITS[CULPRIT - 1][:7]}, measured before it Worse 4" in text
+    assert f"Against {COMMITS[CULPRIT - 1][:10]}, measured before it Worse 4" in text
 
 
 def test_a_bisections_page_names_the_culprit(reader):
     text = words(reader.open(run_page("lib", "run-40")).locator("#view"))
-    assert f"Caused by {COMMITS[CULPRIT][:7]} Gather centroids on rank 0" in text
+    assert f"Caused by {COMMITS[CULPRIT][:10]} Gather centroids on rank 0" in text
 
 
 def test_search_and_filters_survive_a_reload_and_the_back_button(reader):

@@ -66,13 +66,13 @@ def files_in(folder):
 
 
 def test_the_first_page_says_what_got_worse_where_and_because_of_which_commit(text_of, out):
-    text, culprit = text_of(measured_study()), COMMITS[CULPRIT][:7]
+    text, culprit = text_of(measured_study()), COMMITS[CULPRIT][:10]
     headline = f"kmeans (rows=1000000, strong) is 30% slower since {culprit}"
     assert f"regressed lib on main {headline}" in text
     assert "+26% to +34% kmeans is 30% slower rows=1000000, strong 4 nodes, 4 ranks, cpu" in text
     assert "Finding regression Run and logs" in text
     assert f"Caused by {culprit} Gather centroids on rank 0" in text
-    assert f"MemoryError: <b>8 GiB</b> Since {COMMITS[NEWEST - 1][:7]}" in text
+    assert f"MemoryError: <b>8 GiB</b> Since {COMMITS[NEWEST - 1][:10]}" in text
     assert "qr takes 40% less time" in text
     assert "Node-hours spent 42 in 112 jobs Energy spent 12.6 kWh" in text
     assert "Changes for the worse" not in text, "the finding has told of that step"
@@ -128,7 +128,7 @@ def test_accepting_a_regression_makes_the_branch_healthy_and_shows_the_reason(te
 def test_no_commit_is_blamed_before_the_bisection_has_named_one(text_of):
     suspects = tuple(COMMITS[CULPRIT - 2 : CULPRIT + 1])
     text = text_of([*steady([1.0]), finding("regression", "open", culprits=suspects)])
-    assert f"kmeans is 30% slower at {COMMITS[CULPRIT][:7]}" in text
+    assert f"kmeans is 30% slower at {COMMITS[CULPRIT][:10]}" in text
     assert "One of 3 commits is the cause." in text
     assert "Caused by" not in text
 
@@ -141,7 +141,7 @@ def test_a_pull_requests_findings_stay_off_the_overview(text_of):
 
 def test_a_head_that_does_not_build_is_a_failure_and_no_gap(text_of):
     text = text_of([*steady([1.0]), run(1, COMMITS[1]), failed_build(1)])
-    assert f"failing lib on main The build fails since {COMMITS[1][:7]}" in text
+    assert f"failing lib on main The build fails since {COMMITS[1][:10]}" in text
 
 
 def test_the_failure_of_a_removed_benchmark_is_forgotten(text_of):

@@ -152,7 +152,7 @@ def test_a_note_stands_at_its_commit_or_at_the_first_run_after_it(simulated):
     }
     simulated.command("note", "--undo", id)
     assert list(marked()) == ["Old"]
-    assert simulated.command("note").out.endswith(f" at {commits[1][:8]}: Old\n")
+    assert simulated.command("note").out.endswith(f" at {commits[1][:10]}: Old\n")
 
 
 def test_a_renamed_study_is_judged_by_its_old_history_in_any_home(simulated, tmp_path, monkeypatch):

@@ -90,11 +90,13 @@ def test_a_backfill_says_what_is_left_and_ends_with_a_table(simulated):
     done = simulated.command("backfill", "..HEAD")
     # Each launch has taken ten seconds.
     assert "backfill: 10 of 12 launches done, about 20 s of jobs left" in done.err
-    row = rf"solve.* time +12 +1.00 s at {commits[0][:8]} +1.02 s at {commits[-1][:8]} +\+2"
+    row = rf"solve.* time +12 +1.00 s at {commits[0][:10]} +1.02 s at {commits[-1][:10]} +\+2"
     assert re.search(row, done.out), done.out
     [folder] = RunFolder.all_in(simulated.home)
     in_airflow = outcome(Run.load(folder.path))
-    assert f"time from 1.00 s at {commits[0][:8]} to 1.02 s at {commits[-1][:8]} (+2" in in_airflow
+    assert (
+        f"time from 1.00 s at {commits[0][:10]} to 1.02 s at {commits[-1][:10]} (+2" in in_airflow
+    )
 
 
 def test_a_running_job_is_estimated_from_earlier_ones_until_it_outlasts_them(simulated):

@@ -1,6 +1,7 @@
 """What a run's task logs say about its plan and its result."""
 
 from scalewatch.model.placement import counted
+from scalewatch.model.wording import short
 from scalewatch.workflow.runs.run import Run
 
 
@@ -9,7 +10,7 @@ def backfill_plan(run: Run) -> str:
 
     planned = Backfill.of(run)
     lines = [
-        f"{job.commits[0][:8]} to {job.commits[-1][:8]} on {job.placement.label}"
+        f"{short(job.commits[0])} to {short(job.commits[-1])} on {job.placement.label}"
         for job in planned.jobs
     ]
     size = f"{counted(len(planned.commits), 'commit')}, {counted(len(planned.jobs), 'job')}"
@@ -71,7 +72,7 @@ def _bisection(run: Run) -> str:
 
 
 def _variants(run: Run) -> str:
-    from scalewatch.notify import figures
+    from scalewatch.model import wording
     from scalewatch.results.study import StudyResults
     from scalewatch.store.store import Store
     from scalewatch.workflow.variants.account import method
@@ -79,7 +80,7 @@ def _variants(run: Run) -> str:
     ended = StudyResults(Store(run.home), run.study).of_run(run.id)
     lines = [
         f"{each.case_label} on {each.placement.label}: {each.metric} "
-        f"{figures.size(each.ratio, each.low, each.high)}, {each.outcome}"
+        f"{wording.size(each.ratio, each.low, each.high)}, {each.outcome}"
         for each in ended.verdicts
     ]
     return "\n".join([*method(run, ended), *lines])

@@ -22,10 +22,10 @@ def prune(
 ) -> None:
     """Remove old job folders, source archives and Airflow logs. The results stay."""
     from scalewatch.airflow.old_logs import remove_old_logs
-    from scalewatch.model.amounts import value
     from scalewatch.model.errors import InputError
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
+    from scalewatch.model.wording import value
     from scalewatch.workflow import pruning
 
     if give_up and dry_run:

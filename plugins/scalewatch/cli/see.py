@@ -10,6 +10,7 @@ import typer
 
 from scalewatch.cli.arguments import AsJson, Benchmarks, Nodes, StudyPath, Variants, option
 from scalewatch.model.home import Home
+from scalewatch.model.wording import short
 
 
 def status(
@@ -68,7 +69,7 @@ def log(
         typer.echo(_json([asdict(each) for each in logs]))
         return
     for each in logs:
-        at = f" at {each.commit[:8]}" if each.commit else ""
+        at = f" at {short(each.commit)}" if each.commit else ""
         typer.echo(f"==> {each.title}{at}: {each.status} (run {each.run_id})")
         text, error = each.text.rstrip(), (each.error or "").strip()
         typer.echo("\n".join(filter(None, [text, error * (error not in text)])) or "No output.")

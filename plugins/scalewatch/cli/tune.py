@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from scalewatch.cli.arguments import AsJson, NoReport
+from scalewatch.model import wording
 from scalewatch.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -165,4 +166,4 @@ def _as_text(answer: "TuneAnswer", fastest: "TuneAnswer") -> str:
 
 
 def _change(value: float, fastest: float | None) -> str:
-    return f" ({value / fastest - 1:+.1%})" if fastest and value != fastest else ""
+    return f" ({wording.change(value / fastest)})" if fastest and value != fastest else ""

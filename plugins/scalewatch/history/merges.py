@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from scalewatch.history.clone import Clone
 from scalewatch.history.git import GitError
 from scalewatch.model.errors import InputError
+from scalewatch.model.wording import short
 
 _SHOWN = 10
 
@@ -19,8 +20,8 @@ class MergeConflictError(InputError):
 
     def explanation(self, quoted: Callable[[str], str] = str) -> str:
         return (
-            f"{self.head[:10]} conflicts with its base {self.base[:10]} in {quoted(self.files)}. "
-            "Nothing was measured; resolve the conflict and ask again"
+            f"{short(self.head)} conflicts with its base {short(self.base)} "
+            f"in {quoted(self.files)}. Nothing was measured; resolve the conflict and ask again"
         )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.git import GitError, git, without_credentials
 from scalewatch.model.errors import InputError
+from scalewatch.model.wording import short
 
 _NETWORK_URL = re.compile(r"(https?|ssh|git|git\+ssh)://[^-]|[\w.][\w.@-]*:(?![:/]/?/)(?!:)")
 
@@ -25,7 +26,7 @@ def submodules(clone: Clone, commit: str) -> Iterator[tuple[str, Clone, str]]:
             try:
                 yield path, _copy_holding(pinned, clone, path, urls[path]), pinned
             except InputError as error:
-                raise InputError(f"submodule {path} of {commit[:10]}: {error}") from None
+                raise InputError(f"submodule {path} of {short(commit)}: {error}") from None
 
 
 def absolute_url(url: str, superproject: str) -> str:

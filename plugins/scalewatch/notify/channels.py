@@ -13,9 +13,10 @@ from scalewatch.model.connections import find_secret
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding
+from scalewatch.model.wording import short
 from scalewatch.notify import mail, slack
 from scalewatch.notify.faults import with_retries
-from scalewatch.notify.finding_text import headline, short
+from scalewatch.notify.finding_text import headline
 from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.forges import APIS, ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from scalewatch.model import wording
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
-from scalewatch.notify import figures
 from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.findings import ALERTS
@@ -28,8 +28,11 @@ _KINDS = {
 }
 
 
-def short(commit: str) -> str:
-    return commit[:10]
+def flaky(verdict: VerdictRecord) -> str:
+    where = f"{verdict.case_label} on {verdict.placement.label}"
+    return (
+        f"Flaky: {where} failed and then passed. It fails {verdict.failure_rate:.0%} of launches."
+    )
 
 
 def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool = False) -> str:
@@ -41,8 +44,8 @@ def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool 
     if finding.benchmark:
         title += f" in {literal(finding.benchmark)}"
     if finding.metric and finding.kind != "failure":
-        title += f": {literal(finding.metric)} {figures.change(finding.ratio)}".rstrip()
-    elif size := figures.change(finding.ratio):
+        title += f": {literal(finding.metric)} {wording.change(finding.ratio)}".rstrip()
+    elif size := wording.change(finding.ratio):
         title += f": {size}"
     if finding.spares_others:
         title += f", only with {', '.join(map(literal, finding.variants))}"
@@ -79,7 +82,7 @@ class FindingText:
 
     def commit(self, commit: str) -> str:
         """Shows a commit's short hash, linked where possible, and its subject."""
-        name = self.markup.literal(short(commit))
+        name = self.markup.literal(wording.short(commit))
         if template := commit_url(self.results.study):
             name = self.markup.link(name, template.replace("{commit}", commit))
         return f"{name} {self.markup.literal(self.results.subject(commit))}".rstrip()
@@ -101,8 +104,8 @@ class FindingText:
         ]
 
     def _size(self, finding: Finding, verdicts: list[VerdictRecord]) -> str:
-        text = figures.change(finding.ratio)
-        if text and (interval := figures.interval(finding.low, finding.high)):
+        text = wording.change(finding.ratio)
+        if text and (interval := wording.interval(finding.low, finding.high)):
             text += f", interval {interval}"
         if text and verdicts:
             text += f" ({verdicts[0].better} is better)"
@@ -114,7 +117,7 @@ class FindingText:
             return "no commit; the same code gives another figure than it did before"
         if finding.shares:
             parts = zip(finding.culprits, finding.shares, strict=True)
-            named = [self.commit(commit) + figures.share(share) for commit, share in parts]
+            named = [self.commit(commit) + wording.share(share) for commit, share in parts]
             return "\n  - ".join([counted(len(named), "commit"), *named])
         if len(finding.culprits) <= 1:
             return "".join(culprits)
@@ -134,8 +137,8 @@ class FindingText:
                 row.placement.label,
                 row.status
                 if isinstance(row, Measurement)
-                else figures.size(row.ratio, row.low, row.high),
-                figures.values(self.results.recent(row, until), row.unit),
+                else wording.size(row.ratio, row.low, row.high),
+                wording.values(self.results.recent(row, until), row.unit),
             ]
             for row in rows[:MAX_SERIES]
         ]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Explanation, Finding
+from scalewatch.model.wording import short
 from scalewatch.notify.finding_text import FindingText, headline
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
@@ -147,7 +148,7 @@ def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> lis
     blocks = []
     if ("build_failure", None) not in told:
         for build in ended.failed_builds[:3]:
-            blocks.append(markup.heading(f"{markup.literal(build.commit[:10])} did not build", 2))
+            blocks.append(markup.heading(f"{markup.literal(short(build.commit))} did not build", 2))
             blocks.append(markup.quote(excerpt(build.log, head=0, tail=10)))
     unbuilt = {build.commit for build in ended.failed_builds}
     failures = [
@@ -179,7 +180,7 @@ def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> lis
 def _still_open(ended: RunResults, markup: Markup) -> list[str]:
     if ended.run.kind in COMPARISONS:
         return []
-    rows = [[headline(each), (each.commit or "")[:10], each.id] for each in ended.still_open]
+    rows = [[headline(each), short(each.commit or ""), each.id] for each in ended.still_open]
     return _listing("Other open findings", ["Finding", "First seen at", "Id"], rows, markup)
 
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
-from scalewatch.notify.finding_text import headline, short
+from scalewatch.model.wording import short
+from scalewatch.notify.finding_text import headline
 from scalewatch.notify.message import (
     outcome,
     run_url,

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.errors import InputError
+from scalewatch.model.wording import short
 from scalewatch.report.multiples import multiple_for
-from scalewatch.results.history import short
 
 MOST_ROWS = 5000
 _ROWS_OF_A_PAGE = 35
@@ -177,4 +177,4 @@ def _cell(name: str, value: object) -> str:
             return f"{value:.1%}"
         return f"{value:.0f}" if 999.95 <= abs(value) < 1e9 else f"{value:#.4g}"
     text = " ".join(str(value).split())
-    return re.sub(r"\w+", lambda word: short(word[0]), text) if name in _COMMITS else text
+    return re.sub(r"[\w.+/-]+", lambda word: short(word[0]), text) if name in _COMMITS else text

@@ -2,9 +2,9 @@
 
 import json
 
-from scalewatch.model.amounts import value
 from scalewatch.model.contributions import Contribution, parse_contributions, rank_ranges
 from scalewatch.model.records import Explanation
+from scalewatch.model.wording import value
 
 CAUSE_HEADER = ("Cause", "Where", "Inside", "Changed lines", "Per call", "Share")
 TRAFFIC_HEADER = (

@@ -1,6 +1,5 @@
 """A study's series, along the commits that were measured."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,6 +17,7 @@ from scalewatch.analysis.changes import WindowSearch, edges_in_window
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
 from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
+from scalewatch.model.wording import short
 from scalewatch.results.causes import FAILED, shown_status
 from scalewatch.results.checks import checks_of
 from scalewatch.results.failures import failing_cases
@@ -89,11 +89,6 @@ class History:
         """Places a finding at its culprit, if that was measured, or else where it was seen."""
         culprit = next(iter(finding.named), "")
         return self.slot_of.get(culprit, self.slot_of.get(finding.commit or finding.run_id))
-
-
-def short(commit: str) -> str:
-    """Shortens a hash. Imported history may have tags or other labels in its place."""
-    return commit[:7] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
 
 
 def moment(time: object) -> str | None:

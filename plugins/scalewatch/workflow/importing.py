@@ -23,6 +23,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Discard, ImportedCommit, Measurement
+from scalewatch.model.wording import short
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.results.timeline import OF_HISTORY, Timeline
 from scalewatch.store.schemas import with_column
@@ -229,12 +230,12 @@ def _note_strangers(rows: pa.Table, ancestry: Ancestry, result: Imported) -> Non
     commits = [ancestry.aliases.get(label, label) for label in labels]
     if orphans := [commit for commit in commits if commit not in ancestry.commits]:
         result.note(
-            f"{counted(len(orphans), 'commit')} left the branch, such as {orphans[0][:12]}: "
+            f"{counted(len(orphans), 'commit')} left the branch, such as {short(orphans[0])}: "
             "stored and exported, but no part of the history"
         )
     unknown = [c for c in commits if c in ancestry.commits and c not in ancestry.parents]
     if unknown and ancestry.parents:
         result.note(
             f"the study's branch, as last seen, lacks {counted(len(unknown), 'commit')}, "
-            f"such as {unknown[0][:12]}: placed in the history by date"
+            f"such as {short(unknown[0])}: placed in the history by date"
         )

@@ -3,8 +3,8 @@
 from scalewatch.analysis.attribution.account import Account
 from scalewatch.analysis.attribution.exchanges import changed_routines
 from scalewatch.analysis.attribution.sides import LIKELY, certainty
-from scalewatch.model.amounts import value
 from scalewatch.model.contributions import Contribution, rank_ranges
+from scalewatch.model.wording import slowdown, value
 from scalewatch.probe.profiles import Traffic
 
 _LOSSES = {
@@ -25,7 +25,7 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
         return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
     ratio = account.new_seconds / account.old_seconds
     sign = 1 if account.contributions[0].seconds > 0 else -1
-    opening = f"`{name}` is {_size(ratio)} {where}"
+    opening = f"`{name}` is {slowdown(ratio)} {where}"
     if not named:
         return f"{opening}, but no function or message accounts for that."
     told = [each for each in named[:2] if each.seconds / named[0].seconds >= _WORTH_TELLING]
@@ -61,12 +61,6 @@ def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
 
 def _named(account: Account) -> list[Contribution]:
     return [each for each in account.contributions if each.kind != "unexplained"]
-
-
-def _size(ratio: float) -> str:
-    if ratio >= 2 or ratio <= 0.5:
-        return f"{max(ratio, 1 / ratio):.1f} times as {'slow' if ratio > 1 else 'fast'}"
-    return f"{ratio - 1:.0%} slower" if ratio > 1 else f"{1 - ratio:.0%} faster"
 
 
 def _clause(account: Account, cause: Contribution, edited_by: str) -> str:

@@ -16,6 +16,7 @@ from scalewatch.cli.demo.library import DemoLibrary
 from scalewatch.cli.terminal.tables import print_scaling
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import Job
+from scalewatch.model import wording
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
@@ -117,7 +118,7 @@ def _print_culprit(library: DemoLibrary, findings: list[Finding]) -> None:
     for finding in regressions:
         where = " and ".join(finding.placements)
         _announce(
-            f"{finding.benchmark}: {finding.metric} is {finding.ratio:.1f} times as high on {where}"
+            f"{finding.benchmark}: {finding.metric} {wording.change(finding.ratio)} on {where}"
         )
         for commit in finding.culprits:
             console.print(f"Culprit: {library.describe(commit)}")

@@ -12,6 +12,7 @@ from scalewatch.cli.terminal.tables import print_scaling, print_summary
 from scalewatch.cli.terminal.telling import tell
 from scalewatch.cli.terminal.variants import print_side_by_side
 from scalewatch.model.series import declared_name
+from scalewatch.model.wording import short
 from scalewatch.results.runs import RunResults
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow import sharing
@@ -61,7 +62,7 @@ def judge_and_tell(
     path = shlex.quote(str(study_file.document.path))
     for each in summary.findings:
         if each.id in to_bisect:
-            ends = f"{(each.good_commit or '')[:8]} {(each.commit or '')[:8]}"
+            ends = f"{short(each.good_commit or '')} {short(each.commit or '')}"
             command = f"scalewatch bisect {path} {ends}"
             if each.benchmark:
                 command += f" --benchmark {shlex.quote(declared_name(each.benchmark))}"

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
-from scalewatch.notify.finding_text import headline, short
+from scalewatch.model.wording import short
+from scalewatch.notify.finding_text import headline
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.see.status import Status, UnfinishedRun
 

@@ -12,12 +12,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from scalewatch.model import wording
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement
 from scalewatch.model.series import natural_order
-from scalewatch.notify import figures
-from scalewatch.notify.finding_text import headline
+from scalewatch.notify.finding_text import flaky, headline
 from scalewatch.results.causes import shown_status
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.points import points, series_of
@@ -55,7 +55,7 @@ def print_scaling(home: Home, study: str, run_id: str | None = None) -> None:
         measured = _or_none(row["value"]) is not None
         name = f"{series.metric} " if len(metrics) > 1 else ""
         cells = [
-            name + figures.value(row["value"], row["unit"])
+            name + wording.value(row["value"], row["unit"])
             if measured
             else shown_status(row["status"], row["cause"]),
             *(
@@ -86,7 +86,7 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
                 v.case_label,
                 v.placement.label,
                 v.metric,
-                figures.size(v.ratio, v.low, v.high),
+                wording.size(v.ratio, v.low, v.high),
                 v.outcome,
             )
             for v in shown
@@ -96,7 +96,7 @@ def print_summary(run: Run, summary: RunResults, *, to_stderr: bool = False) -> 
     _print_unmeasured(console, summary.failures, "red")
     for each in summary.verdicts:
         if each.failure_rate is not None:
-            console.print(figures.flaky(each), style="yellow")
+            console.print(flaky(each), style="yellow")
     for finding in summary.findings:
         _print_finding(console, run, finding)
     judged = [each for each in summary.verdicts if each.value is not None]
@@ -125,7 +125,8 @@ def print_backfill(planned: "Backfill", study: Study, *, each_job: bool) -> None
             ["Commits", "Placement", "Launches", "Minutes"],
             (
                 (
-                    f"{job.commits[0][:8]} to {job.commits[-1][:8]} ({len(job.commits)})",
+                    f"{wording.short(job.commits[0])} to {wording.short(job.commits[-1])} "
+                    f"({len(job.commits)})",
                     job.placement.label,
                     str(len(job.launches)),
                     f"{job.seconds / 60:.1f}",
@@ -156,7 +157,7 @@ def _print_finding(console: Console, run: Run, finding: Finding) -> None:
     if finding.state == "recovered":
         return
     for commit, share in zip_longest(finding.named, finding.shares):
-        console.print(f"  at {run.titled(commit)}{figures.share(share)}")
+        console.print(f"  at {run.titled(commit)}{wording.share(share)}")
     if finding.culprits and not finding.named:
         where = "over the" if finding.gradual else "at one of"
         after = run.titled(finding.good_commit)
@@ -172,7 +173,7 @@ def _print_unmeasured(console: Console, rows: Sequence[Measurement], colour: str
         last_line = (row.error or "").strip().splitlines()[-1:]
         by_error.setdefault((shown_status(row.status, row.cause), *last_line), []).append(row)
     for (status, *_), (first, *others) in list(by_error.items())[:_MOST_LISTED]:
-        at = f" at {first.commit[:8]}" if first.commit else ""
+        at = f" at {wording.short(first.commit)}" if first.commit else ""
         more = f", and {len(others):,} more" if others else ""
         console.print(
             f"{status}: {first.case_label} on {first.placement.label}{at}{more}", style=colour

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import typer
 
 from scalewatch.cli.terminal.tables import console_for, print_table
+from scalewatch.model import wording
 from scalewatch.model.series import Series, natural_order
-from scalewatch.notify import figures
 from scalewatch.results.causes import shown_status
 from scalewatch.results.points import points, series_of
 from scalewatch.results.scaling import scaling_table
@@ -50,5 +50,5 @@ def print_side_by_side(study_file: StudyFile, run: Run) -> None:
 def _cell(row: dict[Any, Any], reference: str) -> str:
     if math.isnan(row["value"]):
         return shown_status(row["status"], row["cause"])
-    change = "" if row["variant"] == reference else figures.change(row["relative"])
-    return figures.value(row["value"], row["unit"]) + (f" ({change})" if change else "")
+    change = "" if row["variant"] == reference else wording.change(row["relative"])
+    return wording.value(row["value"], row["unit"]) + (f" ({change})" if change else "")

@@ -5,8 +5,8 @@ import textwrap
 from matplotlib.axes import Axes
 
 from scalewatch.analysis.relative import size_of
+from scalewatch.model.wording import typeset_change
 from scalewatch.report.figures.selection import Selection
-from scalewatch.report.pages.notices import change_text
 from scalewatch.results.line import Line
 
 _LABELS_ACROSS = 9
@@ -27,7 +27,7 @@ def changes(axes: Axes, lines: list[Line], start: int, end: int) -> bool:
             axes.text(
                 slot,
                 0.99,
-                change_text(ratio),
+                typeset_change(ratio),
                 transform=axes.get_xaxis_transform(),
                 fontsize="small",
                 ha="center",

@@ -7,10 +7,11 @@ from typing import Literal
 from scalewatch.analysis.relative import size_of
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BisectionRecord, Finding
+from scalewatch.model.wording import percent, short, typeset_change
 from scalewatch.report.pages.values import last_line
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.health import Health
-from scalewatch.results.history import History, short
+from scalewatch.results.history import History
 from scalewatch.results.line import Line
 from scalewatch.results.shifts import Shift
 from scalewatch.results.tracebacks import with_own_frame
@@ -71,27 +72,13 @@ class Notice:
     """For putting the largest first."""
 
 
-def change_text(ratio: float | None) -> str:
-    if ratio is None or not math.isfinite(ratio):
-        return "moved"
-    if ratio >= 2:
-        return f"{ratio:.1f}\N{MULTIPLICATION SIGN}"
-    return ("+" if ratio >= 1 else "\N{MINUS SIGN}") + _percent(abs(ratio - 1))
-
-
-def _percent(fraction: float) -> str:
-    if 0.99 < fraction < 1:  # Only a fall to nothing is one of 100%.
-        return f"{fraction:.{math.ceil(-math.log10(1 - fraction)) - 2}%}"
-    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
-
-
 def statement_of(metric: str | None, ratio: float | None) -> str:
     if ratio is None or not 0 < ratio < math.inf:
         return f"has a different {metric}"
     if ratio >= 2:
         times = f"{ratio:.1f} times"
         return f"takes {times} as long" if metric == "time" else f"has {times} the {metric}"
-    amount = _percent(abs(ratio - 1))
+    amount = percent(abs(ratio - 1))
     if metric == "time":
         return f"is {amount} slower" if ratio > 1 else f"takes {amount} less time"
     if metric in ("energy", "memory"):
@@ -116,8 +103,8 @@ def finding_notice(finding: Finding, history: History) -> Notice:
     return Notice(
         health="failing" if failure else "regressed",
         tone="plain" if settled else _TONES.get(finding.kind, "bad"),
-        figure="failed" if failure else change_text(finding.ratio),
-        interval=f"{change_text(finding.low)} to {change_text(finding.high)}" * has_interval,
+        figure="failed" if failure else typeset_change(finding.ratio),
+        interval=f"{typeset_change(finding.low)} to {typeset_change(finding.high)}" * has_interval,
         benchmark=finding.benchmark,
         statement=_what_changed(finding) if is_environment else statement,
         status=finding.state if settled else "",
@@ -142,7 +129,7 @@ def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
     roles = [*((role, commit) for commit in ending.culprits), ("Last good", ending.good_commit)]
     return Notice(
         tone="bad",
-        figure=change_text(ending.ratio),
+        figure=typeset_change(ending.ratio),
         benchmark=ending.benchmark,
         statement=statement_of(ending.metric, ending.ratio),
         metric=ending.metric,
@@ -241,7 +228,7 @@ def shift_notice(shift: Shift, history: History) -> Notice:
     others: dict[str, str] = {}
     for other, its_change in shift.changes:
         if other.series.metric != metric:
-            others.setdefault(other.series.metric, change_text(its_change.ratio))
+            others.setdefault(other.series.metric, typeset_change(its_change.ratio))
     also = ", ".join(f"{name} {text}" for name, text in others.items())
     mentions, when = at_slot(history, shift.slot)
     if (before := line.slot_before(change)) < shift.slot - 1:
@@ -251,7 +238,7 @@ def shift_notice(shift: Shift, history: History) -> Notice:
     return Notice(
         tone="plain" if shift.confirmation == "dismissed" else worse if shift.is_worse else "good",
         health="changed",
-        figure=change_text(change.ratio),
+        figure=typeset_change(change.ratio),
         benchmark=shift.benchmark,
         statement=statement_of(metric, change.ratio),
         status=", ".join(

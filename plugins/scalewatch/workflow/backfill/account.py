@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from scalewatch.notify import figures
-from scalewatch.notify.finding_text import short
+from scalewatch.model import wording
 from scalewatch.results.checks import confirmation_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -23,10 +22,10 @@ def account_of(run: Run) -> list[str]:
     lines = []
     for each in confirmed[:_MOST_LISTED]:
         base, commit = each.base or "", each.commit or ""
-        where = f"between {short(base)} and {short(commit)}"
+        where = f"between {wording.short(base)} and {wording.short(commit)}"
         if results.timeline.ancestry.parents.get(commit) == base:
-            where = f"at {short(commit)} {results.subject(commit)}"
-        size = figures.size(each.ratio, each.low, each.high)
+            where = f"at {wording.short(commit)} {results.subject(commit)}"
+        size = wording.size(each.ratio, each.low, each.high)
         case = f"{each.case_label} on {each.placement.label}"
         lines.append(f"Confirmed: {case}: {each.metric} {size} {where}")
     if counts := Counter(map(confirmation_of, checks)):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from scalewatch.model import wording
 from scalewatch.model.series import SERIES_KEY, Series, natural_order
-from scalewatch.notify import figures
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of
 from scalewatch.results.timeline import Timeline
@@ -41,10 +41,11 @@ def ends_of(run: Run) -> list[Ends]:
     ):
         first, last = own.iloc[0], own.iloc[-1]
         old, new = (
-            f"{figures.value(p['value'], p['unit'])} at {p['commit'][:8]}" for p in (first, last)
+            f"{wording.value(p['value'], p['unit'])} at {wording.short(p['commit'])}"
+            for p in (first, last)
         )
         has_ratio = len(own) > 1 and first["value"] > 0
-        difference = figures.change(last["value"] / first["value"]) if has_ratio else ""
+        difference = wording.change(last["value"] / first["value"]) if has_ratio else ""
         found.append(Ends(series_of(first.to_dict()), len(own), old, new, difference))
     return sorted(found, key=lambda each: natural_order(each.series))
 

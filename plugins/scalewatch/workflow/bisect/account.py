@@ -2,8 +2,8 @@
 
 from itertools import zip_longest
 
+from scalewatch.model import wording
 from scalewatch.model.placement import counted
-from scalewatch.notify import figures
 from scalewatch.workflow.bisect.steps import Bisection
 from scalewatch.workflow.runs.run import Run
 
@@ -15,12 +15,12 @@ def account_of(run: Run, found: Bisection) -> list[tuple[str, bool]]:
         none = f"No regression was confirmed between the two commits. {found.note}"
         return [(none.strip(), False)]
     where = f"{target.case_label} on {target.placement.label}"
-    size = figures.size(target.ratio, target.low, target.high)
+    size = wording.size(target.ratio, target.low, target.high)
     faults = {"failure": f"{where} fails", "build_failure": "The build fails"}
     lines = [(faults.get(found.kind, f"{where}: {target.metric} {size}"), False)]
     if found.shares or len(found.culprits) == 1:
         lines += [
-            (f"Culprit: {run.titled(commit)}{figures.share(share)}", True)
+            (f"Culprit: {run.titled(commit)}{wording.share(share)}", True)
             for commit, share in zip_longest(found.culprits, found.shares)
         ]
     else:

@@ -13,6 +13,7 @@ from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
 from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BisectionRecord, Finding, FindingKind, VerdictRecord
+from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
@@ -203,7 +204,8 @@ def _commits(run: Run) -> list[str]:
     between = [each.commit for each in run.mirror.first_parents(run.commit, run.base)]
     if not between or run.mirror.merge_base(run.base, run.commit) != run.base:
         raise InputError(
-            f"the good commit {run.base[:8]} must be an ancestor of the bad one, {run.commit[:8]}"
+            f"the good commit {short(run.base)} must be an ancestor of the bad one, "
+            f"{short(run.commit)}"
         )
     return [run.base, *between]
 

@@ -14,6 +14,7 @@ from scalewatch.model.names import digest
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Discard, Finding, Measurement
 from scalewatch.model.series import declared_name
+from scalewatch.model.wording import short
 from scalewatch.notify.finding_text import headline
 from scalewatch.report.export_filter import RowFilter
 from scalewatch.results.discards import Discards
@@ -131,7 +132,7 @@ def _extent(rows: pa.Table) -> list[str]:
         f"  Runs: {_some(_distinct(rows['run_id']))}",
         f"  Benchmarks: {_some(_distinct(rows['benchmark']))}",
     ]
-    commits = [commit[:8] for commit in _distinct(rows["commit"])]
+    commits = [short(commit) for commit in _distinct(rows["commit"])]
     return [*lines, f"  Commits: {_some(commits)}"] if commits else lines
 
 

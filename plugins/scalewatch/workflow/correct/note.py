@@ -6,6 +6,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.records import Note
+from scalewatch.model.wording import short
 from scalewatch.report.export_filter import moment_of
 from scalewatch.results.notes import current_notes
 from scalewatch.store.store import Store
@@ -46,7 +47,9 @@ def _note(home: Home, study: Study, text: str, commit: str | None, date: str | N
         mirror.update()
         commit = mirror.resolve(commit)
         if not mirror.on_branch(commit):
-            raise InputError(f"{commit[:8]} is not on branch {mirror.branch}, so no plot shows it")
+            raise InputError(
+                f"{short(commit)} is not on branch {mirror.branch}, so no plot shows it"
+            )
     made = Note(
         study=study.name,
         id=digest(now, text, length=8),
@@ -65,5 +68,5 @@ def list_notes(home: Home, study: Study) -> list[str]:
 
 
 def _described(each: Note) -> str:
-    place = each.commit[:8] if each.commit else f"{each.happened_at:%Y-%m-%d %H:%M} UTC"
+    place = short(each.commit) if each.commit else f"{each.happened_at:%Y-%m-%d %H:%M} UTC"
     return f"{each.id} at {place}: {each.text}"

@@ -19,6 +19,7 @@ from scalewatch.model import full_disk
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement, counted
+from scalewatch.model.wording import short
 from scalewatch.study.study import Study
 from scalewatch.workflow.doctor import judging, trial
 from scalewatch.workflow.doctor.check import Check
@@ -110,7 +111,7 @@ def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
         if full_disk.is_told_in(str(error)):
             remedy = full_disk.CURE
         return [Check("source", "failed", str(error), remedy)], None
-    return [Check("source", "ok", f"{mirror.branch} is at {head[:10]}")], head
+    return [Check("source", "ok", f"{mirror.branch} is at {short(head)}")], head
 
 
 def _access(home: Home, cluster: Cluster) -> list[Check]:

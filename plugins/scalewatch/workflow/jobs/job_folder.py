@@ -13,6 +13,7 @@ from scalewatch.clusters.submission import Job, Turn
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
+from scalewatch.model.wording import short
 from scalewatch.probe.description import (
     DESCRIPTION_FILE,
     GIT_FOLDER,
@@ -199,7 +200,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
     of_command, of_ranks = (wrapper, ()) if benchmark.command else ((), wrapper)
     return Launch(
         id=order.launch_id(run, index),
-        label=first.label + more + (f" at {planned.commit[:8]}" if planned.commit else ""),
+        label=first.label + more + (f" at {short(planned.commit)}" if planned.commit else ""),
         launcher=launcher_arguments(
             run.study.cluster_for(placement), placement, gpu_clock=gpu_clock, wrapper=of_ranks
         ),

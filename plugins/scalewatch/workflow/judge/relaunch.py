@@ -7,6 +7,7 @@ from itertools import count
 from scalewatch.analysis.sequential import failures_needed
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement
+from scalewatch.model.wording import short
 from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -76,7 +77,7 @@ class _Retrial:
         note = failure.verdict.note
         if self.old_failed >= _OLD_FAILURES_TO_EXCUSE and not self.old_passed:
             excuse = (
-                f"No commit is to blame: {(self.base or '')[:10]} passed before, and fails now."
+                f"No commit is to blame: {short(self.base or '')} passed before, and fails now."
             )
             return failure.with_verdict(base=None, note=f"{note}\n{excuse}")
         if self.stopped and self.failed == 1:

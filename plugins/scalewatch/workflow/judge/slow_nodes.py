@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from scalewatch.analysis.nodes import Sample, SlowNode, slow_node
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
+from scalewatch.model import wording
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, LaunchRecord, Measurement, VerdictRecord
 from scalewatch.model.series import Series
-from scalewatch.notify import figures
 from scalewatch.results.environments import SLOW_NODE
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.nodes import nodes_by_launch
@@ -106,7 +106,7 @@ class SlowNodes:
         which = " ".join(f"--node {shlex.quote(name)}" for name in node.names)
         return (
             f"The slow launches share node {' and '.join(node.names)}: {verdict.metric} of "
-            f"{verdict.case_label} was {figures.change(node.ratio)} in its last {len(node.jobs)} "
+            f"{verdict.case_label} was {wording.change(node.ratio)} in its last {len(node.jobs)} "
             f"jobs, {others}. To take them out: scalewatch discard STUDY {which} "
             f"--since {self._since(node):%Y-%m-%dT%H:%M} --reason TEXT"
         )

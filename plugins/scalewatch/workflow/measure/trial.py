@@ -1,7 +1,7 @@
 """What a trial has measured. Its rows lie in its own folder, and never reach the store."""
 
+from scalewatch.model import wording
 from scalewatch.model.records import Measurement
-from scalewatch.notify import figures
 from scalewatch.results.causes import shown_status
 from scalewatch.store.store import Store
 from scalewatch.workflow.runs.run import Run
@@ -25,4 +25,4 @@ def figures_of(run: Run) -> list[tuple[str, str, str, str]]:
 def _shown(row: Measurement) -> str:
     if row.value is None:
         return shown_status(row.status, row.cause)
-    return figures.value(row.value, row.unit)
+    return wording.value(row.value, row.unit)

@@ -9,6 +9,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
+from scalewatch.model.wording import short
 from scalewatch.results.failures import is_missed, without_result
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -48,7 +49,7 @@ def failed_cases(
     planned = [case_id(job.placement, case) for job in jobs for case in job.cases]
     if chosen := [each for each in planned if each in failed]:
         return commit, chosen
-    at = f" at {commit[:8]}" if commit else ""
+    at = f" at {short(commit)}" if commit else ""
     raise NothingDueError(f"Nothing has failed{at}, so nothing is repeated.")
 
 

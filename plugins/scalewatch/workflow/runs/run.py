@@ -13,6 +13,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import Purpose, RunKind
+from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.study.benchmark import Occasion
@@ -98,7 +99,7 @@ class Run(BaseModel):
         if commit is None:
             return "none"
         *_, own = self.mirror.first_parents(commit, self.mirror.parent(commit))
-        return f"{commit[:10]} {own.subject}"
+        return f"{short(commit)} {own.subject}"
 
     def at_generation(self, generation: int) -> "Run":
         return self.model_copy(update={"generation": generation})

@@ -11,6 +11,7 @@ from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import BuildRecord, LaunchRecord, Measurement
 from scalewatch.model.series import declared_name
+from scalewatch.model.wording import short
 from scalewatch.probe.results import LOG_FILE, build_folder, launch_folder
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import from_table
@@ -49,7 +50,7 @@ def find_logs(home: Home, study: Study, wanted: Wanted) -> list[Log]:
     keep = pc.field("run_id") == results.run(wanted.run).run_id if wanted.run else pc.scalar(True)
     if commit := wanted.commit and resolve_commits(home, study, wanted.commit, None)[0]:
         keep &= pc.field("commit") == commit
-    at = f" at {commit[:8]}" if commit else ""
+    at = f" at {short(commit)}" if commit else ""
     if wanted.build:
         if logs := _of_builds(results, keep, wanted.variants):
             return logs

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
+from scalewatch.model.wording import short
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.runs import RunResults
 from scalewatch.workflow.jobs.budget import why_stopped
@@ -19,7 +20,7 @@ def exit_code(run: Run, ended: RunResults) -> int:
 
 def method(run: Run, ended: RunResults) -> list[str]:
     """Says what was judged against what, and how."""
-    at = f" at {run.commit[:10]}" if run.commit else ""
+    at = f" at {short(run.commit)}" if run.commit else ""
     notes = Counter(each.note for each in ended.verdicts if each.note)
     stopped = why_stopped(run)
     return [

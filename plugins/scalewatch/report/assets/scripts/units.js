@@ -94,7 +94,7 @@ function formatDate(iso) {
 }
 
 function shortCommit(commit) {
-  return /^[0-9a-f]{12,}$/.test(commit) ? commit.slice(0, 7) : commit;
+  return /^[0-9a-f]{12,}$/.test(commit) ? commit.slice(0, 10) : commit;
 }
 
 function shortened(text, length) {

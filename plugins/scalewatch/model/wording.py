@@ -1,0 +1,84 @@
+"""Values, ratios and commits as people read them, in the terminal, in messages and on pages."""
+
+import math
+import re
+from collections.abc import Sequence
+
+_SCALES: dict[str, list[tuple[float, str]]] = {
+    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
+    "J": [(1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ")],
+    "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
+}
+_TYPOGRAPHY = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
+
+
+def short(commit: str) -> str:
+    """Shortens a hash. A tag or another label that stands for a commit stays whole."""
+    return commit[:10] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
+
+
+def change(ratio: float | None) -> str:
+    """Formats a ratio as `+23%`, `-4.1%` or `10.3x`, or as nothing if the old value was zero."""
+    if ratio is None or not math.isfinite(ratio):
+        return ""
+    if ratio >= 2:
+        return f"{ratio:,.1f}x"
+    return ("+" if ratio >= 1 else "-") + percent(abs(ratio - 1))
+
+
+def typeset_change(ratio: float | None) -> str:
+    """Formats a ratio for a page or a plot, which have proper signs."""
+    return change(ratio).translate(_TYPOGRAPHY) or "moved"
+
+
+def slowdown(ratio: float) -> str:
+    """Puts a ratio of times into words: `23% slower` or `4.0 times as fast`."""
+    if ratio >= 2 or ratio <= 0.5:
+        return f"{max(ratio, 1 / ratio):.1f} times as {'slow' if ratio > 1 else 'fast'}"
+    return f"{percent(abs(ratio - 1))} {'slower' if ratio > 1 else 'faster'}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return f"{change(low)} to {change(high)}" if change(low) and change(high) else ""
+
+
+def size(ratio: float | None, low: float | None, high: float | None) -> str:
+    """Formats a ratio with its interval, where it has one."""
+    return f"{change(ratio)} ({interval(low, high)})" if interval(low, high) else change(ratio)
+
+
+def share(part: float | None) -> str:
+    """Formats what follows a culprit's name, where it is one of several."""
+    return "" if part is None else f" ({part:.0%} of the change)"
+
+
+def values(points: Sequence[float | str], unit: str) -> str:
+    """Formats points in one common unit: `10.2, 10.1, failed, 12.5 (ms)`."""
+    numbers = sorted(abs(point) for point in points if not isinstance(point, str))
+    if not numbers:
+        return ", ".join(map(str, points))
+    scale, unit = _scale(numbers[len(numbers) // 2], unit)
+    shown = (point if isinstance(point, str) else _number(point / scale) for point in points)
+    return ", ".join(shown) + (f" ({unit})" if unit else "")
+
+
+def value(number: float, unit: str) -> str:
+    """Formats a number as `10.2 ms`."""
+    scale, unit = _scale(abs(number), unit)
+    return f"{_number(number / scale)} {unit}".rstrip()
+
+
+def percent(fraction: float) -> str:
+    """Formats the size of a change, without its sign."""
+    if 0.99 < fraction < 1:  # Only a fall to nothing is one of 100%.
+        return f"{fraction:.{math.ceil(-math.log10(1 - fraction)) - 2}%}"
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
+
+
+def _scale(typical: float, unit: str) -> tuple[float, str]:
+    fitting = [each for each in _SCALES.get(unit, []) if typical >= each[0]]
+    return fitting[0] if fitting else (1, unit)
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
