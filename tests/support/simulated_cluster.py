@@ -186,6 +186,8 @@ class SimulatedCluster:
         cost, machine = _value(given, call), _value(self.machine, call)
         if "broken" in (cost, machine):
             return CaseResult(index, "failed", f"{call.program} is broken", cause="benchmark")
+        if "skipped" in (cost, machine):
+            return CaseResult(index, "skipped", f"{call.program} lacks a module", cause="benchmark")
         if "timeout" in (cost, machine):
             return CaseResult(index, "timeout", f"{call.program} timed out", cause="benchmark")
         seconds = cost if callable(given) else cost / call.ranks

@@ -177,6 +177,10 @@ class VerdictRecord(Series):
     launches: int = 1
     failure_rate: float | None = None
     """Of a case that failed and then passed: the share of its recent launches that failed."""
+    skipped: bool = False
+    """It has no value because the case, which was measured before, now skips itself."""
+    environment_ratio: float | None = None
+    """How far an unchanged commit moved, where the environment changed."""
     source: str | None = None
     new_level: bool = False
     """The baseline moves here: the change is confirmed, or the environment changed."""

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.placement import Placement
-from scalewatch.model.records import Measurement
+from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series, declared_name
 from scalewatch.results.causes import FAILED
-from scalewatch.results.flaky import passed_by
+from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.points import group_numbers, series_of
 from scalewatch.results.renames import map_distinct
+from scalewatch.results.skips import ends_skip, is_own_skip
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.schemas import conform, from_table, with_column
 from scalewatch.study.expansion import expand
@@ -107,6 +108,21 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
                 earlier = failed[row.run_id, row.commit, case]
                 flukes |= {each for each in earlier if each[0] != row.launch_id}
     return [row for row in gaps if (row.launch_id, row.case_key) not in flukes]
+
+
+def recurrences(failure: VerdictRecord, rows: Sequence[Measurement]) -> tuple[set[str], set[str]]:
+    """Returns the ids of the launches that show a failure or a skip again, and of those without."""
+    if not failure.skipped:
+        return tally(failure, rows)
+    again = {row.launch_id for row in rows if is_own_skip(row) and row.case_key == failure.case_key}
+    return again, {row.launch_id for row in rows if is_pass(row, failure)} - again
+
+
+def is_pass(row: Measurement, failure: VerdictRecord) -> bool:
+    """Tells whether a row has a value for the case that failed or was skipped."""
+    if failure.skipped:
+        return ends_skip(row, failure)
+    return row.value is not None and failure.case_key in passed_by(row)
 
 
 def is_missed(study: Study, row: Measurement) -> bool:

@@ -16,6 +16,7 @@ from scalewatch.model.series import Series
 from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.results.flaky import Flakiness, flaky_cases
 from scalewatch.results.metrics import policy_of
+from scalewatch.results.skips import newly_skipped
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment, save_detected
@@ -50,9 +51,11 @@ def _order_of(launch_id: str) -> str | None:
 
 def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list[Assessment]:
     past = _past_of_base(run, rows) if run.base else read_past(results, run)
+    skips = newly_skipped(results.timeline, rows, compared=bool(run.base))
+    past = replace(past, last_passed=past.last_passed | skips)
     launches: dict[Series, list[Measurement]] = defaultdict(list)
     for row in rows:
-        if not row.reference and row.status != "skipped":
+        if not row.reference and (row.status != "skipped" or row.anywhere in skips):
             launches[row.series].append(row)
     launched = {series.anywhere for series in launches if series.testbed}
     parent = cache(lambda: run.mirror.parent(run.commit) if run.commit else None)
@@ -99,6 +102,7 @@ def _open_verdict(run: Run, launches: Sequence[Measurement]) -> VerdictRecord:
         better=first.better,
         ratio=None,
         launches=len(launches),
+        skipped=all(row.status == "skipped" for row in launches),
         source=first.source,
         case=first.case,
         recorded_at=datetime.now(UTC),

@@ -8,7 +8,7 @@ from scalewatch.analysis.sequential import failures_needed
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement
 from scalewatch.model.wording import short
-from scalewatch.results.flaky import passed_by, tally
+from scalewatch.results.failures import is_pass, recurrences
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
@@ -61,14 +61,12 @@ class _Retrial:
 
     def add(self, rows: Sequence[Measurement]) -> None:
         verdict = self.failure.verdict
-        old_failed, old_passed = tally(verdict, (row for row in rows if row.reference))
+        old_failed, old_passed = recurrences(verdict, [row for row in rows if row.reference])
         self.old_failed += len(old_failed)
         self.old_passed += len(old_passed)
-        failed, passed = tally(verdict, (row for row in rows if not row.reference))
+        failed, passed = recurrences(verdict, [row for row in rows if not row.reference])
         self.failed += len(failed)
-        self.passing = [
-            row for row in rows if row.launch_id in passed and verdict.case_key in passed_by(row)
-        ]
+        self.passing = [row for row in rows if row.launch_id in passed and is_pass(row, verdict)]
         if not (failed or passed):
             self.stopped = next((row.error for row in rows if row.error), "no result")
 
