@@ -26,6 +26,7 @@ from support.simulated import Simulated
 
 STORIES: dict[str, Callable[..., dict[str, float]]] = {
     "creeping": histories.creeping,
+    "slow-drift": histories.slow_drift,
     "backfilled": histories.backfilled_changes,
     "uncaught": histories.uncaught_step,
     "moody": histories.moody,

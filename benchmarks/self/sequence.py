@@ -18,7 +18,7 @@ from scalewatch.analysis.survey import Survey, coarse_grid
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.trails import Search
-from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.judge.assessments import Assessment, Drift
 from scalewatch.workflow.judge.baselines import Baseline, Point
 from scalewatch.workflow.judge.decisions import Launches, decide, screened
 from scalewatch.workflow.judge.nomination import nominate
@@ -60,7 +60,7 @@ class Branch:
             found = self._confirm(nominate(STUDY, verdict, Baseline(tuple(points), (), checked)))
             if found.verdict.outcome == "regressed":
                 return at
-            checked |= {name} if found.gradual else set()
+            checked |= {name} if isinstance(found.suspicion, Drift) else set()
             value = float(np.median(self._values))
             points.append(Point(name, name, value, found.verdict.new_level, at))
         return None
@@ -71,19 +71,21 @@ class Branch:
                 search.add(group, {at: self.launch(at, count) for at in group})
 
     def _confirm(self, nominated: Assessment) -> Assessment:
-        if nominated.screen:
+        if nominated.stage == "to screen":
             rows = self._rows(nominated.verdict.commit, 2, reference=False)
             nominated = screened(STUDY, nominated, Launches(rows))
         found = self._settle(nominated)
-        if found.environment and found.older:
-            again = self._settle(replace(nominated.with_verdict(base=found.older), gradual=True))
+        if found.environment and found.precedent.older:
+            again = self._settle(
+                replace(nominated.with_verdict(base=found.precedent.older), suspicion=Drift())
+            )
             return again if again.verdict.outcome == "regressed" else found
         return found
 
     def _settle(self, found: Assessment) -> Assessment:
         rows: list[Measurement] = []
         for pairs in LOOKS:
-            if found.suspect:
+            if found.is_suspect:
                 more = pairs - len(rows) // 2
                 rows += self._rows(found.verdict.base, more, reference=True)
                 rows += self._rows(found.verdict.commit, more, reference=False)

@@ -51,6 +51,18 @@ def creeping(simulated, noise=None, rate=0.01, merges=14):
     }
 
 
+def slow_drift(simulated, noise=None):
+    """Each merge is 0.1% slower, at 3% noise, until that is told or has reached +10%."""
+    begin(simulated, noise or gaussian(0.03), 8)
+    before, merges, is_told = simulated.cluster.launches, 0, False
+    while not is_told and 1.001 ** (merges + 1) < 1.1:
+        merges += 1
+        simulated.commit(solve=1.001**merges)
+        is_told = simulated.run().code == 1
+    launches = simulated.cluster.launches - before
+    return {"told by +10%": is_told, "merges": merges, "launches of a merge": launches / merges}
+
+
 def backfilled_changes(simulated, noise=None):
     """A commit is 15% slower, and later the machine is 20% slower for the last ten launches."""
     simulated.cluster.noise = noise or gaussian(NOISE)

@@ -8,6 +8,7 @@ from scalewatch.study.file import load_study
 from scalewatch.workflow.backfill.steps import backfill, open_backfill
 from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
 from scalewatch.workflow.jobs.loop import drive
+from scalewatch.workflow.judge import baselines
 from support import histories
 from support.simulated_cluster import gaussian, in_turn
 
@@ -202,3 +203,22 @@ def test_an_adaptive_backfill_resumes_and_says_what_it_could_have_missed(simulat
         simulated, lambda: simulated.command("backfill", "..HEAD", "--adaptive")
     )
     assert (launches, "undone within 2 commits" in done.out) == (0, True)
+
+
+def test_a_metric_that_raises_no_alert_costs_no_further_launch(simulated):
+    simulated.study["metrics"] = {"time": {"alert": False}}
+    simulated.cluster.noise = gaussian(0.2)
+    simulated.commit()
+    for cost in (1, 1, 1, 1, 1, 1, 3):
+        simulated.commit(solve=cost)
+        assert histories.spent(simulated, simulated.run)[1] == 1
+    before = simulated.cluster.launches
+    (row,) = simulated.command("compare", "HEAD~1", "HEAD", "--json").json
+    assert (row["ratio"] > 2, simulated.cluster.launches - before) == (True, 12)
+
+
+@pytest.mark.slow
+def test_drift_is_held_against_the_accepted_level_however_old_that_is(simulated, monkeypatch):
+    monkeypatch.setattr(baselines, "COMMITS", 8)
+    seen = histories.creeping(simulated, gaussian(0.01), rate=0.002, merges=26)
+    assert (seen["told by +10%"], seen["findings"]) == (True, 1)

@@ -46,12 +46,8 @@ def test_substituted_files_and_submodules_leave_the_checkout_clean(library, tmp_
     assert library.stored(BuildRecord)[0].log.strip().endswith("int part;v2")
 
 
-def test_a_recipe_that_only_asks_git_leaves_launches_the_checkout(library):
+def test_a_recipe_that_only_asks_git_has_installed_nothing(library):
     library.commit()
     library.study["source"]["build"] = "git describe --always"
-    library.study["benchmarks"][0]["command"] = ["sh", "-c", "echo seconds $(wc -l <$PYTHONPATH/a)"]
-    library.repository.commit(files={"a": "\n\n\n"})
-    assert library.run().json[0]["value"] == 3
-    library.study["source"]["build"] = "git describe --always > version.h"
     assert library.run().code == 3
     assert "installed nothing" in library.stored(BuildRecord)[-1].log

@@ -9,7 +9,7 @@ from scalewatch.history.selection import Selection
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.study.file import load_study
 from scalewatch.workflow.backfill import steps
-from scalewatch.workflow.jobs import launches, trails
+from scalewatch.workflow.jobs import launches, turns
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.resuming import open_or_resume, resume_or_new_id
 
@@ -89,7 +89,7 @@ def test_a_kill_while_the_report_is_written_spends_no_launch_again(simulated, co
 def test_a_backfill_that_restarts_after_each_job_reads_each_jobs_results_once(simulated):
     for _ in range(5):
         simulated.commit()
-    with patch.object(trails, "MAX_COMMITS_PER_JOB", 1):
+    with patch.object(turns, "MAX_COMMITS_PER_JOB", 1):
         study_file = load_study(simulated.save())
         run = steps.open_backfill(simulated.home, study_file, "backfill", Selection("..HEAD"))
     with patch.object(launches, "read_results", wraps=launches.read_results) as read:

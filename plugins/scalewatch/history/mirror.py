@@ -115,6 +115,10 @@ class Mirror:
         limit = [f"^{self.resolve(stop)}"] if stop else []
         return parse_log(self._clone.git("rev-list", *options, self.resolve(tip), *limit, "--"))
 
+    def has(self, sha: str) -> bool:
+        """Tells whether the commit is here, without fetching it."""
+        return self._clone.commit(sha) is not None
+
     def on_branch(self, sha: str) -> bool:
         """Tells whether the commit is reachable from the branch. False for an unknown one."""
         tip = self._tip()

@@ -38,6 +38,7 @@ class Build:
     timeout: float
     max_size: int
     """Bytes that all builds beside this one may take together."""
+    is_kept: bool = True
 
 
 @dataclass(frozen=True)

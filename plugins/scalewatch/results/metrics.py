@@ -27,8 +27,8 @@ class Policy:
     """None leaves it to the statistics."""
     better: Better | None
     """None leaves it to the rows."""
-    worth_launches: bool
     alert: bool
+    """A change is worth further launches, and a finding."""
     muted: bool
     """The study only wants it shown."""
 
@@ -70,7 +70,6 @@ def policy_of(study: Study, series: Series) -> Policy:
     return Policy(
         tolerance=_TOLERANCES.get(name) if metric.tolerance is None else metric.tolerance,
         better=metric.better,
-        worth_launches=alert or not follows,
         alert=alert,
         muted=metric.alert is False,
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import accumulate
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -132,11 +133,13 @@ class Timeline:
         *,
         until: str | None = None,
         last: int | None = None,
+        thinned: bool = False,
     ) -> pd.DataFrame:
         """Returns the measurements that belong to the branch, sorted by `position`.
 
         `until` is the newest commit wanted; one off the branch stands for the commit that it
-        branched from. `last` keeps that many of the newest points of each benchmark.
+        branched from. `last` keeps that many of the newest points of each benchmark, and
+        `thinned` adds a sample of the older ones: a dozen for each doubling of their age.
         """
         wanted = pc.field("position").is_valid()
         if until is not None:
@@ -145,7 +148,7 @@ class Timeline:
         if last is None:
             table = self.measurements(columns).filter(wanted)
         else:
-            table = self._newest(columns, wanted, last)
+            table = self._newest(columns, wanted, last, thinned=thinned)
         return table.sort_by("position").to_pandas()
 
     def _stored_definitions(self) -> list[str]:
@@ -164,7 +167,9 @@ class Timeline:
         conditions += [~self.discards.rows] if self.discards else []
         return reduce(operator.and_, conditions) if conditions else None
 
-    def _newest(self, columns: Sequence[str] | None, wanted: pc.Expression, count: int) -> pa.Table:
+    def _newest(
+        self, columns: Sequence[str] | None, wanted: pc.Expression, count: int, *, thinned: bool
+    ) -> pa.Table:
         """Finds the points in a few narrow columns, then reads only their rows in full."""
         key = ["benchmark", "commit", "run_id"]
         columns_read = [*_PLACING, *(["launch_id"] if self.discards else [])]
@@ -173,16 +178,17 @@ class Timeline:
         points = self.renames.apply(conform(stored.group_by(key).aggregate([]), Measurement, key))
         points = points.append_column("position", self.positions_of(points)).filter(wanted)
         frame = points.to_pandas()
-        frame = frame[
-            frame.groupby("benchmark")["position"].rank("dense", ascending=False) <= count
-        ]
+        positions = frame.groupby("benchmark")["position"]
+        age, number = positions.rank("dense", ascending=False), positions.rank("dense") - 1
+        # Counted from the oldest, so that the sample stays the same as the branch grows.
+        is_sampled = number % 2 ** (np.ceil(np.log2(age / count)) + 1) == 0
+        frame = frame[(age <= count) | (is_sampled & thinned)]
         run_ids = pa.array(frame["run_id"].unique(), pa.string())
-        oldest = frame.groupby("benchmark")["position"].min()
         names = schema_of(Measurement).names if columns is None else columns
         table = self.measurements([*names, "benchmark"], pc.field("run_id").isin(run_ids))
-        table = table.filter(wanted)
-        starts = _look_up(table["benchmark"], oldest.to_dict())
-        table = table.filter(pc.greater_equal(table["position"], starts))
+        place = ["benchmark", "position"]
+        own = pd.MultiIndex.from_frame(table.select(place).to_pandas())
+        table = table.filter(own.isin(pd.MultiIndex.from_frame(frame[place])))
         return table if "benchmark" in names else table.drop_columns("benchmark")
 
     def positions_of(self, table: pa.Table) -> pa.ChunkedArray:

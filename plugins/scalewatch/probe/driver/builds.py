@@ -7,7 +7,6 @@ and the kernel frees it when a job dies.
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sys
 import time
@@ -16,13 +15,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from scalewatch.probe.description import Build, Code
-from scalewatch.probe.driver.checkouts import KEPT_CHECKOUT, remove_tree, unpack
+from scalewatch.probe.driver.checkouts import remove_tree, unpack
 from scalewatch.probe.driver.git_folder import add_git_folder
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
-from scalewatch.probe.files import Listing, listing, write_atomically
+from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.probe.results import BuildResult, build_folder, write_build
 from scalewatch.probe.toolchain import note_compilers
@@ -76,7 +75,7 @@ def _ensure(build: Build, job_folder: Path, log: Log) -> str:
         with _locked(prefix, shared=False, wait=False) as ours:
             if ours and not _mark_used(prefix):
                 status = _build(build, prefix, job_folder, log)
-                if status == "ok":
+                if status == "ok" and build.is_kept:
                     # Another build's lock or files are no reason to fail this one.
                     try:
                         _evict(prefix, build.max_size, log)
@@ -100,7 +99,6 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
         prefix.mkdir()
         unpack(job_folder, build.code, checkout)
         add_git_folder(job_folder, build.code.commit, checkout)
-        unpacked = _files_in(checkout)
         deadline = time.monotonic() + build.timeout
         with Processes(lambda _, chunk: log.write(chunk)) as processes:
             shell = ["bash", "-e", "-o", "pipefail", "-c", build.recipe]
@@ -114,13 +112,12 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
             kind = FaultError if disk_is_full or reports_fault(log.take_tail()) else ProbeError
             raise kind(f"the build ended with {describe_exit(code)}")
         if not any(prefix.iterdir()):
-            # Launches would find another installation. But a recipe may only ask git something.
-            if not re.search(r"\bgit\b", build.recipe) or _files_in(checkout) != unpacked:
-                raise ProbeError(
-                    "the build installed nothing; source.build must fill $SCALEWATCH_PREFIX"
-                )
-            log.say("the recipe made no files, so launches get the checkout as it is")
-            unpack(job_folder, build.code, prefix / KEPT_CHECKOUT)
+            # Launches would find another installation.
+            raise ProbeError(
+                "the build installed nothing; source.build must fill $SCALEWATCH_PREFIX"
+            )
+        if not build.is_kept:
+            return "ok"
         note_compilers(prefix)
         write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
         return "ok"
@@ -128,10 +125,6 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
         remove_tree(checkout)
         if not (prefix / COMPLETE_FILE).exists():
             remove_tree(prefix)
-
-
-def _files_in(checkout: Path) -> Listing:
-    return {name: stamp for name, stamp in listing(checkout).items() if not name.startswith(".git")}
 
 
 def _evict(newest: Path, max_size: int, log: Log) -> None:

@@ -9,9 +9,6 @@ from pathlib import Path
 from scalewatch.probe.description import Code
 from scalewatch.probe.errors import FaultError, UnfitClusterError
 
-KEPT_CHECKOUT = ".checkout"
-"""In the prefix of a build that made no files."""
-
 
 def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
     import tarfile

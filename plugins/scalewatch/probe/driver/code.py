@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scalewatch.probe.description import PLACES, Code
-from scalewatch.probe.driver.checkouts import KEPT_CHECKOUT, remove_tree, unpack
+from scalewatch.probe.driver.checkouts import remove_tree, unpack
 from scalewatch.probe.toolchain import describe_build
 
 
@@ -52,8 +52,7 @@ class Installations:
         from scalewatch.probe.driver.builds import in_use
 
         prefix = stack.enter_context(in_use(code))
-        kept = prefix / KEPT_CHECKOUT
-        installation = _of_checkout(kept) if kept.is_dir() else _of_prefix(prefix)
+        installation = _of_prefix(prefix)
         installation.variables["SCALEWATCH_PREFIX"] = str(prefix)
         if code.archive:
             installation.variables["SCALEWATCH_CHECKOUT"] = str(self._unpack(code, stack))

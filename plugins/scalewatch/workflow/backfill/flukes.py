@@ -3,22 +3,25 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 import pyarrow.compute as pc
 
 from scalewatch.analysis.sequential import failures_needed
-from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, Series
 from scalewatch.results.causes import is_failure
 from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.backfill.stages import read_once
-from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.orders import Steps
-from scalewatch.workflow.jobs.trails import most_commits_per_job
-from scalewatch.workflow.runs.plan import launches_of, placement_key, planned_job, with_companions
+from scalewatch.workflow.jobs.turns import (
+    Answers,
+    LaunchRequest,
+    all_rows,
+    beside,
+    requests_for,
+    until_decided,
+)
 from scalewatch.workflow.runs.run import Run
 
 
@@ -49,26 +52,26 @@ class _Case:
 
 def launch_failures_again(run: Run) -> Steps:
     cases = read_once(run, "failures", _Case, partial(_failed_cases, run))
-    for turn in count():
-        doubts: dict[Placement, list[tuple[_Case, int]]] = defaultdict(list)
-        for each in cases:
+    yield from until_decided(run, "again", _Doubting(run, cases))
+
+
+@dataclass
+class _Doubting:
+    run: Run
+    cases: list[_Case]
+
+    def requests(self) -> list[LaunchRequest]:
+        requests = []
+        for each in self.cases:
             for at in each.doubted():
-                doubts[each.key.placement].append((each, at))
-        if not doubts:
-            return
-        for placement, wanted in doubts.items():
-            job = planned_job(run, placement_key(placement))
-            commits = list(dict.fromkeys(each.commits[at] for each, at in wanted))
-            commits = commits[: most_commits_per_job(run.study, placement)]
-            wanted = [(each, at) for each, at in wanted if each.commits[at] in commits]
-            launches = []
-            for commit in commits:
-                own = [
-                    Case.from_json(each.case) for each, at in wanted if each.commits[at] == commit
-                ]
-                launches += launches_of(run.study, commit, with_companions(run.study, job, own))
-            rows = yield from launch(run, f"again-{job.key}-{turn}", placement, launches, "confirm")
-            for each, at in wanted:
+                alone = beside(None, each.commits[at], each.key.placement)
+                requests += requests_for(self.run, alone, [Case.from_json(each.case)], 1, "confirm")
+        return requests
+
+    def hear(self, answers: Answers) -> None:
+        rows = all_rows(answers)
+        for each in self.cases:
+            for at in each.doubted():
                 each.note(at, rows)
 
 

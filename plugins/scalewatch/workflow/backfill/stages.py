@@ -61,6 +61,6 @@ def measured_series(
         )
         valued = own[np.isfinite(own["value"])]
         is_chosen = not benchmarks or case.benchmark in benchmarks
-        if is_current and is_chosen and len(valued) and policy_of(run.study, series).worth_launches:
+        if is_current and is_chosen and len(valued) and policy_of(run.study, series).alert:
             columns = (valued[name].tolist() for name in ("commit", "position", "value"))
             yield Measured(series, cases[number], valued["better"].iloc[-1], *columns)

@@ -21,7 +21,7 @@ from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
-from scalewatch.workflow.jobs.trails import most_commits_per_job
+from scalewatch.workflow.jobs.turns import most_commits_per_job
 from scalewatch.workflow.measure.coverage import Coverage
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of, plan_study, with_companions
 from scalewatch.workflow.runs.run import Run, mirror_of, open_run

@@ -11,9 +11,8 @@ from scalewatch.model.series import Case
 from scalewatch.results.flaky import Flakiness, flaky_cases, tally
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.jobs.build import build_commits, build_failure
-from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.trails import NothingLaunchedError, check_launched
-from scalewatch.workflow.runs.plan import launches_of, placement_key, planned_job, with_companions
+from scalewatch.workflow.jobs.turns import all_rows, answer, beside, requests_for
 from scalewatch.workflow.runs.run import Run
 
 
@@ -40,15 +39,17 @@ def is_broken(
         if failure and failure.cause != "build":
             raise NothingLaunchedError(failure.error)
         return failure is not None
-    job = planned_job(run, placement_key(verdict.placement))
-    cases = with_companions(run.study, job, [Case.from_json(verdict.case or "")])
-    once, name = launches_of(run.study, commit, cases), f"{commit}-{verdict.case_label}-{job.key}"
-    rows = list(seen) or (yield from launch(run, name, job.placement, once, "bisect"))
+    alone, case = beside(None, commit, verdict.placement), Case.from_json(verdict.case or "")
+
+    def launched(times: int, name: str) -> Generator[Job, None, list[Measurement]]:
+        requests = requests_for(run, alone, [case], times, "bisect")
+        return all_rows((yield from answer(run, name, requests)))
+
+    rows = list(seen) or (yield from launched(1, "broken"))
     failed, passed = tally(verdict, rows)
     # A time-out is dear, and is taken at its word unless the case is known to be flaky.
     if failed and (breakage.flaky[0] or all(row.status != "timeout" for row in rows)):
-        more = once * (failures_needed(*breakage.flaky) - 1)
-        rows = yield from launch(run, f"{name}-again", job.placement, more, "bisect")
+        rows = yield from launched(failures_needed(*breakage.flaky) - 1, "broken-again")
         failed, passed = tally(verdict, rows)
     check_launched(rows)
     return False if passed else True if failed else None

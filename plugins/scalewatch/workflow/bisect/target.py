@@ -18,10 +18,10 @@ from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.workflow.bisect.breakage import Breakage, is_broken
-from scalewatch.workflow.jobs.launches import launch
+from scalewatch.workflow.jobs.turns import all_rows, answer, beside, requests_for
 from scalewatch.workflow.judge.confirm import settle
 from scalewatch.workflow.judge.detect import assess
-from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, plan, with_companions
+from scalewatch.workflow.runs.plan import PlannedJob, plan, with_companions
 from scalewatch.workflow.runs.run import Run
 
 _PAIRS = 5
@@ -96,8 +96,9 @@ def compare_ends(
     verdicts = []
     for number, job in enumerate(jobs):
         # One pair goes first, so that a time-out is paid once.
-        launches = interleave(launches_of(run.study, run.commit, job.cases), run.base, 1)
-        rows = yield from launch(run, f"end-{number}", job.placement, launches, "bisect")
+        ends = beside(run.base, run.commit, job.placement)
+        first_pair = requests_for(run, ends, job.cases, 1, "bisect")
+        rows = all_rows((yield from answer(run, f"end-{number}", first_pair)))
         results = StudyResults(Store(run.home), run.study)
         for each in assess(results, run, rows):
             if each.failed and each.cause in OF_THE_CODE and each.verdict.base:
@@ -106,9 +107,9 @@ def compare_ends(
                 if (yield from is_broken(run, breakage, run.commit, seen)):
                     return breakage
         lost = {row.case for row in rows if row.status == "timeout" or row.cause == "build"}
-        if cases := [case for case in job.cases if case.to_json() not in lost]:
-            launches = interleave(launches_of(run.study, run.commit, cases), run.base, _PAIRS - 1)
-            rows += yield from launch(run, f"ends-{number}", job.placement, launches, "bisect")
+        cases = [case for case in job.cases if case.to_json() not in lost]
+        further_pairs = requests_for(run, ends, cases, _PAIRS - 1, "bisect")
+        rows += all_rows((yield from answer(run, f"ends-{number}", further_pairs)))
         assessments = assess(results, run, rows)
         settled = yield from settle(run, job, assessments, rows, _PAIRS)
         verdicts += [each.verdict for each in assessments if each.failed]

@@ -3,32 +3,26 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from scalewatch.analysis.attribution.sides import PAIRS
 from scalewatch.clusters.submission import Job
-from scalewatch.model.names import digest
-from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, Series
 from scalewatch.probe.profiles import Profile, read_profile
 from scalewatch.probe.results import launch_folder, read_cases
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.launches import Measuring, launch
-from scalewatch.workflow.runs.plan import PlannedLaunch, interleave, placement_key
+from scalewatch.workflow.jobs.turns import (
+    Answers,
+    LaunchRequest,
+    Lineup,
+    Setting,
+    all_rows,
+    until_decided,
+)
 from scalewatch.workflow.runs.run import Run
-from scalewatch.workflow.variants.pairing import launch_beside
 
 _NO_PROFILE = "the ranks left no profile; see the launch's output.log in the job's folder"
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One side of a comparison."""
-
-    commit: str | None
-    placement: Placement
 
 
 @dataclass
@@ -61,15 +55,35 @@ def profile(
 
     Raises BudgetReachedError if the cap is reached before the first round.
     """
-    sides = [(each.commit, placement_key(each.placement)) for each in (old, new)]
-    name = digest(sides, [case.to_json() for case in cases])
-    found: dict[Series, Profiled] = defaultdict(Profiled)
-    _add(found, run, (yield from _launch(run, name, old, new, cases, share)))
-    doubted = dict.fromkeys(each.row.case or "" for each in found.values() if is_in_doubt(each))
-    if again := [Case.from_json(case) for case in doubted]:
-        with suppress(BudgetReachedError):
-            _add(found, run, (yield from _launch(run, f"{name}-again", old, new, again, share)))
-    return list(found.values())
+    profiling = _Profiling(run, (replace(old, reference=True), new), cases, is_in_doubt)
+    try:
+        yield from until_decided(run, "profile", profiling, share=share)
+    except BudgetReachedError:
+        if not profiling.turns:
+            raise
+    return list(profiling.found.values())
+
+
+@dataclass
+class _Profiling:
+    run: Run
+    sides: Lineup
+    cases: Sequence[Case]
+    is_in_doubt: Callable[[Profiled], bool]
+    found: dict[Series, Profiled] = field(default_factory=lambda: defaultdict(Profiled))
+    turns: int = 0
+
+    def requests(self) -> list[LaunchRequest]:
+        cases = self.cases if not self.turns else self._doubted() if self.turns == 1 else []
+        return [LaunchRequest(self.sides, (case,), PAIRS, "explain") for case in cases]
+
+    def hear(self, answers: Answers) -> None:
+        _add(self.found, self.run, all_rows(answers))
+        self.turns += 1
+
+    def _doubted(self) -> list[Case]:
+        doubted = (each for each in self.found.values() if self.is_in_doubt(each))
+        return [Case.from_json(each.row.case or "") for each in doubted]
 
 
 def _add(found: dict[Series, Profiled], run: Run, rows: Sequence[Measurement]) -> None:
@@ -83,36 +97,6 @@ def _add(found: dict[Series, Profiled], run: Run, rows: Sequence[Measurement]) -
             case.rows.append(row)
             case.profiles[not row.reference].extend([profile] if profile else [])
             case.problems += [] if profile else [row.error or _NO_PROFILE]
-
-
-def _launch(
-    run: Run, name: str, old: Setting, new: Setting, cases: Sequence[Case], share: float
-) -> Measuring:
-    launches = [PlannedLaunch(new.commit, (case,)) for case in cases]
-    if old.placement == new.placement:
-        assert old.commit
-        both = interleave(launches, old.commit, PAIRS)
-        return (yield from launch(run, name, new.placement, both, "explain", share=share))
-    if old.placement.shape == new.placement.shape:
-        base = old.placement.variant
-        return (
-            yield from launch_beside(
-                run,
-                name,
-                new.placement,
-                launches,
-                base,
-                pairs=PAIRS,
-                purpose="explain",
-                share=share,
-            )
-        )
-    # In one job, the larger placement's nodes would be paid for while the smaller one runs.
-    smaller = [replace(each, reference=True) for each in launches] * PAIRS
-    rows = yield from launch(run, f"{name}-base", old.placement, smaller, "explain", share=share)
-    return rows + (
-        yield from launch(run, name, new.placement, launches * PAIRS, "explain", share=share)
-    )
 
 
 def is_command(run: Run, row: Measurement) -> bool:

@@ -13,7 +13,8 @@ from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import Explanation, Measurement, ProfileRecord
 from scalewatch.probe.profiles import LIBRARY, Frame
-from scalewatch.workflow.explain.profiled import Profiled, Setting, is_command
+from scalewatch.workflow.explain.profiled import Profiled, is_command
+from scalewatch.workflow.jobs.turns import Setting
 from scalewatch.workflow.runs.run import Run
 
 _SIDES = ("old", "new")

@@ -11,11 +11,12 @@ from scalewatch.model.series import Case
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
-from scalewatch.workflow.explain.profiled import Setting, profile
+from scalewatch.workflow.explain.profiled import profile
 from scalewatch.workflow.explain.rows import is_in_doubt, rows_of
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.jobs.turns import Setting
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.tell import notify, publish

@@ -1,17 +1,19 @@
 """Builds commits on the cluster, in a job of their own."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
 from scalewatch.clusters.site import existing_builds
+from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import BuildRecord, Cause, Status
+from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import LOG_FILE, build_folder, read_build
 from scalewatch.workflow.jobs.attempts import carry_out
@@ -77,7 +79,11 @@ def build_commits(
     if wanted:
         order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
         yield from carry_out(run, order)
-        _keep_outcomes(run, order)
+        built = {commit: _read_build(run, order, commit) for commit in order.builds}
+        if failed := [commit for commit, each in built.items() if each.record.cause == "build"]:
+            sound = [c for c in commits if c not in built or not built[c].failure]
+            built |= yield from _built_again(run, order, failed, sound)
+        _keep_outcomes(run, built.values())
 
 
 def _kept(run: Run, variant: str, prefixes: list[str]) -> set[str]:
@@ -102,11 +108,7 @@ def launch_built(run: Run, order: Order) -> Steps:
 def build_failure(run: Run, commit: str | None, variant: str) -> BuildFailure | None:
     file = _outcome_file(run, commit, variant) if commit else None
     text = file.read_text() if file and file.exists() else ""
-    try:
-        return BuildFailure(**json.loads(text)) if text else None
-    except ValueError:
-        # The first release kept only words, which are no ground to blame a commit.
-        return BuildFailure("cluster", text)
+    return BuildFailure(**json.loads(text)) if text else None
 
 
 def _outcome_file(run: Run, commit: str, variant: str) -> Path:
@@ -119,38 +121,83 @@ def _suffix(run: Run, variant: str) -> str:
     return (f"-{digest(variant)}" if variant else "") + since_move(run, variant)
 
 
-def _keep_outcomes(run: Run, order: Order) -> None:
+@dataclass(frozen=True)
+class _Built:
+    record: BuildRecord
+    failure: BuildFailure | None
+
+
+def _built_again(
+    run: Run, first: Order, failed: Sequence[str], others: Sequence[str]
+) -> Generator[Job, None, dict[str, _Built]]:
+    """Tries failed builds once more, after a fresh build of a commit that has built before.
+
+    A package server that is down, a kill or a full disk looks just like a commit's own fault.
+    """
+    witness = _last_built(run, first.placement.variant, others, but=failed)
+    builds = (witness, *failed) if witness else tuple(failed)
+    changes = {"name": f"{first.name}-again", "builds": builds, "witness": witness}
+    order = first.model_copy(update=changes).as_first_made(run)
+    yield from carry_out(run, order)
+    built = {commit: _read_build(run, order, commit) for commit in order.builds}
+    if not order.witness or not built.pop(order.witness).failure:
+        return built
+    excuse = f"No commit is to blame: {short(order.witness)} built before, and fails now."
+    return {
+        commit: _Built(
+            replace(each.record, cause="cluster"),
+            BuildFailure("cluster", f"{each.failure.error}\n{excuse}"),
+        )
+        if each.failure and each.failure.cause == "build"
+        else each
+        for commit, each in built.items()
+    }
+
+
+def _last_built(run: Run, variant: str, others: Sequence[str], but: Sequence[str]) -> str | None:
+    """Returns one of the `others` that has built, or else the commit that built last."""
+    from scalewatch.store.store import Store
+
+    if built_now := [commit for commit in others if not build_failure(run, commit, variant)]:
+        return built_now[-1]
+    stored = Store(run.rows_home).records(BuildRecord, run.study.name, status="ok")
+    commits = (each.commit for each in reversed(stored) if each.variant == variant)
+    return next((c for c in commits if c not in but and run.mirror.has(c)), None)
+
+
+def _read_build(run: Run, order: Order, commit: str) -> _Built:
+    jobs = order.attempts(run)
+    finished_in = [job for job in jobs if commit in order.finished_builds(job)]
+    job = (finished_in or jobs)[-1]
+    folder = build_folder(job.folder, commit)
+    result = read_build(folder) if finished_in else None
+    log, failure = log_tail(folder / LOG_FILE), None
+    if result is None:
+        log = f"the build did not finish: {describe_ending(job)}"
+        failure = BuildFailure(cause_of_ending(job), log)
+    elif cause := cause_of_build(result):
+        late = " to finish within build_timeout" if result.status == "timeout" else ""
+        failure = BuildFailure(cause, f"the build failed{late}:\n{last_lines(log)}")
+    record = BuildRecord(
+        study=run.study.name,
+        run_id=run.id,
+        job=job.name,
+        commit=commit,
+        variant=order.placement.variant,
+        status=cast(Status, result.status) if result else "failed",
+        cause=failure.cause if failure else None,
+        seconds=result.seconds if result else None,
+        log=log,
+        recorded_at=datetime.now(UTC),
+    )
+    return _Built(record, failure)
+
+
+def _keep_outcomes(run: Run, built: Collection[_Built]) -> None:
     from scalewatch.store.store import Store  # A cached build is spared the import.
 
-    jobs, variant = order.attempts(run), order.placement.variant
-    records, outcomes = [], {}
-    for commit in order.builds:
-        finished_in = [job for job in jobs if commit in order.finished_builds(job)]
-        job = (finished_in or jobs)[-1]
-        folder = build_folder(job.folder, commit)
-        result = read_build(folder) if finished_in else None
-        log, failure = log_tail(folder / LOG_FILE), None
-        if result is None:
-            log = f"the build did not finish: {describe_ending(job)}"
-            failure = BuildFailure(cause_of_ending(job), log)
-        elif cause := cause_of_build(result):
-            late = " to finish within build_timeout" if result.status == "timeout" else ""
-            failure = BuildFailure(cause, f"the build failed{late}:\n{last_lines(log)}")
-        outcomes[commit] = json.dumps(asdict(failure)) if failure else ""
-        records.append(
-            BuildRecord(
-                study=run.study.name,
-                run_id=run.id,
-                job=job.name,
-                commit=commit,
-                variant=variant,
-                status=cast(Status, result.status) if result else "failed",
-                cause=failure.cause if failure else None,
-                seconds=result.seconds if result else None,
-                log=log,
-                recorded_at=datetime.now(UTC),
-            )
-        )
-    Store(run.rows_home).append(run.study.name, jobs[-1].name, records)
-    for commit in order.builds:
-        write_atomically(_outcome_file(run, commit, variant), outcomes[commit])
+    records = [each.record for each in built]
+    Store(run.rows_home).append(run.study.name, max(each.job for each in records), records)
+    for each in built:
+        outcome = json.dumps(asdict(each.failure)) if each.failure else ""
+        write_atomically(_outcome_file(run, each.record.commit, each.record.variant), outcome)

@@ -163,8 +163,11 @@ def _build(run: Run, commit: str, order: Order) -> Build:
     source, lines = run.study.source, run.study.build_of(variant)
     assert source
     assert lines
-    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant) + order.edition)
-    return Build(code, lines, source.build_timeout, _building_cluster(run, variant).max_builds_size)
+    is_witness = commit == order.witness
+    edition = f"-{order.fingerprint(run)}" if is_witness else order.edition
+    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant) + edition)
+    max_size = _building_cluster(run, variant).max_builds_size
+    return Build(code, lines, source.build_timeout, max_size, is_kept=not is_witness)
 
 
 def _code(

@@ -38,6 +38,8 @@ class Order(BaseModel):
     builds: tuple[str, ...] = ()
     edition: str = ""
     """Ends the names of builds that are made again, beside the kept ones."""
+    witness: str | None = None
+    """One of `builds`, made afresh and thrown away, only to show that building works today."""
     budget_share: float | None = None
     """The part of the remaining budget that it may spend. None is exempt."""
 

@@ -1,5 +1,6 @@
 """What each series looked like before a run."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from scalewatch.analysis.relative import rescaled
 from scalewatch.analysis.verdicts import current_level
@@ -21,7 +23,9 @@ from scalewatch.results.study import StudyResults
 from scalewatch.workflow.runs.run import Run
 
 COMMITS = 50
-"""How far back a baseline reaches."""
+"""How far back a baseline has every point. Of older ones it has a sample, to see slow drift."""
+_UNWATCHED_POINTS = 8
+_RUN_AND_COMMIT = pa.schema({"run_id": pa.string(), "commit": pa.string()})
 
 
 class Point(NamedTuple):
@@ -45,6 +49,8 @@ class Baseline:
     """The runs that held their commit against the last accepted level."""
     creeping: VerdictRecord | None = None
     """The verdict that last moved it, if that belongs to a gradual finding that is still open."""
+    distant: tuple[Point, ...] = ()
+    """A sample of the points before `points`, back to the last one that moved the baseline."""
 
     @property
     def values(self) -> list[float]:
@@ -66,26 +72,41 @@ class Baseline:
         return with_checks(found, [point.position for point in self.points], self.checks)
 
     def accepted_since(self, changes: Sequence[CheckedChange]) -> int:
-        """Returns the index at which the last level began that people know of or need not."""
-        steps = {
+        """Returns the index of the point at which the last accepted level begins.
+
+        A level is accepted once people were told of it, or if it was only backfilled or imported.
+        """
+        paired_steps = {
             record.commit: record.outcome
             for record in (each.record for each in self.checks)
             if isinstance(record, ChangeCheck) and not record.gradual
         }
-        starts = [
-            at
-            for at, point in enumerate(self.points)
-            if point.new_level or point.commit in steps
+
+        def begins_a_level(point: Point) -> bool:
+            outcome = paired_steps.get(point.commit)
             # A slowdown that merges let pass is still to be told, though a backfill confirmed it.
-            if point.new_level or not (point.merged and steps[point.commit] == "regressed")
-        ]
+            is_still_to_tell = point.merged and outcome == "regressed"
+            return point.new_level or (outcome is not None and not is_still_to_tell)
+
+        starts = [at for at, point in enumerate(self.points) if begins_a_level(point)]
         starts += [each.position for each in changes if not self.points[each.position].merged]
         return max(starts, default=0)
 
-    def last_checked(self, since: int) -> int | None:
-        """Returns how many points after that index the last one was held against its level."""
-        later = enumerate(self.points[since:])
-        return max((at for at, point in later if point.run_id in self.checked_in), default=None)
+    def distant_since_accepted(self, tolerance: float | None) -> tuple[Point, ...]:
+        """Returns the distant points that belong to the last accepted level."""
+        first_merge = next((at for at, point in enumerate(self.distant) if point.merged), None)
+        if first_merge is None:
+            return ()
+        # What crept in before any merge was watched is news to nobody.
+        watched = self.distant[max(0, first_merge - _UNWATCHED_POINTS) :]
+        whole = Baseline((*watched, *self.points), self.checks)
+        has_unwatched = not all(point.merged for point in watched)
+        return watched[whole.accepted_since(whole.changes(tolerance) if has_unwatched else ()) :]
+
+    def last_checked(self, points: Sequence[Point]) -> int | None:
+        """Returns the index of the last of these points that was held against its level."""
+        checked = (at for at, point in enumerate(points) if point.run_id in self.checked_in)
+        return max(checked, default=None)
 
 
 @dataclass(frozen=True)
@@ -101,16 +122,19 @@ class Past:
 
 def read_past(results: StudyResults, run: Run) -> Past:
     """Reads the history up to the run's commit, without the run itself."""
-    rows = results.timeline.history(POINT_COLUMNS, until=run.commit, last=COMMITS)
+    rows = results.timeline.history(POINT_COLUMNS, until=run.commit, last=COMMITS, thinned=True)
+    is_recent = rows.groupby("benchmark")["position"].rank("dense", ascending=False) <= COMMITS
+    recent_since = rows[is_recent].groupby("benchmark")["position"].min().to_dict()
     rows = rows[rows["run_id"] != run.id]
     if rows.empty:
         return Past({}, set(), {})
     table = points(rows, by_run=True)
     failing, table = failing_cases(table), table[table["value"].notna()]
     moves: dict[Series, dict[str, VerdictRecord]] = defaultdict(dict)
-    for each in results.turning_points:
-        if each.new_level:
-            moves[each.series][each.run_id] = each
+    turns = [each for each in results.turning_points if each.new_level]
+    for each in turns:
+        moves[each.series][each.run_id] = each
+    moved_at = _positions_by_run(results, turns)
     checks, checked_in = checks_of(results), defaultdict(set)
     for check in results.change_checks:
         if check.gradual:
@@ -131,17 +155,30 @@ def read_past(results: StudyResults, run: Run) -> Past:
             Point(commits[n], run_id, values[n], run_id in moved, positions[n], run_id in merges)
             for n, run_id in enumerate(run_ids[start:stop], start)
         ]
-        turn = next((moved[point.run_id] for point in reversed(found) if point.new_level), None)
+        recent = [point for point in found if point.position >= recent_since[series.benchmark]]
+        last_move = max((moved_at[run_id] for run_id in moved), default=-math.inf)
+        turn = next((moved[point.run_id] for point in reversed(recent) if point.new_level), None)
         baselines[series] = Baseline(
-            _on_one_level(found),
+            _on_one_level(recent),
             [each for each in checks[series.anywhere] if each.record.run_id != run.id],
             checked_in[series],
             turn if turn and turn.base and turn.finding in gradual else None,
+            tuple(p for p in found[: len(found) - len(recent)] if p.position > last_move),
         )
         if series.metric == "time":
             case = series.case_key
             passed[case] = max(passed.get(case, stop - 1), stop - 1, key=positions.__getitem__)
     return Past(baselines, failing, {case: commits[row] for case, row in passed.items()})
+
+
+def _positions_by_run(results: StudyResults, verdicts: Sequence[VerdictRecord]) -> dict[str, float]:
+    """Places the verdicts' runs in the history. One that has left it comes before all."""
+    commits = {each.run_id: each.commit for each in verdicts}
+    runs = pa.table([list(commits), list(commits.values())], schema=_RUN_AND_COMMIT)
+    positions = results.timeline.positions_of(runs).to_pylist()
+    return {
+        run: -math.inf if at is None else at for run, at in zip(commits, positions, strict=True)
+    }
 
 
 def _on_one_level(points: list[Point]) -> tuple[Point, ...]:

@@ -14,7 +14,7 @@ from scalewatch.model.series import Series
 from scalewatch.results.flaky import flaky_cases
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.judge.assessments import Assessment, load_final
+from scalewatch.workflow.judge.assessments import Assessment, Drift, load_final
 from scalewatch.workflow.judge.findings import Found, find
 from scalewatch.workflow.judge.lasting import check_of
 from scalewatch.workflow.judge.overlaps import grown, what_is_new
@@ -76,7 +76,11 @@ def _gradual_checks(run: Run, assessments: Sequence[Assessment]) -> list[ChangeC
     """Notes which series were held against their accepted level, so that it is done once."""
     return [
         replace(check_of(run, v, v.base, v.commit, found), gradual=True)
-        for v in (each.verdict for each in assessments if each.gradual and each.verdict.low)
+        for v in (
+            each.verdict
+            for each in assessments
+            if isinstance(each.suspicion, Drift) and each.verdict.low
+        )
         for found in [Comparison(v.outcome, v.ratio, v.low, v.high)]
         if not v.new_level
     ]

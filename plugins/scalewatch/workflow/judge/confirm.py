@@ -1,5 +1,6 @@
 """Measuring the suspects again, interleaved with their last good commit, until decided."""
 
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,25 +17,22 @@ from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.launches import launch
 from scalewatch.workflow.jobs.orders import Steps
-from scalewatch.workflow.judge.assessments import (
-    Assessment,
-    load_detected,
-    save_confirmed,
+from scalewatch.workflow.jobs.turns import (
+    Answers,
+    LaunchRequest,
+    all_rows,
+    answer,
+    beside,
+    requests_for,
+    until_decided,
 )
+from scalewatch.workflow.judge.assessments import Assessment, Drift, load_detected, save_confirmed
 from scalewatch.workflow.judge.decisions import decide, launches_by_series, screened
 from scalewatch.workflow.judge.detect import measured
 from scalewatch.workflow.judge.lasting import resolve
 from scalewatch.workflow.judge.relaunch import relaunch
-from scalewatch.workflow.runs.plan import (
-    PlannedJob,
-    PlannedLaunch,
-    interleave,
-    launches_of,
-    planned_job,
-    with_companions,
-)
+from scalewatch.workflow.runs.plan import PlannedJob, planned_job
 from scalewatch.workflow.runs.run import Run
 
 
@@ -48,9 +46,9 @@ def confirm(run: Run, key: str) -> Steps:
     # A slowdown that slipped through looks just like a change of environment.
     doubted = {each.verdict.series for each in settled if _is_unexplained(run, each)}
     again = [
-        replace(each.with_verdict(base=each.older), paired=True, gradual=True)
+        replace(each.with_verdict(base=each.precedent.older), suspicion=Drift())
         if each.verdict.series in doubted
-        else replace(each, suspect=False)
+        else each.settled()
         for each in assessments
     ]
     second_opinions = yield from settle(run, job, again, [])
@@ -65,25 +63,30 @@ def _screen(
     run: Run, job: PlannedJob, assessments: Sequence[Assessment]
 ) -> Generator[Job, None, list[Assessment]]:
     """Launches the likely flukes again without the old commit, which clears most of them."""
-    likely = [a for a in assessments if a.screen and a.verdict.placement == job.placement]
-    cases = with_companions(run.study, job, [each.case for each in likely])
-    launches = launches_of(run.study, run.commit, cases) * SCREENING_LAUNCHES
+    likely = {
+        each.verdict.series: each.case
+        for each in assessments
+        if each.stage == "to screen" and each.verdict.placement == job.placement
+    }
+    alone = beside(None, run.commit, job.placement)
+    requests = requests_for(run, alone, likely.values(), SCREENING_LAUNCHES, "confirm")
     rows: list[Measurement] = []
-    if launches:
-        with suppress(BudgetReachedError):  # The pairs meet the budget too, and say so.
-            rows = yield from launch(run, f"screen-{job.key}", job.placement, launches, "confirm")
+    with suppress(BudgetReachedError):  # The pairs meet the budget too, and say so.
+        rows = all_rows((yield from answer(run, "screen", requests)))
     found = launches_by_series(rows)
     return [
-        screened(run.study, each, found[each.verdict.anywhere]) if each.screen else each
+        screened(run.study, each, found[each.verdict.anywhere])
+        if each.verdict.series in likely
+        else each
         for each in assessments
     ]
 
 
 def _is_unexplained(run: Run, assessment: Assessment) -> bool:
-    moved = assessment.environment
-    if not (assessment.older and moved and moved.outcome == "regressed"):
+    moved, precedent = assessment.environment, assessment.precedent
+    if not (precedent.older and moved and moved.outcome == "regressed"):
         return False
-    differences = differences_since(Store(run.home), assessment.verdict, assessment.good_run)
+    differences = differences_since(Store(run.home), assessment.verdict, precedent.good_run)
     return not differences.explain_a_change
 
 
@@ -95,35 +98,77 @@ def settle(
     looked: int = COMPARISON_LOOKS[0],
 ) -> Generator[Job, None, list[Assessment]]:
     """Decides a job's suspects. A comparison brings the rows of the `looked` first pairs."""
-    count = sum(policy_of(run.study, each.verdict).worth_launches for each in assessments)
-    share = 1 / max(1, len({each.verdict.placement for each in assessments if each.suspect}))
-    purpose = run.purpose if run.base else "confirm"
-    pending = _of_suspect_cases(run, job, assessments)
-    subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in pending})
-    settled: list[Assessment] = []
-    rows = list(first_look)
-    # Without a history nothing is under suspicion: the first look only seeks a sign of change.
-    has_history = any(len(each.history) >= MIN_HISTORY for each in pending if each.suspect)
-    done = 0
-    looks: tuple[int, ...] = LOOKS if has_history else (FEWEST_PAIRS, *LOOKS)
-    if run.base:
-        looks = (looked, *COMPARISON_LOOKS[1:])
-    for pairs in looks:
-        if pending and (done or not first_look):
-            launches = _further_launches(run, job, pending, pairs - done)
-            name = digest(job.key, subjects, pairs)
-            try:
-                rows += yield from launch(run, name, job.placement, launches, purpose, share=share)
-            except BudgetReachedError as stop:
-                return settled + [a.with_verdict(note=str(stop)) for a in pending if a.suspect]
-        found, done = launches_by_series(rows), pairs
-        decided = [decide(run.study, each, found[each.verdict.anywhere], count) for each in pending]
-        going_on = {each.verdict.case for each in decided if each.suspect}
-        pending = []
+    settling = _Settling(run, job, assessments, first_look, looked)
+    placements = {each.verdict.placement for each in assessments if each.is_suspect}
+    subjects = sorted({(each.verdict.case, each.verdict.base or "") for each in settling.pending})
+    try:
+        yield from until_decided(run, digest(subjects), settling, share=1 / max(1, len(placements)))
+    except BudgetReachedError as stop:
+        stopped = [
+            each.with_verdict(note=str(stop)) for each in settling.pending if each.is_suspect
+        ]
+        return settling.settled + stopped
+    return settling.settled + settling.pending
+
+
+class _Settling:
+    """Asks for ever more pairs of the cases that have a suspect, and decides after each look."""
+
+    def __init__(
+        self,
+        run: Run,
+        job: PlannedJob,
+        assessments: Sequence[Assessment],
+        first_look: Sequence[Measurement],
+        looked: int,
+    ) -> None:
+        self._run, self._placement = run, job.placement
+        self._series_count = sum(policy_of(run.study, each.verdict).alert for each in assessments)
+        self.pending = _of_suspect_cases(run, job, assessments)
+        self.settled: list[Assessment] = []
+        self._rows, self._pairs = list(first_look), 0
+        self._looks = [looked, *COMPARISON_LOOKS[1:]] if run.base else _looks_for(self.pending)
+        if first_look:
+            self._look()
+
+    def requests(self) -> list[LaunchRequest]:
+        if not self._looks:
+            return []
+        run, cases = self._run, defaultdict(list)
+        for each in self.pending:
+            if each.is_suspect:
+                base = each.verdict.base if each.is_paired else None
+                cases[beside(base, run.commit, self._placement)].append(each.case)
+        times, purpose = self._looks[0] - self._pairs, run.purpose if run.base else "confirm"
+        return [
+            request
+            for sides, own in cases.items()
+            for request in requests_for(run, sides, own, times, purpose)
+        ]
+
+    def hear(self, answers: Answers) -> None:
+        self._rows += all_rows(answers)
+        self._look()
+
+    def _look(self) -> None:
+        self._pairs, found = self._looks.pop(0), launches_by_series(self._rows)
+        decided = [
+            decide(self._run.study, each, found[each.verdict.anywhere], self._series_count)
+            for each in self.pending
+        ]
+        going_on = {each.verdict.case for each in decided if each.is_suspect}
+        self.pending = []
         for each in decided:
             is_open = each.verdict.outcome == "inconclusive" and not each.verdict.new_level
-            (pending if is_open and each.verdict.case in going_on else settled).append(each)
-    return settled + pending
+            goes_on = is_open and each.verdict.case in going_on
+            (self.pending if goes_on else self.settled).append(each)
+
+
+def _looks_for(pending: Sequence[Assessment]) -> list[int]:
+    # Without a history nothing is under suspicion: the first look only seeks a sign of change.
+    histories = (each.precedent.history for each in pending if each.is_suspect)
+    has_history = any(len(history) >= MIN_HISTORY for history in histories)
+    return [*LOOKS] if has_history else [FEWEST_PAIRS, *LOOKS]
 
 
 def _of_suspect_cases(
@@ -131,35 +176,24 @@ def _of_suspect_cases(
 ) -> list[Assessment]:
     """Returns every series of the cases that have a suspect, each against that one's base."""
     here = [a for a in assessments if a.verdict.placement == job.placement and not a.failed]
-    suspects = sorted((each for each in here if each.suspect), key=_weight)
+    suspects = sorted((each for each in here if each.is_suspect), key=_weight)
     leading = {_launch_key(run, each.case): each for each in suspects}
     return [
-        replace(
-            each.with_verdict(base=lead.verdict.base),
-            paired=lead.paired,
-            gradual=lead.gradual,
-            so_far=each.so_far if each.verdict.base == lead.verdict.base else None,
-        )
-        for each in here
-        if (lead := leading.get(_launch_key(run, each.case)))
+        _led_by(lead, each) for each in here if (lead := leading.get(_launch_key(run, each.case)))
     ]
 
 
+def _led_by(lead: Assessment, follower: Assessment) -> Assessment:
+    """Puts the lead's question to a series that shares its launches."""
+    if follower.so_far and follower.verdict.base == lead.verdict.base:
+        return follower
+    suspicion = Drift() if isinstance(lead.suspicion, Drift) else lead.suspicion
+    return replace(follower.with_verdict(base=lead.verdict.base), suspicion=suspicion)
+
+
 def _weight(suspect: Assessment) -> tuple[bool, float]:
-    return suspect.paired, abs((suspect.verdict.ratio or 0) - 1)
+    return suspect.is_paired, abs((suspect.verdict.ratio or 0) - 1)
 
 
 def _launch_key(run: Run, case: Case) -> str:
     return case.benchmark if run.study.benchmark(case.benchmark).share_launch else case.to_json()
-
-
-def _further_launches(
-    run: Run, job: PlannedJob, pending: Sequence[Assessment], count: int
-) -> list[PlannedLaunch]:
-    launches = []
-    suspects = [each for each in pending if each.suspect]
-    for base, paired in dict.fromkeys((each.verdict.base, each.paired) for each in suspects):
-        cases = [each.case for each in suspects if each.verdict.base == base]
-        new = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
-        launches += interleave(new, base, count) if base and paired else new * count
-    return launches

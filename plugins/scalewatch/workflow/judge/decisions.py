@@ -13,7 +13,7 @@ from scalewatch.model.records import Measurement
 from scalewatch.model.series import Series
 from scalewatch.results.metrics import policy_of
 from scalewatch.study.study import Study
-from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.judge.assessments import Assessment, Environment, Step
 
 ENVIRONMENT_NOTE = "the environment or the recipe changed: an unchanged commit moved just as much"
 STANDING_NOTE = "its open finding was measured again, and has not clearly grown"
@@ -73,17 +73,19 @@ def _why_undecided(assessment: Assessment, launches: Launches) -> str | None:
     valued = [row for row in launches.rows if row.value is not None]
     if all(row.reference for row in valued):
         return "it could not be measured for the comparison"
-    if assessment.paired and all(value is None for value in launches.pairs().new):
+    if assessment.is_paired and all(value is None for value in launches.pairs().new):
         return "the old commit could not be measured for the comparison"
-    if not assessment.paired and all(row.testbed != assessment.verdict.testbed for row in valued):
+    if not assessment.is_paired and all(
+        row.testbed != assessment.verdict.testbed for row in valued
+    ):
         return "its further launches ran on another testbed, so its history cannot judge them"
     return None
 
 
 def inquiry_of(study: Study, assessment: Assessment, series_count: int = 1) -> Inquiry:
-    verdict = assessment.verdict
+    verdict, precedent = assessment.verdict, assessment.precedent
     tolerance = policy_of(study, verdict).tolerance
-    return Inquiry(assessment.history, verdict.better, tolerance, series_count, assessment.first)
+    return Inquiry(precedent.history, verdict.better, tolerance, series_count, precedent.first)
 
 
 def screened(study: Study, assessment: Assessment, launches: Launches) -> Assessment:
@@ -93,22 +95,22 @@ def screened(study: Study, assessment: Assessment, launches: Launches) -> Assess
     if verdict.value is None or not inquiry_of(study, assessment).is_cleared_by(values):
         return assessment
     value = statistics.median([verdict.value, *values])
-    cleared = assessment.with_verdict(
+    cleared = assessment.settled(
         outcome="unchanged",
         value=value,
-        ratio=ratio_of(value, assessment.level or 0),
+        ratio=ratio_of(value, assessment.precedent.level or 0),
         launches=verdict.launches + len(values),
     )
-    return replace(cleared, suspect=False, gradual=False)
+    return replace(cleared, suspicion=Step())
 
 
 def decide(
     study: Study, assessment: Assessment, launches: Launches, series_count: int
 ) -> Assessment:
     """Gives a series its verdict. It stays a suspect if more launches are worth their cost."""
-    verdict, paired = assessment.verdict, assessment.paired
+    verdict, paired = assessment.verdict, assessment.is_paired
     if note := _why_undecided(assessment, launches):
-        return replace(assessment.with_verdict(note=note), suspect=False)
+        return assessment.settled(note=note)
     own, inquiry = launches.on(verdict.testbed), inquiry_of(study, assessment, series_count)
     values = [value for value in own.new if value is not None]
     compared = launches.pairs() if paired else own
@@ -127,8 +129,9 @@ def decide(
             return _environment_changed(decided, moved)
     if not paired and verdict.commit and comparison.outcome in _CHANGED:
         return _environment_changed(decided, comparison)
-    goes_on = assessment.suspect and inquiry.is_worth_more(comparison, len(compared.new))
-    return replace(decided, suspect=goes_on)
+    may_go_on = assessment.is_suspect and policy_of(study, verdict).alert
+    goes_on = may_go_on and inquiry.is_worth_more(comparison, len(compared.new))
+    return decided if goes_on else decided.settled()
 
 
 def _measured_again(decided: Assessment, total: Comparison, so_far: float) -> Assessment:
@@ -136,9 +139,9 @@ def _measured_again(decided: Assessment, total: Comparison, so_far: float) -> As
     has_grown = size_of(total.ratio) > size_of(so_far) and not (
         (total.low or 0) <= so_far <= (total.high or 0)
     )
-    if not has_grown:
-        decided = decided.with_verdict(outcome="inconclusive", note=STANDING_NOTE)
-    return replace(decided, suspect=False)
+    if has_grown:
+        return decided.settled()
+    return decided.settled(outcome="inconclusive", note=STANDING_NOTE)
 
 
 def _same_way(ratio: float | None, other: float | None) -> bool:
@@ -146,5 +149,5 @@ def _same_way(ratio: float | None, other: float | None) -> bool:
 
 
 def _environment_changed(assessment: Assessment, moved: Comparison) -> Assessment:
-    changed = assessment.with_verdict(outcome="unchanged", new_level=True, note=ENVIRONMENT_NOTE)
-    return replace(changed, suspect=False, environment=moved)
+    changed = assessment.settled(outcome="unchanged", new_level=True, note=ENVIRONMENT_NOTE)
+    return replace(changed, suspicion=Environment(moved))

@@ -19,7 +19,15 @@ from scalewatch.results.metrics import policy_of
 from scalewatch.results.skips import newly_skipped
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.judge.assessments import Assessment, save_detected
+from scalewatch.workflow.judge.assessments import (
+    Assessment,
+    Difference,
+    NewFailure,
+    NoValue,
+    Precedent,
+    Stage,
+    save_detected,
+)
 from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
 from scalewatch.workflow.judge.nomination import nominate
 from scalewatch.workflow.measure.steps import measuring_order
@@ -33,7 +41,7 @@ def detect(run: Run) -> list[PlannedJob]:
     results = StudyResults(Store(run.home), run.study)
     assessments = [] if run.kind == "backfill" else assess(results, run, measured(results, run))
     save_detected(run, assessments)
-    placements = {each.verdict.placement for each in assessments if each.suspect or each.doubts}
+    placements = {each.verdict.placement for each in assessments if each.is_suspect or each.doubts}
     return [job for job in plan(run) if job.placement in placements]
 
 
@@ -120,15 +128,11 @@ def _failure(
     case = verdict.case_key
     is_new = row.cause == "benchmark" and case not in past.failing
     verdict = replace(verdict, base=past.last_passed.get(case), note=row.error or row.status)
-    chance = flaky().get(case, Flakiness()) if is_new else Flakiness()
-    return Assessment(
-        verdict,
-        suspect=is_new and not run.base,  # A comparison has launched it several times already.
-        failed=True,
-        cause=row.cause,
-        newly_failed=is_new,
-        flaky=(chance.failed, chance.launches),
-    )
+    if not is_new:
+        return Assessment(verdict, NoValue(row.cause))
+    # A comparison has launched it several times already.
+    stage: Stage = "settled" if run.base else "to launch"
+    return Assessment(verdict, NewFailure(flaky().get(case, Flakiness())), stage)
 
 
 def _against_commit(
@@ -137,11 +141,11 @@ def _against_commit(
     """Asks for launches beside an earlier commit, where the history cannot tell."""
     ratio = judge(baseline.values, [verdict.value], better=verdict.better).ratio
     note = "" if base else f"too little history: {len(baseline.points)} of {MIN_HISTORY} points"
+    # A comparison has the first pairs of every series, and judges them at no further cost.
+    is_wanted = run.base or policy_of(run.study, verdict).alert
     return Assessment(
         replace(verdict, base=base, ratio=ratio, note=note),
-        suspect=base is not None and policy_of(run.study, verdict).worth_launches,
-        paired=base is not None,
-        history=tuple(baseline.values),
-        level=baseline.level,
-        first=verdict.value,
+        Difference(),
+        "to launch" if base and is_wanted else "settled",
+        Precedent(tuple(baseline.values), baseline.level, verdict.value),
     )

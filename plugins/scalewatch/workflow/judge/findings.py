@@ -12,7 +12,7 @@ from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
-from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.judge.assessments import Assessment, Drift, NewFailure
 from scalewatch.workflow.judge.decisions import STANDING_NOTE
 from scalewatch.workflow.judge.details import scaling_detail
 from scalewatch.workflow.runs.run import Run
@@ -48,7 +48,7 @@ def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: b
             metric=metric,
             commit=run.commit,
             good_commit=worst.verdict.base,
-            gradual=kind == "regression" and worst.gradual,
+            gradual=kind == "regression" and isinstance(worst.suspicion, Drift),
             ratio=measure.ratio,
             low=measure.low,
             high=measure.high,
@@ -66,7 +66,7 @@ def _kind(run: Run, assessment: Assessment) -> FindingKind | None:
     if assessment.failed:
         if assessment.cause == "build":
             return "build_failure"
-        return "failure" if assessment.newly_failed else None
+        return "failure" if isinstance(assessment.suspicion, NewFailure) else None
     if not policy_of(run.study, assessment.verdict).alert:
         return None
     if assessment.environment:
@@ -93,7 +93,7 @@ def _differences(store: Store, worst: Assessment) -> Differences:
     """Compares the recorded conditions where no commit can explain the change."""
     if worst.failed or (worst.verdict.commit and not worst.environment):
         return Differences()
-    return differences_since(store, worst.verdict, worst.good_run)
+    return differences_since(store, worst.verdict, worst.precedent.good_run)
 
 
 def _detail(

@@ -76,7 +76,7 @@ def _is_back(
         # Paired ratios hold whatever the environment did in between.
         return math.log(math.prod(ratios)) / math.log(ratios[0]) < _LEFT_OF_THE_STEP
     # A cure that was only backfilled shows in the level, as does one of a figure at or below zero.
-    levels = {"improved": now.verdict.value, "unchanged": now.level}
+    levels = {"improved": now.verdict.value, "unchanged": now.precedent.level}
     level = levels.get(now.verdict.outcome)
     old = regressed.value / regressed.ratio if regressed.ratio else 0.0
     return level is not None and (level - old) / (regressed.value - old) < _LEFT_OF_THE_STEP

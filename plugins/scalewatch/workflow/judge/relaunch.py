@@ -1,26 +1,29 @@
 """Launching a case again that has newly failed, since one failure may be chance."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import dataclass, field
 
 from scalewatch.analysis.sequential import failures_needed
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement
 from scalewatch.model.wording import short
 from scalewatch.results.failures import is_pass, recurrences
+from scalewatch.results.flaky import Flakiness
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.launches import launch
-from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.jobs.turns import (
+    Answers,
+    LaunchRequest,
+    all_rows,
+    beside,
+    requests_for,
+    until_decided,
+)
+from scalewatch.workflow.judge.assessments import Assessment, NewFailure
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.plan import (
     PlannedJob,
-    PlannedLaunch,
-    interleave,
-    launches_of,
-    with_companions,
 )
 from scalewatch.workflow.runs.run import Run
 
@@ -32,6 +35,7 @@ class _Retrial:
     """Counts a failed case's further launches, at the run's commit and at the last good one."""
 
     failure: Assessment
+    flakiness: Flakiness
     case_count: int
     failed: int = 1
     old_failed: int = 0
@@ -50,7 +54,7 @@ class _Retrial:
             return 0
         if self.failed == 1:
             return 1
-        failed, launches = self.failure.flaky
+        failed, launches = self.flakiness.failed, self.flakiness.launches
         if self.old_passed:
             failed, launches = (
                 failed + self.old_failed,
@@ -71,7 +75,7 @@ class _Retrial:
             self.stopped = next((row.error for row in rows if row.error), "no result")
 
     def as_failure(self) -> Assessment:
-        failure = replace(self.failure, suspect=False)
+        failure = self.failure.settled()
         note = failure.verdict.note
         if self.old_failed >= _OLD_FAILURES_TO_EXCUSE and not self.old_passed:
             excuse = (
@@ -83,32 +87,46 @@ class _Retrial:
         return failure.with_verdict(launches=self.failed)
 
 
+@dataclass
+class _Retrials:
+    run: Run
+    retrials: Sequence[_Retrial]
+
+    def requests(self) -> list[LaunchRequest]:
+        requests = []
+        for each in self.retrials:
+            if each.wanted:
+                # Most flukes pass at the second try, for which the old commit need not be built.
+                base, failure = each.base if each.failed > 1 else None, each.failure
+                sides = beside(base, self.run.commit, failure.verdict.placement)
+                requests += requests_for(self.run, sides, [failure.case], each.wanted, "confirm")
+        return requests
+
+    def hear(self, answers: Answers) -> None:
+        rows = all_rows(answers)
+        for each in self.retrials:
+            if each.wanted:
+                each.add(rows)
+
+
 def relaunch(
     run: Run, job: PlannedJob, assessments: Sequence[Assessment]
 ) -> Generator[Job, None, list[Assessment]]:
     """Returns the assessments, in which a case that passes after all is judged by its figures."""
     case_count = len({each.verdict.case_key for each in assessments})
     retrials = [
-        _Retrial(each, case_count)
+        _Retrial(each, each.suspicion.flakiness, case_count)
         for each in assessments
-        if each.failed and each.suspect and each.verdict.placement == job.placement
+        if isinstance(each.suspicion, NewFailure) and each.is_suspect
+        if each.verdict.placement == job.placement
     ]
     if not retrials:
         return list(assessments)
-    for turn in count():
-        if not (pending := [each for each in retrials if each.wanted]):
-            break
-        launches = _launches(run, job, pending, paired=turn > 0)
-        try:
-            rows = yield from launch(
-                run, f"again-{job.key}-{turn}", job.placement, launches, "confirm"
-            )
-        except BudgetReachedError as stop:
-            for each in pending:
-                each.stopped = str(stop)
-        else:
-            for each in pending:
-                each.add(rows)
+    try:
+        yield from until_decided(run, "again", _Retrials(run, retrials))
+    except BudgetReachedError as stop:
+        for each in retrials:
+            each.stopped = str(stop) if each.wanted else each.stopped
     found = {each.verdict.series: each for each in assessments}
     for each in retrials:
         del found[each.failure.verdict.series]
@@ -118,16 +136,3 @@ def relaunch(
         for new in assess(StudyResults(Store(run.home), run.study), run, passing):
             found.setdefault(new.verdict.series, new)
     return list(found.values())
-
-
-def _launches(
-    run: Run, job: PlannedJob, pending: Sequence[_Retrial], *, paired: bool
-) -> list[PlannedLaunch]:
-    launches = []
-    for base, wanted in dict.fromkeys((each.base, each.wanted) for each in pending):
-        cases = [
-            each.failure.case for each in pending if (each.base, each.wanted) == (base, wanted)
-        ]
-        new = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
-        launches += interleave(new, base, wanted) if base and paired else new * wanted
-    return launches

@@ -19,7 +19,7 @@ from scalewatch.results.environments import SLOW_NODE
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.nodes import nodes_by_launch
 from scalewatch.results.study import StudyResults
-from scalewatch.workflow.judge.assessments import Assessment
+from scalewatch.workflow.judge.assessments import Assessment, Step
 from scalewatch.workflow.runs.run import Run
 
 _RECENT_RUNS = 30
@@ -57,7 +57,7 @@ class SlowNodes:
             return assessment
         note = f"its slow launches share node {' or '.join(node.names)}"
         excused = assessment.with_verdict(outcome="inconclusive", new_level=False, note=note)
-        return replace(excused, environment=None)
+        return replace(excused, suspicion=Step())
 
     def with_suspicion(self, finding: Finding, assessments: Sequence[Assessment]) -> Finding:
         """Adds to a finding that a node may be behind it."""
@@ -134,6 +134,6 @@ class SlowNodes:
 def _is_doubted(run: Run, assessment: Assessment) -> bool:
     """Pairs share their nodes, so what they have confirmed is the commit's doing."""
     verdict = assessment.verdict
-    is_the_commits = assessment.paired and verdict.outcome in ("regressed", "improved")
+    is_the_commits = assessment.is_paired and verdict.outcome in ("regressed", "improved")
     is_judged = verdict.value is not None and policy_of(run.study, verdict).alert
     return is_judged and verdict.launches > 1 and not is_the_commits

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
-from scalewatch.model.records import LaunchRecord
+from scalewatch.model.records import BuildRecord, LaunchRecord
 from scalewatch.model.series import Case, declared_name, params_json
 from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.results.timeline import Timeline
@@ -41,10 +41,14 @@ class Coverage:
             (pc.field("metric") == "time") & (pc.field("purpose") == "history"),
         )
         clusters = {name: study.cluster_of(name).name for name in study.variant_names}
+        unproven = _unproven_failures(store, study.name)
         for batch in rows.to_batches(10_000):
             for row in batch.to_pylist():
                 if clusters.get(row["variant"]) == row["cluster"] and (key := self._key_of(row)):
-                    own_fault = row["cause"] in OF_THE_CODE
+                    is_unproven = (
+                        row["cause"] == "build" and (row["commit"], row["variant"]) in unproven
+                    )
+                    own_fault = row["cause"] in OF_THE_CODE and not is_unproven
                     if row["status"] == "ok" or (own_fault and not retry_failed):
                         self._measured.add((row["commit"], key))
                     if row["status"] == "ok" and row["launch_id"] in seconds:
@@ -76,6 +80,19 @@ class Coverage:
         declared = json.loads(row["case"])["params"] if row["case"] else json.loads(row["params"])
         case = Case(benchmark.name, declared, row["scaling"])
         return _key(Placement.of_ranks(*(row[column] for column in _PLACEMENT)), case)
+
+
+def _unproven_failures(store: Store, study: str) -> set[tuple[str, str]]:
+    """Returns the commits and variants that last failed to build before any other had built."""
+    columns = ["commit", "variant", "run_id", "status"]
+    builds = store.table(BuildRecord, study, columns=columns).to_pylist()
+    sound_runs = {(each["run_id"], each["variant"]) for each in builds if each["status"] == "ok"}
+    has_built, is_proven = set(), {}
+    for each in builds:
+        if (each["run_id"], each["variant"]) in sound_runs:
+            has_built.add(each["variant"])
+        is_proven[each["commit"], each["variant"]] = each["variant"] in has_built
+    return {build for build, proven in is_proven.items() if not proven}
 
 
 def _key(placement: Placement, case: Case) -> _Key:

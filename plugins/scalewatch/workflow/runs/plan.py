@@ -1,7 +1,7 @@
 """Plans which jobs a run needs, and which launches each of them holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from scalewatch.model.names import digest
@@ -128,17 +128,10 @@ def with_companions(study: Study, job: PlannedJob, cases: Iterable[Case]) -> lis
 
 
 def interleave(new: Sequence[PlannedLaunch], old: str, pairs: int) -> list[PlannedLaunch]:
-    """Pairs each launch with its twin at the old commit, taking turns."""
-    return alternate(new, lambda launch: replace(launch, commit=old, reference=True), pairs)
-
-
-def alternate(
-    new: Sequence[PlannedLaunch], twin_of: Callable[[PlannedLaunch], PlannedLaunch], pairs: int
-) -> list[PlannedLaunch]:
-    """Pairs each launch with its twin that many times, in the order ABBA, to cancel drift."""
+    """Pairs each launch with its twin at the old commit, in the order ABBA, to cancel drift."""
     launches = []
     for pair in range(pairs):
         for launch in new:
-            twins = [twin_of(launch), launch]
+            twins = [replace(launch, commit=old, reference=True), launch]
             launches += twins[::-1] if pair % 2 else twins
     return launches

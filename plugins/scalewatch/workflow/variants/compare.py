@@ -21,9 +21,21 @@ from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
-from scalewatch.workflow.runs.plan import launches_of, plan, planned_job, with_companions
+from scalewatch.workflow.jobs.turns import (
+    Answers,
+    LaunchRequest,
+    Setting,
+    all_rows,
+    requests_for,
+    until_decided,
+    why_apart,
+)
+from scalewatch.workflow.runs.plan import (
+    PlannedJob,
+    plan,
+    planned_job,
+)
 from scalewatch.workflow.runs.run import Run
-from scalewatch.workflow.variants.pairing import launch_beside, why_apart
 
 # A job's launches share its luck. Unpaired, only several jobs a side show how large that is.
 _JOBS_APART = 3
@@ -32,35 +44,48 @@ _VERDICTS = TypeAdapter(list[VerdictRecord])
 
 def compare_at(run: Run, key: str) -> Steps:
     """Launches one planned job's cases under both variants, until each is decided."""
-    assert run.base_variant
-    job, jobs = planned_job(run, key), plan(run)
-    cases = list(job.cases)
-    rows: list[Measurement] = []
-    verdicts: list[VerdictRecord] = []
-    parts = _JOBS_APART if why_apart(run.study, job.placement, run.base_variant) else 1
-    for done, pairs in pairwise((0, *COMPARISON_LOOKS)):
-        launches = launches_of(run.study, run.commit, with_companions(run.study, job, cases))
-        try:
-            for part in range(parts):
-                rows += yield from launch_beside(
-                    run,
-                    digest(key, pairs, part),
-                    job.placement,
-                    launches,
-                    run.base_variant,
-                    pairs=math.ceil((pairs - done) / parts),
-                    purpose="compare",
-                    share=1 / len(jobs),
-                )
-        except BudgetReachedError as stop:
-            verdicts = [replace(v, note=str(stop)) if _is_open(run, v) else v for v in verdicts]
-            write_atomically(run.files.stopped, str(stop))
-            break
-        verdicts = _judge(run, rows, job_count=len(jobs))
-        cases = [Case.from_json(each.case or "") for each in verdicts if _is_open(run, each)]
-        if not cases:
-            break
+    job_count = len(plan(run))
+    comparing = _Comparing(run, planned_job(run, key), job_count)
+    try:
+        yield from until_decided(run, "variants", comparing, share=1 / job_count)
+        verdicts = comparing.verdicts
+    except BudgetReachedError as stop:
+        verdicts = [
+            replace(v, note=str(stop)) if _is_open(run, v) else v for v in comparing.verdicts
+        ]
+        write_atomically(run.files.stopped, str(stop))
     write_atomically(run.files.confirmed(key), _VERDICTS.dump_json(verdicts))
+
+
+class _Comparing:
+    """Asks for ever more pairs of the undecided cases, and judges them after each look."""
+
+    def __init__(self, run: Run, job: PlannedJob, job_count: int) -> None:
+        assert run.base_variant
+        self._run, self._job_count, self._cases = run, job_count, list(job.cases)
+        base = job.placement.under(run.base_variant)
+        self._sides = Setting(run.commit, base, reference=True), Setting(run.commit, job.placement)
+        self._jobs_a_look = _JOBS_APART if why_apart(run.study, base, job.placement) else 1
+        self._pairs_to_come = [
+            math.ceil((pairs - done) / self._jobs_a_look)
+            for done, pairs in pairwise((0, *COMPARISON_LOOKS))
+            for _ in range(self._jobs_a_look)
+        ]
+        self._rows: list[Measurement] = []
+        self.verdicts: list[VerdictRecord] = []
+
+    def requests(self) -> list[LaunchRequest]:
+        if not self._pairs_to_come:
+            return []
+        return requests_for(self._run, self._sides, self._cases, self._pairs_to_come[0], "compare")
+
+    def hear(self, answers: Answers) -> None:
+        self._rows += all_rows(answers)
+        del self._pairs_to_come[0]
+        if len(self._pairs_to_come) % self._jobs_a_look == 0:
+            self.verdicts = _judge(self._run, self._rows, self._job_count)
+            undecided = (each for each in self.verdicts if _is_open(self._run, each))
+            self._cases = [Case.from_json(each.case or "") for each in undecided]
 
 
 def conclude(run: Run) -> None:
@@ -74,7 +99,7 @@ def conclude(run: Run) -> None:
 
 def _is_open(run: Run, verdict: VerdictRecord) -> bool:
     is_undecided = verdict.outcome == "inconclusive" and verdict.ratio is not None
-    return is_undecided and policy_of(run.study, verdict).worth_launches
+    return is_undecided and policy_of(run.study, verdict).alert
 
 
 def _judge(run: Run, rows: Sequence[Measurement], job_count: int) -> list[VerdictRecord]:
@@ -82,7 +107,7 @@ def _judge(run: Run, rows: Sequence[Measurement], job_count: int) -> list[Verdic
     for row in rows:
         if row.status != "skipped":
             sides[across_variants(row)].append(row)
-    count = job_count * sum(policy_of(run.study, each[0]).worth_launches for each in sides.values())
+    count = job_count * sum(policy_of(run.study, each[0]).alert for each in sides.values())
     verdicts = (_verdict(run, launches, count) for launches in sides.values())
     return [each for each in verdicts if each]
 
@@ -93,7 +118,7 @@ def _verdict(run: Run, rows: Sequence[Measurement], series_count: int) -> Verdic
     if not valued or not run.base_variant:
         return None
     first = valued[0]
-    apart = why_apart(run.study, first.placement, run.base_variant)
+    apart = why_apart(run.study, first.placement.under(run.base_variant), first.placement)
     old, new = ([row.value for row in rows if row.reference is side] for side in (True, False))
     comparison = compare(
         old,
