@@ -2,8 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from scalewatch.history.archives import archive
@@ -17,6 +18,7 @@ from scalewatch.history.merges import merge
 from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.records import HeadRecord
 from scalewatch.study.study import Source
 
 
@@ -26,8 +28,12 @@ class Mirror:
     After the first use, only `update`, `fetch_pull_request` and submodules need the network.
     """
 
-    def __init__(self, home: Home, source: Source) -> None:
+    def __init__(
+        self, home: Home, source: Source, last_seen: Callable[[], HeadRecord | None] = lambda: None
+    ) -> None:
+        """`last_seen` gives the branch as the study's runs have followed it so far."""
         self.source = source
+        self._last_seen = cache(last_seen)
         self._copy = Clone(home.mirrors, source.repository)
 
     @property
@@ -43,9 +49,20 @@ class Mirror:
 
     @property
     def branch(self) -> str:
-        """Returns the study's branch, or else the default one: `HEAD` if that is detached."""
+        """Returns the study's branch, or else the default one: `HEAD` if that is detached.
+
+        A working tree's default is whatever is checked out, so there a study keeps its branch.
+        """
         if self.source.branch:
             return self.source.branch.removeprefix("refs/heads/")
+        default = self.default_branch
+        # A CI job detaches its clone at the commit to measure, and may leave stale branches.
+        if not self._is_working_tree or (default == "HEAD" and self.checkout):
+            return default
+        return self._kept_branch(default) or default
+
+    @property
+    def default_branch(self) -> str:
         try:
             default = self._clone.git("symbolic-ref", "HEAD").strip().removeprefix("refs/heads/")
         except GitError:
@@ -98,7 +115,7 @@ class Mirror:
         if not revision or revision.startswith(("-", "^")) or re.search(r"[\0\n]|\.\.", revision):
             raise InputError(f'"{ref}" cannot name a commit; give a hash, a branch or a tag')
         # In a working tree on this machine, HEAD is what the user has checked out there.
-        if not (Path(self.source.repository) / ".git").exists():
+        if not self._is_working_tree:
             revision = re.sub(r"^(HEAD|@)(?=$|[~^])", lambda _: self._tip(), revision)
         for spelling in (revision, revision.removeprefix("origin/"), f"origin/{revision}"):
             if not spelling.startswith("-") and (commit := self._clone.commit(spelling)):
@@ -123,7 +140,7 @@ class Mirror:
         """Tells whether the commit is reachable from the branch. False for an unknown one."""
         tip = self._tip()
         commit = self._clone.commit(sha) if re.fullmatch(r"[0-9a-fA-F]{4,64}", sha) else None
-        return commit is not None and self._merge_base(commit, tip) == commit
+        return commit is not None and self._is_ancestor(commit, tip)
 
     def tags(self) -> dict[str, str]:
         """Returns each tag's commit."""
@@ -182,6 +199,30 @@ class Mirror:
     def edits(self, old: str, new: str) -> Edits:
         return edits_between(self._clone, self.resolve(old), self.resolve(new))
 
+    @property
+    def _is_working_tree(self) -> bool:
+        return (Path(self.source.repository.removeprefix("file://")) / ".git").exists()
+
+    def _kept_branch(self, default: str) -> str | None:
+        """Returns the branch that was followed last, while the repository has it."""
+        if not (seen := self._last_seen()):
+            return None
+        if seen.branch:
+            return seen.branch if seen.branch == default or self._tip_of(seen.branch) else None
+        # Without a name, it is a usual main branch that holds the head as it was last seen.
+        tips = {name: self._tip_of(name) for name in ("main", "master")}
+        holding = (n for n, tip in tips.items() if tip and self._is_ancestor(seen.commit, tip))
+        return next(holding, None)
+
+    def _is_ancestor(self, commit: str, tip: str) -> bool:
+        return self._merge_base(commit, tip) == commit
+
+    def _tip_of(self, branch: str) -> str | None:
+        # A CI checkout has the other branches only under refs/remotes.
+        places = ["refs/heads/", "refs/remotes/origin/", "refs/remotes/"]
+        refs = ["HEAD"] if branch == "HEAD" else [place + branch for place in places]
+        return next(filter(None, map(self._clone.commit, refs)), None)
+
     def _merge_base(self, a: str, b: str) -> str | None:
         try:
             return self._clone.git("merge-base", a, b).strip()
@@ -190,11 +231,8 @@ class Mirror:
 
     def _tip(self) -> str:
         branch = self.branch
-        # A CI checkout has the other branches only under refs/remotes.
-        places = ["refs/heads/", "refs/remotes/origin/", "refs/remotes/"]
-        for ref in ["HEAD"] if branch == "HEAD" else [place + branch for place in places]:
-            if commit := self._clone.commit(ref):
-                return commit
+        if commit := self._tip_of(branch):
+            return commit
         branches = self._branches()
         if not branches:
             raise InputError(f"{self._copy.name} has no commits")

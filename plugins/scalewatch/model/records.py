@@ -12,7 +12,7 @@ Cause = Literal["benchmark", "build", "cluster", "cancelled", "budget", "no_devi
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive"]
 RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune", "explain"]
 FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
-FindingState = Literal["open", "recovered", "accepted", "noted"]
+FindingState = Literal["open", "recovered", "accepted", "retired", "noted"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +114,8 @@ class RunRecord:
     pull_request: int | None = None
     pull_request_head: str | None = None
     """It differs from `commit` where its merge onto the base was measured."""
+    occasion: str | None = None
+    """`merge` or `schedule`, where it was not started by hand."""
     started_at: datetime
     definition: str
     """The study as JSON. The latest one says how to read the history: renames, tolerances."""
@@ -157,6 +159,8 @@ class HeadRecord:
     seen_at: datetime
     may_rewind: bool = True
     """False where a head behind the last one only means that the observer lagged."""
+    branch: str = ""
+    """Its name. Empty for a detached HEAD."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,7 +198,7 @@ class VerdictRecord(Series):
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """Something to tell people. A later row with the same id replaces an earlier one.
+    """Something to tell people. `results.findings` makes one of all the rows that have its id.
 
     It covers one metric of one benchmark. Its series are the verdicts that carry its id.
     """
@@ -205,7 +209,10 @@ class Finding:
     """The run that found it."""
     kind: FindingKind
     state: FindingState
-    """Improvements, changes of environment and findings off the branch are only `noted`."""
+    """Changes for the better, slow nodes and findings off the branch are only `noted`.
+
+    One is `retired` while the study has none of its variants.
+    """
     benchmark: str | None
     metric: str | None
     commit: str | None
@@ -215,6 +222,10 @@ class Finding:
     """One commit; several until bisected or where some could not be measured; or none."""
     shares: tuple[float, ...] = ()
     """Where each of several culprits was confirmed, its part of the change."""
+    onset: str = ""
+    """Tells when two findings without culprits are one: the last good run, or the cases' digest."""
+    skipped: bool = False
+    """Its cases do not fail, but skip themselves."""
     gradual: bool = False
     """Several merges passed before it showed. `commit` and `ratio` follow it as it grows."""
     ratio: float | None = None

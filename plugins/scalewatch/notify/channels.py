@@ -16,12 +16,12 @@ from scalewatch.model.records import Finding
 from scalewatch.model.wording import short
 from scalewatch.notify import mail, slack
 from scalewatch.notify.faults import with_retries
-from scalewatch.notify.finding_text import headline
 from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.forges import APIS, ForgeApi
 from scalewatch.notify.ledger import Ledger, finding_entry
 from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.notify.message import MARKDOWN_LIMIT, findings_message, worst_first
+from scalewatch.results.finding_words import headline
 from scalewatch.results.study import StudyResults
 from scalewatch.study.notify import Email, Forge, Slack
 from scalewatch.study.study import Study
@@ -130,7 +130,7 @@ class _News:
             finding
             for finding in results.branch_findings
             if finding.kind in kinds
-            and finding.state != "accepted"
+            and finding.state not in ("accepted", "retired")
             and ledger.is_news(channel, finding)
         ]
         narrowed = {each.id for each in findings if ledger.knows_as_open(channel, each)}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scalewatch.model import wording
-from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
-from scalewatch.notify.markup import Literally, Markup, excerpt, one_line
-from scalewatch.results.environments import shown_kind
+from scalewatch.notify.markup import Markup, excerpt
+from scalewatch.results.finding_words import flaky as flaky
+from scalewatch.results.finding_words import headline, suspects
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.results.tracebacks import with_short_paths
@@ -16,46 +16,6 @@ from scalewatch.study.links import benchmark_page, commit_url, run_page
 
 MAX_SERIES = 6
 MAX_SUSPECTS = 5
-
-_KINDS = {
-    "regression": "Regression",
-    "improvement": "Improvement",
-    "environment": "Environment change",
-    "recipe": "Recipe change",
-    "node": "Slow node",
-    "failure": "Failure",
-    "build_failure": "Build failure",
-}
-
-
-def flaky(verdict: VerdictRecord) -> str:
-    where = f"{verdict.case_label} on {verdict.placement.label}"
-    return (
-        f"Flaky: {where} failed and then passed. It fails {verdict.failure_rate:.0%} of launches."
-    )
-
-
-def headline(finding: Finding, literal: Literally = one_line, *, narrowed: bool = False) -> str:
-    """Sums a finding up: `Regression in kmeans: time +23%`.
-
-    `narrowed` follows up an earlier message.
-    """
-    title = _KINDS[shown_kind(finding)]
-    if finding.benchmark:
-        title += f" in {literal(finding.benchmark)}"
-    if finding.metric and finding.kind != "failure":
-        title += f": {literal(finding.metric)} {wording.change(finding.ratio)}".rstrip()
-    elif size := wording.change(finding.ratio):
-        title += f": {size}"
-    if finding.spares_others:
-        title += f", only with {', '.join(map(literal, finding.variants))}"
-    if finding.state in ("recovered", "accepted"):
-        return f"{finding.state.capitalize()}: {title[0].lower()}{title[1:]}"
-    if narrowed:
-        outcome = "Culprit found" if finding.named else "Narrowed down"
-        outcome = "Explained" if finding.explanation else outcome
-        return f"{outcome}: {title[0].lower()}{title[1:]}"
-    return title
 
 
 @dataclass(frozen=True)
@@ -118,13 +78,12 @@ class FindingText:
         if finding.shares:
             parts = zip(finding.culprits, finding.shares, strict=True)
             named = [self.commit(commit) + wording.share(share) for commit, share in parts]
-            return "\n  - ".join([counted(len(named), "commit"), *named])
+            return "\n  - ".join([suspects(finding), *named])
         if len(finding.culprits) <= 1:
             return "".join(culprits)
         omitted = len(finding.culprits) - len(culprits)
         listed = [*culprits, f"and {omitted:,} more"] if omitted else culprits
-        among = "one or more of" if finding.gradual else "one of"
-        return "\n  - ".join([f"{among} {counted(len(finding.culprits), 'commit')}", *listed])
+        return "\n  - ".join([suspects(finding), *listed])
 
     def _series(self, finding: Finding, rows: Sequence[Measurement | VerdictRecord]) -> str:
         if not rows or finding.kind == "build_failure":
@@ -135,9 +94,7 @@ class FindingText:
             [
                 row.case_label,
                 row.placement.label,
-                row.status
-                if isinstance(row, Measurement)
-                else wording.size(row.ratio, row.low, row.high),
+                row.status if isinstance(row, Measurement) else _change(row),
                 wording.values(self.results.recent(row, until), row.unit),
             ]
             for row in rows[:MAX_SERIES]
@@ -162,6 +119,12 @@ class FindingText:
         if finding.benchmark and finding in self.results.branch_findings:
             return study.publish.url + benchmark_page(study.name, finding.benchmark)
         return study.publish.url + run_page(study.name, finding.run_id)
+
+
+def _change(verdict: VerdictRecord) -> str:
+    if verdict.environment_ratio:
+        return wording.change(verdict.environment_ratio)
+    return wording.size(verdict.ratio, verdict.low, verdict.high)
 
 
 def _some(items: list[str], limit: int, separator: str) -> str:

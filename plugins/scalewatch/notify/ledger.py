@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from scalewatch.model.names import digest
 from scalewatch.model.records import Delivery, Finding
+from scalewatch.results.finding_words import CLOSED
 from scalewatch.store.store import Store
 
 NEWS_FOR = timedelta(days=14)
@@ -70,7 +71,7 @@ def run_topic(run_id: str) -> str:
 
 def finding_entry(finding: Finding) -> tuple[str, str]:
     """Returns a finding's topic and its version, which changes with what is known of it."""
-    closed = finding.state in ("recovered", "accepted")
+    closed = finding.state in CLOSED
     culprits = "gradual" if finding.gradual else digest(finding.culprits)  # It is told once.
     version = finding.state if closed else f"{finding.state}:{culprits}"
     version += ":explained" if finding.explanation and not closed else ""

@@ -5,7 +5,7 @@ GitHub, GitLab and chats leave @names, #numbers, addresses and /commands alone.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 from urllib.parse import quote
 
@@ -77,9 +77,6 @@ class SlackMarkup:
         # Nothing escapes a backtick there.
         text = text.replace("`", "'")
         return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-Literally = Callable[[str], str]
 
 
 def one_line(text: str, limit: int = 200) -> str:

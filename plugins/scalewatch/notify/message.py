@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Explanation, Finding
 from scalewatch.model.wording import short
-from scalewatch.notify.finding_text import FindingText, headline
+from scalewatch.notify.finding_text import FindingText
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
-from scalewatch.results.environments import shown_kind
+from scalewatch.results.finding_words import counts, headline, outcomes
 from scalewatch.results.findings import is_alert
 from scalewatch.results.runs import COMPARISONS, RunResults
 from scalewatch.results.study import StudyResults
@@ -89,29 +89,15 @@ def findings_message(
 def worst_first(findings: Sequence[Finding]) -> list[Finding]:
     def urgency(finding: Finding) -> tuple[bool, float]:
         ratio = finding.ratio or 0
-        return not is_alert(finding), min(ratio, 1 / ratio) if ratio > 0 else 0
+        is_pressing = is_alert(finding) or finding.state == "open"
+        return not is_pressing, min(ratio, 1 / ratio) if ratio > 0 else 0
 
     return sorted(findings, key=urgency)
 
 
 def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
     """Sums a run up, with no text from users: `2 regressions, 1 recovery`."""
-    counts = Counter[str](
-        shown_kind(finding) if finding.state in ("open", "noted") else finding.state
-        for finding in findings
-    )
-    nouns = {
-        "build_failure": "build failure",
-        "failure": "new failure",
-        "regression": "regression",
-        "environment": "environment change",
-        "recipe": "recipe change",
-        "node": "slow node",
-        "improvement": "improvement",
-        "recovered": "recovered finding",
-        "accepted": "accepted finding",
-    }
-    parts = [counted(counts[key], noun) for key, noun in nouns.items() if counts[key]]
+    parts = counts(findings)
     if any(map(is_alert, findings)):
         return ", ".join(parts)
     is_undecided = {verdict.outcome for verdict in ended.verdicts} == {"inconclusive"}
@@ -120,13 +106,11 @@ def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
 
 
 def tally(ended: RunResults) -> str:
-    counts = Counter[str](
-        "without a result" if verdict.value is None else verdict.outcome
-        for verdict in ended.verdicts
-    )
-    order = ("regressed", "improved", "unchanged", "inconclusive", "without a result")
-    parts = ", ".join(f"{counts[name]:,} {name}" for name in order if counts[name])
-    return f"Of {len(ended.verdicts):,} series: {parts}." if parts else "No series was judged."
+    parts = outcomes(ended)
+    if lacking := sum(verdict.value is None for verdict in ended.verdicts):
+        parts.append(f"{lacking:,} without a result")
+    listed = ", ".join(parts)
+    return f"Of {len(ended.verdicts):,} series: {listed}." if parts else "No series was judged."
 
 
 def run_url(study: Study, run_id: str) -> str | None:

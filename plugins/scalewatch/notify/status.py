@@ -6,7 +6,6 @@ from typing import Literal
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, RunRecord
 from scalewatch.model.wording import short
-from scalewatch.notify.finding_text import headline
 from scalewatch.notify.message import (
     outcome,
     run_url,
@@ -14,6 +13,7 @@ from scalewatch.notify.message import (
     worst_first,
 )
 from scalewatch.results.causes import is_failure
+from scalewatch.results.finding_words import headline, suspects
 from scalewatch.results.findings import ALERTS, is_alert
 from scalewatch.results.study import StudyResults
 
@@ -63,7 +63,7 @@ def branch_status(results: StudyResults, commit: str, run: RunRecord | None) -> 
     standing = [
         finding
         for finding in findings
-        if finding.state != "accepted" and finding.closed_by != commit
+        if finding.state not in ("accepted", "retired") and finding.closed_by != commit
     ]
     if standing:
         url = run_url(results.study, standing[0].run_id)
@@ -93,8 +93,7 @@ def _blame(findings: list[Finding], commit: str) -> str:
     if worst.closed_by:
         text += f", mended in {short(worst.closed_by)}"
     elif len(worst.culprits) > 1:
-        among = "" if worst.shares else "one or more of " if worst.gradual else "one of "
-        text += f", by {among}{len(worst.culprits):,} commits"
+        text += f", by {suspects(worst)}"
     elif worst.culprits and worst.culprits[0] != commit:
         text += f", by {short(worst.culprits[0])}"
     return text + (f"; {counted(len(others), 'further finding')}" if others else "")

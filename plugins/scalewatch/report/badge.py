@@ -10,6 +10,7 @@ _COLOURS: dict[Health, str] = {
     "failing": "#b91c1c",
     "changed": "#a16207",
     "not measured": "#6b7280",
+    "partly measured": "#a16207",
     "healthy": "#0f766e",
     "no history": "#6b7280",
 }

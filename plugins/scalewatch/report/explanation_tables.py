@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from scalewatch.model.contributions import parse_contributions, rank_ranges
 from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import SERIES_KEY
+from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
@@ -49,7 +50,12 @@ def profiles_table(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 def _explanations(timeline: Timeline, keep: pc.Expression, *more: str) -> pa.Table:
     columns = [*SERIES_KEY, "commit", "base", "run_id", "recorded_at", "id", "finding", *more]
     table = timeline.store.table(Explanation, timeline.name, columns=columns)
-    table = timeline.renames.apply(table).filter(keep).select(columns)
+    table = (
+        StudyResults(timeline.store, timeline.name)
+        .as_named_today(table)
+        .filter(keep)
+        .select(columns)
+    )
     table = table.rename_columns({"recorded_at": "measured_at", "id": "explanation"})
     placed = (timeline.ancestry.commits.get(commit) for commit in table["commit"].to_pylist())
     positions = pa.array([each.position if each else None for each in placed], pa.int64())

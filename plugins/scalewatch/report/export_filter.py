@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
+from scalewatch.results.ancestry import last_followed
 from scalewatch.results.renames import of_benchmark
 from scalewatch.results.timeline import Timeline
 
@@ -116,7 +118,8 @@ def _resolve(ref: str, timeline: Timeline, others: Sequence[str] = ()) -> str:
 def _mirror(timeline: Timeline) -> Mirror | None:
     """Returns the home's copy of the repository, if it has one: an export fetches nothing."""
     source = timeline.study.source
-    mirror = Mirror(timeline.store.home, source) if source else None
+    last_seen = partial(last_followed, timeline.store, timeline.name)
+    mirror = Mirror(timeline.store.home, source, last_seen) if source else None
     return mirror if mirror and mirror.is_here else None
 
 

@@ -22,7 +22,7 @@ def findings_table(timeline: Timeline, keep: pc.Expression) -> pa.Table:
         if pa.types.is_list(table[name].type):
             texts = [json.dumps(each, ensure_ascii=False) for each in table[name].to_pylist()]
             table = with_column(table, name, pa.array(texts, pa.string()))
-    return _placed(results, table.filter(keep))
+    return _placed(results, table.filter(keep).drop_columns("onset"))
 
 
 def verdicts_table(timeline: Timeline, keep: pc.Expression) -> pa.Table:

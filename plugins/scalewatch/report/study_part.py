@@ -155,7 +155,7 @@ class _Writer:
     def explanations(self) -> str | None:
         entries = [
             entry | {"file": self.data(f"explanations/{entry['id']}", details)}
-            for entry, details in explanation_pages(self.results.store, self.study)
+            for entry, details in explanation_pages(self.results)
         ]
         return self.data("explanations", entries) if entries else None
 

@@ -9,7 +9,10 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from scalewatch.model.records import CommitRecord, HeadRecord, ImportedCommit
+from scalewatch.store.schemas import from_table
 from scalewatch.store.store import Store
 
 _ABBREVIATION = re.compile(r"[0-9a-f]{6,63}")
@@ -91,6 +94,13 @@ def latest_head(
         if may_rewind or not is_behind(commit, head, parents):
             head, latest = commit, row
     return head, json.loads(heads["tags"][latest].as_py() or "{}")
+
+
+def last_followed(store: Store, study: str) -> HeadRecord | None:
+    """Returns the latest head that names its branch, or else the latest of all."""
+    heads = store.table(HeadRecord, study)
+    named = heads.filter(pc.field("branch") != "")
+    return next(iter(from_table(HeadRecord, (named if named.num_rows else heads)[-1:])), None)
 
 
 def is_behind(commit: str, head: str | None, parents: dict[str, str | None]) -> bool:

@@ -1,6 +1,6 @@
 """What each bisection found, and the figures that it measured on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
 
@@ -42,7 +42,11 @@ def endings_of(results: StudyResults) -> dict[str, BisectionRecord]:
         for finding in results.findings
         if results.concerns(finding, run) and len(finding.culprits) == 1
     }
-    stored = results.store.records(BisectionRecord, results.name)
+    today = results.timeline.renames.benchmark
+    stored = [
+        replace(each, benchmark=each.benchmark and today(each.benchmark))
+        for each in results.store.records(BisectionRecord, results.name)
+    ]
     return derived | {record.run_id: record for record in stored}
 
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Any
 
-from scalewatch.model.records import Finding, LaunchRecord, Measurement, RunRecord, VerdictRecord
+import pyarrow.compute as pc
+
+from scalewatch.model.records import Finding, LaunchRecord, RunRecord, VerdictRecord
 from scalewatch.model.series import declared_name
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
-from scalewatch.store.store import Store
+from scalewatch.results.timeline import Timeline
 
 _BUILD = "source.build"
 _FILES = "benchmark files"
@@ -58,18 +60,24 @@ class Differences:
 def shown_kind(finding: Finding) -> str:
     """Gives the finding's kind, or `recipe` where the study's own build or set-up was edited.
 
-    That of a node which is slower than the others is `node`.
+    That of a node which is slower than the others is `node`, and of a case that skips `skip`.
     """
+    if finding.skipped:
+        return "skip"
     if SLOW_NODE in finding.differences:
         return "node"
     edited = finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
     return "recipe" if edited else finding.kind
 
 
-def differences_since(store: Store, verdict: VerdictRecord, good_run: str | None) -> Differences:
+def differences_since(
+    timeline: Timeline, verdict: VerdictRecord, good_run: str | None
+) -> Differences:
     """Compares the conditions of the verdict's series in its own run with those in an earlier."""
     old, new = (
-        _launch_facts(store, verdict, run_id) | _run_facts(store, verdict, run_id) if run_id else {}
+        _launch_facts(timeline, verdict, run_id) | _run_facts(timeline, verdict, run_id)
+        if run_id
+        else {}
         for run_id in (good_run, verdict.run_id)
     )
     expected = [_BUILD] if verdict.commit else []
@@ -79,10 +87,10 @@ def differences_since(store: Store, verdict: VerdictRecord, good_run: str | None
     return _compare(old, new, expected)
 
 
-def compiler_caveat(store: Store, verdict: VerdictRecord) -> str:
+def compiler_caveat(timeline: Timeline, verdict: VerdictRecord) -> str:
     """Warns where the commits of a pair came from different compilers, as a kept build can."""
     old, new = (
-        _launch_facts(store, verdict, verdict.run_id, reference=side).get("compiler")
+        _launch_facts(timeline, verdict, verdict.run_id, reference=side).get("compiler")
         for side in (True, False)
     )
     if not old or not new or old == new:
@@ -118,25 +126,28 @@ def _value(facts: Facts, name: str) -> str | None:
 
 
 def _launch_facts(
-    store: Store, verdict: VerdictRecord, run_id: str, *, reference: bool = False
+    timeline: Timeline, verdict: VerdictRecord, run_id: str, *, reference: bool = False
 ) -> Facts:
     """Of the series' last launch in the run, which in a backfill is that of its newest commit."""
-    names = ("benchmark", "params", "nodes", "ranks", "device", "testbed", "metric")
-    key = {name: getattr(verdict, name) for name in names}
-    rows = store.records(
-        Measurement, verdict.study, run_id=run_id, reference=reference, status="ok", **key
-    )
-    rows = [row for row in rows if row.variant in ("", verdict.variant)]
+    wanted = (pc.field("run_id") == run_id) & (pc.field("reference") == reference)
+    wanted &= (pc.field("status") == "ok") & (pc.field("metric") == verdict.metric)
+    wanted &= (pc.field("nodes") == verdict.nodes) & (pc.field("ranks") == verdict.ranks)
+    names = ("benchmark", "params", "device", "testbed", "variant")
+    rows = [
+        row
+        for row in timeline.records(wanted)
+        if all(getattr(row, name) == getattr(verdict, name) for name in names)
+    ]
     rows = [row for row in rows if row.commit == verdict.base] or rows
     if not rows:
         return {}
-    launches = store.records(LaunchRecord, verdict.study, launch_id=rows[-1].launch_id)
+    launches = timeline.store.records(LaunchRecord, verdict.study, launch_id=rows[-1].launch_id)
     facts: Facts = json.loads(launches[-1].environment) if launches else {}
     return {name: value for name, value in facts.items() if name not in _PASSING}
 
 
-def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
-    runs = store.records(RunRecord, verdict.study, run_id=run_id)
+def _run_facts(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Facts:
+    runs = timeline.store.records(RunRecord, verdict.study, run_id=run_id)
     if not runs:
         return {}
     # Read as plain JSON, so that no default of today stands in for what a release left out.
@@ -153,7 +164,7 @@ def _run_facts(store: Store, verdict: VerdictRecord, run_id: str) -> Facts:
     settings |= {_BUILD: variant["build"]} if variant.get("build") else {}
     settings["wrapper"] = " ".join(variant.get("wrapper", ()))
     for benchmark in study["benchmarks"]:
-        if benchmark["name"] == declared_name(verdict.benchmark):
+        if timeline.renames.benchmark(benchmark["name"]) == declared_name(verdict.benchmark):
             variables = sorted(benchmark.get("env", {}).items())
             settings["env"] = "\n".join(f"{name}={value}" for name, value in variables)
             settings["command"] = " ".join(benchmark.get("command") or ())

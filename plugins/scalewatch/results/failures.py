@@ -100,13 +100,15 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     suites = _suite_keys(rows)
     troubled = suites.filter(pc.equal(rows["cause"], "benchmark")).combine_chunks()
     rows = rows.filter(pc.is_in(suites, troubled))
-    for row in from_table(Measurement, conform(rows, Measurement)):
+    launched = from_table(Measurement, conform(rows, Measurement)) if rows.num_rows else []
+    faults = {(row.launch_id, row.case_key) for row in launched if row.cause == "benchmark"}
+    for row in launched:
         if row.cause == "benchmark":
             failed[row.run_id, row.commit, row.case_key].add((row.launch_id, row.case_key))
         elif row.value is not None:
-            for case in passed_by(row):
-                earlier = failed[row.run_id, row.commit, case]
-                flukes |= {each for each in earlier if each[0] != row.launch_id}
+            # A script that dies midway has values too, but has not passed.
+            for case in (each for each in passed_by(row) if (row.launch_id, each) not in faults):
+                flukes |= failed[row.run_id, row.commit, case]
     return [row for row in gaps if (row.launch_id, row.case_key) not in flukes]
 
 

@@ -1,8 +1,10 @@
 """Whether a study's branch is well, and what stands in the way."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from scalewatch.model.placement import Placement
 from scalewatch.model.records import Finding
 from scalewatch.model.series import declared_name
 from scalewatch.results.failures import dropped_placement
@@ -11,9 +13,12 @@ from scalewatch.results.line import Line
 from scalewatch.results.metrics import settings_of
 from scalewatch.results.shifts import SAME_CHANGE, Shift, shifts_of
 from scalewatch.results.study import StudyResults
+from scalewatch.study.expansion import expand
 from scalewatch.study.study import Study
 
-Health = Literal["regressed", "failing", "changed", "not measured", "healthy", "no history"]
+Health = Literal[
+    "regressed", "failing", "changed", "not measured", "partly measured", "healthy", "no history"
+]
 """From worst to best."""
 
 
@@ -28,6 +33,8 @@ class Condition:
     """The detected changes that no finding tells of, newest first."""
     standing: list[Shift]
     """Those for the worse that are neither undone nor dismissed, of benchmarks still measured."""
+    missing: dict[str, list[Placement]]
+    """By declared benchmark, where cases went unmeasured when it last ran."""
     has_history: bool
     newest_is_measured: bool
     is_judged: bool
@@ -35,7 +42,7 @@ class Condition:
 
     @property
     def health(self) -> Health:
-        if any(finding.kind == "regression" for finding in self.open_findings):
+        if any(finding.kind in ("regression", "environment") for finding in self.open_findings):
             return "regressed"
         if self.open_findings or self.failing or self.build_is_broken:
             return "failing"
@@ -44,7 +51,9 @@ class Condition:
             return "changed"
         if not self.has_history:
             return "no history"
-        return "healthy" if self.newest_is_measured else "not measured"
+        if not self.newest_is_measured:
+            return "not measured"
+        return "partly measured" if self.missing else "healthy"
 
 
 def condition_of(results: StudyResults, history: History) -> Condition:
@@ -70,6 +79,7 @@ def condition_of(results: StudyResults, history: History) -> Condition:
             if shift.is_worse and shift.stands and shift.confirmation != "dismissed"
             if not study.benchmarks or shift.benchmark in current
         ],
+        missing=_missing(history, study),
         has_history=bool(history.slots),
         newest_is_measured=any(line.has_value_at(newest) for line in history.lines),
         is_judged=any(run.kind == "history" for run in results.runs.values()),
@@ -85,6 +95,42 @@ def _failing(lines: list[Line], history: History, study: Study) -> list[Line]:
         if line.last_launched == slot and line.ends_in_failure
         if line.series.case_key in history.failing and not dropped_placement(study, line.series)
     ]
+
+
+def _missing(history: History, study: Study) -> dict[str, list[Placement]]:
+    """Holds each benchmark's newest points against the placements that the study asks for."""
+    of_suite = defaultdict(list)
+    for line in history.lines:
+        of_suite[declared_name(line.series.benchmark)].append(line)
+    missing = {}
+    for benchmark in study.benchmarks:
+        lines = of_suite[benchmark.name]
+        slot = max((line.slots[-1] for line in lines), default=None)
+        newest = defaultdict(list)
+        for line in lines:
+            if line.slots[-1] == slot:
+                newest[line.placement].append(line)
+        declared = dict.fromkeys(placement for placement, _ in expand(study, benchmark))
+        lacking = [each for each in declared if not _is_complete(newest[each], study)]
+        if lines and lacking:
+            missing[benchmark.name] = lacking
+    return missing
+
+
+def _is_complete(lines: list[Line], study: Study) -> bool:
+    """Tells whether every case of one placement was launched, or passed over on purpose."""
+    launched = {line.series.case_key for line in lines if not _was_left_out(line, study)}
+    # A suite that never started has a row under its own name, and later its tests have theirs.
+    suites = {declared_name(case.benchmark) for case in launched if "::" in case.benchmark}
+    return bool(lines) and all(
+        line.series.case_key in launched or line.series.benchmark in suites for line in lines
+    )
+
+
+def _was_left_out(line: Line, study: Study) -> bool:
+    if line.last_cause == "no_device":
+        return line.series.device in study.required_devices
+    return line.last_cause in ("cluster", "cancelled", "budget")
 
 
 def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:

@@ -323,6 +323,7 @@ def _lines(
                 source=text_or_none(sensor.source),
                 shared=bool(sensor.shared),
                 search=search,
+                last_cause=text_or_none(last["cause"]),
             )
         )
     return [_with_launches(line, launches.get(line.series, [])) for line in lines]

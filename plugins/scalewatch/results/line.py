@@ -70,6 +70,8 @@ class Line:
     positions: Sequence[int] = ()
     checks: Sequence[Check] = ()
     """What paired launches said of its changes, at those positions."""
+    last_cause: str | None = None
+    """Why its newest point has no value."""
     retired: bool = False
     """It has ended for good, and no longer speaks for its benchmark."""
 

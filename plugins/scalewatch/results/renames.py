@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -45,7 +46,9 @@ class Renames:
             commits = map_distinct(table["commit"], lambda label: self.aliases.get(label, label))
             table = with_column(table, "commit", commits)
         if self.names:
-            table = with_column(table, "benchmark", map_distinct(table["benchmark"], self._name))
+            table = with_column(
+                table, "benchmark", map_distinct(table["benchmark"], self.benchmark)
+            )
         if self.heir and "variant" in table.column_names:
             table = with_column(table, "variant", map_distinct(table["variant"], self.variant))
         if "case" in table.column_names and (self.names or self.earlier_params):
@@ -60,11 +63,11 @@ class Renames:
 
     def _case(self, text: str) -> str:
         case = Case.from_json(text)
-        name = self._name(case.benchmark)
+        name = self.benchmark(case.benchmark)
         params = self.earlier_params.get(name, {}) | case.params
         return replace(case, benchmark=name, params=params).to_json()
 
-    def _name(self, benchmark: str) -> str:
+    def benchmark(self, benchmark: str) -> str:
         suite, separator, case = benchmark.partition("::")
         return self.names.get(benchmark) or self.names.get(suite, suite) + separator + case
 
@@ -72,14 +75,18 @@ class Renames:
 def heir_of_history(definition: str | None, stored: Callable[[], Iterable[str]]) -> str:
     """Names the variant that continues the history from before the study had variants.
 
-    It is the first one of the first run that had any, so that reordering them moves no history.
-    A new name in its place is taken as its renaming.
+    It is the first one of the first run that had any, so that reordering or removing variants
+    moves no history. A name that is new, and comes first as the heir goes, is its renaming.
     """
     if not (today := _variants_in(definition)):
         return ""
-    original = next(filter(None, map(_variants_in, stored())), today)
-    is_renamed = original[0] not in today and today[0] not in original
-    return today[0] if is_renamed else original[0]
+    lists = [*filter(None, map(_variants_in, stored())), today]
+    names, seen = [lists[0][0]], set(lists[0])
+    for before, after in pairwise(lists):
+        if names[-1] in before and set(names).isdisjoint(after) and after[0] not in seen:
+            names.append(after[0])
+        seen.update(after)
+    return next((name for name in reversed(names) if name in today), names[-1])
 
 
 def _variants_in(definition: str | None) -> list[str]:

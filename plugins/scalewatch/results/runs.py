@@ -32,9 +32,24 @@ class RunResults:
     @property
     def exit_code(self) -> int:
         behind = {each.finding for each in self.verdicts if each.outcome == "regressed"}
+        if not self._is_for_a_merge:
+            behind |= {each.finding for each in self.worse_by_environment}
         if any(each.id in behind and each.state != "accepted" for each in self.findings):
             return REGRESSION
         return CASE_FAILED if self.failures else 0
+
+    @property
+    def worse_by_environment(self) -> list[VerdictRecord]:
+        """The verdicts on the series that a change of environment has made worse."""
+        opened = {f.id for f in self.findings if f.kind == "environment" and f.state != "noted"}
+        return [each for each in self.verdicts if each.finding in opened]
+
+    @property
+    def _is_for_a_merge(self) -> bool:
+        """A run that was started by hand stands for a merge, unless it repeats a commit."""
+        if self.run.occasion:
+            return self.run.occasion == "merge"
+        return all(each.base != each.commit for each in self.worse_by_environment)
 
     @property
     def gap(self) -> str | None:
@@ -53,7 +68,10 @@ class RunResults:
             "cluster": "not measured, through a fault of the cluster",
             "no_device": "not measured, for lack of a required device",
         }
-        found = [endings.get(row.cause or "", "failed") for row in self.failures]
+        found = [
+            endings.get(row.cause or "", "newly skipped" if row.status == "skipped" else "failed")
+            for row in self.failures
+        ]
         return ", ".join(f"{counted(found.count(e), 'case')} {e}" for e in dict.fromkeys(found))
 
     @property

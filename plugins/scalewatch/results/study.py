@@ -25,11 +25,13 @@ from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.attempts import in_last_conclusion, without_repeats
 from scalewatch.results.causes import FAILED, OF_THE_CODE, cause_of, is_failure
 from scalewatch.results.failures import is_missed, without_result
-from scalewatch.results.findings import ALERTS, current_findings
+from scalewatch.results.findings import ALERTS, Findings
 from scalewatch.results.points import POINT_COLUMNS, points
+from scalewatch.results.renames import map_distinct
 from scalewatch.results.runs import COMPARISONS, JUDGED, RunResults
+from scalewatch.results.skips import is_own_skip
 from scalewatch.results.timeline import Timeline
-from scalewatch.store.schemas import from_table, schema_of
+from scalewatch.store.schemas import from_table, schema_of, with_column
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -77,19 +79,16 @@ class StudyResults:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return current_findings(self.store, self.name, self.timeline.renames)
+        return self._findings.all
+
+    def finding(self, id: str) -> Finding | None:
+        """Looks one up by any id that it has had."""
+        return self._findings.get(id)
 
     @cached_property
     def branch_findings(self) -> list[Finding]:
         """The findings without those of comparisons and of other branches' commits."""
-
-        def counts(finding: Finding) -> bool:
-            kind = self.runs[finding.run_id].kind if finding.run_id in self.runs else "history"
-            if finding.state != "noted":  # It was opened, whatever a force-push did since.
-                return kind not in COMPARISONS
-            return finding.kind not in ALERTS and self.is_on_branch(kind, finding.commit)
-
-        return list(filter(counts, self.findings))
+        return list(filter(self._findings.is_of_branch, self.findings))
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -123,7 +122,14 @@ class StudyResults:
             filter=self._concluded if filter is None else self._concluded & filter,
             encoded=encoded,
         )
-        return self.timeline.renames.apply(without_repeats(table)).select(names)
+        return self.as_named_today(without_repeats(table)).select(names)
+
+    def as_named_today(self, table: pa.Table) -> pa.Table:
+        """Gives stored rows today's names of benchmarks, variants and findings."""
+        if "finding" in table.column_names:
+            ids = map_distinct(table["finding"], self._findings.id_today)
+            table = with_column(table, "finding", ids)
+        return self.timeline.renames.apply(table)
 
     def verdicts(self, filter: pc.Expression | None = None) -> list[VerdictRecord]:
         return from_table(VerdictRecord, self.verdict_table(filter))
@@ -147,7 +153,10 @@ class StudyResults:
             (pc.field("run_id") == finding.run_id) & ~pc.field("reference")
         )
         own = (
-            r for r in rows if r.benchmark == finding.benchmark and is_failure(r.status, r.cause)
+            row
+            for row in rows
+            if row.benchmark == finding.benchmark
+            if (is_own_skip(row) if finding.skipped else is_failure(row.status, row.cause))
         )
         return list({row.series: row for row in own}.values())
 
@@ -186,6 +195,8 @@ class StudyResults:
         findings = [f for f in self.findings if f.id in confirmed or self.concerns(f, run)]
         # A bisection expects some of its launches to fail.
         gaps = [] if run.kind == "bisect" else without_result(self.timeline, [run_id])[run_id]
+        alerted = self._alerted_cases(run, findings) if gaps else set()
+        failures = [row for row in gaps if is_missed(self.study, row) or row.case_key in alerted]
         jobs = self.store.table(JobRecord, self.name, columns=["node_hours"], filter=own)
         valued = own & pc.field("value").is_valid() & ~pc.field("reference")
         return RunResults(
@@ -193,12 +204,26 @@ class StudyResults:
             verdicts=verdicts,
             findings=findings,
             still_open=[finding for finding in self.open_findings if finding not in findings],
-            failures=[row for row in gaps if is_missed(self.study, row)],
-            skipped=[row for row in gaps if not is_missed(self.study, row)],
+            failures=failures,
+            skipped=[
+                row
+                for row in gaps
+                if not is_missed(self.study, row) and row.case_key not in alerted
+            ],
             failed_builds=[build for build in self.failed_builds if build.run_id == run_id],
             measured=self.timeline.counted(["metric"], valued).num_rows,
             node_hours=sum(jobs["node_hours"].to_pylist()),
         )
+
+    def _alerted_cases(self, run: RunRecord, own: Sequence[Finding]) -> set[Series]:
+        """Returns the cases of the failures that stand. Such a case does not skip on purpose."""
+        standing = [*own, *(self.open_findings if run.kind == "history" else ())]
+        return {
+            verdict.case_key
+            for finding in standing
+            if finding.kind == "failure" and finding.state != "accepted"
+            for verdict in self.verdicts_of(finding.id)
+        }
 
     def concerns(self, finding: Finding, run: RunRecord) -> bool:
         """Tells whether the run found it, saw it recover, or bisected it."""
@@ -230,6 +255,10 @@ class StudyResults:
         return [recent[position] for position in sorted(recent)]
 
     @cached_property
+    def _findings(self) -> Findings:
+        return Findings(self.timeline)
+
+    @cached_property
     def _concluded(self) -> pc.Expression:
         columns = ["run_id", "conclusion"]
         last = in_last_conclusion(self.store.table(VerdictRecord, self.name, columns=columns))
@@ -243,7 +272,10 @@ class StudyResults:
             if verdict.new_level and verdict.base and verdict.base == known.base:
                 first[verdict.finding][verdict.series] = verdict  # It measured the total again.
         return {
-            finding: sorted(found.values(), key=lambda verdict: -size_of(verdict.ratio))
+            finding: sorted(
+                found.values(),
+                key=lambda verdict: -size_of(verdict.environment_ratio or verdict.ratio),
+            )
             for finding, found in first.items()
         }
 

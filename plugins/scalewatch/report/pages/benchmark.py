@@ -121,7 +121,7 @@ def _confirmed(findings: list[Finding], history: History) -> list[dict[str, Any]
         {
             "slot": slot,
             "kind": shown_kind(finding),
-            "metric": finding.metric,
+            "metric": finding.metric if finding.benchmark else None,
             "ratio": rounded(finding.ratio),
             "placements": finding.placements,
             "cases": history.finding_cases.get(finding.id, []),

@@ -9,17 +9,18 @@ from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import case_details
 from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING
 from scalewatch.results.explanations import causes_of
-from scalewatch.store.store import Store
+from scalewatch.results.study import StudyResults
+from scalewatch.store.schemas import from_table
 
 Row = dict[str, Any]
 
 
-def explanation_pages(store: Store, study: str) -> Iterator[tuple[Row, Row]]:
+def explanation_pages(results: StudyResults) -> Iterator[tuple[Row, Row]]:
     """Yields each explanation's entry in the study's list, and its page's data, oldest first."""
-    stacks = defaultdict(list)
+    store, study, stacks = results.store, results.name, defaultdict(list)
     for row in store.table(ProfileRecord, study).to_pylist():
         stacks[row["explanation"]].append(row)
-    for each in store.records(Explanation, study):
+    for each in from_table(Explanation, results.as_named_today(store.table(Explanation, study))):
         entry = {"id": each.id, "finding": each.finding, "run": each.run_id}
         yield entry | {"summary": each.summary}, _details(each) | _flames(stacks[each.id])
 

@@ -1,15 +1,21 @@
 """What the site says in words about findings and failures."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from scalewatch.analysis.relative import size_of
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BisectionRecord, Finding
-from scalewatch.model.wording import percent, short, typeset_change
+from scalewatch.model.wording import short, typeset_change
 from scalewatch.report.pages.values import last_line
-from scalewatch.results.environments import shown_kind
+from scalewatch.results.finding_words import (
+    BUILD_FAILS,
+    CLOSED,
+    Role,
+    roles,
+    statement,
+    statement_of,
+)
 from scalewatch.results.health import Health
 from scalewatch.results.history import History
 from scalewatch.results.line import Line
@@ -18,9 +24,6 @@ from scalewatch.results.tracebacks import with_own_frame
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
-FIRST_SEEN = "First seen at"
-"""The role of a commit that shows a change, but need not have caused it."""
-MEASURED_AT = "Measured at"
 _TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
 _DETAIL_LENGTH = 600
 _MEMBERS_NAMED = 3
@@ -72,25 +75,10 @@ class Notice:
     """For putting the largest first."""
 
 
-def statement_of(metric: str | None, ratio: float | None) -> str:
-    if ratio is None or not 0 < ratio < math.inf:
-        return f"has a different {metric}"
-    if ratio >= 2:
-        times = f"{ratio:.1f} times"
-        return f"takes {times} as long" if metric == "time" else f"has {times} the {metric}"
-    amount = percent(abs(ratio - 1))
-    if metric == "time":
-        return f"is {amount} slower" if ratio > 1 else f"takes {amount} less time"
-    if metric in ("energy", "memory"):
-        return f"uses {amount} {'more' if ratio > 1 else 'less'} {metric}"
-    return f"has {amount} {'higher' if ratio > 1 else 'lower'} {metric}"
-
-
 def finding_notice(finding: Finding, history: History) -> Notice:
-    failure = {"failure": "fails", "build_failure": "The build fails"}.get(finding.kind)
-    settled = finding.state in ("recovered", "accepted")
-    is_environment = finding.kind == "environment"
-    statement = failure or statement_of(finding.metric, finding.ratio)
+    failure = finding.kind in ("failure", "build_failure")
+    settled = finding.state in CLOSED
+    tone: Tone = "bad" if finding.state == "open" else _TONES.get(finding.kind, "bad")
     detail = finding.detail.strip()
     if len(detail) > _DETAIL_LENGTH:
         # A log's end says most, and a list of differences starts with what changed.
@@ -102,11 +90,15 @@ def finding_notice(finding: Finding, history: History) -> Notice:
     cases, slot = history.finding_cases.get(finding.id, []), history.slot_of_finding(finding)
     return Notice(
         health="failing" if failure else "regressed",
-        tone="plain" if settled else _TONES.get(finding.kind, "bad"),
-        figure="failed" if failure else typeset_change(finding.ratio),
+        tone="plain" if settled else tone,
+        figure="skipped"
+        if finding.skipped
+        else "failed"
+        if failure
+        else typeset_change(finding.ratio),
         interval=f"{typeset_change(finding.low)} to {typeset_change(finding.high)}" * has_interval,
         benchmark=finding.benchmark,
-        statement=_what_changed(finding) if is_environment else statement,
+        statement=statement(finding),
         status=finding.state if settled else "",
         metric=finding.metric,
         case=next(iter(cases), None),
@@ -116,7 +108,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         explanation=finding.explanation,
         placements=finding.placements,
         detail=detail,
-        mentions=_mentions(finding, history.subjects),
+        mentions=_mentions(roles(finding), history),
         run=finding.run_id,
         when="" if finding.commit else f"{finding.recorded_at:%Y-%m-%d}",
         size=size_of(finding.ratio),
@@ -126,7 +118,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
 def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
     """Tells of a bisection that named commits, where no finding does."""
     role = "Caused by" if ending.shares or len(ending.culprits) == 1 else "Perhaps caused by"
-    roles = [*((role, commit) for commit in ending.culprits), ("Last good", ending.good_commit)]
+    commits = [Role(role, commit) for commit in ending.culprits]
     return Notice(
         tone="bad",
         figure=typeset_change(ending.ratio),
@@ -134,40 +126,16 @@ def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
         statement=statement_of(ending.metric, ending.ratio),
         metric=ending.metric,
         detail=ending.note,
-        mentions=[Mention(role, c, history.subjects.get(c, "")) for role, c in roles if c],
+        mentions=_mentions([*commits, Role("Last good", ending.good_commit)], history),
         run=ending.run_id,
     )
 
 
-def _what_changed(finding: Finding) -> str:
-    kind = shown_kind(finding)
-    return "A node is slow" if kind == "node" else f"The {kind} changed"
-
-
-def _mentions(finding: Finding, subjects: dict[str, str]) -> list[Mention]:
-    def mention(role: str, commit: str | None, remark: str = "") -> list[Mention]:
-        return [Mention(role, commit, subjects.get(commit, ""), remark)] if commit else []
-
-    if finding.kind == "environment":
-        return mention("Seen at", finding.commit, "No commit is to blame.")
-    if finding.shares:
-        parts = zip(finding.culprits, finding.shares, strict=True)
-        cause = [m for at, part in parts for m in mention("Caused by", at, f"{part:.0%} of it.")]
-    elif finding.gradual:
-        cause = mention(
-            MEASURED_AT, finding.commit, f"It crept in over {len(finding.culprits)} commits."
-        )
-    elif len(finding.culprits) == 1:
-        role = "Thanks to" if finding.kind == "improvement" else "Caused by"
-        cause = mention(role, finding.culprits[0])
-    else:
-        candidates = f"One of {len(finding.culprits)} commits is the cause."
-        cause = mention(FIRST_SEEN, finding.commit, candidates * bool(finding.culprits))
-    is_worse = finding.kind != "improvement" and not finding.closed_by
+def _mentions(commits: list[Role], history: History) -> list[Mention]:
     return [
-        *cause,
-        *mention("Last good", finding.good_commit if is_worse else None),
-        *mention("Recovered at", finding.closed_by),
+        Mention(name, commit, history.subjects.get(commit, ""), remark)
+        for name, commit, remark in commits
+        if commit
     ]
 
 
@@ -187,7 +155,7 @@ def build_notice(history: History) -> Notice:
         tone="bad",
         figure="failed",
         benchmark=None,
-        statement="The build fails",
+        statement=BUILD_FAILS,
         mentions=mentions,
         run=history.slots[-1].run,
     )

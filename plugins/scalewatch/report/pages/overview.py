@@ -9,8 +9,6 @@ import pandas as pd
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
 from scalewatch.report.pages.notices import (
-    FIRST_SEEN,
-    MEASURED_AT,
     Notice,
     build_notice,
     failure_notice,
@@ -18,6 +16,7 @@ from scalewatch.report.pages.notices import (
     shift_notice,
     slot_notice,
 )
+from scalewatch.results.finding_words import CLOSED, FIRST_SEEN, MEASURED_AT, SEEN_AT
 from scalewatch.results.health import Condition, Health
 from scalewatch.results.history import History
 from scalewatch.results.shifts import Shift, by_slot
@@ -37,6 +36,8 @@ class Overview:
     environment: list[Notice]
     settled: list[Notice]
     health: Health
+    missing: list[str]
+    """What was not measured when its benchmark last ran, by benchmark."""
     is_judged: bool
     with_several_cases: set[str]
     """The benchmarks whose name alone does not say what changed."""
@@ -47,6 +48,9 @@ class Overview:
             return "The branch has no history yet"
         if self.health == "not measured":
             return "Nothing was measured in the latest run"
+        if self.health == "partly measured":
+            more = f", and {counted(len(self.missing) - 1, 'more benchmark')}"
+            return f"Not measured: {self.missing[0]}{more if self.missing[1:] else ''}"
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
         worst = (self.regressions or self.failures or self.standing)[0]
@@ -54,7 +58,8 @@ class Overview:
         words = [worst.benchmark, f"({worst.case})" if needs_case else None, worst.statement]
         if worst.mentions:
             cause = worst.mentions[0]
-            words += ["at" if cause.role in (FIRST_SEEN, MEASURED_AT) else "since", cause.label]
+            only_shows = cause.role in (FIRST_SEEN, MEASURED_AT, SEEN_AT)
+            words += ["at" if only_shows else "since", cause.label]
         return " ".join(filter(None, words))
 
     @property
@@ -67,7 +72,7 @@ class Overview:
             "confirmed change": confirmed,
             "unconfirmed change": len(self.standing) - confirmed,
         }
-        if sum(counts.values()) == (self.health not in ("healthy", "not measured")):
+        if sum(counts.values()) == (self.health in ("regressed", "failing", "changed")):
             return ""
         listed = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
         # The page of changes counts more: the gains too, and what was undone.
@@ -91,9 +96,9 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
     real = [shift for shift in condition.shifts if shift.confirmation != "dismissed"]
     dismissed = [shift for shift in condition.shifts if shift.confirmation == "dismissed"]
     heaviest = sorted(by_slot(condition.standing), key=lambda own: own[0].weight, reverse=True)
-    closed = [f for f in reversed(findings) if f.state in ("accepted", "recovered")]
+    closed = [f for f in reversed(findings) if f.state in CLOSED]
     return Overview(
-        regressions=_largest_first(notices("open", "regression"), history),
+        regressions=_largest_first(notices("open", "regression", "environment"), history),
         failures=notices("open", "build_failure", "failure")
         + ([build_notice(history)] if condition.build_is_broken else [])
         + [failure_notice(lines, history) for lines in condition.failing],
@@ -108,6 +113,10 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
         + at_slots(shift for shift in real if shift.is_worse and not shift.stands)
         + [shift_notice(shift, history) for shift in dismissed],
         health=condition.health,
+        missing=[
+            f"{benchmark} on {'; '.join(placement.label for placement in placements)}"
+            for benchmark, placements in condition.missing.items()
+        ],
         is_judged=condition.is_judged,
         with_several_cases={
             name for name, lines in history.benchmarks.items() if len({ln.case for ln in lines}) > 1

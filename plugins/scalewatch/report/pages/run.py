@@ -30,7 +30,6 @@ from scalewatch.results.history import moment
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import conform
-from scalewatch.store.store import Store
 
 Row = dict[str, Any]
 
@@ -89,7 +88,7 @@ def run_pages(results: StudyResults, runs: list[RunRecord]) -> Iterator[RunPage]
         launches = _telling(
             store.table(LaunchRecord, study, columns=_LAUNCH, filter=in_batch, encoded=True)
         )
-        cases = _launched_cases(store, study, launches)
+        cases = _launched_cases(results, launches)
         jobs_of, launches_of, builds_of = (
             _by(jobs, "run_id"),
             _by(launches, "job"),
@@ -157,7 +156,7 @@ def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
     }
 
 
-def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[tuple[str, str], str]:
+def _launched_cases(results: StudyResults, launches: list[Row]) -> dict[tuple[str, str], str]:
     """Tells what each launch that printed something was measuring, by its run and id."""
     ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
     if not ids:
@@ -168,7 +167,7 @@ def _launched_cases(store: Store, study: str, launches: list[Row]) -> dict[tuple
         (row["run_id"], row["launch_id"]): case_label(
             row["benchmark"], json.loads(row["params"]), row["scaling"]
         )
-        for row in store.table(Measurement, study, columns=columns, filter=wanted).to_pylist()
+        for row in results.timeline.measurements(columns, wanted).to_pylist()
     }
 
 

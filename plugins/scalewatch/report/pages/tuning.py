@@ -10,6 +10,8 @@ from scalewatch.model.records import Measurement, RunRecord, TuneAnswer
 from scalewatch.model.series import case_details
 from scalewatch.report.pages.values import last_line, rounded
 from scalewatch.results.history import text_or_none
+from scalewatch.results.renames import Renames
+from scalewatch.results.timeline import latest_definition
 from scalewatch.store.store import Store
 
 _COLUMNS = ("params", "metric", "value", "status", "error", "measured_at", "launch_id")
@@ -25,8 +27,9 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
         return None
     energy = rows[rows["metric"] == "energy"]
     reasons = energy["error"].dropna()
+    renames = Renames.of(latest_definition(store, study), {})
     return {
-        "benchmark": rows["benchmark"].iloc[0],
+        "benchmark": renames.benchmark(rows["benchmark"].iloc[0]),
         "shared": bool(energy["shared"].any()),
         "whyNoEnergy": reasons.iloc[-1] if len(reasons) else None,
         "trials": [

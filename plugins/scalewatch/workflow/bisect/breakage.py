@@ -8,7 +8,8 @@ from scalewatch.analysis.sequential import failures_needed
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Case
-from scalewatch.results.flaky import Flakiness, flaky_cases, tally
+from scalewatch.results.failures import recurrences
+from scalewatch.results.flaky import Flakiness, flaky_cases
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.jobs.build import build_commits, build_failure
 from scalewatch.workflow.jobs.trails import NothingLaunchedError, check_launched
@@ -46,10 +47,10 @@ def is_broken(
         return all_rows((yield from answer(run, name, requests)))
 
     rows = list(seen) or (yield from launched(1, "broken"))
-    failed, passed = tally(verdict, rows)
+    failed, passed = recurrences(verdict, rows)
     # A time-out is dear, and is taken at its word unless the case is known to be flaky.
     if failed and (breakage.flaky[0] or all(row.status != "timeout" for row in rows)):
         rows = yield from launched(failures_needed(*breakage.flaky) - 1, "broken-again")
-        failed, passed = tally(verdict, rows)
+        failed, passed = recurrences(verdict, rows)
     check_launched(rows)
     return False if passed else True if failed else None

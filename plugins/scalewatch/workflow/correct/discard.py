@@ -12,12 +12,13 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.placement import counted
-from scalewatch.model.records import Discard, Finding, Measurement
+from scalewatch.model.records import Discard, Measurement
 from scalewatch.model.series import declared_name
 from scalewatch.model.wording import short
-from scalewatch.notify.finding_text import headline
 from scalewatch.report.export_filter import RowFilter
 from scalewatch.results.discards import Discards
+from scalewatch.results.finding_words import headline
+from scalewatch.results.findings import Findings
 from scalewatch.results.nodes import nodes_by_launch
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
@@ -138,9 +139,8 @@ def _extent(rows: pa.Table) -> list[str]:
 
 def _effect_on_findings(timeline: Timeline, made: Discard) -> list[str]:
     store, study = timeline.store, timeline.name
-    stored = store.records(Finding, study)
     discards = Discards(store, study, [*timeline.discards.in_force, made])
-    before, after = ({f.id: f for f in d.standing(stored)} for d in (timeline.discards, discards))
+    before, after = ({f.id: f for f in Findings(timeline, d).all} for d in (None, discards))
     return [
         f"  Opens again: {headline(after[id])} [{id}]"
         if id in after

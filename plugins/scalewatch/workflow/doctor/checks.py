@@ -14,7 +14,6 @@ from scalewatch.clusters.folders import shell_of
 from scalewatch.clusters.limits import live_refusal, refusal
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
-from scalewatch.history.mirror import Mirror
 from scalewatch.model import full_disk
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
@@ -25,6 +24,7 @@ from scalewatch.workflow.doctor import judging, trial
 from scalewatch.workflow.doctor.check import Check
 from scalewatch.workflow.measure.preview import building_job, measuring_job
 from scalewatch.workflow.runs.plan import plan_study
+from scalewatch.workflow.runs.run import mirror_of
 
 
 class _Trial(NamedTuple):
@@ -103,7 +103,7 @@ def _source(home: Home, study: Study) -> tuple[list[Check], str | None]:
     if study.source is None:
         return [], None
     try:
-        mirror = Mirror(home, study.source)
+        mirror = mirror_of(home, study)
         mirror.update()
         head = mirror.head()
     except ScalewatchError as error:

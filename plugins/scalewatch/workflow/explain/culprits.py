@@ -49,12 +49,10 @@ def culprits_to_explain(run: Run) -> list[Culprit]:
 def add_to_finding(run: Run, explanation: Explanation) -> None:
     store, study = Store(run.home), run.study.name
     with store.lock(study):
-        explained = [
-            replace(each, explanation=explanation.summary, recorded_at=datetime.now(UTC))
-            for each in StudyResults(store, run.study).findings
-            if each.id == explanation.finding
-        ]
-        store.append(study, explanation.id, explained)
+        if finding := StudyResults(store, run.study).finding(explanation.finding or ""):
+            now = datetime.now(UTC)
+            explained = replace(finding, explanation=explanation.summary, recorded_at=now)
+            store.append(study, explanation.id, [explained])
 
 
 def _of_finding(run: Run, results: StudyResults, finding: Finding) -> Culprit | None:

@@ -1,6 +1,7 @@
 """Copies the ancestry into the store, where it outlives a force-push."""
 
 import json
+import logging
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -12,6 +13,13 @@ from scalewatch.results.ancestry import is_behind, latest_head, stored_parents
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.store.store import Store
 from scalewatch.workflow.runs.run import Run
+
+log = logging.getLogger(__name__)
+
+_KEPT_BRANCH = (
+    "Study %s keeps to branch %s, which is not checked out. "
+    "Use `--commit HEAD` to measure what is, or set source.branch to follow another."
+)
 
 
 def record_commits(store: Store, run: Run) -> None:
@@ -30,7 +38,8 @@ def record_commits(store: Store, run: Run) -> None:
             store.append(study, name, [CommitRecord(study=study, **asdict(each)) for each in new])
             parents |= {each.commit: each.parent for each in new}
     before, _ = latest_head(store, study, parents)
-    if before and run.kind in COMPARISONS and mirror.branch == "HEAD":
+    branch = mirror.branch
+    if before and run.kind in COMPARISONS and branch == "HEAD":
         return  # What is checked out is a pull request, and says nothing of the branch.
     seen = HeadRecord(
         study=study,
@@ -38,8 +47,11 @@ def record_commits(store: Store, run: Run) -> None:
         tags=json.dumps(mirror.tags()),
         seen_at=datetime.now(UTC),
         may_rewind=is_behind(head, before, parents) and _is_still_the_head(mirror, head),
+        branch="" if branch == "HEAD" else branch,
     )
     store.append(study, run.id, [seen])
+    if run.commit == head and not mirror.source.branch and branch != mirror.default_branch:
+        log.warning(_KEPT_BRANCH, study, branch)
 
 
 def _has_parent(mirror: Mirror, commit: str) -> bool:

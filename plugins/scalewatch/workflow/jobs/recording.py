@@ -74,6 +74,7 @@ def _run_record(run: Run) -> RunRecord:
         compared_variants=(run.base_variant, *run.variants) if run.base_variant else (),
         pull_request=run.pull_request,
         pull_request_head=run.pull_request_head,
+        occasion=run.occasion,
         started_at=run.started_at,
         definition=run.study.without_secrets(),
         fingerprints=json.dumps(fingerprints_of(run)),

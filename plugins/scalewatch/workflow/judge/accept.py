@@ -22,13 +22,16 @@ def accept(
     what: str | None = None,
     benchmark: str | None = None,
 ) -> list[Finding]:
-    """Close the open findings that have this id or commit, or all of them."""
+    """Closes the open findings that have this id or commit, or all of them."""
     if not reason.strip():
         raise InputError("give a reason: it is what the next reader of the report sees")
     store, study = Store(home), definition.name
     with store.lock(study):
-        still_open = StudyResults(store, definition).open_findings
-        if what and definition.source and what not in (each.id for each in still_open):
+        results = StudyResults(store, definition)
+        still_open = results.open_findings
+        if what and (named := results.finding(what)):
+            what = named.id
+        elif what and definition.source:
             what = Mirror(home, definition.source).resolve(what)
         chosen = [
             replace(each, state="accepted", reason=reason, recorded_at=datetime.now(UTC))

@@ -1,6 +1,6 @@
 """Storing a run's verdicts, and opening and closing findings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -18,147 +18,157 @@ from scalewatch.workflow.judge.assessments import Assessment, Drift, load_final
 from scalewatch.workflow.judge.findings import Found, find
 from scalewatch.workflow.judge.lasting import check_of
 from scalewatch.workflow.judge.overlaps import grown, what_is_new
-from scalewatch.workflow.judge.recovery import has_recovered
+from scalewatch.workflow.judge.recovery import Recoveries
 from scalewatch.workflow.judge.slow_nodes import SlowNodes
 from scalewatch.workflow.runs.run import Run
 
 
 def conclude(run: Run) -> list[str]:
     """Stores the run's verdicts and findings. Returns the ids of the findings to bisect."""
-    store, study, assessments = Store(run.home), run.study.name, load_final(run)
+    store, study = Store(run.home), run.study.name
     with store.lock(study):
-        results = StudyResults(store, run.study)
-        nodes = SlowNodes(results, run, assessments)
-        assessments = [nodes.excuse(each) for each in assessments]
-        on_branch = results.is_on_branch(run.kind, run.commit)
-        earlier = [each for each in results.findings if on_branch and each.run_id != run.id]
-        recovered = [
-            _closed(run, each)
-            for each in earlier
-            if each.state == "open"
-            and _is_later(results, run, each)
-            and has_recovered(results, each, assessments)
-        ]
-        verdicts = {each.verdict.series: each.verdict for each in assessments}
-        verdicts |= _still_regressed(results, run, earlier, verdicts)
-        new, updated = nodes.findings(), []
-        for found in find(store, run, assessments, on_branch):
-            if _is_the_recovery(results, found, recovered):
-                continue
-            if finding := grown(found.finding, earlier, partial(_has_the_lead, results, found)):
-                updated.append(finding)
-            else:
-                finding = what_is_new(
-                    nodes.with_suspicion(found.finding, found.assessments), earlier
-                )
-                new += [finding] if finding.run_id == run.id else []
-            for each in found.assessments:
-                verdicts[each.verdict.series] = replace(each.verdict, finding=finding.id)
-        if not on_branch:
-            verdicts = {key: replace(each, new_level=False) for key, each in verdicts.items()}
-        if name := _new_conclusion(results, run, assessments):
-            withdrawn = _withdrawn(run, results.findings, new)
-            store.append(study, name, [*updated, *recovered, *withdrawn, *new])
-            store.append(study, name, _gradual_checks(run, assessments) if on_branch else [])
-            rows = _with_failure_rates(results, run, verdicts.values())
-            store.append(study, name, [replace(each, conclusion=name) for each in rows])
+        conclusion = _Conclusion(StudyResults(store, run.study), run)
+        if name := conclusion.name():
+            store.append(study, name, conclusion.finding_rows())
+            store.append(study, name, conclusion.gradual_checks())
+            store.append(study, name, conclusion.verdict_rows(name))
     store.compact()
-    return [each.id for each in new if each.state == "open" and len(each.culprits) > 1]
+    return [each.id for each in conclusion.new if each.state == "open" and len(each.culprits) > 1]
 
 
-def _has_the_lead(results: StudyResults, found: Found, other: Finding) -> bool:
-    """Tells whether the series that gave the other finding its size was measured again."""
-    leading = {each.series for each in results.verdicts_of(other.id)[:1]}
-    return any(each.verdict.series in leading for each in found.assessments)
+class _Conclusion:
+    """What a run's assessments add to the findings that other runs have made."""
 
+    def __init__(self, results: StudyResults, run: Run) -> None:
+        self._results, self._run = results, run
+        self._is_on_branch = results.is_on_branch(run.kind, run.commit)
+        final = load_final(run)
+        self._nodes = SlowNodes(results, run, final)
+        self._assessments = [_with_environment_ratio(self._nodes.excuse(each)) for each in final]
+        self._verdicts = {each.verdict.series: each.verdict for each in self._assessments}
+        known = results.branch_findings if self._is_on_branch else []
+        earlier = [each for each in known if each.run_id != run.id]
+        recoveries = Recoveries(results, run, self._assessments)
+        self._recovered = [f for f in earlier if f.state == "open" and recoveries.has_recovered(f)]
+        self._earlier = [self._closed(f) if f in self._recovered else f for f in earlier]
+        self._updated: list[Finding] = []
+        self.new = self._nodes.findings()
 
-def _gradual_checks(run: Run, assessments: Sequence[Assessment]) -> list[ChangeCheck]:
-    """Notes which series were held against their accepted level, so that it is done once."""
-    return [
-        replace(check_of(run, v, v.base, v.commit, found), gradual=True)
-        for v in (
-            each.verdict
-            for each in assessments
-            if isinstance(each.suspicion, Drift) and each.verdict.low
+        self._verdicts |= self._still_regressed()
+        for found in find(results, run, self._assessments):
+            if not self._is_the_recovery(found):
+                finding = self._file(found)
+                for verdict in (each.verdict for each in found.assessments):
+                    self._verdicts[verdict.series] = replace(verdict, finding=finding.id)
+
+    def name(self) -> str | None:
+        """Names what the run now concludes. Returns None if it is what the run concluded last."""
+        figures = [(a.verdict.value, a.verdict.outcome, a.cause) for a in self._assessments]
+        said = digest(self._run.id, figures)
+        own = pc.field("run_id") == self._run.id
+        stored = self._results.verdict_table(own, ["conclusion"])["conclusion"]
+        last_said, _, count = (stored[-1].as_py() if len(stored) else "").partition("-")
+        return None if last_said == said else f"{said}-{int(count or 0) + 1}"
+
+    def finding_rows(self) -> list[Finding]:
+        found_again = {each.id for each in self.new}
+        withdrawn = [  # The run found them before it was cleared and measured afresh.
+            each
+            for each in self._results.open_findings
+            if each.run_id == self._run.id and each.id not in found_again
+        ]
+        return [*self._updated, *map(self._closed, [*self._recovered, *withdrawn]), *self.new]
+
+    def gradual_checks(self) -> list[ChangeCheck]:
+        """Notes which series were held against their accepted level, so that it is done once."""
+        held = [each.verdict for each in self._assessments if isinstance(each.suspicion, Drift)]
+        return [
+            replace(check_of(self._run, v, v.base, v.commit, _comparison(v)), gradual=True)
+            for v in held
+            if self._is_on_branch and v.low and not v.new_level
+        ]
+
+    def verdict_rows(self, name: str) -> list[VerdictRecord]:
+        """Returns the verdicts as they are stored. Only those on the branch move a baseline."""
+        return [
+            replace(each, conclusion=name, new_level=each.new_level and self._is_on_branch)
+            for each in self._with_failure_rates(self._verdicts.values())
+        ]
+
+    def _file(self, found: Found) -> Finding:
+        """Returns the finding under which these series are told, which is an earlier one or new."""
+        if total := grown(found.finding, self._earlier, partial(self._has_the_lead, found)):
+            self._updated.append(total)
+            return total
+        own = self._nodes.with_suspicion(found.finding, found.assessments)
+        finding = what_is_new(own, self._earlier)
+        if finding.run_id == self._run.id:
+            self.new.append(finding)
+        elif not set(own.variants) <= set(finding.variants):
+            self._updated.append(replace(finding, variants=own.variants, spares_others=False))
+        return finding
+
+    def _has_the_lead(self, found: Found, other: Finding) -> bool:
+        """Tells whether the series that gave the other finding its size was measured again."""
+        leading = {each.series for each in self._results.verdicts_of(other.id)[:1]}
+        return any(each.verdict.series in leading for each in found.assessments)
+
+    def _is_the_recovery(self, found: Found) -> bool:
+        """Tells whether a change for the better only undoes the findings that have recovered."""
+        mended = {v.series for each in self._recovered for v in self._results.verdicts_of(each.id)}
+        moves = (each.environment or each.verdict for each in found.assessments)
+        is_better = all(move.outcome == "improved" for move in moves)
+        return is_better and all(each.verdict.series in mended for each in found.assessments)
+
+    def _still_regressed(self) -> dict[Series, VerdictRecord]:
+        """Carries a regression over to a later run of the same commit, which must not clear it."""
+        confirmed = (
+            verdict
+            for finding in self._earlier
+            if finding.kind == "regression" and finding.state == "open"
+            for verdict in self._results.verdicts_of(finding.id)
+            if verdict.commit and verdict.commit == self._run.commit
         )
-        for found in [Comparison(v.outcome, v.ratio, v.low, v.high)]
-        if not v.new_level
-    ]
+        return {
+            now.series: replace(
+                now,
+                outcome="regressed",
+                finding=first.finding,
+                base=first.base,
+                ratio=first.ratio,
+                low=first.low,
+                high=first.high,
+                note=f"as confirmed by run {first.run_id}",
+            )
+            for first in confirmed
+            if (now := self._verdicts.get(first.series))
+            if now.outcome == "unchanged" and not now.new_level
+        }
 
+    def _with_failure_rates(self, verdicts: Iterable[VerdictRecord]) -> list[VerdictRecord]:
+        cases = flaky_cases(self._results.timeline)
+        flaky = {case: each for case, each in cases.items() if self._run.id in each.runs}
+        return [
+            replace(each, failure_rate=found.rate, note=each.note or f"flaky: {found.text}")
+            if (found := flaky.get(each.anywhere)) and each.value is not None
+            else each
+            for each in verdicts
+        ]
 
-def _with_failure_rates(
-    results: StudyResults, run: Run, verdicts: Iterable[VerdictRecord]
-) -> list[VerdictRecord]:
-    flaky = {k: each for k, each in flaky_cases(results.timeline).items() if run.id in each.runs}
-    return [
-        replace(each, failure_rate=found.rate, note=each.note or f"flaky: {found.text}")
-        if (found := flaky.get(each.anywhere)) and each.value is not None
-        else each
-        for each in verdicts
-    ]
-
-
-def _new_conclusion(
-    results: StudyResults, run: Run, assessments: Sequence[Assessment]
-) -> str | None:
-    """Names what the run now concludes. Returns None if it is what the run concluded last."""
-    said = digest(run.id, [(a.verdict.value, a.verdict.outcome, a.cause) for a in assessments])
-    stored = results.verdict_table(pc.field("run_id") == run.id, ["conclusion"])["conclusion"]
-    last_said, _, count = (stored[-1].as_py() if len(stored) else "").partition("-")
-    return None if last_said == said else f"{said}-{int(count or 0) + 1}"
-
-
-def _is_later(results: StudyResults, run: Run, finding: Finding) -> bool:
-    commits = results.timeline.ancestry.commits
-    now, then = commits.get(run.commit or ""), commits.get(finding.commit or "")
-    # A finding's commit has no position once a force-push has removed it.
-    return not (now and then) or now.position >= then.position
-
-
-def _still_regressed(
-    results: StudyResults,
-    run: Run,
-    earlier: Sequence[Finding],
-    verdicts: dict[Series, VerdictRecord],
-) -> dict[Series, VerdictRecord]:
-    """Carries a regression over to a later run of the same commit, which must not clear it."""
-    return {
-        series: replace(
-            verdicts[series],
-            outcome="regressed",
-            finding=finding.id,
-            **{name: getattr(first, name) for name in ("base", "ratio", "low", "high")},
-            note=f"as confirmed by run {first.run_id}",
+    def _closed(self, finding: Finding) -> Finding:
+        return replace(
+            finding,
+            state="recovered",
+            closed_by=self._run.commit,
+            closed_in=self._run.id,
+            recorded_at=datetime.now(UTC),
         )
-        for finding in earlier
-        if finding.kind == "regression" and finding.state == "open"
-        for first in results.verdicts_of(finding.id)
-        for series in [first.series]
-        if run.commit and first.commit == run.commit and series in verdicts
-        if verdicts[series].outcome == "unchanged" and not verdicts[series].new_level
-    }
 
 
-def _is_the_recovery(results: StudyResults, found: Found, recovered: Sequence[Finding]) -> bool:
-    mended = {v.series for each in recovered for v in results.verdicts_of(each.id)}
-    series = {each.verdict.series for each in found.assessments}
-    return found.finding.kind == "improvement" and series <= mended
+def _with_environment_ratio(assessment: Assessment) -> Assessment:
+    moved = assessment.environment
+    return assessment.with_verdict(environment_ratio=moved.ratio) if moved else assessment
 
 
-def _withdrawn(run: Run, known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    """Closes what this run found before it was cleared and measured afresh, but not now."""
-    return [
-        _closed(run, each)
-        for each in known
-        if each.run_id == run.id and each.state == "open" and each.id not in {f.id for f in new}
-    ]
-
-
-def _closed(run: Run, finding: Finding) -> Finding:
-    return replace(
-        finding,
-        state="recovered",
-        closed_by=run.commit,
-        closed_in=run.id,
-        recorded_at=datetime.now(UTC),
-    )
+def _comparison(verdict: VerdictRecord) -> Comparison:
+    return Comparison(verdict.outcome, verdict.ratio, verdict.low, verdict.high)

@@ -86,7 +86,8 @@ def _is_unexplained(run: Run, assessment: Assessment) -> bool:
     moved, precedent = assessment.environment, assessment.precedent
     if not (precedent.older and moved and moved.outcome == "regressed"):
         return False
-    differences = differences_since(Store(run.home), assessment.verdict, precedent.good_run)
+    timeline = StudyResults(Store(run.home), run.study).timeline
+    differences = differences_since(timeline, assessment.verdict, precedent.good_run)
     return not differences.explain_a_change
 
 

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
+from scalewatch.analysis.relative import size_of
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, FindingKind
 from scalewatch.results.environments import Differences, compiler_caveat, differences_since
-from scalewatch.results.findings import ALERTS
-from scalewatch.results.metrics import policy_of
-from scalewatch.store.store import Store
+from scalewatch.results.metrics import policy_of, primary_of
+from scalewatch.results.study import StudyResults
 from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment, Drift, NewFailure
-from scalewatch.workflow.judge.decisions import STANDING_NOTE
 from scalewatch.workflow.judge.details import scaling_detail
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.variants.scope import with_variants
@@ -25,90 +25,123 @@ class Found:
     assessments: Sequence[Assessment]
 
 
-def find(store: Store, run: Run, assessments: Sequence[Assessment], on_branch: bool) -> list[Found]:
-    groups: dict[tuple[FindingKind, str | None, str | None], list[Assessment]] = defaultdict(list)
+class _Topic(NamedTuple):
+    """What the series of one finding share. A broken build or the environment touches them all."""
+
+    kind: FindingKind
+    benchmark: str | None = None
+    metric: str | None = None
+    is_worse: bool = True
+    skipped: bool = False
+
+
+def find(results: StudyResults, run: Run, assessments: Sequence[Assessment]) -> list[Found]:
+    groups: dict[_Topic, list[Assessment]] = defaultdict(list)
     for each in assessments:
-        if kind := _kind(run, each):
-            # One change of environment, or one broken build, touches every benchmark.
-            whole = kind in ("environment", "build_failure")
-            benchmark = None if whole else each.verdict.benchmark
-            groups[kind, benchmark, None if whole else each.verdict.metric].append(each)
-    found = []
-    for (kind, benchmark, metric), members in groups.items():
-        worst = max(members, key=_size)
-        measure = worst.environment or worst.verdict
-        differences = _differences(store, worst)
-        finding = Finding(
-            study=run.study.name,
-            id=digest(run.study.name, run.id, kind, benchmark, metric, length=8),
-            run_id=run.id,
-            kind=kind,
-            state="open" if on_branch and kind in ALERTS else "noted",
-            benchmark=benchmark,
-            metric=metric,
-            commit=run.commit,
-            good_commit=worst.verdict.base,
-            gradual=kind == "regression" and isinstance(worst.suspicion, Drift),
-            ratio=measure.ratio,
-            low=measure.low,
-            high=measure.high,
-            placements=tuple(p.label for p in sorted({a.verdict.placement for a in members})),
-            detail=_detail(run.study, store, worst, assessments, differences),
-            differences=tuple(differences.changed),
-            recorded_at=datetime.now(UTC),
-        )
-        finding = with_variants(run.study, finding, members, assessments)
-        found.append(Found(replace(finding, culprits=_culprits(run, finding)), members))
-    return found
+        if topic := _topic_of(run.study, each):
+            groups[topic].append(each)
+    return [
+        Found(_finding(results, run, topic, members, assessments), members)
+        for topic, members in groups.items()
+    ]
 
 
-def _kind(run: Run, assessment: Assessment) -> FindingKind | None:
+def _topic_of(study: Study, assessment: Assessment) -> _Topic | None:
+    verdict = assessment.verdict
     if assessment.failed:
         if assessment.cause == "build":
-            return "build_failure"
-        return "failure" if isinstance(assessment.suspicion, NewFailure) else None
-    if not policy_of(run.study, assessment.verdict).alert:
+            return _Topic("build_failure")
+        failure = _Topic("failure", verdict.benchmark, verdict.metric, skipped=verdict.skipped)
+        return failure if isinstance(assessment.suspicion, NewFailure) else None
+    if not policy_of(study, verdict).alert:
         return None
     if assessment.environment:
-        return "environment"
-    if assessment.so_far and assessment.verdict.note == STANDING_NOTE:
-        return "regression"
-    kinds: dict[str, FindingKind] = {"regressed": "regression", "improved": "improvement"}
-    return kinds.get(assessment.verdict.outcome)
+        return _Topic("environment", is_worse=assessment.environment.outcome == "regressed")
+    is_a_new_total = assessment.so_far and verdict.outcome == "inconclusive" and verdict.new_level
+    if verdict.outcome == "regressed" or is_a_new_total:
+        return _Topic("regression", verdict.benchmark, verdict.metric)
+    if verdict.outcome == "improved":
+        return _Topic("improvement", verdict.benchmark, verdict.metric, is_worse=False)
+    return None
 
 
-def _size(assessment: Assessment) -> float:
-    ratio = (assessment.environment or assessment.verdict).ratio
-    return max(ratio, 1 / ratio) if ratio and ratio > 0 else float("inf")
-
-
-def _culprits(run: Run, finding: Finding) -> tuple[str, ...]:
-    if finding.kind == "environment" or not run.commit or not finding.good_commit:
-        return ()
-    between = run.mirror.first_parents(run.commit, finding.good_commit)
-    return tuple(each.commit for each in between)
-
-
-def _differences(store: Store, worst: Assessment) -> Differences:
-    """Compares the recorded conditions where no commit can explain the change."""
-    if worst.failed or (worst.verdict.commit and not worst.environment):
-        return Differences()
-    return differences_since(store, worst.verdict, worst.precedent.good_run)
-
-
-def _detail(
-    study: Study,
-    store: Store,
-    worst: Assessment,
+def _finding(
+    results: StudyResults,
+    run: Run,
+    topic: _Topic,
+    members: Sequence[Assessment],
     assessments: Sequence[Assessment],
-    differences: Differences,
-) -> str:
-    verdict = worst.verdict
-    if worst.failed:
-        return verdict.note
-    if worst.environment:
-        moved = sum(each.environment is not None for each in assessments)
-        lead = f"{moved} series moved, most of all {verdict.metric} of {verdict.case_label}."
-        return f"{lead}\n{differences.text}"
-    scaling = scaling_detail(study, verdict, [each.verdict for each in assessments])
-    return "\n".join(filter(None, [scaling, differences.text, compiler_caveat(store, verdict)]))
+) -> Finding:
+    lead = max(members, key=lambda each: _weight(run.study, each))
+    verdict, size = lead.verdict, lead.environment or lead.verdict
+    differences = _differences(results, lead)
+    if lead.failed:
+        detail = verdict.note
+    elif lead.environment:
+        detail = f"{_what_moved(run.study, lead, len(members), topic.is_worse)}\n{differences.text}"
+    else:
+        scaling = scaling_detail(run.study, verdict, [each.verdict for each in assessments])
+        caveat = compiler_caveat(results.timeline, verdict)
+        detail = "\n".join(filter(None, [scaling, differences.text, caveat]))
+    is_open = topic.is_worse and results.is_on_branch(run.kind, run.commit)
+    finding = Finding(
+        study=run.study.name,
+        id=digest(run.study.name, run.id, *topic, length=8),
+        run_id=run.id,
+        kind=topic.kind,
+        state="open" if is_open else "noted",
+        benchmark=topic.benchmark,
+        metric=verdict.metric if lead.environment else topic.metric,
+        commit=run.commit,
+        good_commit=verdict.base,
+        culprits=() if lead.environment else _candidates(run, verdict.base),
+        onset=_onset(topic, lead, members),
+        gradual=topic.kind == "regression" and isinstance(lead.suspicion, Drift),
+        skipped=topic.skipped,
+        ratio=size.ratio,
+        low=size.low,
+        high=size.high,
+        placements=tuple(p.label for p in sorted({a.verdict.placement for a in members})),
+        detail=detail,
+        differences=tuple(differences.changed),
+        recorded_at=datetime.now(UTC),
+    )
+    return with_variants(run.study, finding, members, assessments)
+
+
+def _weight(study: Study, assessment: Assessment) -> tuple[bool, float]:
+    """Orders a finding's series. Speed goes first, and a change without a ratio is the largest."""
+    ratio = (assessment.environment or assessment.verdict).ratio
+    return _is_speed(study, assessment), size_of(ratio)
+
+
+def _is_speed(study: Study, assessment: Assessment) -> bool:
+    verdict = assessment.verdict
+    return verdict.metric in ("time", primary_of(study, verdict.benchmark))
+
+
+def _candidates(run: Run, good: str | None) -> tuple[str, ...]:
+    if not (run.commit and good):
+        return ()
+    return tuple(each.commit for each in run.mirror.first_parents(run.commit, good))
+
+
+def _onset(topic: _Topic, lead: Assessment, members: Sequence[Assessment]) -> str:
+    if topic.kind == "failure":
+        return digest(sorted({repr(each.verdict.case_key) for each in members}))
+    return lead.precedent.good_run or ""
+
+
+def _differences(results: StudyResults, lead: Assessment) -> Differences:
+    """Compares the recorded conditions where no commit can explain the change."""
+    if lead.failed or (lead.verdict.commit and not lead.environment):
+        return Differences()
+    return differences_since(results.timeline, lead.verdict, lead.precedent.good_run)
+
+
+def _what_moved(study: Study, lead: Assessment, count: int, is_worse: bool) -> str:
+    worse, better = ("slower", "faster") if _is_speed(study, lead) else ("worse", "better")
+    return (
+        f"{count} series got {worse if is_worse else better}, "
+        f"most of all {lead.verdict.metric} of {lead.verdict.case_label}."
+    )

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
-from scalewatch.model.records import Measurement, RunRecord
+from scalewatch.model.records import RunRecord
 from scalewatch.model.series import declared_name
-from scalewatch.results.discards import Discards
+from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -51,9 +51,8 @@ def _last_measured(home: Home, study: Study) -> dict[tuple[str, str], datetime]:
     runs = store.table(RunRecord, study.name, filter=pc.field("kind") == "history").to_pydict()
     began: dict[str, datetime] = dict(zip(runs["run_id"], runs["started_at"], strict=True))
     ran = pc.field("value").is_valid() | (pc.field("cause") == "benchmark")
-    ran &= ~Discards.load(store, study.name).rows
     columns = ["benchmark", "version", "run_id"]
-    rows = store.table(Measurement, study.name, columns=columns, filter=ran)
+    rows = Timeline(store, study).counted(columns, ran)
     last: dict[tuple[str, str], datetime] = {}
     for row in rows.group_by(columns).aggregate([]).to_pylist():
         if row["run_id"] in began:

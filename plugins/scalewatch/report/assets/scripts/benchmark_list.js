@@ -1,6 +1,14 @@
 // The overview's list of benchmarks.
 
-const STATE_ORDER = ["regressed", "failing", "changed", "not measured", "healthy", "retired"];
+const STATE_ORDER = [
+  "regressed",
+  "failing",
+  "changed",
+  "not measured",
+  "partly measured",
+  "healthy",
+  "retired",
+];
 const PREVIEW_ROWS = 6;
 
 function sparkline({ trend, failed, state }) {
