@@ -3,9 +3,10 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from scalewatch.history.mirror import Mirror
-from scalewatch.history.selection import Selection, parse_moment, select
+from scalewatch.history.selection import Selection, select
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.moments import parse_moment
 from support.repository import Repository
 
 

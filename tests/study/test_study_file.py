@@ -49,6 +49,7 @@ def load(tmp_path):
     [
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
+        f"# Größe\n{CLEAN}".encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         f"---\n{CLEAN}---\n",
         CLEAN.replace("name: kernels", "name:\tkernels\t# a comment"),
@@ -122,7 +123,6 @@ def test_a_mistake_gets_its_line_and_cause(load, old, new, line, words):
     ("content", "words"),
     [
         ("", "a study needs the keys"),
-        (CLEAN.replace("kmeans\n", "k\xe9means\n", 1).encode("cp1252"), ":8: is not UTF-8"),
         (CLEAN + "#" * 1_000_000, "larger than the limit"),
         ("a: " + "[" * 100, "nested more than"),
         (

@@ -46,7 +46,11 @@ def test_a_backfill_builds_its_commits_in_one_job_and_goes_past_a_broken_one(lib
     assert library.command("backfill", "..HEAD").code == 3
     assert built(library) == list(zip(commits, ["ok", "failed", "ok"], strict=True))
     assert [row.value for row in library.stored(Measurement, metric="time")] == [1, None, 1]
-    assert len(library.stored(JobRecord)) == 2
+    assert sorted(each.purpose for each in library.stored(JobRecord)) == [
+        "build",
+        "build",
+        "history",
+    ]
 
 
 def test_a_build_that_was_evicted_is_not_the_commits_fault(library, home):

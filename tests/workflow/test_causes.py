@@ -54,7 +54,7 @@ def test_a_commits_own_failures_have_their_causes_and_are_not_tried_again(simula
     assert times(simulated, broken) == [(None, "benchmark")]
     assert times(simulated, unbuildable) == [(None, "build")]
     assert [each.cause for each in simulated.stored(BuildRecord)] == [None, "build"]
-    assert simulated.cluster.jobs == 2
+    assert simulated.cluster.jobs == 3
 
 
 def test_a_build_that_fails_as_its_job_is_cut_off_is_made_again(simulated):

@@ -143,7 +143,7 @@ def test_each_figure_has_its_direction_tolerance_and_right_to_fail(simulated):
     simulated.commit(loss=0.9, accuracy=0.85)
     done = simulated.run()
     assert (done.code, simulated.findings()) == (0, [])
-    assert done.outcomes("loss") == {("solve", 1): "regressed"}
+    assert done.outcomes("loss") == {("solve", 1): "inconclusive"}
     assert done.outcomes("accuracy") == {("solve", 1): "unchanged"}
     simulated.commit(loss=0.9, accuracy=0.5)
     assert simulated.run().code == 1

@@ -1,15 +1,13 @@
 """Which of the branch's commits a backfill measures."""
 
-import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, time
 
 from scalewatch.history.commits import GitCommit, arrival_dates
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
+from scalewatch.model.moments import parse_moment
 from scalewatch.model.placement import counted
-
-_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 
 @dataclass(frozen=True)
@@ -47,24 +45,6 @@ def select(mirror: Mirror, selection: Selection) -> list[str]:
     return [*chosen[selection.every - 1 : -1 : selection.every], chosen[-1]]
 
 
-def parse_moment(value: str | date, *, end_of_day: bool = False) -> datetime:
-    if isinstance(value, datetime):
-        return value if value.tzinfo else value.replace(tzinfo=UTC)
-    text = str(value).strip()
-    try:
-        if ago := re.fullmatch(r"(\d+)[ .]*(day|week|month|year)s?([ .]ago)?", text.lower()):
-            return datetime.now(UTC) - timedelta(days=int(ago[1]) * _DAYS[ago[2]])
-        if day := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
-            calendar_day = date(int(day[1]), int(day[2]), int(day[3]))
-            return datetime.combine(calendar_day, time.max if end_of_day else time.min, UTC)
-        return parse_moment(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        raise InputError(
-            f'"{value}" is not a date; write it like 2026-03-01, "2026-03-01 14:00" '
-            'or "3 weeks ago"'
-        ) from None
-
-
 def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
     start, dots, end = (part.strip() for part in text.partition(".."))
     if not dots:
@@ -95,7 +75,7 @@ def _in_period(branch: list[GitCommit], chosen: list[str], selection: Selection)
     dates = dict(zip((commit.commit for commit in branch), arrival_dates(branch), strict=True))
     oldest, newest = dates[chosen[0]], dates[chosen[-1]]
     since = parse_moment(selection.since) if selection.since else oldest
-    until = parse_moment(selection.until, end_of_day=True) if selection.until else newest
+    until = parse_moment(selection.until, time.max) if selection.until else newest
     within = [commit for commit in chosen if since <= dates[commit] <= until]
     if not within:
         limits = {"since": selection.since, "until": selection.until}

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scalewatch.importers.text import decode
 from scalewatch.model.errors import InputError
+from scalewatch.model.text import decode
 
 MAX_BYTES = 1_000_000_000
 """The largest size of a cache, once unpacked."""

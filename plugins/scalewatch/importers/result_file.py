@@ -9,8 +9,9 @@ from pathlib import Path
 
 from scalewatch.importers.documents import Node, find_documents
 from scalewatch.importers.figures import Options
-from scalewatch.importers.text import decode, without_noise
+from scalewatch.importers.text import without_noise
 from scalewatch.model.errors import InputError
+from scalewatch.model.text import decode
 
 MAX_BYTES = 256 * 2**20
 """The largest size of one file, also once it is unpacked."""

@@ -1,18 +1,8 @@
-"""From the bytes that people save to text."""
+"""Cleans text of what terminals and launchers add to it."""
 
-import codecs
 import re
 import unicodedata
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WINDOWS_LETTERS = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)
-}
 _COLOURS = re.compile(
     r"""\x1b(?:\[[0-9;:?]*[A-Za-z]            # colours, and moves of the cursor
             |\][^\a\x1b\n]*(?:\a|\x1b\\)      # titles and links
@@ -30,21 +20,6 @@ _LABEL = re.compile(
          )?""",
     re.MULTILINE | re.VERBOSE,
 )
-
-
-def decode(content: bytes) -> str:
-    """Decodes UTF-8, UTF-16 or UTF-32. Bytes that are none of these read as Windows-1252."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if content.startswith(mark):
-            return content.decode(encoding, "replace")
-    start = content[:200]
-    for zeros, encoding in ((start[1::2], "utf-16-le"), (start[::2], "utf-16-be")):
-        if zeros.count(0) > len(start) / 4 and start.count(0) < len(start) * 0.6:
-            return content.decode(encoding, "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("utf-8-sig", "surrogateescape").translate(_WINDOWS_LETTERS)
 
 
 def without_noise(text: str) -> str:

@@ -13,6 +13,8 @@ from pydantic import (
     ValidationInfo,
 )
 
+from scalewatch.model.moments import clock_seconds
+
 T = TypeVar("T")
 
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -50,9 +52,8 @@ def parse_duration(value: Any) -> Any:
     text = value.lower().replace(" ", "")
     if re.fullmatch(_NUMBER, text):
         return float(text)
-    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
-        days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
-        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    if (seconds := clock_seconds(text)) is not None:
+        return seconds
     if re.fullmatch(r"\d+:\d\d", text):
         raise ValueError(f'"{value}" could be minutes or hours; write 00:{value} or {value}:00')
     part = rf"({_NUMBER})(ms|sec|min|s|m|h|d)"

@@ -122,8 +122,10 @@ SERIES_KEY = tuple(column.name for column in fields(Series))
 
 def natural_order(series: Series, group: int = 0) -> tuple[Any, ...]:
     """Sorts by case, with 512 before 1024, and then by `group` and placement."""
+    from natsort import natsort_key
+
     params = [
-        (name, value, "") if isinstance(value, int | float) else (name, 0, str(value))
+        (name, value if isinstance(value, int | float) else str(value))
         for name, value in json.loads(series.params).items()
     ]
-    return series.benchmark, series.scaling or "", params, group, series.placement
+    return natsort_key((series.benchmark, series.scaling or "", params)), group, series.placement

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from scalewatch.model.errors import UnreachableError
 
-PAUSES = (1.0, 5.0)
-"""Seconds between one try and the next."""
+_TRIES = 3
+_GROWTH = 5.0
+"""Of the pause between tries, which begins at a second."""
 LONGEST_PAUSE = 60
 """A service that asks for more is left to a later delivery."""
 TIMEOUT = 20
@@ -34,11 +35,15 @@ class UndeliverableError(UnreachableError):
 
 
 def with_retries(send: Callable[[], T]) -> T:
-    for pause in PAUSES:
-        try:
-            return send()
-        except PassingFaultError as fault:
-            if fault.retry_after > LONGEST_PAUSE:
-                raise
-            sleep(max(pause, fault.retry_after))
-    return send()
+    """Tries again after a passing fault, and waits as long as the service asks."""
+    from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+    def may_pass_soon(error: BaseException) -> bool:
+        return isinstance(error, PassingFaultError) and error.retry_after <= LONGEST_PAUSE
+
+    def pause(state: RetryCallState) -> float:
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+        return max(asked, _GROWTH ** (state.attempt_number - 1))
+
+    stop, retry = stop_after_attempt(_TRIES), retry_if_exception(may_pass_soon)
+    return Retrying(sleep, stop, pause, retry, reraise=True)(send)

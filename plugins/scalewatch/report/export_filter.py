@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from functools import partial
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
+from scalewatch.model.moments import parse_moment
 from scalewatch.results.ancestry import last_followed
 from scalewatch.results.renames import of_benchmark
 from scalewatch.results.timeline import Timeline
@@ -42,7 +43,8 @@ class RowFilter:
 
     def of_dates(self) -> pc.Expression:
         keep = pc.scalar(True)
-        since, until = moment_of(self.since, time.min), moment_of(self.until, time.max)
+        since = parse_moment(self.since) if self.since else None
+        until = parse_moment(self.until, time.max) if self.until else None
         if since and until and since > until:
             raise InputError(f"since ({self.since}) is after until ({self.until})")
         if since:
@@ -70,23 +72,6 @@ class RowFilter:
 
 def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) and names else list(names or ())
-
-
-def moment_of(value: Moment, time_of_day: time) -> datetime | None:
-    """Reads a moment, or a date at that time of day, in UTC unless it names a zone."""
-    if not value:
-        return None
-    if isinstance(value, str):
-        value = _parse_date(value.strip())
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _parse_date(text: str) -> date:
-    for kind in (date, datetime):
-        with suppress(ValueError):
-            return kind.fromisoformat(text)
-    raise InputError(f'"{text}" is not a date; write it like 2026-03-01 or 2026-03-01T14:00+01:00')
 
 
 def _resolve(ref: str, timeline: Timeline, others: Sequence[str] = ()) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from scalewatch.history.git import GitError, git
+from scalewatch.model.text import decode
 
 _OTHER_PEOPLES = {"third_party", "thirdparty", "3rdparty", "extern", "external", "vendor"}
 _NOT_THE_LIBRARY = re.compile(
@@ -18,7 +19,7 @@ _TAKES_THE_FIXTURE = re.compile(
 _USES_MPI = re.compile(r'(?im)[<"]mpi(f?\.h|\.hpp)[>"]|^\s*(use mpi|(from|import) mpi4py)')
 _USES_TORCH_RANKS = re.compile(r"torch\.distributed|from torch import .*\bdistributed\b")
 _SOURCES = ("*.py", "*.pyx", "*.[ch]", "*.[ch]pp", "*.cc", "*.cxx", "*.cu", "*.[fF]", "*.[fF]90")
-_MAX_CHARACTERS = 200_000
+_MAX_BYTES = 200_000
 
 
 def repository_around(file: Path) -> Path | None:
@@ -51,8 +52,8 @@ class Project:
     def text(self, name: str | PurePosixPath) -> str:
         """Returns the start of a file, or nothing if it cannot be read."""
         try:
-            with (self.top / name).open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(_MAX_CHARACTERS)
+            with (self.top / name).open("rb") as file:
+                return decode(file.read(_MAX_BYTES)).replace("\r\n", "\n")
         except OSError:
             return ""
 

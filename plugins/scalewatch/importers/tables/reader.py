@@ -16,6 +16,7 @@ from scalewatch.importers.tables.grids import Grid, find_header, is_parquet, rea
 from scalewatch.importers.tables.headings import Layout, ValueColumn, lay_out, plain
 from scalewatch.importers.text import tidy
 from scalewatch.model.errors import InputError
+from scalewatch.model.moments import clock_seconds
 from scalewatch.model.series import params_json
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit, likely_better
 
@@ -31,7 +32,6 @@ _DERIVED = {
     "launches": {"node_names"},
 }
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,]+)")
-_CLOCK = re.compile(r"(?:(\d{1,4})(?:-| days?, ))?(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 def read_table(file: ResultFile) -> pa.Table:
@@ -186,9 +186,8 @@ def _value(text: str, mark: str | None) -> tuple[float | None, str | None, str |
     try:
         return cells.parse_number(text, mark), None, None
     except ValueError:
-        if clock := _CLOCK.fullmatch(text):
-            days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
-            return ((days * 24 + hours) * 60 + minutes) * 60 + seconds, "s", None
+        if (seconds := clock_seconds(text)) is not None:
+            return seconds, "s", None
         if (found := _WITH_UNIT.fullmatch(text[:100])) and (is_unit(found[2]) or found[2] == "%"):
             return cells.parse_number(found[1], mark), found[2], None
         if text.lower() in ("failed", "fail", "error", "oom", "timeout", "skipped"):

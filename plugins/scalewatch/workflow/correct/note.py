@@ -1,13 +1,13 @@
 """Marks an event, such as a new MPI, on a study's history plots."""
 
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.moments import parse_moment
 from scalewatch.model.names import digest
 from scalewatch.model.records import Note
 from scalewatch.model.wording import short
-from scalewatch.report.export_filter import moment_of
 from scalewatch.results.notes import current_notes
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -55,7 +55,7 @@ def _note(home: Home, study: Study, text: str, commit: str | None, date: str | N
         id=digest(now, text, length=8),
         text=text,
         commit=commit,
-        happened_at=moment_of(date, time.min) or now,
+        happened_at=parse_moment(date) if date else now,
         recorded_at=now,
     )
     amending.amend(Store(home), made)

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from scalewatch.importers.text import decode, without_noise
+from scalewatch.importers.text import without_noise
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
@@ -71,7 +71,7 @@ def _read(file: Path) -> str:
         )
     if file.stat().st_size > MAX_SEARCHED_BYTES:
         raise OutputError(f"its output is larger than {_LIMIT}")
-    return decode(file.read_bytes())
+    return file.read_bytes().decode(errors="replace")
 
 
 def _figures_of_round(
