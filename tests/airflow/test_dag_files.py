@@ -89,7 +89,7 @@ def parsed(evaluate):
             )
         answer["first_run"] = first.run_after.isoformat()
         steps = {
-            getattr(task, "partial_kwargs", vars(task)).get("step")
+            getattr(task, "partial_kwargs", vars(task)).get("function")
             for dag in dags.values() for task in dag.tasks
         }
         answer["steps"] = sorted(import_string(step).__name__ for step in steps - {None})
@@ -105,7 +105,7 @@ def test_the_dags_the_plugin_and_the_measuring_step_import_nothing_heavy(parsed)
     assert parsed["heavy"] == []
 
 
-def test_every_step_that_the_dags_name_exists(parsed):
+def test_every_function_that_the_dags_name_exists(parsed):
     assert parsed["steps"] == [
         *("backfill", "bisect", "build", "confirm", "explain", "explain_and_tell"),
         *("measure", "tune"),

@@ -231,7 +231,7 @@ def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(air
     airflow.succeed("library_backfill", dry_run["dag_run_id"])
     resolve = airflow.task("library_backfill", dry_run["dag_run_id"], "resolve")
     assert (resolve["state"], dry_run["conf"]["benchmarks"]) == ("skipped", "nightly")
-    assert "2 commits, 1 job" in airflow.log(resolve)
+    assert "2 commits, of which 0 measured already.\n1 job" in airflow.log(resolve)
 
 
 def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow, merged):

@@ -52,10 +52,3 @@ def test_a_damaged_job_folder_fails_only_its_own_task(trigger_of, make_job):
     made[1].files.ending.unlink()
     assert (good.payload, late.payload) == ("success", "failed")
     assert isinstance(damaged, ValueError)
-
-
-def test_a_measuring_task_resumes_only_after_a_passing_fault(trigger_of, make_job):
-    states = ["completed", "out_of_memory", "preempted", "node_failure"]
-    triggers = [trigger_of(ended(make_job, f'{{"state": "{each}"}}'), "succeed") for each in states]
-    resuming = [{"folder": each.folder} for each in triggers[2:]]
-    assert [each.payload for each in events(triggers)] == ["success", "success", *resuming]

@@ -72,8 +72,8 @@ def test_an_internal_error_exits_with_4(scalewatch, tmp_path, monkeypatch):
         ("scalewatch.workflow.measure.steps", {"numpy", "pandas", "pyarrow", "torch"}),
         ("scalewatch.study.file", {"numpy", "httpx", "jinja2", "rich", "airflow"}),
         ("scalewatch.workflow.resuming", {"numpy", "pandas", "pyarrow", "httpx"}),
-        ("scalewatch.cli.terminal.progress", {"numpy", "pandas", "pyarrow", "rich"}),
-        ("scalewatch.cli.terminal.judging", {"scipy", "matplotlib", "httpx", "jinja2", "airflow"}),
+        ("scalewatch.cli.running", {"numpy", "pandas", "pyarrow", "rich"}),
+        ("scalewatch.workflow.judge.ending", {"scipy", "matplotlib", "httpx", "jinja2", "airflow"}),
         ("scalewatch.report.site", {"scipy", "matplotlib", "plotly", "airflow"}),
     ],
 )

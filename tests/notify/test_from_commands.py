@@ -11,7 +11,7 @@ from scalewatch.workflow.judge import conclude, confirm, detect
 from scalewatch.workflow.measure import collect
 from scalewatch.workflow.measure import steps as measure
 from scalewatch.workflow.runs import plan
-from scalewatch.workflow.runs.run import open_run
+from support.runs import open_run
 from support.services import TOKEN, Answer, GitHub, Slack
 
 pytestmark = pytest.mark.slow

@@ -5,11 +5,12 @@ import pytest
 from scalewatch.history.selection import Selection
 from scalewatch.model.records import ChangeCheck, Measurement
 from scalewatch.study.file import load_study
-from scalewatch.workflow.backfill.steps import backfill, open_backfill
-from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
+from scalewatch.workflow.backfill.steps import backfill
+from scalewatch.workflow.bisect.steps import Bisection, bisect
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge import baselines
 from support import histories
+from support.runs import open_backfill, open_bisection
 from support.simulated_cluster import gaussian, in_turn
 
 

@@ -13,7 +13,7 @@ from scalewatch.results.history import read_history
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
-from scalewatch.workflow.bisect.steps import Bisection, bisect, open_bisection
+from scalewatch.workflow.bisect.steps import Bisection, bisect
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge.baselines import read_past
 from scalewatch.workflow.judge.conclude import conclude
@@ -21,9 +21,9 @@ from scalewatch.workflow.judge.confirm import confirm
 from scalewatch.workflow.judge.detect import detect
 from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.summary import results_of_run
 from scalewatch.workflow.runs.plan import plan
-from scalewatch.workflow.runs.run import open_run
-from scalewatch.workflow.summary import finish
+from support.runs import open_bisection, open_run
 from support.simulated_cluster import in_turn
 
 pytestmark = pytest.mark.slow
@@ -47,7 +47,7 @@ def complete(run):
     collect(run)
     drive([confirm(run, job.key) for job in detect(run)])
     conclude(run)
-    return finish(run)
+    return results_of_run(run)
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("node_failure", "cluster"), ("cancelled",) * 2])

@@ -6,10 +6,11 @@ import scalewatch
 from scalewatch.model.errors import InputError
 from scalewatch.model.records import JobRecord, Measurement
 from scalewatch.study.file import load_study
+from scalewatch.workflow.backfill.kind import PAST_DATE
 from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
 from scalewatch.workflow.runs.plan import plan
-from scalewatch.workflow.runs.run import open_run
+from support.runs import open_run
 
 pytestmark = pytest.mark.slow
 
@@ -112,7 +113,7 @@ def test_a_backfill_of_nothing_is_an_error(library, commits, words):
 def test_a_backfill_by_date_keeps_to_the_budget_too(library, home):
     library.with_history()
     library.study["budget"] = {"per_week": 1e-9}
-    run = open_run(home, load_study(library.save()), "r", kind="backfill")
+    run = open_run(home, load_study(library.save()), "r", kind=PAST_DATE)
     assert list(measure(run, plan(run)[0].key)) == []
     collect(run)
     (row,) = library.stored(Measurement, run_id="r")

@@ -78,7 +78,7 @@ def test_an_unfinished_run_stays_until_it_is_given_up_and_stored(simulated, monk
 
     simulated.commit()
     with monkeypatch.context() as patched:
-        patched.setattr("scalewatch.cli.terminal.judging.collect", interrupt)
+        patched.setattr("scalewatch.workflow.measure.collect.collect", interrupt)
         assert simulated.run().code == 130
     [folder] = folders(simulated)
     assert "it is unfinished" in simulated.scalewatch("prune", "--days", "0", "--give-up").out

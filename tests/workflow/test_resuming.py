@@ -10,12 +10,16 @@ from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.study.file import load_study
 from scalewatch.workflow.backfill import steps
 from scalewatch.workflow.jobs import launches, turns
+from scalewatch.workflow.backfill.kind import BACKFILL, BackfillRequest
 from scalewatch.workflow.jobs.loop import drive
-from scalewatch.workflow.resuming import open_or_resume, resume_or_new_id
+from scalewatch.workflow.judge.kind import HISTORY
+from scalewatch.workflow.measure.kind import MeasureRequest
+from scalewatch.workflow.resuming import open_or_resume
+from support.runs import open_backfill
 
 
 def opened(library):
-    return open_or_resume(load_study(library.file), "history", None, None, (), ())
+    return open_or_resume(library.home, load_study(library.file), HISTORY, MeasureRequest())[0]
 
 
 @pytest.fixture
@@ -59,14 +63,12 @@ def test_a_comment_and_the_commands_own_output_are_no_edits(simulated, interrupt
 
 def test_the_same_backfill_twice_at_once_spends_each_launch_once(simulated):
     commits = [simulated.commit() for _ in range(3)]
-    home, study_file, selection = simulated.home, load_study(simulated.save()), Selection("..HEAD")
-    ids = [resume_or_new_id(home, study_file, "backfill", selection) for _ in range(2)]
-    drive(
-        [
-            steps.backfill(run)
-            for run in [steps.open_backfill(home, study_file, each, selection) for each in ids]
-        ]
+    study_file, request = (
+        load_study(simulated.save()),
+        BackfillRequest(selection=Selection("..HEAD")),
     )
+    runs = [open_or_resume(simulated.home, study_file, BACKFILL, request)[0] for _ in range(2)]
+    drive(map(steps.backfill, runs))
     assert simulated.cluster.launches == 3
     assert [row.commit for row in simulated.stored(Measurement, metric="time")] == commits
 
@@ -77,7 +79,7 @@ def test_the_same_backfill_twice_at_once_spends_each_launch_once(simulated):
 def test_a_kill_while_the_report_is_written_spends_no_launch_again(simulated, command):
     for cost in (1, 1, 1, 2, 2):
         simulated.commit(solve=cost)
-    with patch("scalewatch.cli.terminal.telling.publish", side_effect=KeyboardInterrupt):
+    with patch("scalewatch.workflow.tell.publish", side_effect=KeyboardInterrupt):
         assert simulated.scalewatch(command[0], simulated.save(), *command[1:]).code == 130
     spent = simulated.cluster.launches
     assert simulated.command(*command).code == (0 if command == ("run",) else 1)
@@ -91,7 +93,7 @@ def test_a_backfill_that_restarts_after_each_job_reads_each_jobs_results_once(si
         simulated.commit()
     with patch.object(turns, "MAX_COMMITS_PER_JOB", 1):
         study_file = load_study(simulated.save())
-        run = steps.open_backfill(simulated.home, study_file, "backfill", Selection("..HEAD"))
+        run = open_backfill(simulated.home, study_file, "backfill", Selection("..HEAD"))
     with patch.object(launches, "read_results", wraps=launches.read_results) as read:
         while job := next(steps.backfill(run), None):  # As Airflow resumes a deferred task.
             simulated.cluster.perform(job)

@@ -19,8 +19,8 @@ from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
 from scalewatch.workflow.pruning import Keep, prune
 from scalewatch.workflow.runs.plan import plan
-from scalewatch.workflow.runs.run import open_run
 from support.gated import outcomes, start_run, wait_at_the_gate
+from support.runs import open_run
 
 pytestmark = pytest.mark.slow
 

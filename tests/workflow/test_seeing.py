@@ -7,12 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from scalewatch.airflow.outcomes import outcome
 from scalewatch.analysis.nodes import Sample, slow_node
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import RunFolder
 from scalewatch.results.environments import shown_kind
-from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.see.progress import Estimator
 from support.gated import start_run
 
@@ -92,11 +90,6 @@ def test_a_backfill_says_what_is_left_and_ends_with_a_table(simulated):
     assert "backfill: 10 of 12 launches done, about 20 s of jobs left" in done.err
     row = rf"solve.* time +12 +1.00 s at {commits[0][:10]} +1.02 s at {commits[-1][:10]} +\+2"
     assert re.search(row, done.out), done.out
-    [folder] = RunFolder.all_in(simulated.home)
-    in_airflow = outcome(Run.load(folder.path))
-    assert (
-        f"time from 1.00 s at {commits[0][:10]} to 1.02 s at {commits[-1][:10]} (+2" in in_airflow
-    )
 
 
 def test_a_running_job_is_estimated_from_earlier_ones_until_it_outlasts_them(simulated):

@@ -9,7 +9,7 @@ from scalewatch.workflow.judge.detect import detect
 from scalewatch.workflow.measure.collect import collect
 from scalewatch.workflow.measure.steps import measure
 from scalewatch.workflow.runs.plan import plan
-from scalewatch.workflow.runs.run import open_run
+from support.runs import open_run
 from support.simulated_cluster import in_turn
 
 

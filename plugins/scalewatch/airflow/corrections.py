@@ -12,7 +12,6 @@ from scalewatch.airflow.plain_failures import task
 from scalewatch.airflow.studies import find_study, read_studies
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
-from scalewatch.model.wording import short
 from scalewatch.study.study import Study
 from scalewatch.workflow import sharing
 
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def forms_by_task(studies: Sequence[str]) -> dict[str, dict[str, Param]]:
     """Gives the form of each task below, by its name."""
-    study = {"study": forms.text_field("Study", f"Its name, such as {', '.join(short(studies))}.")}
+    study = {"study": forms.text_field("Study", f"Its name, such as {', '.join(studies[:8])}.")}
     undo_id = forms.text_field("Undo", "Instead of the above: the id of one to take back.")
     several = "Separate several with commas."
     return {

@@ -5,10 +5,23 @@ from typing import Any
 
 from airflow.sdk import Param
 
+from scalewatch.history.selection import Selection
 from scalewatch.model.errors import InputError
 from scalewatch.model.fields import as_list
+from scalewatch.study.benchmark import Occasion
 from scalewatch.study.expansion import expand_study
 from scalewatch.study.study import Study
+from scalewatch.workflow.backfill.kind import BACKFILL, PAST_DATE, BackfillRequest
+from scalewatch.workflow.bisect.kind import BISECT, BisectRequest
+from scalewatch.workflow.explain.kind import EXPLAIN, ExplainRequest
+from scalewatch.workflow.judge.kind import HISTORY, PULL_REQUEST
+from scalewatch.workflow.measure.kind import TRIAL, MeasureRequest
+from scalewatch.workflow.runs.kind import Kind, Request
+from scalewatch.workflow.tune.kind import TUNE, TuneRequest
+from scalewatch.workflow.variants.kind import VARIANTS, VariantsRequest
+
+Context = Mapping[str, Any]
+Asked = tuple[Kind, Request]
 
 
 def run_form(study: Study) -> dict[str, Param]:
@@ -26,6 +39,33 @@ def measuring_form(study: Study) -> dict[str, Param]:
         "trial": switch("Trial", "Store and judge nothing. The log of `finish` has the figures."),
         "failed": switch("Only what failed", "At the given commit, or else at the last run's."),
     }
+
+
+def measuring_request(context: Context) -> Asked:
+    """Also reads who has started the DAG run: a webhook, the schedule or Airflow's backfill."""
+    answers, dag_run = context["params"], context["dag_run"]
+    conf, by_date = dag_run.conf or {}, dag_run.run_type == "backfill"
+    occasion: Occasion | None = None
+    if conf.get("webhook"):
+        # A comment may ask for any benchmark.
+        occasion = None if names(answers, "benchmarks") else "merge"
+    elif by_date or dag_run.run_type == "scheduled":
+        occasion = "schedule"
+    request = MeasureRequest(
+        commit=text(answers, "commit"),
+        occasion=occasion,
+        only_failed=answers["failed"],
+        pull_request=conf.get("pull_request"),
+        # A run without a logical date has none in its context, but always has `run_after`.
+        as_of=dag_run.run_after if by_date else None,
+        untrusted=bool(conf.get("webhook")),
+        **_only(answers),
+    )
+    if answers["trial"]:
+        return TRIAL, request
+    if request.pull_request is not None:
+        return PULL_REQUEST, request
+    return PAST_DATE if by_date else HISTORY, request
 
 
 def backfill_form(study: Study) -> dict[str, Param]:
@@ -57,6 +97,17 @@ def backfill_form(study: Study) -> dict[str, Param]:
     }
 
 
+def backfill_request(context: Context) -> Asked:
+    answers = context["params"]
+    bounds = {name: text(answers, name) for name in ("range", "since", "until")}
+    return BACKFILL, BackfillRequest(
+        selection=Selection(**bounds, every=answers["every"], tags=answers["tags"]),
+        retry_failed=answers["retry_failed"],
+        adaptive=answers["adaptive"],
+        **_only(answers) | {"nodes": ()},
+    )
+
+
 def bisect_form(study: Study) -> dict[str, Param]:
     return {
         "good": text_field("Good commit", "A commit, tag or branch from before it got worse."),
@@ -69,7 +120,13 @@ def bisect_form(study: Study) -> dict[str, Param]:
     }
 
 
-def comparison_form(study: Study) -> dict[str, Param]:
+def bisect_request(context: Context) -> Asked:
+    answers = context["params"]
+    good, bad, finding = (text(answers, name) for name in ("good", "bad", "finding"))
+    return BISECT, BisectRequest(base=good, commit=bad, finding=finding, **_only(answers))
+
+
+def variants_form(study: Study) -> dict[str, Param]:
     choices = list(study.variants)
     others = {name: param for name, param in run_form(study).items() if name != "variants"}
     return {
@@ -77,6 +134,15 @@ def comparison_form(study: Study) -> dict[str, Param]:
         "variant": Param(choices[1], type="string", examples=choices, title="Variant to judge"),
         **others,
     }
+
+
+def variants_request(context: Context) -> Asked:
+    answers = context["params"]
+    return VARIANTS, VariantsRequest(
+        commit=text(answers, "commit"),
+        base_variant=text(answers, "against") or "",
+        **_only(answers) | {"variants": [text(answers, "variant") or ""]},
+    )
 
 
 def explain_form(study: Study) -> dict[str, Param]:
@@ -88,8 +154,22 @@ def explain_form(study: Study) -> dict[str, Param]:
     }
 
 
+def explain_request(context: Context) -> Asked:
+    answers = context["params"]
+    request = ExplainRequest(
+        commit=text(answers, "commit"), base=text(answers, "base"), **_only(answers)
+    )
+    if len(request.variants) == 2 and not request.base:
+        request = request.but(base_variant=request.variants[0], variants=request.variants[1:])
+    return EXPLAIN, request
+
+
 def tune_form(study: Study) -> dict[str, Param]:
     return {"commit": _commit(study)}
+
+
+def tune_request(context: Context) -> Asked:
+    return TUNE, TuneRequest(commit=text(context["params"], "commit"))
 
 
 def housekeeping_form() -> dict[str, Param]:
@@ -140,6 +220,15 @@ def switch(title: str, description: str) -> Param:
 
 def text_field(title: str, description: str) -> Param:
     return Param(None, type=["null", "string"], title=title, description=description)
+
+
+def _only(answers: Mapping[str, Any]) -> dict[str, Any]:
+    """Reads the answers that narrow a run, as fields of its `Request`."""
+    return {
+        "benchmarks": names(answers, "benchmarks"),
+        "nodes": counts(answers, "nodes"),
+        "variants": names(answers, "variants"),
+    }
 
 
 def _commit(study: Study) -> Param:

@@ -125,7 +125,7 @@ class JobOperator(BaseOperator):
 
     def _repeat_deferred_output(self) -> None:
         """Copies the last deferred job's output, as Airflow empties that log at each deferral."""
-        if isinstance(self._last_event, dict):  # Release 1's triggers sent the job's state.
+        if self._last_event:
             job = Job.load(JobFolder.at(Home.find(), self._last_event["folder"]).path)
             if ending := job.ending():
                 self.log.info("The output of the earlier job %s:", job.name)

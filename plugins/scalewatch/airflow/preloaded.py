@@ -4,7 +4,7 @@ It imports at once, and runs the command when its standard input ends. So a serv
 the one that it needs is still starting.
 
 The LocalExecutor forks each task from the scheduler, and the DAG processor forks for each file.
-What they have imported by then costs a task nothing. Otherwise it takes longer than most steps.
+What they have imported by then costs a task nothing. Otherwise it takes longer than most tasks.
 """
 
 import gc
@@ -17,9 +17,8 @@ from scalewatch.airflow.internals import load_airflow_command
 
 _FORKING = {"scheduler", "dag-processor"}
 _MODULES = (
-    "airflow.providers.standard.operators.trigger_dagrun",
     "scalewatch.airflow.dag_settings",
-    "scalewatch.airflow.step_operators",
+    "scalewatch.airflow.forms",
     "scalewatch.airflow.tasks",
     "scalewatch.notify.delivery",
     "scalewatch.report.publishing",
@@ -30,12 +29,13 @@ def preload() -> None:
     from scalewatch.airflow.studies import read_studies
     from scalewatch.clusters.submission import Job, JobStatus
     from scalewatch.workflow.jobs.orders import Order
+    from scalewatch.workflow.measure.kind import MeasureRequest
     from scalewatch.workflow.runs.run import Run
 
-    steps = pkgutil.walk_packages(workflow.__path__, f"{workflow.__name__}.")
-    for name in (*_MODULES, *(step.name for step in steps)):
+    modules = pkgutil.walk_packages(workflow.__path__, f"{workflow.__name__}.")
+    for name in (*_MODULES, *(module.name for module in modules)):
         import_module(name)
-    for model in (Run, Order, Job, JobStatus):
+    for model in (Run, Order, Job, JobStatus, MeasureRequest):
         model.model_rebuild()
     read_studies()  # for what it imports and builds on first use
 

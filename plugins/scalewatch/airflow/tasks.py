@@ -1,33 +1,86 @@
-"""The DAGs' tasks that need no job. Each calls one step of the workflow.
+"""Gives a run of any kind its tasks: one that opens it, one for each stage, and those that end it.
 
-They import their steps late, since every task's start imports this file.
+They pass each other the run's folder and the keys of jobs, never data. They import late, since
+every task's start imports this file.
 """
 
 import logging
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Any
 
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import TriggerRule, get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from scalewatch.airflow import forms, outcomes
+from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.plain_failures import problems_of_failed_tasks, task
 from scalewatch.airflow.run_ids import predates, study_run
-from scalewatch.history.selection import Selection
+from scalewatch.airflow.stage_operators import stage_operator
+from scalewatch.model.errors import NothingDueError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile, load_study
+from scalewatch.study.study import Study
 from scalewatch.workflow import sharing
-from scalewatch.workflow.runs import plan as planning
-from scalewatch.workflow.runs.run import Run, open_run
+from scalewatch.workflow.runs.ending import Ending, as_text
+from scalewatch.workflow.runs.kind import JobStage, Kind, Request, kind_of
+from scalewatch.workflow.runs.run import Run
 
-Planned = list[dict[str, str]]
+Passed = Any
+"""What a task returns: an XComArg in a DAG's file, and its value inside the tasks that take it."""
+Asking = Callable[[Mapping[str, Any]], tuple[Kind, Request]]
+"""Reads a task's context as the run that is asked for."""
+_Parts = list[dict[str, str]]
 
 # Not print: its lines are stamped late, and the UI then hides them in the group "Post Execute".
 log = logging.getLogger(__name__)
 
 
-def this_run(study_path: str) -> tuple[Home, StudyFile, str]:
+def run_tasks(study_file: StudyFile, kind: Kind, asking: Asking) -> Passed:
+    """Adds the tasks of a kind to the current DAG, and returns the last.
+
+    `asking` may choose another kind that has fewer of these stages.
+    """
+    study = study_file.study
+    run = _resolve_task(str(study_file.path), asking)
+    last = _stage_tasks(study, kind, run)
+    published: Passed = publish(run)
+    finished: Passed = finish(run)
+    for each in (published, finished):
+        each.operator.operator_extra_links = (ReportLink(),)
+    beside = [notify(run)] if kind.traits.notifies else []
+    if kind.traits.explains_culprits and study.source and (study.explain or study.webhook):
+        beside.append(_explain_task(study, run))
+    if kind.traits.bisects_findings and study.source:
+        _bisect_task(study, last) >> finished
+    last >> [published, *beside] >> finished
+    return finished
+
+
+def _resolve_task(study_path: str, asking: Asking) -> Passed:
+    @task
+    def resolve() -> str:
+        """Pins the commit and the study file for the whole run."""
+        context = get_current_context()
+        home, study_file, run_id = _this_run(study_path)
+        kind, request = asking(context)
+        if kind.dry_run and context["params"].get("dry_run"):
+            log.info("%s", as_text(resolve_name(kind.dry_run)(home, study_file, request)))
+            raise AirflowSkipException("This was a dry run")
+        try:
+            run, outlook = kind.open(home, study_file, run_id, request)
+        except NothingDueError as reason:
+            raise AirflowSkipException(str(reason)) from None
+        log.info("Run %s measures %s", run.id, run.commit or "what is installed")
+        if outlook:
+            log.info("%s", as_text(outlook))
+        return run.files.reference
+
+    return resolve()
+
+
+def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
     """Starts every DAG run, with the study's branch fetched. `finish` pushes to it."""
     from scalewatch.model.records import RunRecord
     from scalewatch.store.store import Store
@@ -46,146 +99,76 @@ def this_run(study_path: str) -> tuple[Home, StudyFile, str]:
             f"The results of {dag_run.run_id} are stored, and its folder has been pruned. "
             "Trigger the DAG with another id"
         )
-    study_file = load_study(study_path).under(forms.names(context["params"], "variants"))
+    study_file = load_study(study_path)
     sharing.fetch(home, study_file.study)
     return home, study_file, run_id
 
 
-def _identifiers(jobs: list[planning.PlannedJob]) -> Planned:
-    return [{"key": job.key, "label": job.label} for job in jobs]
+def _stage_tasks(study: Study, kind: Kind, run: Passed) -> Passed:
+    """Chains a task for each stage, and returns the last."""
+    jobs, last, has_begun = stage_operator(study), run, run
+    for stage in kind.stages(study):
+        if not isinstance(stage, JobStage):
+            own = store.override(task_id=stage.name)(run, stage.name, stage.function, has_begun)
+        elif not stage.split:
+            own = jobs(task_id=stage.name, function=stage.function, run=run)
+        else:
+            parts = split.override(task_id=stage.split.name)(run, stage.name, stage.split.function)
+            if not stage.split.is_fixed:
+                has_begun = last >> parts
+            own = jobs.partial(
+                task_id=stage.name,
+                function=stage.function,
+                run=run,
+                is_one_order=stage.is_one_order,
+                map_index_template="{{ task.part['label'] }}",
+            ).expand(part=parts)
+        last = last >> own
+    return last
 
 
-@task
-def resolve(study_path: str, params: Any = None, dag_run: Any = None) -> str:
-    """Pins the commit and the study file for the whole run."""
-    from scalewatch.workflow.runs.due import NothingDueError, due_benchmarks
-    from scalewatch.workflow.tell import telling_of_conflict
-
-    conf = dag_run.conf or {}
-    from_webhook, by_date = bool(conf.get("webhook")), dag_run.run_type == "backfill"
-    home, study_file, run_id = this_run(study_path)
-    benchmarks, pull_request = forms.names(params, "benchmarks"), conf.get("pull_request")
-    occasion: Occasion | None = None
-    if from_webhook:
-        occasion = None if benchmarks else "merge"  # A comment may ask for any benchmark.
-    elif by_date or dag_run.run_type == "scheduled":
-        occasion = "schedule"
-    is_open = RunFolder.of(home, study_file.study.name, run_id).run.exists()
-    commit, nodes = forms.text(params, "commit"), forms.counts(params, "nodes")
-    cases: list[str] = []
-    try:
-        if dag_run.run_type == "scheduled" and not is_open:
-            benchmarks = due_benchmarks(home, study_file.study)
-        if params.get("failed") and not is_open:
-            from scalewatch.workflow.runs.failed import failed_cases
-
-            commit, cases = failed_cases(home, study_file, commit, benchmarks, nodes)
-    except NothingDueError as reason:
-        raise AirflowSkipException(str(reason)) from None
-    with telling_of_conflict(home, study_file.study, pull_request):
-        run = open_run(
-            home,
-            study_file,
-            run_id,
-            kind="backfill" if by_date else "history",
-            commit=commit,
-            occasion=occasion,
-            benchmarks=benchmarks,
-            nodes=nodes,
-            cases=cases,
-            trial=params.get("trial", False),
-            pull_request=pull_request,
-            # A run without a logical date has none in its context, but always has `run_after`.
-            as_of=dag_run.run_after if by_date else None,
-            untrusted=from_webhook,
-        )
-    log.info("Run %s measures %s", run.id, run.commit or "what is installed")
-    return run.files.reference
-
-
-@task(task_id="resolve")
-def resolve_backfill(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.backfill.steps import open_backfill
-
-    bounds = {name: forms.text(params, name) for name in ("range", "since", "until")}
-    selection = Selection(**bounds, every=params["every"], tags=params["tags"])
-    run = open_backfill(
-        *this_run(study_path),
-        selection,
-        forms.names(params, "benchmarks"),
-        retry_failed=params["retry_failed"],
-        adaptive=params.get("adaptive", False),
+def _explain_task(study: Study, run: Passed) -> Passed:
+    """Runs beside the alert, which it updates. `/scalewatch explain` asks for every case."""
+    return stage_operator(study)(
+        task_id="explain",
+        function="scalewatch.workflow.explain.steps.explain_and_tell",
+        run=run,
+        part={"key": "{{ 'all' if dag_run.conf.get('explain') else 'culprits' }}"},
     )
-    log.info("%s", outcomes.backfill_plan(run))
-    if params["dry_run"]:
-        raise AirflowSkipException("This was a dry run")
-    return run.files.reference
 
 
-@task(task_id="resolve")
-def resolve_bisection(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.bisect.steps import open_bisection
-
-    run = open_bisection(
-        *this_run(study_path),
-        finding=forms.text(params, "finding"),
-        good=forms.text(params, "good"),
-        bad=forms.text(params, "bad"),
-        benchmarks=forms.names(params, "benchmarks"),
-    )
-    return run.files.reference
-
-
-@task(task_id="resolve")
-def resolve_tuning(study_path: str, params: Any = None) -> str:
-    from scalewatch.workflow.tune.steps import open_tuning
-
-    return open_tuning(*this_run(study_path), commit=forms.text(params, "commit")).files.reference
+def _bisect_task(study: Study, triggers: Passed) -> Passed:
+    return TriggerDagRunOperator.partial(
+        task_id="bisect",
+        trigger_dag_id=f"{study.name}_bisect",
+        logical_date=None,
+        skip_when_already_exists=True,
+        map_index_template="{{ task.trigger_run_id }}",
+    ).expand_kwargs(triggers)
 
 
 @task
-def plan_builds(run: str) -> Planned:
-    return [{"key": name, "label": name} for name in planning.planned_variants(Run.find(run))]
-
-
-@task
-def plan(run: str) -> Planned:
-    return _identifiers(planning.plan(Run.find(run)))
+def split(run: str, stage: str, function: str) -> _Parts:
+    return [{"key": part.key, "label": part.label} for part in _call(run, stage, function)]
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
-def collect(run: str | None) -> None:
-    """Stores the run's results by its plan, so that a case whose task failed gets a row."""
-    if run is None:
-        raise AirflowSkipException("No run was opened")
-    from scalewatch.workflow.measure.collect import collect
-
-    opened = Run.find(run)
-    sharing.fetch(opened.home, opened.study)  # Other homes may have measured meanwhile.
-    collect(opened)
-
-
-@task
-def detect(run: str) -> Planned:
-    from scalewatch.workflow.judge.detect import detect
-
-    opened = Run.find(run)
-    if opened.trial:
-        raise AirflowSkipException("A trial is not judged")
-    return _identifiers(detect(opened))
-
-
-@task(trigger_rule=TriggerRule.ALL_DONE)
-def conclude(run: str, suspects: Planned | None) -> list[dict[str, Any]]:
+def store(run: str | None, stage: str, function: str, has_begun: object) -> list[dict[str, Any]]:
     """Returns what the bisecting DAG is to be triggered with, for each finding that needs it."""
-    if suspects is None:
-        raise AirflowSkipException("Nothing was judged")
-    from scalewatch.workflow.judge.conclude import conclude
-
+    if run is None or has_begun is None:
+        raise AirflowSkipException("An earlier task has left nothing to store")
     return [
         {"trigger_run_id": f"finding-{finding}", "conf": {"finding": finding}}
-        for finding in conclude(Run.find(run))
+        for finding in _call(run, stage, function)
     ]
+
+
+def _call(reference: str, stage: str, function: str) -> list[Any]:
+    run = Run.find(reference)
+    if stage not in (each.name for each in kind_of(run).stages(run.study)):
+        log.info("A run of the kind %s has nothing to do here", run.kind)
+        return []
+    return resolve_name(function)(run) or []
 
 
 @task
@@ -199,28 +182,27 @@ def notify(run: str) -> None:
 def publish(run: str) -> None:
     from scalewatch.workflow.tell import publish
 
-    publish(Run.find(run))
+    opened = Run.find(run)
+    if not opened.traits.is_stored:
+        raise AirflowSkipException("Nothing was stored")
+    publish(opened)
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
 def finish(run: str | None, ti: Any = None) -> None:
     """Ends the run, and fails if anything is amiss: a DAG run gets its last task's state."""
-    failed = ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"])
-    problems = problems_of_failed_tasks(ti) if failed else []
+    has_failed = ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"])
+    problems = problems_of_failed_tasks(ti) if has_failed else []
     if run is not None:
-        from scalewatch.workflow.summary import finish
-
-        opened = Run.find(run)
-        if failed:
-            from scalewatch.workflow.housekeeping import publish_stopped
-            from scalewatch.workflow.measure.collect import wind_up
-
-            wind_up(opened)
-            publish_stopped(opened)
-        problems += finish(opened).missing
-        sharing.push(opened.home, opened.study)
-        if not failed:
-            log.info("%s", outcomes.outcome(opened))
-            problems += outcomes.problems(opened)
+        problems += _end(Run.find(run), was_stopped=has_failed).problems
     if problems:
         raise AirflowFailException("\n".join(problems))
+
+
+def _end(run: Run, *, was_stopped: bool) -> Ending:
+    from scalewatch.workflow import finishing
+
+    ending = finishing.give_up(run) if was_stopped else finishing.finish(run)
+    sharing.push(run.home, run.study)
+    log.info("This is how scalewatch run `%s` ended:\n%s", run.id, as_text(ending.lines))
+    return ending

@@ -11,12 +11,13 @@ from airflow.triggers.base import BaseTrigger, TaskFailedEvent, TaskSuccessEvent
 from scalewatch.airflow import internals
 from scalewatch.airflow.job_log import JobLog
 from scalewatch.clusters import jobs
-from scalewatch.clusters.submission import PASSING_FAULTS, Job, JobStatus
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
+from scalewatch.workflow.jobs.attempts import finishes_its_order
 
 Then = Literal["resume", "succeed", "judge"]
-"""Once the job has ended: resume the task; let it succeed, unless a passing fault needs another
+"""Once the job has ended: resume the task; let it succeed, unless the job's order needs another
 job; or let it succeed or fail with the job."""
 
 _SHORTEST_PAUSE = 0.5
@@ -112,15 +113,15 @@ class JobTrigger(BaseTrigger):
                 return
         await asyncio.to_thread(job_log.close, status)
         await internals.drain_trigger_log()
-        yield self._event(status)
+        yield await asyncio.to_thread(self._event, job, status)
 
     def _load(self) -> Job:
         return Job.load(JobFolder.at(Home.find(), self.folder).path)
 
-    def _event(self, status: JobStatus) -> TriggerEvent:
+    def _event(self, job: Job, status: JobStatus) -> TriggerEvent:
         if self.then == "judge":
             return TaskSuccessEvent() if status.state == "completed" else TaskFailedEvent()
-        if self.then == "succeed" and status.state not in PASSING_FAULTS:
+        if self.then == "succeed" and finishes_its_order(job):
             return TaskSuccessEvent()
         return TriggerEvent({"folder": self.folder})
 

@@ -20,7 +20,7 @@ def accept(
     no_report: NoReport = False,
 ) -> None:
     """Record an intended slowdown, with its reason."""
-    from scalewatch.cli.terminal.telling import warning_if_undelivered
+    from scalewatch.cli.running import warning_if_undelivered
     from scalewatch.model.home import Home
     from scalewatch.notify.delivery import deliver
     from scalewatch.store.store import Store

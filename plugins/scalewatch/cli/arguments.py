@@ -34,6 +34,11 @@ def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
 
 
+def only(benchmarks: Benchmarks, nodes: Nodes, variants: Variants) -> dict[str, Any]:
+    """Returns the options that narrow a run, as fields of its `Request`."""
+    return {"benchmarks": benchmarks or (), "nodes": nodes or (), "variants": variants or ()}
+
+
 def explaining_unless(no_explain: bool, study_file: "StudyFile") -> "StudyFile":
     """Applies --no-explain, which stands for `explain: false` in the study."""
     if not no_explain:

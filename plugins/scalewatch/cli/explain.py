@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, Variants, option
+from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, StudyPath, Variants, only, option
 from scalewatch.model.errors import InputError
 
 
@@ -32,21 +32,19 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Profile two commits, variants or node counts, and say where the time went."""
-    from scalewatch.cli.terminal.explaining import explain_and_print
+    from scalewatch.cli.running import run_command
     from scalewatch.study.file import load_study
-    from scalewatch.workflow.explain.steps import for_explaining
-    from scalewatch.workflow.resuming import open_or_resume
+    from scalewatch.workflow.explain.kind import EXPLAIN, ExplainRequest
 
     if old and commit:
         raise InputError("name the commit either as an argument or with --commit")
     if variants and only_variants:
         raise InputError("--variant goes with two commits or node counts, not with --variants A B")
-    base, chosen = old if new else None, (benchmarks or (), nodes or ())
-    study_file = for_explaining(
-        load_study(study).under(only_variants), base, variants or (), *chosen
+    request = ExplainRequest(
+        commit=new or old or commit,
+        base=old if new else None,
+        base_variant=variants[0] if variants else None,
+        **only(benchmarks, nodes, [variants[1]] if variants else only_variants),
     )
-    base_variant = variants[0] if variants else None
-    run = open_or_resume(
-        study_file, "explain", new or old or commit, base, *chosen, base_variant=base_variant
-    )
-    raise typer.Exit(explain_and_print(run, report=not no_report, as_json=as_json))
+    code = run_command(load_study(study), EXPLAIN, request, report=not no_report, as_json=as_json)
+    raise typer.Exit(code)

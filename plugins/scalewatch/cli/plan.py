@@ -41,7 +41,7 @@ def plan(
     lines.append(f"{counted(len(jobs), 'job')} with {counted(cases, 'case')} {where}")
     lines += cost_of(home, study_file.study, jobs)
     if tune := study_file.study.tune:
-        from scalewatch.workflow.tune.steps import check_tuning
+        from scalewatch.workflow.tune.space import check_tuning
 
         space = counted(len(check_tuning(study_file)), "configuration")
         lines.append(f"`scalewatch tune` searches {space} of {tune.benchmark}")

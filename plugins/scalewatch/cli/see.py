@@ -20,7 +20,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the runs under way, why their jobs wait, what is left, and the budget."""
-    from scalewatch.cli.terminal.status import status_lines
+    from scalewatch.cli.listings import status_lines
     from scalewatch.study.file import load_study
     from scalewatch.workflow.see.status import status_of
 
@@ -36,7 +36,7 @@ def findings(
     as_json: AsJson = False,
 ) -> None:
     """List the open findings, with their ids."""
-    from scalewatch.cli.terminal.status import finding_lines
+    from scalewatch.cli.listings import finding_lines
     from scalewatch.results.study import StudyResults
     from scalewatch.store.store import Store
     from scalewatch.study.file import load_study

@@ -1,28 +1,17 @@
 """`scalewatch tune`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from scalewatch.cli.arguments import AsJson, NoReport
-from scalewatch.model import wording
 from scalewatch.model.errors import InputError
 
 if TYPE_CHECKING:
-    from scalewatch.model.records import TuneAnswer
     from scalewatch.study.tune import Search
 
 Settings = TypeVar("Settings", bound="Search")
-
-_NOTHING_WORKED = 3
-_TITLES = {
-    "race_to_idle": "Race to idle",
-    "race_to_idle_clocks": "Race to idle, then clocks",
-    "energy_to_solution": "Energy to solution",
-    "objective": "Objective",
-}
 
 
 def tune(
@@ -77,53 +66,39 @@ def _tune_study(
 ) -> int:
     from dataclasses import replace
 
-    from scalewatch.cli.terminal.progress import drive_with_progress
-    from scalewatch.cli.terminal.telling import tell
-    from scalewatch.model.records import TuneAnswer
-    from scalewatch.store.store import Store
+    from scalewatch.cli.running import run_command
     from scalewatch.study.file import load_study
-    from scalewatch.workflow.resuming import open_or_resume
-    from scalewatch.workflow.tune import steps
+    from scalewatch.workflow.tune.kind import TUNE, TuneRequest
+    from scalewatch.workflow.tune.space import tune_section
 
     study_file = load_study(path)
-    section = _overridden(steps.tune_section(study_file.study), options)
+    section = _overridden(tune_section(study_file.study), options)
     study_file = replace(study_file, study=study_file.study.model_copy(update={"tune": section}))
-    space = steps.check_tuning(study_file)
-    run = open_or_resume(study_file, "tune", commit, None, [section.benchmark], ())
-    typer.echo(f"Tuning {section.benchmark} among {len(space):,} configurations.", err=True)
-    code = 0
-    try:
-        drive_with_progress([steps.tune(run)])
-        run.mark_finished()
-    except steps.NothingRanError as error:
-        typer.echo(f"error: {error}", err=True)
-        code = _NOTHING_WORKED
-    if answers := Store(run.home).records(TuneAnswer, run.study.name, run_id=run.id):
-        _show(answers, as_json=as_json)
-    troubled = tell(run, report=report, to_stderr=as_json)
-    return code or troubled
+    return run_command(study_file, TUNE, TuneRequest(commit=commit), report=report, as_json=as_json)
 
 
 def _replay(path: Path, options: dict[str, Any], *, report: bool, as_json: bool) -> int:
+    from scalewatch.cli.running import show
     from scalewatch.model.home import Home
     from scalewatch.study.tune import Search
+    from scalewatch.workflow.tune.ending import of_answers
     from scalewatch.workflow.tune.replay import Replay
 
     replay = Replay(path, _overridden(Search(), options))
-    trials, answers = replay.tuner.trials, replay.answers()
+    trials, ending = replay.tuner.trials, of_answers(replay.answers())
     failures = sum(figures is None for figures in trials.values())
     typer.echo(
         f"Tried {len(trials):,} of {len(replay.cache.rows):,} configurations; {failures:,} failed.",
         err=True,
     )
-    _show(answers, as_json=as_json)
+    show(ending, as_json=as_json)
     if report:
         from scalewatch.report.site import write_site
 
         home = Home.find()
         replay.record(home)
         typer.echo(f"Report: {write_site(home, home.report)}", err=as_json)
-    return _NOTHING_WORKED if failures == len(trials) else 0
+    return ending.exit_code
 
 
 def _overridden(settings: Settings, options: dict[str, Any]) -> Settings:
@@ -135,35 +110,3 @@ def _overridden(settings: Settings, options: dict[str, Any]) -> Settings:
         first = error.errors()[0]
         name = str(first["loc"][0])
         raise InputError(f"--{name} {options[name]}: {first['msg']}") from None
-
-
-def _show(answers: "list[TuneAnswer]", *, as_json: bool) -> None:
-    if as_json:
-        typer.echo(json.dumps({answer.answer: _as_json(answer) for answer in answers}))
-    for answer in answers:
-        typer.echo(_as_text(answer, fastest=answers[0]), err=as_json)
-
-
-def _as_json(answer: "TuneAnswer") -> dict[str, Any] | None:
-    if answer.params is None:
-        return None
-    figures = {"params": json.loads(answer.params), "time": answer.time, "energy": answer.energy}
-    return figures | ({"value": answer.value} if answer.answer == "objective" else {})
-
-
-def _as_text(answer: "TuneAnswer", fastest: "TuneAnswer") -> str:
-    title = _TITLES[answer.answer]
-    if answer.params is None or answer.time is None:
-        return f"{title}: none, since {answer.note}"
-    seconds = f"{answer.time:.5g} s" if answer.time >= 1 else f"{answer.time * 1000:.5g} ms"
-    figures = [seconds + _change(answer.time, fastest.time)]
-    if answer.energy is not None:
-        figures.append(f"{answer.energy:.4g} J" + _change(answer.energy, fastest.energy))
-    params = ", ".join(f"{name}={value}" for name, value in json.loads(answer.params).items())
-    note = f" ({answer.note})" if answer.note else ""
-    value = "" if answer.value is None else f"{answer.value:.5g} at "
-    return f"{title}{note}: {value}{', '.join(figures)}\n  {params}"
-
-
-def _change(value: float, fastest: float | None) -> str:
-    return f" ({wording.change(value / fastest)})" if fastest and value != fastest else ""

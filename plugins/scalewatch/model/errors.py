@@ -9,6 +9,10 @@ class InputError(ScalewatchError):
     """A file, an argument or a ref is wrong."""
 
 
+class NothingDueError(ScalewatchError):
+    """An event calls for nothing to be measured, which is no fault."""
+
+
 class ClusterError(ScalewatchError):
     """The cluster refused, and would refuse again."""
 

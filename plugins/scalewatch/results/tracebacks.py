@@ -4,6 +4,7 @@ import re
 
 from scalewatch.model.folders import JobFolder
 
+_QUOTED_LINES = 10
 _FRAME = re.compile(
     r'^ *File "(?P<file>[^"\n]+)", line \d+.*(\n {4,}\S.*)?'  # Python's
     r"|^(?P<tested>\S+\.py):\d+:( in .*\n {4}.*| *$)",  # pytest's
@@ -12,6 +13,13 @@ _FRAME = re.compile(
 _IN_A_JOB = re.compile(rf"^.*/sw-[^/]+/({JobFolder.benchmarks}|work/[^/]+)/")
 """The benchmark's files, or a launch's copy of them."""
 _IN_A_CHECKOUT = re.compile(r"^.*/sw-[^/]+/checkouts/[^/]+/")
+
+
+def quoted(error: str) -> list[str]:
+    """Returns the end of an error as indented lines."""
+    error = error.strip()
+    end = "\n".join(error.splitlines()[-_QUOTED_LINES:])
+    return [f"  {line}" for line in with_own_frame(error, end).splitlines()]
 
 
 def with_own_frame(error: str, excerpt: str) -> str:

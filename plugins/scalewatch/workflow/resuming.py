@@ -11,15 +11,15 @@ from scalewatch.clusters.jobs import cancel, poll
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
-from scalewatch.model.records import RunKind
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
-from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.pruning import Keep, prune
 from scalewatch.workflow.runs.checks import check_placements_live
-from scalewatch.workflow.runs.run import Run, open_run, resolve_commits
+from scalewatch.workflow.runs.ending import Line
+from scalewatch.workflow.runs.kind import Kind, Request
+from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.runs.shipped_files import copies_of
 
 _NOTES = ".commands"
@@ -27,41 +27,17 @@ _NOTES = ".commands"
 
 
 def open_or_resume(
-    study_file: StudyFile,
-    kind: RunKind,
-    commit: str | None,
-    base: str | None,
-    benchmarks: Sequence[str],
-    nodes: Sequence[int],
-    base_variant: str | None = None,
-    occasion: Occasion | None = None,
-    *,
-    cases: Sequence[str] = (),
-    trial: bool = False,
-) -> Run:
-    home, study = Home.find(), study_file.study
-    check_placements_live(home, study_file, benchmarks, nodes)
-    commit, base = resolve_commits(home, study, commit, base)
-    label = "trial" if trial else "run" if kind == "history" else kind
-    identity = [commit, base or base_variant, benchmarks, nodes, *([occasion] if occasion else [])]
-    return open_run(
-        home,
-        study_file,
-        resume_or_new_id(home, study_file, label, *identity, *cases),
-        occasion=occasion,
-        kind=kind,
-        commit=commit,
-        base=base,
-        base_variant=base_variant,
-        benchmarks=benchmarks,
-        nodes=nodes,
-        cases=cases,
-        trial=trial,
-        fetch=False,
-    )
+    home: Home, study_file: StudyFile, kind: Kind, request: Request
+) -> tuple[Run, Sequence[Line]]:
+    """Opens a command's run as `Kind.open` does, unless the same request has an unfinished one."""
+    request = request.resolved(home, study_file)
+    narrowed = study_file.under(request.variants)
+    check_placements_live(home, narrowed, request.benchmarks, request.nodes)
+    run_id = _unfinished_or_new_id(home, study_file, kind, request)
+    return kind.open_resolved(home, study_file, run_id, request)
 
 
-def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: object) -> str:
+def _unfinished_or_new_id(home: Home, study_file: StudyFile, kind: Kind, request: Request) -> str:
     """Returns the id of this command's unfinished run, or a new one.
 
     A run is given up, and its jobs cancelled, once its study or a shipped file has been edited.
@@ -70,7 +46,7 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
     study = study_file.study.name
     prune(home, Keep.given(), study=study)
     notes = home.jobs / file_name(study) / _NOTES
-    note = notes / f"{kind}-{digest(*identity, *study_file.only_variants)}"
+    note = notes / f"{kind.name}-{digest(request.model_dump_json())}"
     files = _inputs(home, study_file, notes)
     notes.mkdir(parents=True, exist_ok=True)
     with locked(notes / ".lock"):
@@ -86,7 +62,9 @@ def resume_or_new_id(home: Home, study_file: StudyFile, kind: str, *identity: ob
             for job in jobs_of(run):
                 cancel(job)
         _salvage_abandoned(home, study, notes)
-        run_id = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
+        run_id = (
+            f"{kind.id_prefix or kind.name}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
+        )
         write_atomically(RunFolder.of(home, study, run_id).telling, "")
         write_atomically(note, run_id)
     return run_id
@@ -136,7 +114,7 @@ def _unfinished(home: Home, study: str, note: Path) -> str | None:
     """Returns the run id in a note, unless that run's command has got to its end."""
     if not note.exists():
         return None
-    run_id = note.read_text().partition(" ")[0]  # Release 1 added a fingerprint.
+    run_id = note.read_text()
     folder = RunFolder.of(home, study, run_id)
     if folder.telling.exists() or (folder.run.exists() and not folder.finished.exists()):
         return run_id

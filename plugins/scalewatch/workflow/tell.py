@@ -23,7 +23,7 @@ _TIMES_OVERTAKEN = 20
 
 
 def notify(run: Run) -> None:
-    if run.study.notify and run.kind != "backfill":
+    if run.study.notify and run.traits.notifies:
         from scalewatch.notify.delivery import deliver
 
         sharing.fetch(run.home, run.study)  # What other homes have told is not told again.
@@ -47,10 +47,8 @@ def telling_of_conflict(home: Home, study: Study, pull_request: int | None) -> I
 
 
 def publish(run: Run) -> Path:
-    # A pull request's comment links to its page, which therefore has to be published.
-    return publish_study(
-        run.home, run.study, "never" if run.kind in ("compare", "explain") else "if none is lost"
-    )
+    over: OverHistory = "if none is lost" if run.traits.replaces_site else "never"
+    return publish_study(run.home, run.study, over)
 
 
 def publish_study(home: Home, study: Study, over: "OverHistory" = "if none is lost") -> Path:

@@ -12,11 +12,11 @@ import typer
 
 from scalewatch.cli.ci.events import CiJob, NothingToDo, OnBranch, OnPullRequest
 from scalewatch.cli.ci.forge_access import lend_token_to_git, with_jobs_forge
-from scalewatch.cli.run_compare import complete
+from scalewatch.cli.running import complete
 from scalewatch.cli.sync import fetching_and_pushing
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.mirror import Mirror
-from scalewatch.model.errors import InputError, ScalewatchError
+from scalewatch.model.errors import InputError, NothingDueError, ScalewatchError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.notify.markup import Markdown
@@ -24,12 +24,12 @@ from scalewatch.notify.message import run_markdown
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
+from scalewatch.workflow.judge.kind import HISTORY, PULL_REQUEST
+from scalewatch.workflow.measure.kind import MeasureRequest
 from scalewatch.workflow.pruning import remove_run
 from scalewatch.workflow.resuming import open_or_resume
-from scalewatch.workflow.runs.due import NothingDueError, due_benchmarks
-from scalewatch.workflow.runs.run import Run, mirror_of, open_run
+from scalewatch.workflow.runs.run import Run, mirror_of
 from scalewatch.workflow.sharing import SharedStudy
-from scalewatch.workflow.tell import telling_of_conflict
 
 
 def react(study_file: StudyFile, job: CiJob) -> int:
@@ -66,31 +66,26 @@ def _measure(study_file: StudyFile, job: CiJob, event: OnBranch, branch: str | N
     shared = SharedStudy.of(home, study)
     with fetching_and_pushing([shared] if shared else []):
         commit = event.commit if study.source else None
-        due = due_benchmarks(home, study) if event.occasion == "schedule" else ()
-        run = open_or_resume(study_file, "history", commit, None, due, (), occasion=event.occasion)
+        request = MeasureRequest(commit=commit, occasion=event.occasion)
+        run, _ = open_or_resume(home, study_file, HISTORY, request)
         raise typer.Exit(_complete(study_file, run, job, report=True))
 
 
 def _compare(study_file: StudyFile, job: CiJob, event: OnPullRequest) -> int:
     study = study_file.study.model_copy(update={"store": None, "publish": None})
     study_file = replace(study_file, study=study)
-    with _passing_home() as home, telling_of_conflict(home, study, event.number):
+    with _passing_home() as home:
         mirror = mirror_of(home, study)
         head, base = _head_of(mirror, event), _base_of(mirror, event)
-        run = open_run(
-            home,
-            study_file,
-            f"pull-{event.number}-{head[:10]}",
-            commit=head,
-            base=base,
-            occasion="merge",
-            pull_request=event.number,
+        request = MeasureRequest(
+            commit=head, base=base, occasion="merge", pull_request=event.number
         )
+        run, _ = PULL_REQUEST.open(home, study_file, f"pull-{event.number}-{head[:10]}", request)
         return _complete(study_file, run, job, report=False)
 
 
 def _complete(study_file: StudyFile, run: Run, job: CiJob, *, report: bool) -> int:
-    code = complete(study_file, run, report=report, as_json=False, bisect=True)
+    code = complete(run, report=report, bisecting=study_file)
     _summarize(job, run_markdown(Store(run.home), run.study, run.id))
     return code
 

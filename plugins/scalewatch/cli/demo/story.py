@@ -13,7 +13,6 @@ from rich.console import Console
 from scalewatch.airflow.embedded.client import ENDED, AirflowClient
 from scalewatch.airflow.embedded.server import START_SECONDS, EmbeddedAirflow
 from scalewatch.cli.demo.library import DemoLibrary
-from scalewatch.cli.terminal.tables import print_scaling
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import Job
 from scalewatch.model import wording
@@ -24,6 +23,8 @@ from scalewatch.model.records import Finding
 from scalewatch.results.findings import current_findings
 from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX
+from scalewatch.workflow.measure.tables import scaling
+from scalewatch.workflow.runs.ending import print_lines
 
 _SHOWN = {"success": "done", "failed": "failed", "up_for_retry": "retrying"}
 
@@ -48,12 +49,12 @@ def tell_the_story(home: Home) -> None:
 
             _announce(f"Measuring {library.describe(release)}, on 1 and 2 ranks")
             _follow(airflow, client, library.study, client.trigger(library.study))
-            print_scaling(home, library.study)
+            print_lines([scaling(home, library.study)], sys.stdout)
 
             pushed = library.push()
             _announce(f"Measuring the head of a push of {len(pushed)} commits")
             _follow(airflow, client, library.study, client.trigger(library.study))
-            print_scaling(home, library.study)
+            print_lines([scaling(home, library.study)], sys.stdout)
 
             for run in client.runs(bisecting := f"{library.study}_bisect"):
                 _announce("The slowdown is confirmed, and Airflow has started a bisection")

@@ -1,30 +1,32 @@
 """Measures old commits, several to a job and one job at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 from pydantic import BaseModel
 
 from scalewatch.analysis.paired import FEWEST_PAIRS, LOOKS
 from scalewatch.analysis.survey import coarse_grid
-from scalewatch.history.selection import Selection, select
-from scalewatch.model.folders import RunFolder
+from scalewatch.history.selection import select
 from scalewatch.model.home import Home
-from scalewatch.model.placement import Placement
+from scalewatch.model.placement import Placement, counted
+from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.backfill.changes import confirm_changes, seek_changes
 from scalewatch.workflow.backfill.flukes import launch_failures_again
+from scalewatch.workflow.backfill.kind import BackfillRequest
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.turns import most_commits_per_job
 from scalewatch.workflow.measure.coverage import Coverage
+from scalewatch.workflow.runs.ending import Line, Table
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of, plan_study, with_companions
-from scalewatch.workflow.runs.run import Run, mirror_of, open_run
+from scalewatch.workflow.runs.run import Run, mirror_of
 
 
 class BackfillJob(BaseModel):
@@ -71,27 +73,18 @@ class Backfill(BaseModel):
         return sum(job.seconds * job.placement.nodes for job in self.jobs) / 3600
 
 
-def plan_backfill(
-    home: Home,
-    study: Study,
-    selection: Selection,
-    benchmarks: Sequence[str] = (),
-    variants: Sequence[str] = (),
-    *,
-    retry_failed: bool = False,
-    adaptive: bool = False,
-) -> Backfill:
+def plan_backfill(home: Home, study: Study, request: BackfillRequest) -> Backfill:
+    """Plans the jobs of a resolved request, for what the store lacks."""
     mirror = mirror_of(home, study)
-    mirror.update()
-    commits = select(mirror, selection)
+    commits = select(mirror, request.selection)
     searched = []
-    if adaptive:
+    if request.adaptive:
         # A change at the range's first commit shows only beside the commit before it.
         searched = [*filter(None, [mirror.parent(commits[0])]), *commits]
         commits = [searched[at] for at in coarse_grid(len(searched))]
-    names = [study.benchmark(name).name for name in benchmarks]
-    coverage = Coverage(home, study, retry_failed=retry_failed)
-    planned = plan_study(study, names, variants=variants)
+    names = [study.benchmark(name).name for name in request.benchmarks]
+    coverage = Coverage(home, study, retry_failed=request.retry_failed)
+    planned = plan_study(study, names, variants=request.variants)
     jobs: list[BackfillJob] = []
     filling: dict[Placement, BackfillJob] = {}
     for commit in commits:
@@ -113,34 +106,41 @@ def plan_backfill(
     )
 
 
-def open_backfill(
-    home: Home,
-    study_file: StudyFile,
-    run_id: str,
-    selection: Selection,
-    benchmarks: Sequence[str] = (),
-    *,
-    retry_failed: bool = False,
-    adaptive: bool = False,
-) -> Run:
-    study = study_file.study
-    folder = RunFolder.of(home, study.name, run_id)
-    if not folder.backfill_plan.exists():
-        planned = plan_backfill(
-            home,
-            study,
-            selection,
-            benchmarks,
-            study_file.only_variants,
-            retry_failed=retry_failed,
-            adaptive=adaptive,
+def keep_plan(run: Run) -> list[Line]:
+    """Plans the run once, and says what it will cost."""
+    with locked(run.files.lock):  # Of two commands that open it at once, both follow the first.
+        if not run.files.backfill_plan.exists():
+            planned = plan_backfill(run.home, run.study, BackfillRequest.of(run))
+            write_atomically(run.files.backfill_plan, planned.model_dump_json())
+    planned = Backfill.of(run)
+    return [*_cost(planned, run.study), *([planned.outlook] if planned.searched else [])]
+
+
+def dry_run(home: Home, study_file: StudyFile, request: BackfillRequest) -> list[Line]:
+    """Lists the jobs and their cost, without opening a run."""
+    planned = plan_backfill(home, study_file.study, request.resolved(home, study_file))
+    jobs = [
+        (
+            f"{short(job.commits[0])} to {short(job.commits[-1])} ({len(job.commits)})",
+            job.placement.label,
+            str(len(job.launches)),
+            f"{job.seconds / 60:.1f}",
         )
-        newest = planned.commits[-1]
-        open_run(home, study_file, run_id, kind="backfill", commit=newest, fetch=False)
-        with locked(folder.lock):  # Of two commands that planned at once, both follow the first.
-            if not folder.backfill_plan.exists():
-                write_atomically(folder.backfill_plan, planned.model_dump_json())
-    return Run.load(folder.path)
+        for job in planned.jobs
+    ]
+    table = Table(["Commits", "Placement", "Launches", "Minutes"], jobs)
+    return [table, *_cost(planned, study_file.study), planned.outlook]
+
+
+def _cost(planned: Backfill, study: Study) -> Iterator[str]:
+    left = {commit for job in planned.jobs for commit in job.commits}
+    done = len(planned.commits) - len(left)
+    yield f"{counted(len(planned.commits), 'commit')}, of which {done:,} measured already."
+    if left:
+        builds = ", besides the builds" if any(map(study.build_of, study.variant_names)) else ""
+        guess = " That is a guess: some cases have never been launched." if planned.guessed else ""
+        jobs = counted(len(planned.jobs), "job")
+        yield f"{jobs} and about {planned.node_hours:.2g} node-hours{builds}.{guess}"
 
 
 def backfill(run: Run) -> Steps:

@@ -9,8 +9,6 @@ from pydantic import BaseModel
 from scalewatch.analysis.bisection import Range
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
-from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
-from scalewatch.model.home import Home
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BisectionRecord, Finding, FindingKind, VerdictRecord
 from scalewatch.model.wording import short
@@ -18,15 +16,15 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.study.file import StudyFile
 from scalewatch.workflow.bisect.breakage import Breakage, is_broken
+from scalewatch.workflow.bisect.kind import BisectRequest
 from scalewatch.workflow.bisect.slowdowns import Blame, Searches, Slowdown, slowdowns_of
 from scalewatch.workflow.bisect.target import cheapest, compare_ends, each_cheapest, likely_jobs
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.trails import NothingLaunchedError
 from scalewatch.workflow.runs.plan import PlannedJob, plan
-from scalewatch.workflow.runs.run import Run, open_run
+from scalewatch.workflow.runs.run import Run
 
 _STOPS = (BudgetReachedError, NothingLaunchedError)
 
@@ -51,43 +49,18 @@ class Bisection(BaseModel):
     """Commits measured, the comparison of the two ends counting as one."""
     note: str = ""
 
-    @property
-    def exit_code(self) -> int:
-        return REGRESSION if self.target else CASE_FAILED if self.note else 0
-
     @classmethod
     def of(cls, run: Run) -> "Bisection":
         return cls.model_validate_json(run.files.bisection.read_bytes())
 
 
-def open_bisection(
-    home: Home,
-    study_file: StudyFile,
-    run_id: str,
-    *,
-    finding: str | None = None,
-    good: str | None = None,
-    bad: str | None = None,
-    benchmarks: Sequence[str] = (),
-) -> Run:
-    """Opens the bisection of a finding, or of two refs."""
-    results = StudyResults(Store(home), study_file.study)
-    if finding:
-        known = {each.id: each for each in results.findings}
-        if finding not in known or known[finding].kind not in ALERTS:
-            name = study_file.study.name
-            raise InputError(f'study {name} has no regression or failure "{finding}"')
-        good, bad = known[finding].good_commit, known[finding].commit
-    if not good or not bad:
-        raise InputError("a bisection needs a finding, or a good and a bad commit")
-    run = open_run(
-        home, study_file, run_id, kind="bisect", commit=bad, base=good, benchmarks=benchmarks
-    )
+def keep_start(run: Run) -> None:
+    """Refuses two commits that are no range, and notes what the store knows of one that is."""
     commits = _commits(run)
     if not run.files.bisection_start.exists():
+        results, finding = StudyResults(Store(run.home), run.study), BisectRequest.of(run).finding
         start = _known_start(results, run, commits, finding) or _Start(jobs=likely_jobs(run))
         write_atomically(run.files.bisection_start, start.model_dump_json())
-    return run
 
 
 def _known_start(

@@ -25,7 +25,7 @@ class Culprit:
 
 def culprits_to_explain(run: Run) -> list[Culprit]:
     """Lists the slowdowns that are pinned on one commit or pull request, and not yet explained."""
-    if not run.study.explain or run.kind not in ("history", "pull_request", "bisect"):
+    if not (run.study.explain and run.traits.explains_culprits):
         return []
     record(run)
     results = StudyResults(Store(run.home), run.study)
@@ -37,7 +37,7 @@ def culprits_to_explain(run: Run) -> list[Culprit]:
         and results.concerns(each, results.run(run.id))
     ]
     found = [_of_finding(run, results, each) for each in findings if not each.explanation]
-    if run.kind == "bisect" and run.files.bisection.exists():
+    if run.files.bisection.exists():
         ended = Bisection.of(run)
         is_told = any(list(each.culprits) == ended.culprits for each in findings)
         is_slower = ended.kind == "regression" and len(ended.culprits) == 1
@@ -58,7 +58,7 @@ def add_to_finding(run: Run, explanation: Explanation) -> None:
 def _of_finding(run: Run, results: StudyResults, finding: Finding) -> Culprit | None:
     verdict = cheapest(results.verdicts_of(finding.id))
     bad = finding.culprits[0] if len(finding.culprits) == 1 else None
-    if run.kind == "pull_request":
+    if run.pull_request is not None:
         bad = finding.commit
     if not (verdict and verdict.case and bad and finding.good_commit):
         return None

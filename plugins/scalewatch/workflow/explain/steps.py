@@ -9,7 +9,6 @@ from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.records import Explanation
 from scalewatch.model.series import Case
 from scalewatch.store.store import Store
-from scalewatch.study.file import StudyFile
 from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
 from scalewatch.workflow.explain.profiled import profile
 from scalewatch.workflow.explain.rows import is_in_doubt, rows_of
@@ -20,34 +19,21 @@ from scalewatch.workflow.jobs.turns import Setting
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.tell import notify, publish
-from scalewatch.workflow.variants.pairing import for_comparison
 
 log = logging.getLogger(__name__)
 
 Comparison = tuple[Setting, Setting, Sequence[Case]]
 
 
-def for_explaining(
-    study_file: StudyFile,
-    base: str | None,
-    variants: Sequence[str],
-    benchmarks: Sequence[str],
-    nodes: Sequence[int],
-) -> StudyFile:
-    """Checks that there are two things to compare, and narrows the study to the explained one."""
-    if len(variants) == 2 and not base:
-        return for_comparison(study_file, variants[0], variants[1], benchmarks, nodes)
-    if variants or not (base or len(set(nodes)) > 1):
-        raise InputError(
-            "say what to compare: two commits (explain STUDY A B), two variants (--variants A B), "
-            "or two node counts of one commit (explain STUDY REF --nodes 1 --nodes 8)"
-        )
-    return study_file
+def check_sides(run: Run) -> None:
+    """Refuses node counts that have no case in common."""
+    comparisons_of(run)
 
 
 def explain(run: Run) -> Steps:
     """Explains each planned case of a run: against its base, or else at its larger node count."""
     comparisons = comparisons_of(run)
+    run.files.stopped.unlink(missing_ok=True)  # A cleared task may find that the week has room.
     with stopping_at_the_budget(run):
         for done, comparison in enumerate(comparisons):
             yield from _explain(run, comparison, share=1 / (len(comparisons) - done))

@@ -39,7 +39,7 @@ def record_commits(store: Store, run: Run) -> None:
             parents |= {each.commit: each.parent for each in new}
     before, _ = latest_head(store, study, parents)
     branch = mirror.branch
-    if before and run.kind in COMPARISONS and branch == "HEAD":
+    if before and run.traits.stored_as in COMPARISONS and branch == "HEAD":
         return  # What is checked out is a pull request, and says nothing of the branch.
     seen = HeadRecord(
         study=study,

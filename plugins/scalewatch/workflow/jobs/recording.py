@@ -68,7 +68,7 @@ def _run_record(run: Run) -> RunRecord:
     return RunRecord(
         study=run.study.name,
         run_id=run.id,
-        kind=run.kind,
+        kind=run.traits.stored_as,
         commit=run.commit,
         base=run.base,
         compared_variants=(run.base_variant, *run.variants) if run.base_variant else (),

@@ -140,7 +140,7 @@ class _Settling:
             if each.is_suspect:
                 base = each.verdict.base if each.is_paired else None
                 cases[beside(base, run.commit, self._placement)].append(each.case)
-        times, purpose = self._looks[0] - self._pairs, run.purpose if run.base else "confirm"
+        times, purpose = self._looks[0] - self._pairs, run.traits.purpose if run.base else "confirm"
         return [
             request
             for sides, own in cases.items()

@@ -2,6 +2,7 @@
 
 from scalewatch.clusters.jobs import cancel
 from scalewatch.model.errors import UnreachableError
+from scalewatch.workflow import sharing
 from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.orders import job_names, read_order
 from scalewatch.workflow.jobs.recording import record
@@ -9,6 +10,11 @@ from scalewatch.workflow.jobs.results import Results, read_results
 from scalewatch.workflow.measure.steps import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
+
+
+def fetch_and_collect(run: Run) -> None:
+    sharing.fetch(run.home, run.study)  # Other homes may have measured while the jobs waited.
+    collect(run)
 
 
 def collect(run: Run) -> None:

@@ -8,12 +8,8 @@ from scalewatch.workflow.runs.run import Run
 
 
 def measure(run: Run, key: str) -> Steps:
-    return measure_job(run, planned_job(run, key))
-
-
-def measure_job(run: Run, job: PlannedJob) -> Steps:
     with stopping_at_the_budget(run):
-        yield from launch_built(run, measuring_order(run, job))
+        yield from launch_built(run, measuring_order(run, planned_job(run, key)))
 
 
 def measuring_order(run: Run, job: PlannedJob) -> Order:
@@ -24,8 +20,8 @@ def measuring_order(run: Run, job: PlannedJob) -> Order:
         launches = interleave(launches, run.base, COMPARISON_LOOKS[0])
     return Order(
         name=job.key,
-        purpose=run.purpose,
+        purpose=run.traits.purpose,
         placement=job.placement,
         launches=tuple(launches),
-        budget_share=1.0 if run.kind == "backfill" else None,
+        budget_share=1.0 if run.traits.is_background else None,
     )

@@ -1,25 +1,34 @@
-"""What a trial has measured. Its rows lie in its own folder, and never reach the store."""
+"""How a trial ends. Its rows lie in its own folder, and never reach the store."""
+
+from dataclasses import replace
 
 from scalewatch.model import wording
 from scalewatch.model.records import Measurement
 from scalewatch.results.causes import shown_status
 from scalewatch.store.store import Store
+from scalewatch.workflow.measure.summary import results_of_run, summary
+from scalewatch.workflow.runs.ending import Ending, Table
 from scalewatch.workflow.runs.run import Run
 
-CLOSING_WORDS = "This was a trial: nothing was stored, judged or sent."
+_JSON_FIELDS = ("commit", "value", "unit", "status", "cause", "error")
+_CLOSING_WORDS = "This was a trial: nothing was stored, judged or sent."
 
 
-def trial_rows(run: Run) -> list[Measurement]:
-    return Store(run.rows_home).records(Measurement, run.study.name)
-
-
-def figures_of(run: Run) -> list[tuple[str, str, str, str]]:
-    """Lists the case, placement, metric and value of all that it found or missed."""
-    return [
+def ending(run: Run) -> Ending:
+    """Lists every figure, so that a wrong pattern shows."""
+    rows = Store(run.rows_home).records(Measurement, run.study.name)
+    figures = [
         (row.case_label, row.placement.label, row.metric, _shown(row))
-        for row in trial_rows(run)
+        for row in rows
         if row.cause != "no_sensor"
     ]
+    table = Table(["Case", "Placement", "Metric", "Value"], figures, text_columns=3)
+    ended = summary(run, results_of_run(run))
+    return replace(
+        ended,
+        lines=[table, *ended.lines, _CLOSING_WORDS],
+        json=[row.key() | {name: getattr(row, name) for name in _JSON_FIELDS} for row in rows],
+    )
 
 
 def _shown(row: Measurement) -> str:

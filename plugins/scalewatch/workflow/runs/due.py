@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow.compute as pc
 
-from scalewatch.model.errors import ScalewatchError
+from scalewatch.model.errors import NothingDueError
 from scalewatch.model.home import Home
 from scalewatch.model.records import RunRecord
 from scalewatch.model.series import declared_name
@@ -13,10 +13,6 @@ from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
 _MOST_SLACK = timedelta(hours=12)
-
-
-class NothingDueError(ScalewatchError):
-    """An event calls for nothing to be measured, which is no fault."""
 
 
 def due_benchmarks(home: Home, study: Study) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from scalewatch.model.errors import InputError
+from scalewatch.model.errors import InputError, NothingDueError
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
@@ -14,8 +14,6 @@ from scalewatch.results.failures import is_missed, without_result
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
-from scalewatch.workflow.runs.checks import check_placements
-from scalewatch.workflow.runs.due import NothingDueError
 from scalewatch.workflow.runs.plan import case_id, plan_study
 from scalewatch.workflow.runs.run import resolve_commits
 
@@ -29,7 +27,6 @@ def failed_cases(
 ) -> tuple[str | None, list[str]]:
     """Returns a commit, by default the last run's, and the cases whose last run there failed."""
     study = study_file.study
-    check_placements(study_file, benchmarks, nodes)
     results = StudyResults(Store(home), study)
     runs = [run for run in results.runs.values() if run.kind == "history"]
     if not (runs or ref):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
@@ -40,6 +41,12 @@ class PlannedJob:
     @property
     def label(self) -> str:
         return self.placement.label
+
+
+@dataclass(frozen=True)
+class PlannedBuild:
+    key: str
+    label: str
 
 
 def placement_key(placement: Placement) -> str:
@@ -83,8 +90,17 @@ def planned_variants(run: Run) -> list[str]:
     return [name for name in run.study.variant_names if name in planned or not name]
 
 
+def planned_builds(run: Run) -> list[PlannedBuild]:
+    return [PlannedBuild(key=name, label=name) for name in planned_variants(run)]
+
+
 def planned_job(run: Run, key: str) -> PlannedJob:
-    return next(job for job in plan(run) if job.key == key)
+    return _by_key(run)[key]
+
+
+@lru_cache(maxsize=1)  # A command asks for each of its jobs in turn.
+def _by_key(run: Run) -> dict[str, PlannedJob]:
+    return {job.key: job for job in plan(run)}
 
 
 def plan_study(

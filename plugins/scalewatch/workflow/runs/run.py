@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,7 +13,6 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.model.records import Purpose, RunKind
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
@@ -20,7 +20,7 @@ from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.runs import shipped_files
-from scalewatch.workflow.runs.checks import check_placements
+from scalewatch.workflow.runs.traits import KINDS, Traits
 
 
 class Run(BaseModel):
@@ -30,7 +30,12 @@ class Run(BaseModel):
     study: Study
     """As it stood when the run began, so that editing the file disturbs no running study."""
     id: str
-    kind: RunKind
+    kind: str
+    """A key of `KINDS`. What depends on it asks the `traits`."""
+    request: dict[str, Any] = {}
+    """What its kind's `Request` is read back from."""
+    study_path: str = "STUDY"
+    """As it was given, for the commands that its ending suggests."""
     commit: str | None
     base: str | None = None
     pull_request: int | None = None
@@ -42,8 +47,6 @@ class Run(BaseModel):
     """All three narrow the plan. Empty means all."""
     cases: tuple[str, ...] = ()
     """Where it repeats what failed, the `case_id` of each."""
-    trial: bool = False
-    """It is measured once, and neither stored nor judged."""
     base_variant: str | None = None
     """What the only one of `variants` is judged against, where the run compares variants."""
     started_at: datetime
@@ -57,6 +60,8 @@ class Run(BaseModel):
         """Reads the run in a folder, which also decides its home."""
         files = RunFolder(Path(folder))
         stored = json.loads(files.run.read_bytes()) | {"home": {"path": str(files.home.path)}}
+        if stored.get("trial"):  # Before trials were a kind. Its rows must not reach the store.
+            stored["kind"] = "trial"
         return cls.model_validate_json(json.dumps(stored))
 
     @classmethod
@@ -70,6 +75,9 @@ class Run(BaseModel):
             )
         return cls.load(folder.path)
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     @property
     def files(self) -> RunFolder:
         return RunFolder.of(self.home, self.study.name, self.id)
@@ -81,11 +89,12 @@ class Run(BaseModel):
     @property
     def rows_home(self) -> Home:
         """Returns the home whose store gets its rows. A trial has one of its own."""
-        return Home(self.files.trial) if self.trial else self.home
+        return self.home if self.traits.is_stored else Home(self.files.trial)
 
     @property
-    def purpose(self) -> Purpose:
-        return "history" if self.kind == "backfill" else self.kind
+    def traits(self) -> Traits:
+        traits: Traits = resolve_name(KINDS[self.kind]).traits
+        return traits
 
     @property
     def mirror(self) -> Mirror:
@@ -114,56 +123,21 @@ def mirror_of(home: Home, study: Study) -> Mirror:
     return Mirror(home, study.source)
 
 
-def open_run(
-    home: Home,
-    study_file: StudyFile,
-    run_id: str,
-    *,
-    kind: RunKind = "history",
-    commit: str | None = None,
-    base: str | None = None,
-    base_variant: str | None = None,
-    occasion: Occasion | None = None,
-    benchmarks: Sequence[str] = (),
-    nodes: Sequence[int] = (),
-    cases: Sequence[str] = (),
-    trial: bool = False,
-    pull_request: int | None = None,
-    as_of: datetime | None = None,
-    untrusted: bool = False,
-    fetch: bool = True,
-) -> Run:
-    """Resolves the commit once and keeps the study as it is now. A second call finds the run."""
+def create_run(home: Home, study_file: StudyFile, run_id: str, **fields: Any) -> Run:
+    """Keeps the study and its files as they are now. A second call finds the run."""
     study = study_file.study
     folder = RunFolder.of(home, study.name, run_id)
-    if folder.run.exists():
-        return Run.load(folder.path)
-    check_placements(study_file, benchmarks, nodes)
-    head = commit if pull_request is not None else None
-    commit, base = resolve_commits(
-        home, study, commit, base, pull_request, as_of, untrusted=untrusted, fetch=fetch
-    )
     folder.path.mkdir(parents=True, exist_ok=True)
     with locked(folder.lock):
         if not folder.run.exists():
             run = Run(
                 home=home,
                 study=study,
+                study_path=str(study_file.document.path),
                 id=run_id,
-                kind="pull_request" if pull_request is not None else kind,
-                commit=commit,
-                base=base,
-                pull_request=pull_request,
-                pull_request_head=head,
-                occasion=occasion,
-                benchmarks=tuple(benchmarks),
-                nodes=tuple(nodes),
-                cases=tuple(cases),
-                trial=trial,
-                variants=study_file.only_variants,
-                base_variant=base_variant,
                 started_at=datetime.now(UTC),
                 directory=shipped_files.copy_files(study_file, home, folder.benchmarks),
+                **fields,
             )
             write_atomically(folder.run, run.model_dump_json(indent=1))
     return Run.load(folder.path)
@@ -178,14 +152,12 @@ def resolve_commits(
     as_of: datetime | None = None,
     *,
     untrusted: bool = False,
-    fetch: bool = True,
 ) -> tuple[str | None, str | None]:
     """Returns the hashes of the commit to measure, and of the one to judge it against."""
     if not (study.source or commit or base):
         return None, None
     mirror = mirror_of(home, study)
-    if fetch:
-        mirror.update()
+    mirror.update()
     if pull_request is not None:
         # A CI job brings both ends. Otherwise the forge has to have the approved head still.
         head = commit if commit and base else _approved_commit(mirror, pull_request, commit)

@@ -86,16 +86,16 @@ def _described(run: Run) -> UnfinishedRun:
     jobs = jobs_of(run)
     active = [job for job in jobs if not job.ending()]
     begun = {job.placement for job in jobs if read_order(job.folder).purpose != "build"}
-    follows_plan = run.kind in ("history", "compare", "pull_request")
+    planned = plan(run) if run.traits.follows_plan else []
     return UnfinishedRun(
         study=run.study.name,
         run_id=run.id,
-        kind="trial" if run.trial else run.kind,
+        kind=run.traits.stored_as if run.traits.is_stored else run.kind,
         commit=run.commit,
         started_at=run.started_at,
         jobs=[*map(_active, active)],
         jobs_ended=len(jobs) - len(active),
-        not_started=[j.label for j in plan(run) if follows_plan and j.placement not in begun],
+        not_started=[job.label for job in planned if job.placement not in begun],
         backfill=BackfillProgress.of(run.files),
         node_hours=spent_by(run),
         per_run=run.study.budget.per_run,

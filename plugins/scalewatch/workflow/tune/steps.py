@@ -5,57 +5,35 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from scalewatch.analysis.tuning.space import Space, build_space
-from scalewatch.analysis.tuning.tuner import Tuner, budget_of
-from scalewatch.model.errors import InputError, ScalewatchError
-from scalewatch.model.home import Home
+from scalewatch.analysis.tuning.tuner import Tuner
 from scalewatch.model.records import LaunchRecord, Measurement
 from scalewatch.model.series import Case
 from scalewatch.probe.results import ranks_met
 from scalewatch.store.store import Store
-from scalewatch.study.expansion import PlacedCase
-from scalewatch.study.file import StudyFile
-from scalewatch.study.study import Study
-from scalewatch.study.tune import Tune
-from scalewatch.study.tune_target import constants_of, tune_problems, tune_target
+from scalewatch.study.tune_target import constants_of
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import Measuring, launch
 from scalewatch.workflow.jobs.orders import Steps
 from scalewatch.workflow.jobs.recording import record
+from scalewatch.workflow.runs.ending import HaltedError
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of
-from scalewatch.workflow.runs.run import Run, open_run
+from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.tune.answers import answer_rows
+from scalewatch.workflow.tune.kind import TuneRequest
+from scalewatch.workflow.tune.space import space_of, target_of, tune_section
 
 MAX_FAILURES_AT_START = 40
 _OF_TRIALS = ("benchmark", "no_sensor")
 
 
-class NothingRanError(ScalewatchError):
+class NothingRanError(HaltedError):
     """Stops a search when a job launched nothing, or no configuration works."""
 
 
-def check_tuning(study_file: StudyFile) -> Space:
-    """Returns the study's space, or raises the file and line of what is wrong with it."""
-    section = tune_section(study_file.study)
-    for place, cause in tune_problems(study_file.study):
-        raise study_file.problem(place, cause)
-    try:
-        space = _space(study_file.study)
-    except InputError as error:
-        named = [at for at, text in enumerate(section.restrictions) if f'"{text}"' in str(error)]
-        location = ("restrictions", named[0]) if named else ("params",)
-        raise study_file.problem(("tune", *location), str(error)) from None
-    try:
-        budget_of(section, space)
-    except InputError as error:
-        raise study_file.problem(("tune", "budget"), str(error)) from None
-    return space
-
-
-def open_tuning(home: Home, study_file: StudyFile, run_id: str, commit: str | None = None) -> Run:
-    check_tuning(study_file)
-    benchmark = tune_section(study_file.study).benchmark
-    return open_run(home, study_file, run_id, kind="tune", commit=commit, benchmarks=[benchmark])
+def outlook(run: Run) -> list[str]:
+    return [
+        f"Tuning {run.benchmarks[0]} among {TuneRequest.of(run).configurations:,} configurations."
+    ]
 
 
 def tune(run: Run) -> Steps:
@@ -98,9 +76,9 @@ class _Tuning:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.placement, self.case = target = _target(run.study)
+        self.placement, self.case = target = target_of(run.study)
         self.tuner = Tuner(
-            _space(run.study), tune_section(run.study), constants=constants_of(target)
+            space_of(run.study), tune_section(run.study), constants=constants_of(target)
         )
         self.seen: set[str] = set()
         self.errors: Counter[str] = Counter()
@@ -173,23 +151,3 @@ def _stop_once(run: Run, job_number: int, cause: str) -> None:
     if not marker.exists():
         marker.touch()
         raise NothingRanError(f"{cause}\nThe trials so far are kept; start it again to go on.")
-
-
-def tune_section(study: Study) -> Tune:
-    if study.tune is None:
-        raise InputError(
-            f"study {study.name} has no tune section; add one such as "
-            f"`tune: {{benchmark: {study.benchmarks[0].name}, params: {{block: [16, 32, 64]}}}}`"
-        )
-    return study.tune
-
-
-def _target(study: Study) -> PlacedCase:
-    target = tune_target(study, tune_section(study))
-    assert target, "loading the study checks this"
-    return target
-
-
-def _space(study: Study) -> Space:
-    section = tune_section(study)
-    return build_space(section.params, section.restrictions, constants_of(_target(study)))

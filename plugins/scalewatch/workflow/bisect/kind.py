@@ -1,0 +1,42 @@
+"""The run that names the commit which made it worse."""
+
+from typing import Self
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import Home
+from scalewatch.study.file import StudyFile
+from scalewatch.workflow.runs.kind import JobStage, Kind, Request
+from scalewatch.workflow.runs.traits import Traits
+
+
+class BisectRequest(Request):
+    """Has a good `base` and a bad `commit`, or a finding that gives both."""
+
+    finding: str | None = None
+
+    def resolved(self, home: Home, study_file: StudyFile) -> Self:
+        request = self._between_its_commits(home, study_file) if self.finding else self
+        if not (request.base and request.commit):
+            raise InputError("a bisection needs a finding, or a good and a bad commit")
+        return super(BisectRequest, request).resolved(home, study_file)
+
+    def _between_its_commits(self, home: Home, study_file: StudyFile) -> Self:
+        from scalewatch.results.findings import ALERTS
+        from scalewatch.results.study import StudyResults
+        from scalewatch.store.store import Store
+
+        study = study_file.study
+        for each in StudyResults(Store(home), study).findings:
+            if each.id == self.finding and each.kind in ALERTS:
+                return self.but(base=each.good_commit, commit=each.commit)
+        raise InputError(f'study {study.name} has no regression or failure "{self.finding}"')
+
+
+BISECT = Kind(
+    name="bisect",
+    request=BisectRequest,
+    prepare="scalewatch.workflow.bisect.steps.keep_start",
+    stages=lambda _: [JobStage("bisect", "scalewatch.workflow.bisect.steps.bisect")],
+    ending="scalewatch.workflow.bisect.ending.ending",
+    traits=Traits(stored_as="bisect", purpose="bisect", notifies=True, explains_culprits=True),
+)

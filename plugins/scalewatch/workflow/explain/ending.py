@@ -1,0 +1,53 @@
+"""How a run ends that explains, and what other runs say of their culprits."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from scalewatch.model.records import Explanation
+from scalewatch.results.explanations import (
+    CAUSE_HEADER,
+    TRAFFIC_HEADER,
+    cause_rows,
+    causes_of,
+    traffic_rows,
+)
+from scalewatch.workflow.explain.steps import explanations_of
+from scalewatch.workflow.jobs.budget import why_stopped
+from scalewatch.workflow.runs.ending import Ending, Line, Styled, Table
+from scalewatch.workflow.runs.run import Run
+
+_JSON_FIELDS = ("id", "commit", "base", "ratio", "old_seconds", "new_seconds", "summary", "notes")
+
+
+def ending(run: Run) -> Ending:
+    found, stopped = explanations_of(run), why_stopped(run)
+    if stopped:
+        gaps = [f"Not everything was explained: {stopped}"]
+    else:
+        gaps = [] if found else ["Nothing was measured."]
+    unexplained = [each.summary for each in found if each.ratio is None]
+    return Ending([*lines_of(found), *gaps], [*map(_as_json, found)], [*unexplained, *gaps])
+
+
+def lines_of(explanations: Sequence[Explanation]) -> Iterator[Line]:
+    for each in explanations:
+        yield Styled(each.summary, "bold")
+        yield Table(CAUSE_HEADER, [*cause_rows(each)], text_columns=4)
+        yield Table(TRAFFIC_HEADER, [*traffic_rows(each, changed_only=True)], text_columns=1)
+        yield from (Styled(note, "dim") for note in each.notes)
+
+
+def _as_json(explanation: Explanation) -> dict[str, Any]:
+    return {
+        **explanation.key(),
+        **{name: getattr(explanation, name) for name in _JSON_FIELDS},
+        "causes": [asdict(each) for each in causes_of(explanation)],
+        "traffic": {
+            side: {
+                routine: {"calls": calls, "bytes": size} for routine, (calls, size) in uses.items()
+            }
+            for side, uses in json.loads(explanation.traffic).items()
+        },
+    }

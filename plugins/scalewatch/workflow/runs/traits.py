@@ -1,0 +1,39 @@
+"""The kinds of run by name, and what the rest of the workflow may ask of one."""
+
+from dataclasses import dataclass
+
+from scalewatch.model.records import Purpose, RunKind
+
+KINDS = {
+    "history": "scalewatch.workflow.judge.kind.HISTORY",
+    "pull_request": "scalewatch.workflow.judge.kind.PULL_REQUEST",
+    "compare": "scalewatch.workflow.judge.kind.COMPARE",
+    "trial": "scalewatch.workflow.measure.kind.TRIAL",
+    "variants": "scalewatch.workflow.variants.kind.VARIANTS",
+    "backfill": "scalewatch.workflow.backfill.kind.BACKFILL",
+    "past_date": "scalewatch.workflow.backfill.kind.PAST_DATE",
+    "bisect": "scalewatch.workflow.bisect.kind.BISECT",
+    "explain": "scalewatch.workflow.explain.kind.EXPLAIN",
+    "tune": "scalewatch.workflow.tune.kind.TUNE",
+}
+"""Where each `Kind` is defined. Such a module must import quickly, as every task loads it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    stored_as: RunKind
+    """Its kind in the store."""
+    purpose: Purpose
+    """That of the launches in its plan."""
+    is_stored: bool = True
+    """If not, its rows stay in its own folder, and no report is written."""
+    notifies: bool = False
+    explains_culprits: bool = False
+    bisects_findings: bool = False
+    """Unattended, it has the findings that its last stage returns bisected."""
+    replaces_site: bool = True
+    """Its report may take the place of a published one."""
+    follows_plan: bool = False
+    """Its jobs are known beforehand, and keep their turn on the cluster, since somebody waits."""
+    is_background: bool = False
+    """Its jobs give way to others, are cut to `backfill_job_time`, and all count for the budget."""

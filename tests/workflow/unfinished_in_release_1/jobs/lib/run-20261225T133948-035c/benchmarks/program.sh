@@ -1,1 +1,0 @@
-echo seconds 2
