@@ -162,6 +162,14 @@ def write_studies(folder):
 @contextmanager
 def serving(folder):
     studies, repository, commits = write_studies(folder)
+    with served_on(folder, studies) as (process, airflow):
+        airflow.wait_for_dags("library")
+        yield Served(folder, process, airflow, repository, commits)
+
+
+@contextmanager
+def served_on(folder, studies):
+    """Gives the process of `scalewatch serve`, and a driver of its Airflow."""
     home, out = Home(folder / "home"), folder / "serve.out"
     environment = os.environ | {
         "SCALEWATCH_HOME": str(home.path),
@@ -180,9 +188,7 @@ def serving(folder):
         assert process.poll() is None, out.read_text()
         url = re.search(r"Airflow +(http\S+)", out.read_text())[1]
         passwords = Path(re.search(r"Password +in (.+)", out.read_text())[1])
-        airflow = Driver(url, json.loads(passwords.read_text())["admin"], home)
-        airflow.wait_for_dags("library")
-        yield Served(folder, process, airflow, repository, commits)
+        yield process, Driver(url, json.loads(passwords.read_text())["admin"], home)
     finally:
         process.send_signal(signal.SIGINT)
         process.wait()

@@ -12,6 +12,7 @@ from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
 from scalewatch.workflow.jobs.orders import Steps, read_order
+from scalewatch.workflow.see.errors import NewErrors, state_of
 from scalewatch.workflow.see.progress import BackfillProgress, Estimator, duration, title_of
 
 if TYPE_CHECKING:
@@ -19,18 +20,27 @@ if TYPE_CHECKING:
 
 _FIRST_LINE_SECONDS, _LINE_SECONDS = 10, 60
 _BAR_SECONDS = 0.5
+_ERROR_SECONDS = 5
 
 
-def drive_with_progress(all_steps: Iterable[Steps], import_meanwhile: Iterable[str] = ()) -> None:
+def drive_with_progress(
+    all_steps: Iterable[Steps], errors: NewErrors, import_meanwhile: Iterable[str] = ()
+) -> None:
     """Drives the jobs, with bars on a terminal, and elsewhere a line now and then."""
     modules = list(import_meanwhile)
+    errors_due: dict[str, float] = {}
 
     def watcher(show: Watcher) -> Watcher:
         def watch(jobs: list[Job], statuses: Mapping[str, JobStatus]) -> None:
             show(jobs, statuses)
             for job in jobs:
-                if statuses[job.name].ended:
+                has_ended = statuses[job.name].ended
+                if has_ended:
                     _warn_of_shared_cores(job)
+                if has_ended or time.monotonic() >= errors_due.get(job.name, 0):
+                    errors_due[job.name] = time.monotonic() + _ERROR_SECONDS
+                    for line in errors.lines(job):
+                        print(line, file=sys.stderr)
             while modules:
                 resolve_name(modules.pop())
 
@@ -68,8 +78,9 @@ def _warn_of_shared_cores(job: Job) -> None:
                 return
 
 
-def _state(status: JobStatus) -> str:
-    return f"{status.state} ({status.reason})" if status.reason else status.state
+def _state(job: Job, status: JobStatus) -> str:
+    state = state_of(job, status)
+    return f"{state} ({status.reason})" if status.reason else state
 
 
 class _Lines:
@@ -85,7 +96,7 @@ class _Lines:
             status = statuses[job.name]
             if job.name not in self.states and (backfill := BackfillProgress.of(job.files.run)):
                 print(f"backfill: {backfill}", file=sys.stderr)
-            if self.states.get(job.name) != (state := _state(status)):
+            if self.states.get(job.name) != (state := _state(job, status)):
                 self.states[job.name], self.due[job.name] = state, now + _FIRST_LINE_SECONDS
                 print(f"{title_of(job)}: {state}", file=sys.stderr)
             elif status.state == "running" and now >= self.due[job.name]:
@@ -135,4 +146,4 @@ class _Bars:
                     if progress.seconds_left
                     else ""
                 )
-                self.bars.update(task, completed=progress.done, state=_state(status) + left)
+                self.bars.update(task, completed=progress.done, state=_state(job, status) + left)

@@ -24,6 +24,7 @@ from scalewatch.workflow.runs.ending import Ending, HaltedError, print_lines
 from scalewatch.workflow.runs.kind import JobStage, Kind, Request, kind_of
 from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.see.errors import NewErrors
 
 
 def run_command(
@@ -67,8 +68,9 @@ def warning_if_undelivered() -> Iterator[None]:
 
 
 def _take_to_its_end(run: Run, bisecting: StudyFile | None) -> Ending:
+    errors = NewErrors()
     try:
-        to_bisect = _take_stages(run)
+        to_bisect = _take_stages(run, errors)
     except HaltedError as error:
         from scalewatch.workflow.finishing import ending_of
 
@@ -76,16 +78,17 @@ def _take_to_its_end(run: Run, bisecting: StudyFile | None) -> Ending:
         return replace(ending_of(run), problems=[str(error)])
     from scalewatch.workflow.finishing import finish  # Not before the jobs are on their way.
 
-    _explain_culprits(run)
+    _explain_culprits(run, errors)
     while bisecting and to_bisect:
         _bisect(bisecting, run, to_bisect.pop(0))
     ending = finish(run)
     return replace(ending, lines=[*ending.lines, *_how_to_bisect(run, to_bisect)])
 
 
-def _take_stages(run: Run) -> list[str]:
+def _take_stages(run: Run, errors: NewErrors) -> list[str]:
     """Returns the ids of the findings that are left to bisect."""
-    kind, to_bisect = kind_of(run), []
+    kind = kind_of(run)
+    to_bisect: list[str] = []
     stages = kind.stages(run.study)
     # Jobs elsewhere leave this machine idle, so it loads what comes next while it waits.
     is_idle = not any(run.study.cluster_of(v).is_this_machine for v in planned_variants(run))
@@ -96,13 +99,13 @@ def _take_stages(run: Run) -> list[str]:
             to_bisect += function(run) or ()
         elif stage.split:
             parts = resolve_name(stage.split.function)(run)
-            drive_with_progress([function(run, part.key) for part in parts], later)
+            drive_with_progress([function(run, part.key) for part in parts], errors, later)
         else:
-            drive_with_progress([function(run)], later)
+            drive_with_progress([function(run)], errors, later)
     return to_bisect
 
 
-def _explain_culprits(run: Run) -> None:
+def _explain_culprits(run: Run, errors: NewErrors) -> None:
     """Explains the run's slowdowns, after sending their alerts, which must not wait for that."""
     from scalewatch.workflow.explain.culprits import culprits_to_explain
     from scalewatch.workflow.explain.steps import explain_culprits
@@ -111,7 +114,7 @@ def _explain_culprits(run: Run) -> None:
     if culprits_to_explain(run):
         with warning_if_undelivered():
             notify(run)
-        drive_with_progress([explain_culprits(run)])
+        drive_with_progress([explain_culprits(run)], errors)
 
 
 def _bisect(study_file: StudyFile, run: Run, finding: str) -> None:

@@ -14,6 +14,7 @@ from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.study import StudyResults
 from scalewatch.results.tracebacks import quoted
 from scalewatch.store.store import Store
+from scalewatch.workflow.measure.unreached import unreached
 from scalewatch.workflow.runs.ending import Ending, Line, Styled, Table
 from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.runs.run import Run
@@ -55,6 +56,7 @@ def summary(
         _verdict_table(run, results.verdicts, lists_unchanged),
         *_unmeasured(results.skipped, "yellow"),
         *_unmeasured(results.failures, "red"),
+        *(Styled(sentence, "red") for sentence in unreached(run, results.failures)),
         *(Styled(flaky(v), "yellow") for v in results.verdicts if v.failure_rate is not None),
         *(line for finding in results.findings for line in _finding(run, finding)),
         *remarks,
