@@ -195,7 +195,7 @@ def test_a_run_that_skips_every_case_says_so_everywhere(simulated):
     simulated.commit()
     simulated.cluster.fault = "no_device"
     done = simulated.scalewatch("run", simulated.save())
-    assert (done.code, "Nothing was measured." in done.out) == (0, True)
+    assert (done.code, "Nothing was measured." in done.out) == (3, True)
     assert message(simulated).startswith("## `lib`: nothing was measured")
     report = simulated.home.report
     assert "scalewatch: not measured" in (report / "badge.svg").read_text()

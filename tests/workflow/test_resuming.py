@@ -9,8 +9,8 @@ from scalewatch.history.selection import Selection
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.study.file import load_study
 from scalewatch.workflow.backfill import steps
-from scalewatch.workflow.jobs import launches, turns
 from scalewatch.workflow.backfill.kind import BACKFILL, BackfillRequest
+from scalewatch.workflow.jobs import launches, turns
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge.kind import HISTORY
 from scalewatch.workflow.measure.kind import MeasureRequest

@@ -38,7 +38,7 @@ def failing_plainly() -> Iterator[None]:
         raise (Refusal if is_final else SystemExit)(1) from None
 
 
-def task(function: Callable[..., Any] | None = None, **settings: Any) -> Any:
+def task(function: Callable[..., Any] | None = None, **settings: Any) -> Callable[..., Any]:
     """Stands for Airflow's `task` decorator, and makes the task fail plainly."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:

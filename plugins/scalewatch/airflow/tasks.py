@@ -109,11 +109,12 @@ def _stage_tasks(study: Study, kind: Kind, run: Passed) -> Passed:
     jobs, last, has_begun = stage_operator(study), run, run
     for stage in kind.stages(study):
         if not isinstance(stage, JobStage):
-            own = store.override(task_id=stage.name)(run, stage.name, stage.function, has_begun)
+            store = task(_store, task_id=stage.name, trigger_rule=TriggerRule.ALL_DONE)
+            own = store(run, stage.name, stage.function, has_begun)
         elif not stage.split:
             own = jobs(task_id=stage.name, function=stage.function, run=run)
         else:
-            parts = split.override(task_id=stage.split.name)(run, stage.name, stage.split.function)
+            parts = task(_split, task_id=stage.split.name)(run, stage.name, stage.split.function)
             if not stage.split.is_fixed:
                 has_begun = last >> parts
             own = jobs.partial(
@@ -147,13 +148,11 @@ def _bisect_task(study: Study, triggers: Passed) -> Passed:
     ).expand_kwargs(triggers)
 
 
-@task
-def split(run: str, stage: str, function: str) -> _Parts:
+def _split(run: str, stage: str, function: str) -> _Parts:
     return [{"key": part.key, "label": part.label} for part in _call(run, stage, function)]
 
 
-@task(trigger_rule=TriggerRule.ALL_DONE)
-def store(run: str | None, stage: str, function: str, has_begun: object) -> list[dict[str, Any]]:
+def _store(run: str | None, stage: str, function: str, has_begun: object) -> list[dict[str, Any]]:
     """Returns what the bisecting DAG is to be triggered with, for each finding that needs it."""
     if run is None or has_begun is None:
         raise AirflowSkipException("An earlier task has left nothing to store")
