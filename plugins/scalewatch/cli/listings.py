@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding
 from scalewatch.model.wording import short
-from scalewatch.notify.finding_text import headline
+from scalewatch.results.finding_words import blame_lines, headline
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.see.status import Status, UnfinishedRun
 
@@ -49,10 +49,7 @@ def finding_lines(results: StudyResults, findings: Sequence[Finding]) -> Iterato
         )
     for each in findings:
         yield f"{each.id}  {headline(each)}"
-        where = [f"at {short(commit)} {results.subject(commit)}" for commit in each.named]
-        if each.commit and not where:
-            among = f", one of {len(each.culprits)} candidates" if each.culprits else ""
-            where = [f"seen at {short(each.commit)}{among}"]
+        where = blame_lines(each, lambda commit: f"{short(commit)} {results.subject(commit)}")
         for line in [*where, f"on {'; '.join(each.placements)}", each.explanation, each.reason]:
             if line:
                 yield f"{'':{len(each.id)}}  {line}"

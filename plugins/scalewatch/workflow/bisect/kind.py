@@ -26,10 +26,10 @@ class BisectRequest(Request):
         from scalewatch.store.store import Store
 
         study = study_file.study
-        for each in StudyResults(Store(home), study).findings:
-            if each.id == self.finding and each.kind in ALERTS:
-                return self.but(base=each.good_commit, commit=each.commit)
-        raise InputError(f'study {study.name} has no regression or failure "{self.finding}"')
+        found = StudyResults(Store(home), study).finding(self.finding or "")
+        if not found or found.kind not in ALERTS:
+            raise InputError(f'study {study.name} has no regression or failure "{self.finding}"')
+        return self.but(finding=found.id, base=found.good_commit, commit=found.commit)
 
 
 BISECT = Kind(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from scalewatch.notify.finding_text import headline
+from scalewatch.results.finding_words import headline
 from scalewatch.workflow.measure.summary import MOST_LISTED, results_of_run, summary, undecided
 from scalewatch.workflow.measure.tables import scaling, side_by_side
 from scalewatch.workflow.runs.ending import Ending, Styled

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 
 from scalewatch.model import wording
 from scalewatch.model.exit_codes import REGRESSION
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
-from scalewatch.notify.finding_text import flaky, headline
 from scalewatch.results.causes import shown_status
+from scalewatch.results.finding_words import blame_lines, flaky, headline, outcomes
+from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.study import StudyResults
@@ -20,7 +20,6 @@ from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.runs.run import Run
 
 MOST_LISTED = 10
-_COLOURS = {"regression": "red", "failure": "red", "build_failure": "red", "improvement": "green"}
 _JSON_FIELDS = (
     "outcome",
     "ratio",
@@ -94,9 +93,8 @@ def _verdict_table(run: Run, verdicts: Sequence[VerdictRecord], lists_unchanged:
 
 
 def _totals(results: RunResults, had_work: bool) -> str:
-    counts = Counter(each.outcome for each in results.verdicts if each.value is not None)
-    parts = [f"{count:,} {outcome}" for outcome, count in counts.most_common()]
-    sentences = [f"{counts.total():,} series: {', '.join(parts)}."] if parts else []
+    judged = sum(each.value is not None for each in results.verdicts)
+    sentences = [f"{judged:,} series: {', '.join(outcomes(results))}."] if judged else []
     sentences += [f"{results.failure_count}."] if results.failures else []
     if had_work and not results.measured:
         sentences.append(f"{NOTHING_MEASURED.capitalize()}.")
@@ -104,15 +102,13 @@ def _totals(results: RunResults, had_work: bool) -> str:
 
 
 def _finding(run: Run, finding: Finding) -> Iterator[Line]:
-    colour = "green" if finding.state == "recovered" else _COLOURS.get(finding.kind, "yellow")
+    is_good_news = finding.state == "recovered" or finding.kind == "improvement"
+    is_alarming = finding.state == "open" or finding.kind in ALERTS
+    colour = "green" if is_good_news else "red" if is_alarming else "yellow"
     yield Styled(f"{headline(finding)} [{finding.id}]", f"bold {colour}")
     if finding.state == "recovered":
         return
-    for commit, share in zip_longest(finding.named, finding.shares):
-        yield f"  at {run.titled(commit)}{wording.share(share)}"
-    if finding.culprits and not finding.named:
-        where = "over the" if finding.gradual else "at one of"
-        yield f"  {where} {len(finding.culprits)} commits after {run.titled(finding.good_commit)}"
+    yield from (f"  {line}" for line in blame_lines(finding, run.titled))
     if "failure" not in finding.kind:  # A failure's error is listed above.
         yield from (f"  {line}" for line in finding.detail.splitlines())
 

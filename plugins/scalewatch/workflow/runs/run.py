@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -13,6 +14,7 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
+from scalewatch.model.records import HeadRecord
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
@@ -120,7 +122,14 @@ def mirror_of(home: Home, study: Study) -> Mirror:
             f"study {study.name} has no commits, since it measures what is installed; "
             "add `source: {repository: ...}` to its file"
         )
-    return Mirror(home, study.source)
+    return Mirror(home, study.source, partial(_last_followed, home, study.name))
+
+
+def _last_followed(home: Home, study: str) -> HeadRecord | None:
+    from scalewatch.results.ancestry import last_followed  # Most runs are spared these imports.
+    from scalewatch.store.store import Store
+
+    return last_followed(Store(home), study)
 
 
 def create_run(home: Home, study_file: StudyFile, run_id: str, **fields: Any) -> Run:
