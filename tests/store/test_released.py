@@ -2,6 +2,8 @@
 
 `released/format-1` is release 0.1.0's, after a backfill, a run with a regression that was told in
 chat, a bisection, an acceptance, a compaction, a search and an import.
+`home-of-0.2.0` has the same format, with two variants, findings in each state, explanations, a
+broken build, a discard and a note.
 """
 
 import shutil
@@ -17,6 +19,7 @@ from scalewatch.store.schemas import RECORD_TYPES, table_name
 from scalewatch.store.store import FORMAT, Store
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
+SECOND_HOME = Path(__file__).with_name("home-of-0.2.0")
 
 
 @pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
@@ -29,6 +32,7 @@ def test_there_is_a_store_of_each_format():
     assert [folder.name for folder in RELEASED] == [f"format-{n + 1}" for n in range(FORMAT)]
 
 
+@pytest.mark.parametrize("released", [*RELEASED, SECOND_HOME / "store"], indirect=True)
 @pytest.mark.parametrize("compacted", [False, True])
 def test_every_cell_of_every_table_is_read(released, home, compacted):
     store, kinds = Store(home), {table_name(kind): kind for kind in RECORD_TYPES}
@@ -53,6 +57,22 @@ def test_its_history_and_findings_mean_what_they_meant(released, home):
     assert (finding.state, finding.reason) == ("accepted", "The check is worth its time")
     assert len(finding.culprits) == 1
     assert Timeline(store, "lib").study.benchmark("solve").params == {"block": (4,)}
+
+
+@pytest.mark.slow
+def test_the_second_release_s_home_means_what_it_meant(home, request):
+    shutil.copytree(SECOND_HOME, home.path)
+    findings = current_findings(Store(home), "lib")
+    assert [(f.benchmark, f.state, len(f.culprits), bool(f.explanation)) for f in findings] == [
+        ("sort", "recovered", 1, True),
+        ("solve", "accepted", 1, True),
+        (None, "recovered", 1, False),
+        ("sort", "open", 1, True),
+    ]
+    rows = scalewatch.read("measurements", home=home.path)
+    assert (len(rows), rows.discarded.notna().sum()) == (123, 10)
+    assert request.getfixturevalue("scalewatch")("report").code == 0
+    assert "sort" in (home.report / "index.html").read_text()
 
 
 @pytest.mark.slow
