@@ -99,24 +99,30 @@ services:
       <<: *check
       test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]
 
+  # The triggerer cancels local jobs that the scheduler's tasks started, so it must see their
+  # processes. Two containers could share those only while they start in order, and after a reboot
+  # Docker keeps no order. When either process ends, both are started again.
   scheduler:
     <<: *airflow
-    command: [python, -m, scalewatch.airflow.preloaded, scheduler, --skip-serve-logs]
+    command:
+      - bash
+      - -c
+      - |
+        trap 'kill $$(jobs -p) 2>/dev/null; wait' EXIT
+        trap 'exit 0' TERM INT
+        python -m scalewatch.airflow.preloaded scheduler --skip-serve-logs &
+        airflow triggerer --skip-serve-logs &
+        wait -n
     depends_on:
       <<: *after-migration
       api-server: {condition: service_healthy}
     healthcheck:
       <<: *check
-      test: [CMD, airflow, jobs, check, --job-type, SchedulerJob, --local]
-
-  triggerer:
-    <<: *airflow
-    command: [airflow, triggerer, --skip-serve-logs]
-    # It cancels local jobs that the scheduler's tasks started, so it must see their processes.
-    pid: service:scheduler
-    healthcheck:
-      <<: *check
-      test: [CMD, airflow, jobs, check, --job-type, TriggererJob, --local]
+      test:
+        - CMD
+        - sh
+        - -ec
+        - for job in SchedulerJob TriggererJob; do airflow jobs check --job-type $$job --local; done
 
 volumes:
   postgres:

@@ -12,7 +12,7 @@ from scalewatch.airflow.dag_settings import TASK_DEFAULTS
 from scalewatch.airflow.old_logs import remove_old_logs
 from scalewatch.airflow.owners import is_abandoned, stopped_tasks
 from scalewatch.airflow.plain_failures import task
-from scalewatch.airflow.run_ids import CORRECTING_DAGS, HOUSEKEEPING_DAG, dag_ids
+from scalewatch.airflow.run_ids import HOUSEKEEPING_DAG
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.workflow.runs.run import Run
@@ -41,6 +41,7 @@ def collect_stopped_runs() -> None:
 
 @task
 def prune(params: Any = None) -> None:
+    from scalewatch.airflow.studies import read_studies
     from scalewatch.workflow.pruning import Keep, give_up, prune
 
     home, keep = Home.find(), Keep.given(params["days"], params.get("runs"))
@@ -50,22 +51,9 @@ def prune(params: Any = None) -> None:
     log.info("Runs removed: %s", len(pruned.removed))
     for folder, reason in pruned.spared.items():
         log.info("Kept %s: %s", folder.reference, reason)
-    logs = [remove_old_logs(each, keep.since_for_open_files) for each in our_log_folders(home)]
-    log.info("Logs removed: %s", sum(logs))
-
-
-def our_log_folders(home: Home) -> list[Path]:
-    """Lists all of the embedded Airflow's logs, but in another only those of scalewatch's DAGs."""
-    from scalewatch.airflow.studies import read_studies
-
-    base = Path(conf.get("logging", "base_log_folder") or home.airflow_logs)
-    if base == home.airflow_logs:
-        return [base]
-    studies = [found.study for found in read_studies().usable.values()]
-    ours = [
-        name for each in studies for name in dag_ids(each.name, has_variants=bool(each.variants))
-    ]
-    return [base / f"dag_id={name}" for name in (HOUSEKEEPING_DAG, *CORRECTING_DAGS, *ours)]
+    logs = Path(conf.get("logging", "base_log_folder") or home.airflow_logs)
+    studies = [found.study.name for found in read_studies().usable.values()]
+    log.info("Logs removed: %s", remove_old_logs(home, logs, studies, keep.since_for_open_files))
 
 
 @task

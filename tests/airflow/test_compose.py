@@ -66,6 +66,10 @@ def test_ports_are_on_loopback_and_every_lasting_service_is_checked(services):
     assert {name for name, each in services.items() if "healthcheck" not in each} == {"migrate"}
 
 
+def test_no_service_needs_another_container_to_be_running_when_it_starts(services):
+    assert not [name for name, each in services.items() if each.keys() & {"pid", "network_mode"}]
+
+
 @contextmanager
 def process(command, log, **options):
     with log.open("w") as output:
@@ -153,7 +157,6 @@ def test_the_same_services_run_a_study_on_postgresql(services, tmp_path):
         start("dag-processor")
         wait_until_healthy("api-server")
         start("scheduler")
-        start("triggerer")
 
         password = environment("api-server")["SCALEWATCH_ADMIN_PASSWORD"]
         airflow = Driver(f"http://127.0.0.1:{api_port}", password, Home(tmp_path / "scalewatch"))

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from scalewatch.cli.ci.events import CiJob, NothingToDo, OnBranch, read_job
-from scalewatch.cli.ci.forge_access import lend_token_to_git
+from scalewatch.cli.ci.forge_access import lend_token_to_git, request_pages_build
 from scalewatch.model.records import CommitRecord, HeadRecord, Measurement, RunRecord
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.store.store import Store
+from scalewatch.study.file import load_study
 from scalewatch.workflow.runs import due
 from support.services import TOKEN, Answer, GitLab
 from support.simulated_cluster import Fault
@@ -122,6 +123,29 @@ def test_gitlabs_push_and_merge_request_are_read_too(runners, measured):
         assert runners.ci("--summary", runners.summary, **job).code == 0
         assert [comment["number"] for comment in gitlab.comments] == [7]
     assert measured[-1][:10] in runners.summary.read_text()
+
+
+@pytest.mark.parametrize(("target", "commented"), [("main", [7]), ("release", [])])
+def test_a_gitlab_branchs_pipeline_measures_its_open_merge_request(runners, target, commented):
+    head = open_pull_request(runners.library, runners.library.commit(), "merge-requests")
+    with GitLab() as gitlab:
+        gitlab.faults["GET"] = [Answer(200, {"target_branch": target})]
+        job = {"GITLAB_CI": "true", "CI_DEFAULT_BRANCH": "main", "CI_PROJECT_PATH": "team/mylib"}
+        job |= {"CI_API_V4_URL": gitlab.api_url, "GITLAB_TOKEN": TOKEN, "CI_COMMIT_SHA": head}
+        job |= {"CI_PIPELINE_SOURCE": "push", "CI_COMMIT_BRANCH": "feature"}
+        runners.start(head, "refs/pipelines/1")
+        done = runners.ci(**job, CI_OPEN_MERGE_REQUESTS="other/mylib!3,team/mylib!7")
+        assert (done.code, [comment["number"] for comment in gitlab.comments]) == (0, commented)
+
+
+def test_github_is_asked_to_build_the_pages_of_the_jobs_repository(simulated, github, monkeypatch):
+    monkeypatch.setenv("T", TOKEN)
+    simulated.study["publish"] = {"git": {"repository": "https://forge.invalid/Team/mylib.git"}}
+    job = CiJob(OnBranch(None), None, "github", "team/mylib", "https://forge.invalid")
+    job = replace(job, api_url=github.api_url, token_env="T")
+    for project in ("team/other", "team/mylib"):
+        request_pages_build(load_study(simulated.save()).study, replace(job, project=project))
+    assert github.requests == [("POST", "/api/v3/repos/team/mylib/pages/builds")]
 
 
 @pytest.mark.parametrize("ref", ["refs/heads/feature", "refs/tags/v1"])
@@ -242,7 +266,7 @@ def test_forgejos_own_variables_are_enough():
 def test_git_gets_the_token_for_the_jobs_own_repository_alone():
     job = CiJob(OnBranch(None), site="https://forge.invalid", project="team/lib", token_env="T")
     variables = {"T": "secret", "GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_NOSYSTEM": "1"}
-    lend_token_to_git(job, variables)
+    lend_token_to_git(job, variables, ["https://forge.invalid/Team/LIB.git"])
 
     def credentials(path):
         asked = f"url=https://forge.invalid/{path}\n"
@@ -253,4 +277,5 @@ def test_git_gets_the_token_for_the_jobs_own_repository_alone():
 
     assert "password=secret" in credentials("team/lib.git")
     assert "password=secret" in credentials("team/lib")
+    assert "password=secret" in credentials("Team/LIB.git")
     assert not credentials("team/library.git")

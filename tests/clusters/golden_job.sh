@@ -31,14 +31,36 @@ export OMP_PROC_BIND=true
 checked() {
     # Only the first word: the rest may hold a token, and this output is published.
     [ "$1" = 0 ] && return
+    show_setup
     echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of cluster.setup" >&2
     exit "$1"
 }
+sw_held=$job_folder/.setup-$$.log
+show_setup() {
+    [ -n "$sw_held" ] || return 0
+    exec >&198 2>&199 198>&- 199>&-
+    (
+        set +eux
+        shopt -s nocasematch
+        sw_text=$(<"$sw_held") && rm "$sw_held"
+        sw_names='SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)KEY|._PWD$|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)'
+        sw_ordinary='^[^=]*(TOKENIZER[^=]*=|_(FILE|PATH|DIR|SOCK)=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)'
+        for name in $(compgen -v); do
+            [[ $name =~ $sw_names && ! "$name=${!name}" =~ $sw_ordinary ]] &&
+                sw_text=${sw_text//"${!name}"/***}
+        done
+        [ -z "$sw_text" ] || printf '%s\n' "$sw_text"
+    ) 2>/dev/null
+    sw_held=
+}
+exec 198>&1 199>&2 >"$sw_held" 2>&1
+trap 'code=$?; show_setup; [ "$BASH_SUBSHELL" != 0 ] || mark ended $code' EXIT
 type module >/dev/null 2>&1 || . /etc/profile
 module load CUDA
 checked $? 1 'module load CUDA'
 source ~/envs/bench/bin/activate
 checked $? 2 'source ~/envs/bench/bin/activate'
+show_setup
 cd "$job_folder" || exit
 
 export SLURM_EXPORT_ENV=ALL

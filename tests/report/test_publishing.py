@@ -139,6 +139,15 @@ def test_only_our_own_commit_is_replaced(remote):
     assert remote.git("show", "main:docs/bench/page") == "2"
 
 
+def test_a_report_that_somebody_has_amended_is_not_replaced(remote):
+    push(remote, {"index.html": "1"})
+    said = remote.git("show", "-s", "--format=%B", "gh-pages")
+    amended = remote.git("commit-tree", "-m", said, "main^{tree}")
+    remote.git("update-ref", "refs/heads/gh-pages", amended)
+    push(remote, {"index.html": "2"})
+    assert commits(remote)[1:] == [amended]
+
+
 @pytest.mark.parametrize("protected", [True, False])
 def test_commits_are_added_on_request_or_where_the_branch_is_protected(remote, protected):
     remote.git("config", "receive.denyNonFastForwards", str(protected))

@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ from scalewatch.store import joining
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 from scalewatch.study.repository import Branch
+from scalewatch.study.study import Source
 from scalewatch.workflow.sharing import NotSentError, SharedStudy
+from scalewatch.workflow.store_branch import MESSAGE, ForeignBranchError
 from support.repository import Repository
 from support.rows import measurement
 
@@ -121,6 +124,77 @@ def test_merging_replaces_our_commits_and_keeps_those_of_others(homes, remote, m
         "store/FORMAT",
         "store/measurement/lib/00000001-00000003.parquet",
     ]
+
+
+@pytest.mark.parametrize("message", ["Revert {}", "{}", "{}\n\n{}"])
+def test_a_commit_of_others_stays_whatever_it_says(homes, remote, merging_early, message):
+    shared = homes("one")
+    add(shared, "a")
+    shared.push()
+    remote.git("switch", "results")
+    theirs = remote.commit(message.format(*MESSAGE.split("\n\n")), {"store/locks/notes": "mine"})
+    remote.git("switch", "idle")
+    for name in "bc":
+        add(shared, name)
+        shared.push()
+    assert remote.git("rev-parse", "results^") == theirs
+    assert remote.git("show", "results:store/locks/notes") == "mine"
+
+
+@pytest.mark.parametrize("branch", ["main", "develop"])
+def test_a_branch_of_the_code_is_refused_under_any_address(homes, remote, tmp_path, branch):
+    remote.git("branch", "develop", "main")
+    remote.git("clone", "-b", "main", ".", str(tmp_path / "checkout"))
+    before = remote.git("rev-parse", branch)
+    shared = replace(homes("one", branch), source=Source(repository=str(tmp_path / "checkout")))
+    add(shared, "a")
+    with pytest.raises(ForeignBranchError, match="holds the project's code"):
+        shared.push()
+    assert remote.git("rev-parse", branch) == before
+
+
+@pytest.mark.parametrize("names", [["store"], ["store/a.py"], ["store/FORMAT", "store/a.py"]])
+def test_a_branch_with_a_store_of_others_is_refused(homes, remote, names):
+    remote.commit("Theirs", dict.fromkeys(names, "1"))
+    remote.git("branch", "results")
+    with pytest.raises(ForeignBranchError, match="was not written by scalewatch"):
+        homes("one").fetch()
+
+
+@pytest.mark.parametrize("unsent", ["x", "xyzuvw"])
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_kept_store_that_is_copied_into_a_home_is_sent_once(
+    homes, merging_early, unsent, is_merged
+):
+    home, runner = homes("home"), homes("runner")
+    add(home, "a")
+    home.push()
+    runner.fetch()
+    add(runner, *unsent)
+    Store(runner.home).compact(everything=is_merged)
+    add(home, *"bcd")
+    home.push()
+    for _ in range(2):
+        shutil.copytree(runner.home.store, home.home.store, dirs_exist_ok=True, copy_function=put)
+        Store(home.home).compact(everything=True)
+        home.push()
+        assert runs(home) == fetched(homes("new")) == [*"abcd", *unsent]
+
+
+def put(source, target):
+    Path(target).unlink(missing_ok=True)
+    shutil.copy(source, target)
+
+
+def test_our_commits_that_name_no_tree_are_replaced_too(homes, remote, merging_early, monkeypatch):
+    monkeypatch.setattr("scalewatch.history.branches._signed", lambda message, _: message)
+    for name in "ab":
+        add(homes("one"), name)
+        homes("one").push()
+    monkeypatch.setattr("scalewatch.history.branches._signed", lambda *parts: "\n".join(parts))
+    add(homes("one"), "c")
+    homes("one").push()
+    assert len(remote.git("rev-list", "results").split()) == 1
 
 
 def test_a_protected_branch_gets_ordinary_commits(homes, remote, merging_early):

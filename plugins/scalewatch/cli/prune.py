@@ -26,6 +26,7 @@ def prune(
     from scalewatch.model.home import Home
     from scalewatch.model.placement import counted
     from scalewatch.model.wording import value
+    from scalewatch.store.store import Store
     from scalewatch.workflow import pruning
 
     if give_up and dry_run:
@@ -40,10 +41,15 @@ def prune(
     if pruned.spared and not give_up:
         typer.echo("A run's own command resumes it; --give-up ends one that was left for a day.")
     removed = counted(len(pruned.removed), "run folder")
+    for each in pruned.homes:
+        verb = "Would remove" if dry_run else "Removed"
+        typer.echo(f"{verb} {each.path.name}, which a pull request's job had left.")
     if dry_run:
         typer.echo("\n".join([f"Would remove {removed}.", *(f.reference for f in pruned.removed)]))
         return
-    logs = counted(remove_old_logs(home.airflow_logs, keep.since_for_open_files), "Airflow log")
+    studies = Store(home).studies()
+    old_logs = remove_old_logs(home, home.airflow_logs, studies, keep.since_for_open_files)
+    logs = counted(old_logs, "Airflow log")
     after = pruning.size_of(home.path)
     typer.echo(f"Removed {removed} and {logs}, which freed {value(max(0, before - after), 'B')}.")
     store = value(pruning.size_of(home.store), "B")

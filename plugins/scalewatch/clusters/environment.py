@@ -12,6 +12,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from scalewatch.probe.masking import has_secret_name
+
 _NEEDED = re.compile(
     r"""
     # The session
@@ -42,9 +44,6 @@ _NEEDED = re.compile(
     re.VERBOSE,
 )
 _OURS = re.compile(r"_*(AIRFLOW|SCALEWATCH)")
-_SECRET_NAME = re.compile(
-    r"SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(PASS|KEY|APIKEY|AUTH|JWT)(_|$)", re.IGNORECASE
-)
 _PASSWORD_IN_URL = re.compile(r"://[^/\s]*@")
 # In Lua and in Tcl, where options such as `-d ,` may come first.
 _SET_BY_A_MODULE = re.compile(
@@ -77,7 +76,7 @@ def without_our_secrets(source: Mapping[str, str] = os.environ) -> dict[str, str
 
 def _is_needed(name: str, value: str, of_modules: Collection[str]) -> bool:
     return bool(name in of_modules or _NEEDED.fullmatch(name)) and not (
-        _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
+        has_secret_name(name) or _PASSWORD_IN_URL.search(value)
     )
 
 

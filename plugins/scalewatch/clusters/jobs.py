@@ -1,6 +1,5 @@
 """Starting, watching and stopping jobs. Every call can be repeated, from any process."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ClusterError, LoginDeniedError, UnreachableError
 from scalewatch.model.home import Home
+from scalewatch.probe.ownership import remove_tree
 
 
 def batch_script(job: Job) -> str:
@@ -88,7 +88,7 @@ def active_job_names(home: Home, cluster: Cluster) -> set[str]:
 
 def cancel_by_name(home: Home, cluster: Cluster, names: Collection[str]) -> None:
     """Cancels jobs that have lost their folder, or that live on in spite of a recorded ending."""
-    if ours := [name for name in names if name.startswith(home.job_prefix)]:
+    if ours := [name for name in names if home.made_job(name)]:
         scheduler_of(home, cluster).cancel(ours)
 
 
@@ -97,7 +97,7 @@ def remove(job: Job) -> None:
     cancel(job)
     if job.is_ours and job.folder.exists():
         scheduler_of(job.home, job.cluster).files.remove(job)
-    shutil.rmtree(job.folder, ignore_errors=True)
+    remove_tree(job.folder)
 
 
 def _was_denied_in_its_run(job: Job) -> bool:

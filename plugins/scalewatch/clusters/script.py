@@ -11,6 +11,7 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.shell import quote_path
 from scalewatch.clusters.submission import Job
 from scalewatch.model.folders import JobFolder
+from scalewatch.probe.masking import MASK, ORDINARY_SETTING, SECRET_NAME
 
 # For set-up lines, imports and a slow shared file system, on top of what the command may take.
 _MARGIN_SECONDS = 120
@@ -31,9 +32,34 @@ _CHECK = """\
 checked() {
     # Only the first word: the rest may hold a token, and this output is published.
     [ "$1" = 0 ] && return
+    show_setup
     echo "set-up failed with exit code $1: ${3%%[[:space:]=]*}, in entry $2 of SECTION" >&2
     exit "$1"
 }\
+"""
+
+# Set-up may fetch a secret and print it, and may fail before there is a Python to mask it.
+_HOLD_OUTPUT = f"""\
+sw_held=$job_folder/.setup-$$.log
+show_setup() {{
+    [ -n "$sw_held" ] || return 0
+    exec >&198 2>&199 198>&- 199>&-
+    (
+        set +eux
+        shopt -s nocasematch
+        sw_text=$(<"$sw_held") && rm "$sw_held"
+        sw_names='{SECRET_NAME}'
+        sw_ordinary='{ORDINARY_SETTING}'
+        for name in $(compgen -v); do
+            [[ $name =~ $sw_names && ! "$name=${{!name}}" =~ $sw_ordinary ]] &&
+                sw_text=${{sw_text//"${{!name}}"/{MASK}}}
+        done
+        [ -z "$sw_text" ] || printf '%s\\n' "$sw_text"
+    ) 2>/dev/null
+    sw_held=
+}}
+exec 198>&1 199>&2 >"$sw_held" 2>&1
+trap 'code=$?; show_setup; [ "$BASH_SUBSHELL" != 0 ] || mark ended $code' EXIT\
 """
 
 
@@ -100,7 +126,7 @@ def _setup(entries: Sequence[str], *, of_variant: bool) -> list[str]:
     if not entries:
         return []
     section = "cluster.setup" + (", with the variant's counted after it" if of_variant else "")
-    lines = [_CHECK.replace("SECTION", section)]
+    lines = [_CHECK.replace("SECTION", section), _HOLD_OUTPUT]
     if any(re.search(r"\b(module|ml)\s", entry) for entry in entries):
         # Only login shells define `module`, and neither SSH commands nor services get one.
         lines.append("type module >/dev/null 2>&1 || . /etc/profile")
@@ -109,4 +135,4 @@ def _setup(entries: Sequence[str], *, of_variant: bool) -> list[str]:
         # Not `set -e`: it misses `a && b`, says nothing, and breaks many functions.
         trap = f"""trap 'checked $? {number} "$BASH_COMMAND"' ERR"""
         lines += [trap, *checked, "trap - ERR"] if "\n" in entry else checked
-    return [*lines, 'cd "$job_folder" || exit']
+    return [*lines, "show_setup", 'cd "$job_folder" || exit']

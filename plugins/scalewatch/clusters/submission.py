@@ -95,7 +95,7 @@ class Job(BaseModel):
     @property
     def is_ours(self) -> bool:
         """Says whether this home made the job, and not one that it was copied from."""
-        return self.name.startswith(self.home.job_prefix)
+        return self.home.made_job(self.name)
 
     def save(self) -> None:
         write_atomically(self.files.submission, self.model_dump_json(indent=1))

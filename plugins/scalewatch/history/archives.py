@@ -10,11 +10,13 @@ from pathlib import Path
 from scalewatch.history.clone import Clone
 from scalewatch.history.submodules import submodules
 from scalewatch.probe.locks import locked
+from scalewatch.probe.ownership import Ours
 
 CACHE_BYTES = 2 * 1024**3
 IN_USE_SECONDS = 600
 """An archive is not evicted this soon after it was asked for."""
 _CACHE = "archives"
+_ARCHIVES = Ours(rf"{_CACHE}/[0-9a-f]{{40,64}}\.tar\.gz")
 
 
 def archive(clone: Clone, commit: str) -> Path:
@@ -41,9 +43,9 @@ def archive(clone: Clone, commit: str) -> Path:
 def forget_archives(mirrors: Path, before: float) -> None:
     """Removes the archives that no job links to, and that were last asked for before that time."""
     cache = mirrors / _CACHE
-    if cache.exists():
+    if _archives_in(cache):
         with locked(cache / "cache.lock"):
-            for path in cache.glob("*.tar.gz"):
+            for path in _archives_in(cache):
                 if path.stat().st_nlink == 1 and path.stat().st_mtime <= before:
                     path.unlink()
 
@@ -75,8 +77,12 @@ def _add_tree(whole: tarfile.TarFile, clone: Clone, commit: str, prefix: str, pa
         _add_tree(whole, submodule, pinned, f"{prefix}{path}/", part)
 
 
+def _archives_in(cache: Path) -> list[Path]:
+    return [path for path in cache.glob("*.tar.gz") if _ARCHIVES.owns(cache.parent, path)]
+
+
 def _evict(cache: Path) -> None:
-    archives = {path: path.stat() for path in cache.glob("*.tar.gz")}
+    archives = {path: path.stat() for path in _archives_in(cache)}
     total = 0
     for path, stat in sorted(archives.items(), key=lambda item: -item[1].st_mtime):
         total += stat.st_size

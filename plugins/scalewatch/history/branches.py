@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scalewatch.history.git import GitError, git
 from scalewatch.model.errors import UnreachableError
+from scalewatch.probe.ownership import Ours
 from scalewatch.study.repository import Branch
 
 _ATTEMPTS = 40
@@ -71,6 +72,30 @@ class WorkingCopy:
                 refusal = error
         raise refusal
 
+    def names(self) -> list[str]:
+        """Lists the files of the branch's tip."""
+        listed = self.git("ls-tree", "-rz", "--name-only", self.tip) if self.tip else ""
+        return listed.split("\0")[:-1]
+
+    def is_default(self) -> bool:
+        """Tells whether a clone of the repository checks this branch out."""
+        listed = self.git("ls-remote", "--symref", "--", self.branch.repository, "HEAD")
+        return f"ref: {self.ref}\tHEAD" in listed.splitlines()
+
+    def is_ours(self, commit: str, message: str, files: Ours) -> bool:
+        """Tells whether a commit may be replaced: it is as we made it.
+
+        Amending keeps a message, so ours names its tree. One that does not may change only `files`.
+        """
+        tree, parents, said = self.git("show", "-s", "--format=%T|%P|%B", commit).split("|", 2)
+        if said == _signed(message, tree):
+            return True
+        if said != message or " " in parents:
+            return False
+        options = ["-r", "-z", "--root", "--no-commit-id", "--name-only"]
+        changed = self.git("diff-tree", *options, commit).split("\0")[:-1]
+        return bool(changed) and all(map(files.has_name, changed))
+
     def git(self, *arguments: str) -> str:
         options = [word for name, value in _SETTINGS.items() for word in ("-c", f"{name}={value}")]
         where = ["-C", str(self.files), f"--work-tree={self.files}"]
@@ -82,6 +107,12 @@ class WorkingCopy:
 
     def _push(self, tree: str, message: str, parents: Sequence[str]) -> None:
         ancestry = [word for parent in parents for word in ("-p", parent)]
-        commit = self.git("commit-tree", "--no-gpg-sign", "-m", message, *ancestry, tree)
+        commit = self.git(
+            "commit-tree", "--no-gpg-sign", "-m", _signed(message, tree), *ancestry, tree
+        )
         lease = f"--force-with-lease={self.ref}:{self.tip or ''}"
         self.git("push", lease, "--", self.branch.repository, f"{commit}:{self.ref}")
+
+
+def _signed(message: str, tree: str) -> str:
+    return f"{message}\n\nTree: {tree}"

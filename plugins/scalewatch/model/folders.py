@@ -1,11 +1,14 @@
 """The files in a run's folder and in a job's. The probe names those that it reads and writes."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import overload
 
-from scalewatch.model.home import Home
+from scalewatch.model.errors import InputError
+from scalewatch.model.home import RUN_KEYS, Home
 from scalewatch.model.names import digest, file_name
+from scalewatch.probe.ownership import MARK, Ours, json_with, mark
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,23 @@ class RunFolder:
 
     @classmethod
     def all_in(cls, home: Home) -> list["RunFolder"]:
-        return [cls(path) for path in home.jobs.glob("*/[!.]*/")]
+        """Lists scalewatch's own. The home may be a folder that had a `jobs/` already."""
+        paths = home.jobs.glob("*/[!.]*/")
+        return [cls(path) for path in paths if _RUNS.recognises(home.jobs, path)]
+
+    @property
+    def is_removable(self) -> bool:
+        return _RUNS.owns(self.path.parents[1], self.path)
+
+    def create(self) -> None:
+        """Makes the folder, unless it is there. One that is somebody else's is refused."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not any(self.path.iterdir()):
+            mark(self.path)
+        elif not (self.path / MARK).exists() and not _RUNS.recognises(
+            self.path.parents[1], self.path
+        ):
+            raise InputError(f"{self.path} was not made by scalewatch; give the run another id")
 
     @property
     def reference(self) -> str:
@@ -143,3 +162,20 @@ class RunFolder:
 
     def tuning_stopped(self, job_number: int) -> Path:
         return self.path / f"stopped-after-{job_number}"
+
+
+def _is_a_run(path: Path) -> bool:
+    """Recognises a folder without a mark by its run, its operator's jobs or its command's id."""
+    folder = RunFolder(path)
+    if run := json_with(folder.run, *RUN_KEYS):
+        study = run["study"].get("name") if isinstance(run["study"], dict) else None
+        return (file_name(str(study)), file_name(str(run["id"]))) == path.parts[-2:]
+    if re.fullmatch(r"[a-z]+-\d{8}T\d{6}-[0-9a-f]{8}", path.name):
+        return folder.telling.exists()
+    return any(
+        json_with(job.submission, "name", "cluster", "placement", "command")
+        for job in folder.jobs()
+    )
+
+
+_RUNS = Ours(is_signed=_is_a_run)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,11 @@ from pathlib import Path
 from scalewatch.model.errors import InputError
 from scalewatch.model.names import digest
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.ownership import Ours, json_with
+
+_WHEREABOUTS = "whereabouts.json"
+RUN_KEYS = ("study", "id", "kind", "started_at")
+"""What tells our `run.json` from other programs' files of that name."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,14 @@ class Home:
         """Counts how often it was moved or copied to another path."""
         return self._whereabouts.moves
 
+    @property
+    def was_used(self) -> bool:
+        """Tells whether scalewatch has made jobs from here."""
+        return bool(json_with(self.path / _WHEREABOUTS, "ids", "place", "inode"))
+
     @cached_property
     def _whereabouts(self) -> _Whereabouts:
-        first, file = self._first_id(), self.path / "whereabouts.json"
+        first, file = self._first_id(), self.path / _WHEREABOUTS
         here = _Whereabouts([first], digest(str(self.path.resolve())), self.path.stat().st_ino)
         stored = _Whereabouts(**json.loads(file.read_bytes())) if file.exists() else None
         last = stored if stored and stored.ids[0] == first else self._in_release_1(here)
@@ -70,7 +81,8 @@ class Home:
     def _in_release_1(self, here: _Whereabouts) -> _Whereabouts:
         """Finds where the home was before it kept its whereabouts: each run named the path."""
         runs = sorted(self.jobs.glob("*/*/run.json"), key=lambda file: file.stat().st_mtime)
-        named = json.loads(runs[-1].read_bytes()).get("home") if runs else None
+        ours = filter(None, (json_with(file, *RUN_KEYS) for file in reversed(runs)))
+        named = next(ours, {}).get("home")
         if not named:
             return here
         then = Path(named["path"])
@@ -94,6 +106,10 @@ class Home:
     def job_prefix(self) -> str:
         """Returns how the name of each of this home's jobs starts."""
         return f"sw-{self.id}-"
+
+    def made_job(self, name: str) -> bool:
+        """Tells whether a job, a folder in a workdir or a Kubernetes object is this home's."""
+        return Ours(f"{re.escape(self.job_prefix)}[^/]+").has_name(name)
 
     @property
     def store(self) -> Path:

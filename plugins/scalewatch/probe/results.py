@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,8 +112,22 @@ def build_folder(job_folder: Path, commit: str) -> Path:
     return job_folder / RESULTS_FOLDER / f"build-{commit}"
 
 
+def masked_twin(output: Path) -> Path:
+    """Names the copy of a round's output in which secrets are masked. Most have none."""
+    return output.with_name(f"{output.name}.masked")
+
+
 def write_case(folder: Path, number: int, case: CaseResult) -> None:
+    if case.error:
+        case = replace(case, error=masked_here(case.error))
     _write(folder / f"case-{number:05}.json", case)
+
+
+def masked_here(text: str) -> str:
+    """Masks the secrets of this process's environment."""
+    from scalewatch.probe.masking import Mask  # Only ranks that fail pay for the import.
+
+    return Mask(os.environ.items())(text)
 
 
 def add_case(folder: Path, case: CaseResult) -> None:

@@ -1,11 +1,14 @@
 """Pushing a site to a git branch."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scalewatch.history.branches import WorkingCopy, attempts
 from scalewatch.model.errors import InputError
+from scalewatch.probe.ownership import Ours
+from scalewatch.report.folder import SITE_FILES
 from scalewatch.study.publish import GitTarget
 
 _MESSAGE = "Publish the scalewatch report\n\nThe next report may replace this commit."
@@ -33,5 +36,6 @@ def _replacing_ours(copy: WorkingCopy, target: GitTarget) -> list[str] | None:
     """Returns the parents of the branch's last commit, if that is an earlier report."""
     if not copy.tip or target.keep_history:
         return None
-    is_ours = copy.git("show", "-s", "--format=%B", copy.tip) == _MESSAGE
+    folder = "" if target.folder == "." else re.escape(f"{target.folder}/")
+    is_ours = copy.is_ours(copy.tip, _MESSAGE, Ours(f"{folder}({SITE_FILES.names})"))
     return copy.git("rev-parse", f"{copy.tip}^@").split() if is_ours else None

@@ -19,12 +19,17 @@ from pydantic_core import PydanticSerializationError, to_json
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
+from scalewatch.probe.ownership import Ours, is_behind_link
 from scalewatch.results.health import Health
 
 FORMAT = 1
 MANIFEST = ".scalewatch-site.json"
 LOCK = ".scalewatch-site.lock"
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+SITE_FILES = Ours(
+    r"(assets|studies)/.+\.[0-9a-f]{10}\.(js|css|min\.js)|(data|plots)/(scalewatch\W.+|list\.json)"
+    rf"|(studies/[^/]+/)?badge\.svg|index\.html|{re.escape(MANIFEST)}"
+)
 
 SitePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)+$")]
 
@@ -35,6 +40,8 @@ class StudyPart(BaseModel):
     study: str
     fingerprint: str = ""
     """Of the rows that it was made from."""
+    is_masked: bool = False
+    """Secrets were masked in it. The files of any other part are not kept for open pages."""
     health: Health
     overview: str
     """Its section of index.html."""
@@ -81,6 +88,11 @@ class SiteFolder:
         file = self.root / name
         content = content.encode() if isinstance(content, str) else content
         if not file.exists() or file.read_bytes() != content:
+            if is_behind_link(self.root, file.parent):
+                raise InputError(
+                    f"{file} lies behind a link, which the report does not follow; "
+                    "give the report a folder of its own"
+                )
             write_atomically(file, content, sync=sync)
         return name
 
@@ -114,13 +126,16 @@ class SiteFolder:
         """Note what the site now consists of, and remove what the one before last left."""
         before = self.manifest()
         retired = (set(before.files) - files) or (set(before.retired) - files)
-        for name in set(before.retired) - retired - files:
+        if not all(part.is_masked for part in before.parts):
+            retired = set()
+        for name in {*before.files, *before.retired} - retired - files:
             self._remove(name)
         manifest = Manifest(parts=parts, files=sorted(files), retired=sorted(retired))
         self.put(MANIFEST, manifest.model_dump_json(indent=1))
 
     def _remove(self, name: str) -> None:
-        (self.root / name).unlink(missing_ok=True)
+        if not SITE_FILES.remove(self.root, self.root / name):
+            return
         with suppress(OSError):  # Stops at the first folder that holds anything else.
             for folder in Path(name).parents[:-1]:
                 (self.root / folder).rmdir()

@@ -22,7 +22,7 @@ def publish(home: Home, study: Study, over_history: OverHistory = "if none is lo
     """
     runs = StoredRuns.of(Store(home), study.name)  # First, so that the site shows at least these.
     former = Store(home).former_names(study.name)
-    index = write_site(home, home.report, keep_unchanged=True)
+    index = write_site(home, home.report, keep_unchanged=True, study=study)
     source, targets = SiteFolder(home.report), study.publish or Publish()
 
     def update(target: SiteFolder) -> None:

@@ -8,27 +8,33 @@ from typing import get_args
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
+from scalewatch.model.names import file_name
+from scalewatch.probe.ownership import Ours
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
 from scalewatch.report.folder import SiteFolder, StudyPart
+from scalewatch.report.masked_store import MaskedStore
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.results.health import Health
 from scalewatch.results.hiding import shown_studies
 from scalewatch.store.gaps import Gap
-from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX
+from scalewatch.study.study import Study
 
-_SIGNATURE = b'data-generator="scalewatch"'
+_SIGNED = Ours(is_signed=lambda file: b'data-generator="scalewatch"' in file.read_bytes())
 
 
-def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
+def write_site(
+    home: Home, out: Path, *, keep_unchanged: bool = False, study: Study | None = None
+) -> Path:
     """Write the report of every study that is not hidden, and return its first page.
 
     `keep_unchanged` spares the work for studies that have no new rows since the last time.
+    `study` adds its secrets to those that are masked.
     """
-    folder, store = SiteFolder(out), Store(home)
-    _refuse_to_overwrite(folder)
+    folder, store = SiteFolder(out), MaskedStore(home, study)
+    _refuse_to_overwrite(folder, store.studies())
     # The store is read under the lock, so that the last to write has seen the most.
     with folder.lock():
         before = folder.manifest().parts
@@ -36,10 +42,10 @@ def write_site(home: Home, out: Path, *, keep_unchanged: bool = False) -> Path:
             part.study: part
             for part in before
             if keep_unchanged and part.fingerprint == fingerprint(store, part.study)
-            if folder.holds(part)
+            if part.is_masked and folder.holds(part)
         }
         parts = [
-            kept.get(study) or write_study(store, study, folder) for study in shown_studies(store)
+            kept.get(name) or write_study(store, name, folder) for name in shown_studies(store)
         ]
         for part in parts:
             part.gaps = _warnings(store.gaps(part.study))
@@ -58,7 +64,7 @@ def copy_study(
 
     The target loses the study's `former` names, and the study itself if the source hides it.
     """
-    _refuse_to_overwrite(target)
+    _refuse_to_overwrite(target, [study])
     parts = {p.study: p for p in target.manifest().parts if p.study not in (study, *former)}
     with source.lock():
         for part in source.manifest().parts:
@@ -68,9 +74,10 @@ def copy_study(
     _assemble(target, list(parts.values()))
 
 
-def _refuse_to_overwrite(folder: SiteFolder) -> None:
-    for file in (folder.root / INDEX, folder.root / BADGE):
-        if file.exists() and _SIGNATURE not in file.read_bytes():
+def _refuse_to_overwrite(folder: SiteFolder, studies: Sequence[str]) -> None:
+    badges = (folder.root / "studies" / file_name(study) / BADGE for study in studies)
+    for file in (folder.root / INDEX, folder.root / BADGE, *badges):
+        if file.exists() and not _SIGNED.recognises(folder.root, file):
             raise InputError(
                 f"{file.name} in {file.parent} was not written by scalewatch and would be lost; "
                 "give the report a folder of its own"

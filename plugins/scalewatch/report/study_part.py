@@ -83,6 +83,7 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
     return StudyPart(
         study=study,
         fingerprint=read_at_least,
+        is_masked=True,
         health=overview.health,
         overview=section,
         explorer=explored,

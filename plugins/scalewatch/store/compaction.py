@@ -26,7 +26,8 @@ def newest_run(files: list[TableFile], *, everything: bool = False) -> list[Tabl
     for file in reversed(files):
         size = file.path.stat().st_size
         # A gap is a file that was moved out. A merge across it would hide it on its return.
-        if chosen and file.last + 1 < chosen[-1].first:
+        # Files that share numbers come from two homes, and only joining can renumber them.
+        if chosen and file.last + 1 != chosen[-1].first:
             break
         if len(chosen) > 1 and file.key is None and size > 2 * total and not everything:
             break

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalewatch.model.errors import StoreError
 from scalewatch.probe.locks import lock
 from scalewatch.store.files import TableFile, sync_folder
 from scalewatch.store.gaps import Gap, find_gaps
@@ -26,7 +27,7 @@ class TableFolder:
             noted = int((self.path / _LAST_FILE).read_bytes())
         except (FileNotFoundError, ValueError):
             noted = 0
-        return max(noted, files[-1].last if files else 0) + 1
+        return max(noted, *(file.last for file in files), 0) + 1
 
     def gaps(self, files: list[TableFile]) -> list[Gap]:
         """Finds the appends whose files are gone, given an earlier listing."""
@@ -57,9 +58,12 @@ class TableFolder:
         files = [TableFile.at(path) for path in paths if path.suffix == ".parquet"]
         live: list[TableFile] = []
         replaced: list[TableFile] = []
+        merged: list[TableFile] = []
         for file in sorted(files, key=lambda file: (file.first, -file.last, file.path)):
-            is_covered = live and live[-1].key is None and file.last <= live[-1].last
-            (replaced if is_covered else live).append(file)
+            is_replaced = any(file.last <= each.last and _holds(each, file) for each in merged)
+            (replaced if is_replaced else live).append(file)
+            if file.key is None and not is_replaced:
+                merged.append(file)
         return live, replaced
 
     @contextmanager
@@ -87,3 +91,15 @@ class TableFolder:
             with self._readers.open("ab") as readers:
                 for file in replaced if lock(readers, wait=False) else ():
                     file.path.unlink(missing_ok=True)
+
+
+def _holds(merged: TableFile, file: TableFile) -> bool:
+    """Tells whether a merged file has the other's appends.
+
+    Numbers alone do not show it: a file that was copied in from another home has that home's.
+    """
+    try:
+        return set(file.append_keys()) <= set(merged.append_keys())
+    except StoreError:
+        # A damaged file is reported when it is read. One that is gone was merged just now.
+        return not (file.path.exists() and merged.path.exists())

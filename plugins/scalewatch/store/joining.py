@@ -69,17 +69,18 @@ def _take(kind: type, study: str, ours: TableFolder, theirs: TableFolder) -> Non
     shared, files = theirs.listing()[0], ours.listing()[0]
     arriving, own = _not_in(ours, shared), _not_in(theirs, files)
     last = shared[-1].last if shared else 0
-    if not arriving and all(file == new for file, new in _numbered(own, shared).items()):
+    keys = {key for file in shared for key in file.append_keys()}
+    is_in_order = all(file == new for file, new in _numbered(own, shared).items())
+    if not arriving and is_in_order and all(keys.isdisjoint(file.append_keys()) for file in own):
         return
     for gap in ours.gaps(files):
         if gap.last > last:  # The new numbers will close it.
             log_once(gap)
-    keys = {key for file in shared for key in file.append_keys()}
     with ours.without_readers():
         for file in ours.listing()[1]:
             file.path.unlink()
         moves = _numbered(
-            [file for file in own if _drop_doubles(kind, study, file, keys, arriving)], shared
+            [file for file in own if _drop_doubles(kind, study, file, keys, shared)], shared
         )
         # In this order no file passes another, or comes to lie within a merged one's numbers.
         down = [file for file, new in moves.items() if new.first < file.first]
@@ -106,7 +107,7 @@ def _numbered(own: list[TableFile], shared: list[TableFile]) -> dict[TableFile, 
 
 
 def _drop_doubles(
-    kind: type, study: str, file: TableFile, shared_keys: set[str], arriving: list[TableFile]
+    kind: type, study: str, file: TableFile, shared_keys: set[str], shared: list[TableFile]
 ) -> bool:
     """Takes out of a file what the shared store has too, and tells whether anything is left.
 
@@ -120,7 +121,7 @@ def _drop_doubles(
     rows = file.read(kind, names, None)
     column = "run_id" if "run_id" in names else "study"
     alike = pc.field(column).isin(rows[column].unique())
-    doubles = {row for other in arriving for row in _texts(other.read(kind, names, alike))}
+    doubles = {row for other in shared for row in _texts(other.read(kind, names, alike))}
     kept = rows.filter([row not in doubles for row in _texts(rows)]) if doubles else rows
     if not kept.num_rows:
         file.path.unlink()

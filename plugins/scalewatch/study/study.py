@@ -1,5 +1,6 @@
 """A study: the code under test, a cluster, a matrix and benchmarks."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -9,11 +10,13 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import InputError
 from scalewatch.model.fields import Count, Duration, Many, Section
 from scalewatch.model.placement import Device, Placement
+from scalewatch.probe.masking import Mask
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.matrix import Matrix
 from scalewatch.study.notify import Notify
 from scalewatch.study.publish import Publish
 from scalewatch.study.repository import Branch, Repository
+from scalewatch.study.secrets import mask_of, masked_settings
 from scalewatch.study.tune import Tune
 from scalewatch.study.variant import Variant, as_variants
 
@@ -143,7 +146,12 @@ class Study(Section):
         private = {"env": True, "setup": True}
         cluster = {**private, "per_device": True, "for_builds": True}
         hidden: Any = {"cluster": cluster, "variants": {"__all__": {**private, "cluster": cluster}}}
-        return self.model_dump_json(exclude=hidden)
+        stored = self.model_dump(mode="json", exclude=hidden)
+        return json.dumps(masked_settings(stored), ensure_ascii=False, separators=(",", ":"))
+
+    def mask(self) -> Mask:
+        """Returns what masks its secrets in its jobs' text."""
+        return mask_of(self.model_dump(mode="json"))
 
     def benchmark(self, name: str) -> Benchmark:
         for benchmark in self.benchmarks:

@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import shutil
 import time
 from collections import Counter
 from contextlib import suppress
@@ -17,6 +16,8 @@ from scalewatch.model.errors import InputError, ScalewatchError, UnreachableErro
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.names import file_name
+from scalewatch.probe.ownership import mark, remove_marked
+from scalewatch.workflow.pull_request_homes import abandoned_homes
 from scalewatch.workflow.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Pruned:
     removed: list[RunFolder] = field(default_factory=list)
     spared: dict[RunFolder, str] = field(default_factory=dict)
     """The old runs that stay, each with the reason."""
+    homes: list[Home] = field(default_factory=list)
+    """Those that the killed jobs of pull requests had left."""
 
 
 def prune(home: Home, keep: Keep, *, study: str | None = None, dry_run: bool = False) -> Pruned:
@@ -69,7 +72,7 @@ def prune(home: Home, keep: Keep, *, study: str | None = None, dry_run: bool = F
                 pruned.spared[folder] = reason
                 continue
             if not dry_run:
-                remove_run(folder)
+                _remove_run(folder)
             pruned.removed.append(folder)
         except FileNotFoundError:
             continue  # Another process is removing it.
@@ -77,18 +80,37 @@ def prune(home: Home, keep: Keep, *, study: str | None = None, dry_run: bool = F
             if isinstance(error, UnreachableError):
                 unreachable.add(folder.path.parent)
             log.warning("%s is left for next time: %s", folder.path, error)
+    pruned.homes = abandoned_homes(home) if dry_run else remove_abandoned_homes(home)
     if not dry_run:
         forget_archives(home.mirrors, max([keep.since, *map(touched.__getitem__, pruned.removed)]))
     return pruned
 
 
-def remove_run(folder: RunFolder) -> None:
+def remove_abandoned_homes(usual: Home) -> list[Home]:
+    """Removes the homes of pull requests that nobody measures any more, and cancels their jobs."""
+    removed = []
+    for home in abandoned_homes(usual):
+        try:
+            for folder in RunFolder.all_in(home):
+                if folder.is_removable:
+                    _remove_run(folder)  # This reaches the jobs' folders on the cluster.
+        except (ScalewatchError, OSError, ValueError) as error:
+            log.warning("%s is left for next time: %s", home.path, error)
+        else:
+            remove_marked(home.path)
+            removed.append(home)
+    return removed
+
+
+def _remove_run(folder: RunFolder) -> None:
     """Removes a run's folder whatever its state, and cancels its jobs."""
     for job in _jobs(folder):
         remove(job)
+    with suppress(OSError):  # A full disk has no room for it.
+        mark(folder.path)
     # Without its description, what a kill leaves here is not taken for an unfinished run.
     folder.run.unlink(missing_ok=True)
-    shutil.rmtree(folder.path, ignore_errors=True)
+    remove_marked(folder.path)
 
 
 def give_up(home: Home) -> list[RunFolder]:
@@ -121,10 +143,10 @@ def size_of(folder: Path) -> int:
 def _last_touched(home: Home, study: str | None = None) -> dict[RunFolder, float]:
     touched = {}
     for folder in RunFolder.all_in(home):
-        if study is None or folder.path.parent.name == file_name(study):
+        if (study is None or folder.path.parent.name == file_name(study)) and folder.is_removable:
             with suppress(FileNotFoundError):
                 paths = (folder.path, *folder.path.iterdir())
-                touched[folder] = max(path.stat().st_mtime for path in paths)
+                touched[folder] = max(path.lstat().st_mtime for path in paths)
     return touched
 
 

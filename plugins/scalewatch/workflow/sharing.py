@@ -4,29 +4,34 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from scalewatch.history.branches import WorkingCopy, attempts
 from scalewatch.history.git import GitError
-from scalewatch.model.errors import UnreachableError
+from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest, file_name
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
+from scalewatch.probe.ownership import Ours
 from scalewatch.study.repository import Branch
-from scalewatch.study.study import Study
+from scalewatch.study.study import Source, Study
+from scalewatch.workflow.store_branch import (
+    FOLDER,
+    MESSAGE,
+    ForeignBranchError,
+    check_is_for_results,
+    last_commit_of_others,
+)
 
 if TYPE_CHECKING:
     from scalewatch.store.store import Store
 
 log = logging.getLogger(__name__)
-
-_SUBJECT = "Store scalewatch results [skip ci]"
-_MESSAGE = f"{_SUBJECT}\n\nA later commit may replace this one, and will keep its rows."
 
 
 class NotSentError(UnreachableError):
@@ -40,21 +45,21 @@ class SharedStudy:
     home: Home
     name: str
     branch: Branch
+    source: Source | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, home: Home, study: Study) -> "SharedStudy | None":
         """Returns None for a study without a branch, and forgets any that it had."""
         if study.store:
-            return cls(home, study.name, study.store.git)
-        if (note := _note(home, study.name)).exists():
-            note.unlink(missing_ok=True)
+            return cls(home, study.name, study.store.git, study.source)
+        _NOTES.remove(home.branches, _note(home, study.name))
         return None
 
     @classmethod
     def all_in(cls, home: Home) -> list["SharedStudy"]:
         """Lists those that the home has fetched, for commands that are given no study file."""
-        notes = (_NOTE.validate_json(file.read_bytes()) for file in home.branches.glob("*.json"))
-        return [cls(home, *note) for note in notes]
+        notes = map(_read_note, home.branches.glob("*.json"))
+        return [cls(home, *note) for note in notes if note]
 
     def fetch(self, also: str | None = None) -> bool:
         """Brings the branch's rows into the home, and tells whether the branch lacks any.
@@ -108,13 +113,11 @@ class SharedStudy:
         given = [name for name in self._names(store) if give(store, shared, name)]
         if not given:
             return True
-        shutil.rmtree(shared.path / "locks")
-        onto = None
-        if merge_if_many(shared, self.name) and copy.tip:
-            # Our commits hold the merged rows a second time. Those of other people stay.
-            others = ["--first-parent", "--invert-grep", "--fixed-strings", f"--grep={_SUBJECT}"]
-            onto = copy.git("rev-list", "-1", *others, copy.tip).split()
-        if not copy.push(shared.path.name, _MESSAGE, onto):
+        copy.git("clean", "-qdffx", "--", f"{FOLDER}/locks")
+        # Our commits hold the merged rows a second time. Those of other people stay.
+        is_merged = merge_if_many(shared, self.name)
+        onto = last_commit_of_others(copy) if is_merged and copy.tip else None
+        if not copy.push(FOLDER, MESSAGE, onto):
             return False
         for name in {self.name, *given}:
             take(store, shared, name)
@@ -125,8 +128,16 @@ class SharedStudy:
 
     def _fetch(self, copy: WorkingCopy) -> None:
         copy.fetch()
+        note = _note(self.home, self.name)
+        try:
+            check_is_for_results(copy, self.home, self.source)
+        except ForeignBranchError:
+            _NOTES.remove(self.home.branches, note)
+            raise
         copy.git("-c", "gc.auto=1000", "-c", "gc.autoDetach=false", "gc", "--auto", "--prune=now")
-        write_atomically(_note(self.home, self.name), _NOTE.dump_json((self.name, self.branch)))
+        if note.exists() and not _NOTES.recognises(self.home.branches, note):
+            raise InputError(f"{note} was not written by scalewatch and would be lost; move it")
+        write_atomically(note, _NOTE.dump_json((self.name, self.branch)))
 
     @contextmanager
     def _working_copy(self) -> Iterator[WorkingCopy]:
@@ -140,7 +151,15 @@ class SharedStudy:
             in_use.unlink()
 
 
+def _read_note(file: Path) -> tuple[str, Branch] | None:
+    try:
+        return _NOTE.validate_json(file.read_bytes())
+    except ValidationError:
+        return None
+
+
 _NOTE = TypeAdapter(tuple[str, Branch])
+_NOTES = Ours(is_signed=lambda file: bool(_read_note(file)))
 
 
 def fetch(home: Home, study: Study) -> None:

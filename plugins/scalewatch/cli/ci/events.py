@@ -18,6 +18,8 @@ class OnBranch:
     occasion: Occasion | None
     branch: str | None = None
     commit: str | None = None
+    merge_request: int | None = None
+    """An open one of this branch, where GitLab tests it in the branch's own pipeline."""
 
 
 @dataclass(frozen=True)
@@ -150,4 +152,7 @@ def _gitlab_event(variables: Mapping[str, str]) -> Event:
     if "CI_COMMIT_BRANCH" not in variables:
         return NothingToDo("the pipeline is not one of a branch")
     occasion: Occasion | None = "merge" if source == "push" else None
-    return OnBranch(occasion, variables["CI_COMMIT_BRANCH"], variables["CI_COMMIT_SHA"])
+    own = re.escape(variables.get("CI_PROJECT_PATH", ""))
+    is_open = re.search(rf"(?:^|,){own}!(\d+)", variables.get("CI_OPEN_MERGE_REQUESTS", ""))
+    branch, commit = variables["CI_COMMIT_BRANCH"], variables["CI_COMMIT_SHA"]
+    return OnBranch(occasion, branch, commit, int(is_open[1]) if is_open else None)

@@ -1,23 +1,24 @@
 """What each event of a CI service sets going. The steps are those of `run` and `bisect`."""
 
-import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import mkdtemp
 
 import typer
 
 from scalewatch.cli.ci.events import CiJob, NothingToDo, OnBranch, OnPullRequest
-from scalewatch.cli.ci.forge_access import lend_token_to_git, with_jobs_forge
+from scalewatch.cli.ci.forge_access import (
+    lend_token_to_git,
+    repositories_of,
+    request_pages_build,
+    target_branch,
+    with_jobs_forge,
+)
 from scalewatch.cli.running import complete
 from scalewatch.cli.sync import fetching_and_pushing
 from scalewatch.history.checkouts import Checkout
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError, NothingDueError, ScalewatchError
-from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.notify.markup import Markdown
 from scalewatch.notify.message import run_markdown
@@ -26,7 +27,8 @@ from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.judge.kind import HISTORY, PULL_REQUEST
 from scalewatch.workflow.measure.kind import MeasureRequest
-from scalewatch.workflow.pruning import remove_run
+from scalewatch.workflow.pruning import remove_abandoned_homes
+from scalewatch.workflow.pull_request_homes import new_home
 from scalewatch.workflow.resuming import open_or_resume
 from scalewatch.workflow.runs.run import Run, mirror_of
 from scalewatch.workflow.sharing import SharedStudy
@@ -34,7 +36,7 @@ from scalewatch.workflow.sharing import SharedStudy
 
 def react(study_file: StudyFile, job: CiJob) -> int:
     """Does what the job's event calls for, writes its summary, and returns the exit code."""
-    lend_token_to_git(job)
+    lend_token_to_git(job, addresses=repositories_of(study_file.study))
     study_file = replace(study_file, study=with_jobs_forge(study_file.study, job))
     event, study = job.event, study_file.study
     followed = (study.source and study.source.branch) or job.default_branch
@@ -42,11 +44,17 @@ def react(study_file: StudyFile, job: CiJob) -> int:
     try:
         if isinstance(event, NothingToDo):
             raise NothingDueError(event.reason)
+        if isinstance(event, OnBranch) and followed and event.branch != followed:
+            event = _as_merge_request(job, event, followed)
         if followed and event.branch not in (None, followed):
             raise NothingDueError(f"the study follows branch {followed}, not {event.branch}")
         if isinstance(event, OnPullRequest):
             return _compare(study_file, job, event)
-        return _measure(study_file, job, event, followed)
+        try:
+            return _measure(study_file, job, event, followed)
+        except typer.Exit:
+            request_pages_build(study, job)
+            raise
     except NothingDueError as reason:
         typer.echo(f"Nothing was measured: {reason}.")
         _summarize(job, f"scalewatch measured nothing: {Markdown().literal(str(reason))}.\n")
@@ -54,6 +62,15 @@ def react(study_file: StudyFile, job: CiJob) -> int:
     except ScalewatchError as error:
         _summarize(job, f"scalewatch stopped:\n\n{Markdown().quote(str(error).splitlines())}\n")
         raise
+
+
+def _as_merge_request(job: CiJob, event: OnBranch, followed: str) -> OnBranch | OnPullRequest:
+    """Takes a branch's pipeline for its open merge request, if it has one."""
+    if not (event.merge_request and event.commit):
+        return event
+    number = event.merge_request
+    branch = target_branch(job, number) or followed
+    return OnPullRequest(number, branch, event.commit, f"refs/merge-requests/{number}/head", None)
 
 
 def _measure(study_file: StudyFile, job: CiJob, event: OnBranch, branch: str | None) -> int:
@@ -133,22 +150,14 @@ def _refuse_pushing_to_checkout(study: Study) -> None:
 
 @contextmanager
 def _passing_home() -> Iterator[Home]:
-    """Makes a home for one pull request, so that its rows and builds reach no other run.
-
-    It lies within the usual home, which the cluster's nodes may have to see.
-    """
-    usual, before = Home.find(), os.environ.get("SCALEWATCH_HOME", "")
-    usual.path.mkdir(parents=True, exist_ok=True)
-    home = Home(Path(mkdtemp(prefix="pull-request-", dir=usual.path)))
-    os.environ["SCALEWATCH_HOME"] = str(home.path)
+    """Gives a pull request a home of its own, and removes it and any that killed jobs have left."""
+    usual = Home.find()
+    remove_abandoned_homes(usual)
     try:
-        yield home
+        with new_home(usual) as home:
+            yield home
     finally:
-        os.environ["SCALEWATCH_HOME"] = before
-        for folder in RunFolder.all_in(home):
-            with suppress(ScalewatchError):
-                remove_run(folder)  # This reaches the jobs' folders on the cluster.
-        shutil.rmtree(home.path, ignore_errors=True)
+        remove_abandoned_homes(usual)
 
 
 def _summarize(job: CiJob, markdown: str) -> None:

@@ -115,7 +115,9 @@ def list_pods(api: Api, home: Home) -> list[KubePod]:
 
 def list_jobs(api: Api, home: Home) -> tuple[dict[str, KubeJob], list[KubePod]]:
     """This home's Jobs by name, and all of its pods, which can outlast their Jobs."""
-    jobs = {raw["metadata"]["name"]: KubeJob(raw, []) for raw in api.list("jobs", labels_of(home))}
+    # A copy of our manifest, which someone runs under a name of their own, has our labels too.
+    labelled = (KubeJob(raw, []) for raw in api.list("jobs", labels_of(home)))
+    jobs = {job.name: job for job in labelled if home.made_job(job.name)}
     pods = sorted(list_pods(api, home), key=lambda pod: pod.index)
     for pod in pods:
         if job := jobs.get(pod.job_name):

@@ -92,7 +92,7 @@ class Local:
 
     def active_names(self) -> set[str]:
         names = self._supervisor("list").split()
-        return {name for name in names if name.startswith(self._home.job_prefix)}
+        return {name for name in names if self._home.made_job(name)}
 
     def _supervisor(self, action: str, *arguments: str, secret_names: Collection[str] = ()) -> str:
         if self._cluster.ssh:

@@ -216,9 +216,7 @@ class Slurm:
         return {
             each.name
             for each in self._client.queue()[0]
-            if each.name.startswith(self._home.job_prefix)
-            and not each.ending
-            and each.state != "COMPLETING"
+            if self._home.made_job(each.name) and not each.ending and each.state != "COMPLETING"
         }
 
 

@@ -7,6 +7,7 @@ and the kernel frees it when a job dies.
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -15,14 +16,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from scalewatch.probe.description import Build, Code
-from scalewatch.probe.driver.checkouts import remove_tree, unpack
+from scalewatch.probe.driver.checkouts import unpack
 from scalewatch.probe.driver.git_folder import add_git_folder
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import Processes
+from scalewatch.probe.driver.recipes import recipe_shell
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
+from scalewatch.probe.masking import assignments
+from scalewatch.probe.ownership import Ours, remove_tree
 from scalewatch.probe.results import BuildResult, build_folder, write_build
 from scalewatch.probe.toolchain import note_compilers
 
@@ -33,11 +37,21 @@ _LOCK_SUFFIX = ".lock"
 _NEARLY_FULL = 2**20
 
 
+def _is_a_build(prefix: Path) -> bool:
+    """Goes by the size that a finished build notes, or else by the two hashes in its name."""
+    if re.match(r"[0-9a-f]{16}-[0-9a-f]{10}", prefix.name):
+        return True
+    return (prefix / COMPLETE_FILE).read_bytes().isdigit()
+
+
+_BUILDS = Ours(is_signed=_is_a_build)
+
+
 def perform_build(build: Build, job_folder: Path) -> None:
     began = time.monotonic()
     folder = build_folder(job_folder, build.code.commit)
     remove_tree(folder)
-    log = Log(folder)
+    log = Log(folder, assignments(build.recipe))
     announce(f"build of {build.code.commit[:12]}")
     try:
         status = _ensure(build, job_folder, log)
@@ -100,8 +114,10 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
         unpack(job_folder, build.code, checkout)
         add_git_folder(job_folder, build.code.commit, checkout)
         deadline = time.monotonic() + build.timeout
-        with Processes(lambda _, chunk: log.write(chunk)) as processes:
-            shell = ["bash", "-e", "-o", "pipefail", "-c", build.recipe]
+        with (
+            recipe_shell(build.recipe, log) as (shell, on_output),
+            Processes(on_output) as processes,
+        ):
             processes.start(shell, checkout, {**os.environ, **variables})
             code = processes.wait(lambda: time.monotonic() > deadline)
         if code is None:
@@ -128,14 +144,11 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
 
 
 def _evict(newest: Path, max_size: int, log: Log) -> None:
-    """Removes old builds to fit the size.
-
-    Only folders with our lock beside them go, so a careless `workdir` costs nobody's files.
-    """
+    """Removes old builds to fit the size."""
     others = []
     for lock in newest.parent.glob(f"*{_LOCK_SUFFIX}"):
         prefix = lock.with_suffix("")
-        if prefix != newest and prefix.is_dir():
+        if prefix != newest and prefix.is_dir() and _BUILDS.owns(newest.parent, prefix):
             others.append((*_last_use_and_size(prefix), prefix))
     total = _last_use_and_size(newest)[1] + sum(size for _, size, _ in others)
     for _, size, prefix in sorted(others):

@@ -1,13 +1,12 @@
-"""Unpacking a commit's files, and removing them again."""
+"""Unpacking a commit's files."""
 
 from __future__ import annotations
 
-import os
-import shutil
 from pathlib import Path
 
 from scalewatch.probe.description import Code
 from scalewatch.probe.errors import FaultError, UnfitClusterError
+from scalewatch.probe.ownership import remove_tree
 
 
 def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
@@ -25,14 +24,3 @@ def unpack(job_folder: Path, code: Code, checkout: Path) -> None:
             archive.extractall(checkout)
     except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
         raise FaultError(f"cannot unpack {code.archive}: {error}") from None
-
-
-def remove_tree(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir():
-        # Go's module cache, for one, makes its folders read-only.
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink() and child.stat().st_uid == os.getuid():
-                    child.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scalewatch.probe.description import PLACES, Code
-from scalewatch.probe.driver.checkouts import remove_tree, unpack
+from scalewatch.probe.driver.checkouts import unpack
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.toolchain import describe_build
 
 

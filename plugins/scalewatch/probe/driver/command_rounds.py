@@ -8,7 +8,8 @@ from pathlib import Path
 
 from scalewatch.probe.capped_output import CappedOutput
 from scalewatch.probe.driver.starts import NO_RESULT, Starter
-from scalewatch.probe.results import CaseResult, add_case
+from scalewatch.probe.masking import Mask
+from scalewatch.probe.results import CaseResult, add_case, masked_twin
 from scalewatch.probe.samples import has_enough
 from scalewatch.probe.tally import Tally
 from scalewatch.probe.task import ROUND, Stop, Task, output_prefix
@@ -51,6 +52,8 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
                 missing = f"{task.target[0]} wrote no file {wanted} in the folder it started in"
                 return Stop("failed", missing).result(call)
             outputs += [file.name, *written]
+            for name in (file.name, *written):
+                _add_masked_twin(file.with_name(name), starter.mask)
         number += 1
     tally = Tally.of_rounds(rounds)
     tally = replace(tally, samples=tally.samples[: task.rounds])
@@ -63,6 +66,13 @@ def _take_files(scratch: Path, copy: int, log: Path) -> list[str]:
     for number, file in enumerate(sorted(scratch.glob(f"{output_prefix(copy)}*")), start=1):
         names.append(file.replace(log.with_suffix(f".file{number}")).name)
     return names
+
+
+def _add_masked_twin(output: Path, mask: Mask) -> None:
+    """Keeps a masked copy for errors to quote. Figures are read from the output as it is."""
+    content = output.read_bytes()
+    if (masked := mask.bytes(content)) != content:
+        masked_twin(output).write_bytes(masked)
 
 
 def _is_done(task: Task, tally: Tally, elapsed: float, timeout: float) -> bool:

@@ -15,7 +15,6 @@ from typing import NoReturn
 from scalewatch.probe.capped_output import END_BYTES, MAX_SEARCHED_BYTES
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
 from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
-from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation, Installations
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
@@ -23,6 +22,7 @@ from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
 from scalewatch.probe.driver.workspace import fresh_directories
 from scalewatch.probe.errors import FaultError, ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import (
     FAULT_EXIT_CODE,
     LaunchResult,
@@ -128,7 +128,7 @@ def _perform_launch(
     started_at = time.time()
     results = launch_folder(folder, launch.id)
     remove_tree(results)
-    log = Log(results)
+    log = Log(results, launch.env.items())
     environment: dict[str, str] = {}
     try:
         installation = installations.open(launch.code)
@@ -149,6 +149,7 @@ def _perform_launch(
         for call in sorted(set(range(len(launch.calls))) - settled):
             add_case(results, stop.result(call, selector=launch.selector))
 
+    log.flush()
     if "cpu" not in environment:
         environment.update(_own_hardware(job))
     environment["python"] = sys.version.split()[0]

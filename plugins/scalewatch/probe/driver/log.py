@@ -1,12 +1,15 @@
-"""The output of a launch or a build: to its own file, and to the job's."""
+"""The output of a launch or a build: to its own file and to the job's, with secrets masked."""
 
 from __future__ import annotations
 
+import os
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from scalewatch.probe.masking import Mask
 from scalewatch.probe.results import LOG_FILE
 
 # A print in a timed function would otherwise fill the disk.
@@ -31,7 +34,10 @@ _TORCHRUN_NOISE = re.compile(
 
 
 class Log:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, variables: Iterable[tuple[str, str]] = ()) -> None:
+        """`variables` are those that the program gets besides the job's."""
+        self.mask = Mask([*os.environ.items(), *variables])
+        self._unfinished = b""
         folder.mkdir(parents=True, exist_ok=True)
         self._file = folder / LOG_FILE
         self._file.touch()
@@ -42,6 +48,23 @@ class Log:
         self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
         if self._size > _MAX_BYTES:
             return
+        # A secret may be split between two chunks, so a line waits for its end.
+        text = self._unfinished + chunk
+        end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        if len(text) - end > _TAIL_BYTES:
+            end = text.rfind(b" ") + 1 or len(text)
+        self._unfinished = text[end:]
+        self._keep(text[:end])
+
+    def flush(self) -> None:
+        """Writes a last line that has no end. Call it once the program has ended."""
+        text, self._unfinished = self._unfinished, b""
+        self._keep(text)
+
+    def _keep(self, lines: bytes) -> None:
+        if not lines or self._size > _MAX_BYTES:
+            return
+        chunk = self.mask.bytes(lines)
         self._size += len(chunk)
         if self._size > _MAX_BYTES:
             chunk += f"\n[scalewatch] output past {_MAX_BYTES // 10**6} MB is dropped\n".encode()
@@ -54,8 +77,9 @@ class Log:
 
     def take_tail(self) -> str:
         """Returns the end of what was written since the last call, to be shown with an error."""
+        self.flush()
         tail, self._tail = self._tail, b""
-        text = _TORCHRUN_NOISE.sub("", tail.decode(errors="replace"))
+        text = _TORCHRUN_NOISE.sub("", self.mask(tail.decode(errors="replace")))
         return _NOISE.sub("", text).strip()[-_TAIL_LENGTH:]
 
 

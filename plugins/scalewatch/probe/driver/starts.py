@@ -14,13 +14,13 @@ from typing import Any
 
 from scalewatch.probe.capped_output import CappedOutput
 from scalewatch.probe.description import Launch
-from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.driver.variables import launcher_variables, rank_variables
 from scalewatch.probe.errors import UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import SHARED_CORES, count_cases
 from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
 
@@ -53,7 +53,7 @@ class Starter:
         self._installation = installation
         self._program = [sys.executable, str(probe)]
         self._starts = 0
-        self.timeout = launch.timeout
+        self.timeout, self.mask = launch.timeout, log.mask
         self.environment: dict[str, str] = {}
         """As the ranks described it."""
         self._collector = None
@@ -102,6 +102,8 @@ class Starter:
             stop = self._timed_out(hung_at, timeout or self.timeout, met=met)
         if crowding:
             self._log.say(f"warning: {crowding}, which slows them")
+        if stop:
+            stop = replace(stop, error=self._log.mask(stop.error))
         if stop and not met:
             stop = replace(stop, of_all_cases=True)
         if self._collector and not stop and (outputs or task.kind != "command"):

@@ -9,10 +9,10 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.log import announce
 from scalewatch.probe.driver.starts import Starter
 from scalewatch.probe.energy.totals import ENERGY_METRICS
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import CaseResult, read_cases, write_case
 from scalewatch.probe.task import Task
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scalewatch.probe.description import SPARE_FOLDER, TEMPLATES_FOLDER, Launch
-from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.files import listing
+from scalewatch.probe.ownership import remove_tree
 
 WORK_FOLDER = "work"
 WRITTEN_FOLDER = "written"

@@ -20,10 +20,10 @@ from pathlib import Path
 from typing import Any
 
 from scalewatch.probe import wire
-from scalewatch.probe.driver.checkouts import remove_tree
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER
 from scalewatch.probe.driver.workspace import WORK_FOLDER
 from scalewatch.probe.files import listing
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.pods import mirror
 from scalewatch.probe.pods.pod import Pod
 from scalewatch.probe.pods.ranks import PodRanks, Request

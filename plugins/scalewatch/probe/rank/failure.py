@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from scalewatch.probe.errors import ProbeError, ProgramError, UnfitClusterError
 from scalewatch.probe.faults import is_fault
+from scalewatch.probe.results import masked_here
 from scalewatch.probe.task import Stop, Task
 
 _LOCAL_EXTRA = ("torch", "mpi4py")
@@ -35,7 +36,7 @@ def _describe(error: BaseException, where: str, details: str | None) -> str:
     """Gives a line that stands alone in a table, then the traceback through the user's code."""
     if isinstance(error, ProbeError):
         return str(error)
-    message = str(error).strip().partition("\n")[0][:300]
+    message = masked_here(str(error)).strip().partition("\n")[0][:300]
     headline = f"{type(error).__name__}: {message}" if message else type(error).__name__
     headline += where
     if _lacks_our_extra(error):
@@ -43,7 +44,7 @@ def _describe(error: BaseException, where: str, details: str | None) -> str:
             f". {sys.executable} lacks it: on a laptop, `pip install 'scalewatch[local]'`; "
             "on a cluster, load it in cluster.setup"
         )
-    return f"{headline}\n{(details or _traceback(error))[-_MAX_LENGTH:]}".strip()
+    return f"{headline}\n{masked_here(details or _traceback(error))[-_MAX_LENGTH:]}".strip()
 
 
 def _traceback(error: BaseException) -> str:

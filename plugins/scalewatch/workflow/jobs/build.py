@@ -171,9 +171,10 @@ def _read_build(run: Run, order: Order, commit: str) -> _Built:
     job = (finished_in or jobs)[-1]
     folder = build_folder(job.folder, commit)
     result = read_build(folder) if finished_in else None
-    log, failure = log_tail(folder / LOG_FILE), None
+    mask = run.study.mask()
+    log, failure = mask(log_tail(folder / LOG_FILE)), None
     if result is None:
-        log = f"the build did not finish: {describe_ending(job)}"
+        log = f"the build did not finish: {mask(describe_ending(job))}"
         failure = BuildFailure(cause_of_ending(job), log)
     elif cause := cause_of_build(result):
         late = " to finish within build_timeout" if result.status == "timeout" else ""

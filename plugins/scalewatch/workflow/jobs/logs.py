@@ -1,5 +1,6 @@
 """Picks the parts of a job's output that are worth storing or quoting."""
 
+import re
 from pathlib import Path
 
 from scalewatch.clusters.submission import Job
@@ -14,7 +15,11 @@ def log_tail(file: Path, size: int = STORED_BYTES) -> str:
     with file.open("rb") as log:
         skipped = max(0, file.stat().st_size - size)
         log.seek(skipped)
-        text = log.read().decode(errors="replace")
+        content = log.read()
+    if skipped:  # Half a word could be half a secret, which nothing recognises any more.
+        whole = re.sub(rb"^\S{0,1000}", b"", content)
+        skipped, content = skipped + len(content) - len(whole), whole
+    text = content.decode(errors="replace")
     return f"[{skipped:,} earlier bytes are in the job's folder]\n{text}" if skipped else text
 
 

@@ -15,7 +15,7 @@ from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 from scalewatch.probe.capped_output import CUT_NOTE, MAX_SEARCHED_BYTES
-from scalewatch.probe.results import Figure
+from scalewatch.probe.results import Figure, masked_twin
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.workflow.jobs.logs import last_lines
 
@@ -53,7 +53,7 @@ def figures_in_outputs(
     rounds: dict[tuple[object, ...], list[Printed]] = defaultdict(list)
     if benchmark.expect or benchmark.format or any(each.pattern for each in settings.values()):
         for _, of_round in groupby(files, key=lambda file: file.stem):
-            for each in _figures_of_round(list(map(_read, of_round)), benchmark, settings):
+            for each in _read_round(list(of_round), benchmark, settings):
                 rounds[each.name, params_json(each.params or {}), each.figure.metric].append(each)
     printed = [_combined(found) for found in rounds.values()]
     if failed := next((each for each in printed if each.has_failed), None):
@@ -62,6 +62,19 @@ def figures_in_outputs(
             error.spared = [each for each in printed if each.name]
         raise error
     return printed
+
+
+def _read_round(
+    files: list[Path], benchmark: Benchmark, settings: dict[str, Metric]
+) -> list[Printed]:
+    try:
+        return _figures_of_round(list(map(_read, files)), benchmark, settings)
+    except OutputError:
+        # The error quotes the output, so it is raised from the copies without secrets.
+        masked = [twin if (twin := masked_twin(file)).exists() else file for file in files]
+        if masked != files:
+            _figures_of_round(list(map(_read, masked)), benchmark, settings)
+        raise
 
 
 def _read(file: Path) -> str:

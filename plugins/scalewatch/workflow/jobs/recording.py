@@ -84,6 +84,7 @@ def _run_record(run: Run) -> RunRecord:
 def _job_record(run: Run, job: Job) -> JobRecord:
     ending = job.ending()
     assert ending
+    mask = run.study.mask()
     return JobRecord(
         study=run.study.name,
         run_id=run.id,
@@ -94,10 +95,10 @@ def _job_record(run: Run, job: Job) -> JobRecord:
         nodes=job.placement.nodes,
         scheduler_id=ending.scheduler_id,
         state=ending.state,
-        reason=ending.reason,
+        reason=mask(ending.reason),
         started_at=ending.started_at,
         ended_at=ending.ended_at,
         node_hours=node_hours(job),
         energy=ending.energy,
-        log=log_tail(job.files.output),
+        log=mask(log_tail(job.files.output)),
     )

@@ -91,7 +91,11 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
         _with_cure(row) if row.metric in BUILT_IN else stored.timeline.units.set_apart(row)
         for row in results.measurements
     ]
-    return results
+    mask = run.study.mask()
+    return Results(
+        [replace(row, error=mask(row.error)) if row.error else row for row in results.measurements],
+        [replace(row, log=mask(row.log)) for row in results.launches],
+    )
 
 
 def _with_cure(row: Measurement) -> Measurement:

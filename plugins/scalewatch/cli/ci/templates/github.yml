@@ -2,12 +2,12 @@
 name: scalewatch
 on:
   push:
-    branches: [@BRANCH@]
+    branches: [<< branch >>]
   schedule:
-    - cron: @SCHEDULE@
+    - cron: << schedule >>
   workflow_dispatch:
   pull_request:
-    branches: [@BRANCH@]
+    branches: [<< branch >>]
     types: [opened, reopened, synchronize, labeled]
 permissions: {}
 
@@ -19,6 +19,7 @@ jobs:
     concurrency: scalewatch-${{ github.event_name }}
     permissions:
       contents: write  # For the history's branch, and the site's.
+      pages: write  # A push with this token starts no build of the site, so scalewatch asks for one.
       statuses: write
       pull-requests: write  # To tell a merged pull request that it is the culprit.
     steps:
@@ -26,7 +27,7 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - run: @COMMAND@
+      - run: << command >>
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
@@ -53,6 +54,6 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - run: @COMMAND@
+      - run: << command >>
         env:
           GITHUB_TOKEN: ${{ github.token }}

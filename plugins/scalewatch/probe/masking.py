@@ -1,0 +1,117 @@
+"""Masks secrets in a job's text, before it is stored or sent.
+
+The job masks what it prints, since only it knows the variables that its set-up gave it. The home
+masks again with what the study and its own environment hold.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+MASK = "***"
+# bash reads these two as well, so they keep to POSIX's syntax. Both ignore case.
+SECRET_NAME = (
+    "SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)KEY|._PWD$"
+    "|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)"
+)
+ORDINARY_SETTING = (
+    "^[^=]*(TOKENIZER[^=]*=|_(FILE|PATH|DIR|SOCK)=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$"
+    "|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)"
+)
+"""Matches NAME=VALUE where the name only looks secret, as in MAX_TOKENS=4096."""
+
+_SHORTEST_PART = 8
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_PATTERNS = (
+    _URL_PASSWORD,
+    re.compile(r"https?://([^/\s:@]{16,})(?::[^/\s]*)?@"),  # A token in the user's place.
+    re.compile(r"[Aa]uthorization[\"']?: [\"']?(?:[Bb]earer|[Bb]asic|token) ([\w.~+/=-]+)"),
+    # The tokens of GitHub, GitLab, Hugging Face and Slack say what they are.
+    re.compile(r"((?:gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,})"),
+    re.compile(r"hf_(?<!\whf_)((?=[A-Za-z0-9]*[A-Z0-9])[A-Za-z0-9]{16,})"),
+)
+_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|)`]+))"""
+_ASSIGNMENT = re.compile(rf"(?<![\w-])([\w-]+)=(?!=)(?={_VALUE})")
+_ENTRY = re.compile(rf"""["']([A-Z][A-Z0-9_]*)["']: (?=["']){_VALUE}""")
+
+
+def has_secret_name(name: str) -> bool:
+    return re.search(SECRET_NAME, name, re.IGNORECASE) is not None
+
+
+def is_secret(name: str, value: str) -> bool:
+    return has_secret_name(name) and not re.match(ORDINARY_SETTING, f"{name}={value}", re.I)
+
+
+def assignments(shell_lines: str) -> list[tuple[str, str]]:
+    """Finds the NAME=VALUE and --option=VALUE whose values are spelled out."""
+    return [(name, value) for name, value, _ in _settings(_ASSIGNMENT, shell_lines)]
+
+
+class Mask:
+    """Replaces secrets by asterisks: known values, and those that their form gives away."""
+
+    def __init__(
+        self, variables: Iterable[tuple[str, str]] = (), secrets: Iterable[str] = ()
+    ) -> None:
+        """Takes the variables that look secret, the passwords in the others, and all `secrets`."""
+        values = set(secrets)
+        for name, value in variables:
+            if is_secret(name, value):
+                values.add(value)
+            for password in _URL_PASSWORD.findall(value):
+                values.update(each for each in (password, unquote(password)) if _hides(each))
+        self.values = sorted({form for value in values for form in _forms(value)})
+
+    def __call__(self, text: str) -> str:
+        spans = [span for value in self.values for span in _places(value, text)]
+        spans += [found.span(1) for pattern in _PATTERNS for found in pattern.finditer(text)]
+        for pattern, sign in ((_ASSIGNMENT, "="), (_ENTRY, ": ")):
+            # As `env`, `set -x` or a printed os.environ show them. Lower case is source code.
+            spans += [
+                span
+                for name, value, span in (_settings(pattern, text) if sign in text else ())
+                if (name.isupper() or name.startswith("--"))
+                and is_secret(name.replace("-", "_"), value)
+            ]
+        parts, done = [], 0
+        for start, end in sorted(spans):
+            if start >= done:
+                parts += [text[done:start], MASK]
+            done = max(done, end)
+        return "".join([*parts, text[done:]])
+
+    def bytes(self, output: bytes) -> bytes:
+        return self(output.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _hides(password: str) -> bool:
+    return is_secret("PASSWORD", password)
+
+
+def _settings(pattern: re.Pattern[str], text: str) -> Iterable[tuple[str, str, tuple[int, int]]]:
+    for found in pattern.finditer(text):
+        group = found.lastindex or 0
+        if not found[group].startswith("$"):
+            yield found[1], found[group], found.span(group)
+
+
+def _forms(value: str) -> set[str]:
+    """Lists how a value may be printed: whole, line by line, quoted, in a URL or in base64."""
+    raw = value.encode(errors="surrogateescape")
+    lines = {line.strip() for line in value.splitlines()}
+    # Without the last characters, which depend on what was encoded after it.
+    encoded = base64.b64encode(raw).decode()[: len(raw) // 3 * 4]
+    others = {*lines, encoded, quote(raw, safe=""), json.dumps(value)[1:-1], repr(value)[1:-1]}
+    return {value.strip(), *(form for form in others if len(form) >= _SHORTEST_PART)} - {""}
+
+
+def _places(value: str, text: str) -> Iterable[tuple[int, int]]:
+    pattern = re.escape(value)
+    if value.isdecimal():  # Not as a part of a figure.
+        pattern = rf"(?<![\d.]){pattern}(?!\.?\d)"
+    return (found.span() for found in re.finditer(pattern, text)) if value in text else ()
