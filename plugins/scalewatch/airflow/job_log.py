@@ -5,6 +5,7 @@ from typing import Any
 
 from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import Job, JobStatus
+from scalewatch.study.secrets import mask_of
 from scalewatch.workflow.jobs.logins import tell_of_denied_login
 
 MAX_BYTES = 5 * 10**6
@@ -28,6 +29,7 @@ class JobLog:
     def __init__(self, job: Job, log: Any) -> None:
         self._job = job
         self._log = log
+        self._mask = mask_of(job.cluster.model_dump(mode="json"))
         self._offset = 0
         self._last_status: JobStatus | None = None
         self._last_note = ""
@@ -71,7 +73,7 @@ class JobLog:
         if not (ended or full):
             output = output[: output.rfind(b"\n") + 1]
         self._offset += len(output)
-        for line in output.decode(errors="replace").splitlines():
+        for line in self._mask(output.decode(errors="replace")).splitlines():
             self._log.info("%s", line)
         if full:
             self._log.warning("The output goes on in %s", self._job.files.output)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 
+from scalewatch.airflow.embedded.folder import SERVE_LOCK, make_folder
 from scalewatch.airflow.embedded.settings import (
     PASSWORD,
     airflow_environment,
@@ -76,8 +77,8 @@ class EmbeddedAirflow:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        only_one = (self.folder / "serve.lock").open("a")
+        make_folder(self.folder)
+        only_one = (self.folder / SERVE_LOCK).open("a")
         if not lock(only_one, wait=False):
             only_one.close()
             raise InputError(f"Airflow is already running from {self.folder}; stop it first")
