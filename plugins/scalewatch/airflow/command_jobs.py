@@ -71,6 +71,7 @@ def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) ->
         placement=placement,
         command=(*launcher_arguments(cluster, placement), *split_command(operator.command)),
     )
+    run_folder.create()
     job.save()
     return job
 

@@ -165,13 +165,15 @@ class RunFolder:
 
 
 def _is_a_run(path: Path) -> bool:
-    """Recognises a folder without a mark by its run, its operator's jobs or its command's id."""
+    """Recognises a folder without a mark by its run, its operator's jobs or how it was begun."""
     folder = RunFolder(path)
     if run := json_with(folder.run, *RUN_KEYS):
         study = run["study"].get("name") if isinstance(run["study"], dict) else None
         return (file_name(str(study)), file_name(str(run["id"]))) == path.parts[-2:]
     if re.fullmatch(r"[a-z]+-\d{8}T\d{6}-[0-9a-f]{8}", path.name):
         return folder.telling.exists()
+    if {entry.name for entry in path.iterdir()} == {RunFolder.lock, RunFolder.benchmarks}:
+        return True
     return any(
         json_with(job.submission, "name", "cluster", "placement", "command")
         for job in folder.jobs()

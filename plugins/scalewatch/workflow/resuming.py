@@ -65,7 +65,9 @@ def _unfinished_or_new_id(home: Home, study_file: StudyFile, kind: Kind, request
         run_id = (
             f"{kind.id_prefix or kind.name}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
         )
-        write_atomically(RunFolder.of(home, study, run_id).telling, "")
+        folder = RunFolder.of(home, study, run_id)
+        folder.create()
+        write_atomically(folder.telling, "")
         write_atomically(note, run_id)
     return run_id
 

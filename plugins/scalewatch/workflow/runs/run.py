@@ -136,7 +136,7 @@ def create_run(home: Home, study_file: StudyFile, run_id: str, **fields: Any) ->
     """Keeps the study and its files as they are now. A second call finds the run."""
     study = study_file.study
     folder = RunFolder.of(home, study.name, run_id)
-    folder.path.mkdir(parents=True, exist_ok=True)
+    folder.create()
     with locked(folder.lock):
         if not folder.run.exists():
             run = Run(
