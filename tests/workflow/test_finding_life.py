@@ -43,7 +43,6 @@ def nightly(simulated, monkeypatch):
     return lambda: simulated.scalewatch("ci", simulated.save())
 
 
-@pytest.mark.skip
 def test_a_study_keeps_its_branch_when_another_is_checked_out(simulated):
     _, bad = regress(simulated)
     simulated.repository.switch("try", "main")
@@ -103,7 +102,6 @@ def test_an_earlier_comparison_does_not_swallow_the_branchs_finding(simulated):
     assert states(simulated) == [("regression", "noted"), ("regression", "open")]
 
 
-@pytest.mark.skip
 def test_a_slower_environment_fails_the_nightly_run_and_stays_open(simulated, nightly):
     head = simulated.with_history()[-1]
     simulated.cluster.machine = 32
@@ -219,7 +217,7 @@ def test_health_says_which_placements_went_unmeasured(simulated, way):
     found = condition(simulated)
     assert found.health == "partly measured"
     assert [each.nodes for each in found.missing["solve"]] == [2, 4]
-    assert "Not measured: solve on 2 nodes" in (simulated.home.report / "index.html").read_text()
+    assert "solve was not measured on 2 nodes" in (simulated.home.report / "index.html").read_text()
 
     simulated.cluster.fault = None
     simulated.run()
@@ -291,3 +289,14 @@ def test_a_renamed_benchmark_is_not_due_sooner(simulated):
     simulated.run()
     simulated.study["benchmarks"][1] |= {"name": "order", "renamed_from": "sort"}
     assert due_benchmarks(simulated.home, load_study(simulated.save()).study) == ["solve"]
+
+
+def test_a_removed_benchmark_keeps_no_slower_environment_open(simulated):
+    simulated.study["benchmarks"].append(simulated.benchmark("sort"))
+    simulated.with_history()
+    simulated.cluster.machine = 3
+    simulated.run()
+    simulated.study["benchmarks"].pop()
+    simulated.cluster.machine = 1
+    simulated.run()
+    assert states(simulated) == [("environment", "recovered")]

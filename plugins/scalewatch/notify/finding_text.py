@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from scalewatch.model import wording
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
 from scalewatch.notify.markup import Markup, excerpt
-from scalewatch.results.finding_words import flaky as flaky
 from scalewatch.results.finding_words import headline, suspects
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults

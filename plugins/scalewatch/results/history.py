@@ -66,6 +66,7 @@ class History:
     """Of every commit on the branch, measured or not."""
     finding_cases: dict[str, list[str]]
     """The cases that each finding is about, from the one that moved most."""
+    finding_benchmarks: dict[str, set[str]]
     failing: set[Series]
     """The `case_key`s that failed when their benchmark was last launched."""
     unmeasured: list[dict[str, object]] = field(repr=False)
@@ -128,6 +129,10 @@ def read_history(
         benchmarks=with_retirement(dict(sorted(benchmarks.items())), results.study),
         subjects=dict(zip(commits["commit"], commits["subject"], strict=True)),
         finding_cases={each.id: _cases_of(results, each.id) for each in results.findings},
+        finding_benchmarks={
+            each.id: {verdict.benchmark for verdict in results.verdicts_of(each.id)}
+            for each in results.open_findings
+        },
         failing=failing,
         unmeasured=_unmeasured(commits, list(slots)),
     )

@@ -32,7 +32,7 @@ class RunResults:
     @property
     def exit_code(self) -> int:
         behind = {each.finding for each in self.verdicts if each.outcome == "regressed"}
-        if not self._is_for_a_merge:
+        if self.run.occasion == "schedule":
             behind |= {each.finding for each in self.worse_by_environment}
         if any(each.id in behind and each.state != "accepted" for each in self.findings):
             return REGRESSION
@@ -43,13 +43,6 @@ class RunResults:
         """The verdicts on the series that a change of environment has made worse."""
         opened = {f.id for f in self.findings if f.kind == "environment" and f.state != "noted"}
         return [each for each in self.verdicts if each.finding in opened]
-
-    @property
-    def _is_for_a_merge(self) -> bool:
-        """A run that was started by hand stands for a merge, unless it repeats a commit."""
-        if self.run.occasion:
-            return self.run.occasion == "merge"
-        return all(each.base != each.commit for each in self.worse_by_environment)
 
     @property
     def gap(self) -> str | None:

@@ -53,12 +53,14 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
 
 
 def _state(notices: list[Notice], lines: list[Line]) -> str:
-    if all(line.retired for line in lines) and not notices:
+    if notices and notices[0].health != "partly measured":
+        return notices[0].health
+    if all(line.retired for line in lines):
         return "retired"
-    if not notices:
-        newest = max(int(line.slots[-1]) for line in lines)
-        return "healthy" if any(line.has_value_at(newest) for line in lines) else NOT_MEASURED
-    return notices[0].health
+    newest = max(int(line.slots[-1]) for line in lines)
+    if not any(line.has_value_at(newest) for line in lines):
+        return NOT_MEASURED
+    return "partly measured" if notices else "healthy"
 
 
 def _telling_line(lines: list[Line], notice: Notice | None) -> Line:

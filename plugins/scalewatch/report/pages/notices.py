@@ -1,11 +1,13 @@
 """What the site says in words about findings and failures."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from scalewatch.analysis.relative import size_of
-from scalewatch.model.placement import counted
+from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import BisectionRecord, Finding
+from scalewatch.model.series import declared_name
 from scalewatch.model.wording import short, typeset_change
 from scalewatch.report.pages.values import last_line
 from scalewatch.results.finding_words import (
@@ -52,6 +54,8 @@ class Notice:
     """Large, at its left: `+23%` or `failed`."""
     interval: str = ""
     benchmark: str | None
+    concerned: Collection[str] = ()
+    """The benchmarks whose pages show it, where it names none."""
     statement: str
     """Follows the benchmark's name: `is 23% slower`."""
     status: str = ""
@@ -98,6 +102,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         else typeset_change(finding.ratio),
         interval=f"{typeset_change(finding.low)} to {typeset_change(finding.high)}" * has_interval,
         benchmark=finding.benchmark,
+        concerned=history.finding_benchmarks.get(finding.id, ()) if not failure else (),
         statement=statement(finding),
         status=finding.state if settled else "",
         metric=finding.metric,
@@ -158,6 +163,18 @@ def build_notice(history: History) -> Notice:
         statement=BUILD_FAILS,
         mentions=mentions,
         run=history.slots[-1].run,
+    )
+
+
+def missing_notice(suite: str, placements: list[Placement], history: History) -> Notice:
+    return Notice(
+        tone="warn",
+        health="partly measured",
+        figure="missing",
+        benchmark=None,
+        concerned={name for name in history.benchmarks if declared_name(name) == suite},
+        statement=f"{suite} was not measured",
+        placements=tuple(placement.label for placement in placements),
     )
 
 

@@ -13,6 +13,7 @@ from scalewatch.report.pages.notices import (
     build_notice,
     failure_notice,
     finding_notice,
+    missing_notice,
     shift_notice,
     slot_notice,
 )
@@ -36,8 +37,8 @@ class Overview:
     environment: list[Notice]
     settled: list[Notice]
     health: Health
-    missing: list[str]
-    """What was not measured when its benchmark last ran, by benchmark."""
+    missing: list[Notice]
+    """What was not measured when its benchmark last ran."""
     is_judged: bool
     with_several_cases: set[str]
     """The benchmarks whose name alone does not say what changed."""
@@ -49,8 +50,9 @@ class Overview:
         if self.health == "not measured":
             return "Nothing was measured in the latest run"
         if self.health == "partly measured":
-            more = f", and {counted(len(self.missing) - 1, 'more benchmark')}"
-            return f"Not measured: {self.missing[0]}{more if self.missing[1:] else ''}"
+            first, *others = self.missing
+            more = ", and more is missing" if others or first.placements[2:] else ""
+            return f"{first.statement} on {' or on '.join(first.placements[:2])}{more}"
         if self.health == "healthy":
             return "No open regressions" if self.is_judged else "No lasting change for the worse"
         worst = (self.regressions or self.failures or self.standing)[0]
@@ -79,8 +81,8 @@ class Overview:
         return f"{listed} for the worse and not undone" if self.standing else listed
 
     def open_notices(self, benchmark: str) -> list[Notice]:
-        listed = chain(self.regressions, self.failures, self.standing)
-        return [notice for notice in listed if notice.benchmark == benchmark]
+        listed = chain(self.regressions, self.failures, self.standing, self.missing)
+        return [each for each in listed if benchmark in (each.benchmark, *each.concerned)]
 
 
 def overview_of(history: History, findings: list[Finding], condition: Condition) -> Overview:
@@ -113,10 +115,7 @@ def overview_of(history: History, findings: list[Finding], condition: Condition)
         + at_slots(shift for shift in real if shift.is_worse and not shift.stands)
         + [shift_notice(shift, history) for shift in dismissed],
         health=condition.health,
-        missing=[
-            f"{benchmark} on {'; '.join(placement.label for placement in placements)}"
-            for benchmark, placements in condition.missing.items()
-        ],
+        missing=[missing_notice(*each, history) for each in condition.missing.items()],
         is_judged=condition.is_judged,
         with_several_cases={
             name for name, lines in history.benchmarks.items() if len({ln.case for ln in lines}) > 1

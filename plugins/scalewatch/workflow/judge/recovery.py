@@ -35,8 +35,16 @@ class Recoveries:
         # A variant that the study has dropped will never be measured again.
         variants = self._results.study.variant_names
         verdicts = [v for v in self._results.verdicts_of(finding.id) if v.variant in variants]
-        is_over = self._passes_again if finding.kind == "failure" else self._is_back
-        return bool(verdicts) and all(map(is_over, verdicts))
+        if finding.kind == "failure":
+            return bool(verdicts) and all(map(self._passes_again, verdicts))
+        verdicts = list(filter(self._is_still_measured, verdicts))
+        return bool(verdicts) and all(map(self._is_back, verdicts))
+
+    def _is_still_measured(self, series: Series) -> bool:
+        study = self._results.study
+        versions = {each.name: each.version for each in study.benchmarks}
+        is_declared = versions.get(declared_name(series.benchmark)) == series.version
+        return is_declared and not dropped_placement(study, series)
 
     def _builds_again(self, finding: Finding) -> bool:
         launched = (a for a in self._now.values() if not a.failed or a.cause == "benchmark")
@@ -68,7 +76,7 @@ class Recoveries:
         """Tells whether most of a step for the worse has been taken back."""
         now = self._now.get(step.series)
         moves = self._moves_since(step, now)
-        if step.environment_ratio:
+        if step.outcome == "unchanged":  # Its commit did nothing.
             return self._environment_is_back(step, now, moves)
         if now is None or now.verdict.value is None:
             return False
@@ -151,6 +159,8 @@ def _is_at_old_level(step: VerdictRecord, ratio: float | None, now: Assessment) 
     if level is None or step.value is None or now.environment:
         return False
     old = step.value / ratio if ratio else 0.0
+    if old == step.value:  # It fell to zero, which does not tell from where.
+        return now.verdict.outcome == "improved"
     if min(level, old, step.value) > 0:
         return _is_small(ratio, [level / old])
     return (level - old) / (step.value - old) < _LEFT_OF_THE_STEP
