@@ -24,6 +24,7 @@ MASK = Mask(
         "MAX_TOKENS": "1000000",
         "TOKENIZERS_PARALLELISM": "false",
         "SORT_KEY": "time",
+        "AIRFLOW__API_AUTH__JWT_ISSUER": "scalewatch",
         "TOKEN_FILE": "/etc/lib",
     }.items()
 )
@@ -46,7 +47,7 @@ MASK = Mask(
         (f"denied: ghp_{'a1' * 18}", "denied: ***"),
         *(
             (text, text)
-            for text in ("CC=gcc time 1000000 false /etc/lib", "hf_hub_download(token=self.token)")
+            for text in ("CC=gcc time 1000000 false /etc/lib", "[scalewatch] f(token=self.token)")
         ),
     ],
 )
@@ -144,3 +145,30 @@ def test_rows_that_were_stored_unmasked_are_masked_in_the_site(simulated, monkey
     assert simulated.scalewatch("report").code == 0
     assert "s3cr3t" not in site_text(simulated)
     assert "gcc has *** *** https://me:***@example.org" in site_text(simulated)
+
+
+def test_pages_are_made_again_once_a_secret_in_them_is_known(simulated, monkeypatch):
+    simulated.study["cluster"] = {"pass_env": ["HF_*"]}
+    simulated.commit()
+    simulated.run()
+    [launch] = simulated.stored(LaunchRecord)
+    Store(simulated.home).append("lib", "old", [replace(launch, log="it has s3cr3t-passed")])
+    simulated.scalewatch("report")
+    assert "it has s3cr3t" in site_text(simulated)
+    monkeypatch.setenv("HF_TOKEN", "s3cr3t-passed")
+    simulated.scalewatch("report")
+    assert "it has ***" in site_text(simulated)
+
+
+@pytest.mark.slow
+def test_a_python_benchmarks_error_is_masked_before_it_is_shortened(library, tmp_path):
+    (tmp_path / "token").write_text("s3cr3t-of-setup")
+    library.file.with_name("suite.py").write_text(
+        "import os\n\ndef fails(benchmark):\n    raise OSError('.' * 290 + os.environ['TOKEN'])\n"
+    )
+    library.study["cluster"] = {"setup": [f"export TOKEN=$(cat {tmp_path}/token)"]}
+    library.study |= {"metrics": {}, "benchmarks": [{"name": "fails", "python": "suite.py:fails"}]}
+    library.commit()
+    library.run()
+    assert "...***" in library.stored(Measurement)[0].error
+    assert "s3cr3t" not in stored_text(library)

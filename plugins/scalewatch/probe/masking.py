@@ -19,12 +19,14 @@ SECRET_NAME = (
     "|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)"
 )
 ORDINARY_SETTING = (
-    "^[^=]*(TOKENIZER[^=]*=|_(FILE|PATH|DIR|SOCK)=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$"
+    "^[^=]*(TOKENIZER[^=]*=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$"
+    "|_(FILE|PATH|DIR|SOCK|HOST|USERS?|NAME|ISSUER|AUDIENCE|MANAGER|TYPE|METHOD|MODE|TIME)="
     "|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)"
 )
 """Matches NAME=VALUE where the name only looks secret, as in MAX_TOKENS=4096."""
 
 _SHORTEST_PART = 8
+_NAME_PARTS = re.findall("[A-Z]+", SECRET_NAME)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _PATTERNS = (
     _URL_PASSWORD,
@@ -34,7 +36,7 @@ _PATTERNS = (
     re.compile(r"((?:gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,})"),
     re.compile(r"hf_(?<!\whf_)((?=[A-Za-z0-9]*[A-Z0-9])[A-Za-z0-9]{16,})"),
 )
-_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|)`]+))"""
+_VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|)`]{1,4096}))"""
 _ASSIGNMENT = re.compile(rf"(?<![\w-])([\w-]+)=(?!=)(?={_VALUE})")
 _ENTRY = re.compile(rf"""["']([A-Z][A-Z0-9_]*)["']: (?=["']){_VALUE}""")
 
@@ -65,19 +67,13 @@ class Mask:
                 values.add(value)
             for password in _URL_PASSWORD.findall(value):
                 values.update(each for each in (password, unquote(password)) if _hides(each))
-        self.values = sorted({form for value in values for form in _forms(value)})
+        self.secrets = sorted(values)
+        self._forms = {form for value in values for form in _forms(value)}
 
     def __call__(self, text: str) -> str:
-        spans = [span for value in self.values for span in _places(value, text)]
+        spans = [span for value in self._forms for span in _places(value, text)]
         spans += [found.span(1) for pattern in _PATTERNS for found in pattern.finditer(text)]
-        for pattern, sign in ((_ASSIGNMENT, "="), (_ENTRY, ": ")):
-            # As `env`, `set -x` or a printed os.environ show them. Lower case is source code.
-            spans += [
-                span
-                for name, value, span in (_settings(pattern, text) if sign in text else ())
-                if (name.isupper() or name.startswith("--"))
-                and is_secret(name.replace("-", "_"), value)
-            ]
+        spans += _printed_settings(text)
         parts, done = [], 0
         for start, end in sorted(spans):
             if start >= done:
@@ -89,6 +85,17 @@ class Mask:
         return self(output.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
+def _printed_settings(text: str) -> Iterable[tuple[int, int]]:
+    """Finds secret values as `env`, `set -x` or a printed os.environ show them."""
+    # Far faster than the patterns, and most text has none.
+    if not any(part in text or f"-{part.lower()}" in text for part in _NAME_PARTS):
+        return
+    for name, value, span in (*_settings(_ASSIGNMENT, text), *_settings(_ENTRY, text)):
+        is_variable = name.isupper() or name.startswith("--")  # Other names are in source code.
+        if is_variable and is_secret(name.replace("-", "_"), value):
+            yield span
+
+
 def _hides(password: str) -> bool:
     return is_secret("PASSWORD", password)
 
@@ -96,7 +103,7 @@ def _hides(password: str) -> bool:
 def _settings(pattern: re.Pattern[str], text: str) -> Iterable[tuple[str, str, tuple[int, int]]]:
     for found in pattern.finditer(text):
         group = found.lastindex or 0
-        if not found[group].startswith("$"):
+        if not found[group].startswith(("$", "{")):
             yield found[1], found[group], found.span(group)
 
 

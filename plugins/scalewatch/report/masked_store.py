@@ -1,6 +1,7 @@
 """The store as the site reads it: with secrets masked in rows that were stored without that."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -8,11 +9,14 @@ import pyarrow.compute as pc
 
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
+from scalewatch.model.names import digest
 from scalewatch.model.records import RunRecord
+from scalewatch.probe.files import write_atomically
 from scalewatch.probe.ownership import json_with
+from scalewatch.report.cache import PageCache
 from scalewatch.store.schemas import with_column
 from scalewatch.store.store import Store
-from scalewatch.study.secrets import mask_of
+from scalewatch.study.secrets import mask_of, secrets_of
 from scalewatch.study.study import Study
 
 _JOBS_TEXT = {"log", "error", "reason", "detail", "note", "summary"}
@@ -24,11 +28,26 @@ class MaskedStore(Store):
     def __init__(self, home: Home, study: Study | None = None) -> None:
         super().__init__(home)
         stored = Store(home, lambda _: None).table(RunRecord, columns=["definition"])
-        self.mask = mask_of(
+        self._settings = (
             study and study.model_dump(mode="json"),
             *map(json.loads, stored["definition"].unique().to_pylist()),
             *(json_with(folder.run).get("study") for folder in RunFolder.all_in(home)),
         )
+        self._mask = mask_of(*self._settings)
+
+    def learns_secrets(self) -> bool:
+        """Tells whether it knows one that earlier pages were made without, and forgets those."""
+        file = self.home.cache / "report-secrets"
+        before = set(file.read_text(errors="replace").split()) if file.exists() else set()
+        # Two bytes tell a new secret from the old ones, and give none of them away.
+        known = {digest(secret, length=4) for secret in secrets_of(*self._settings)}
+        if known <= before:
+            return False
+        with suppress(OSError):  # Someone who may only read the home can still write its site.
+            for study in self.studies():
+                PageCache(self.home, study).save()  # Nothing is kept, so it starts empty.
+            write_atomically(file, " ".join(sorted(before | known)))
+        return True
 
     def table(self, *arguments: Any, **options: Any) -> pa.Table:
         table = super().table(*arguments, **options)
@@ -39,7 +58,7 @@ class MaskedStore(Store):
     def _masked(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
         distinct = column.unique().drop_null().cast(pa.string())
         texts = distinct.to_pylist()
-        masked = list(map(self.mask, texts))
+        masked = list(map(self._mask, texts))
         if masked == texts:
             return column
         plain = pa.array(masked, pa.string()).take(pc.index_in(column.cast(pa.string()), distinct))

@@ -37,7 +37,7 @@ def write_site(
     _refuse_to_overwrite(folder, store.studies())
     # The store is read under the lock, so that the last to write has seen the most.
     with folder.lock():
-        before = folder.manifest().parts
+        before = [] if store.learns_secrets() else folder.manifest().parts
         kept = {
             part.study: part
             for part in before

@@ -1,22 +1,33 @@
 """The secrets that a study's settings hold or name."""
 
+import fnmatch
 import os
 from collections.abc import Iterator
 from typing import Any
 
 from scalewatch.probe.masking import Mask, assignments
 
-_SHELL_KEYS = ("setup", "build", "command", "wrapper")
+_SHELL_KEYS = ("setup", "build", "command", "wrapper", "launcher", "sbatch_options")
 _NAMING_KEYS = ("secret_env", "token_env", "password_env", "url_env")
 
 
 def mask_of(*settings: Any) -> Mask:
     """Returns the mask for the text of these studies' or clusters' jobs. They are given as JSON.
 
-    It also knows this process's environment, from which `pass_env` and the tokens come.
+    It also knows whatever looks secret in this process's environment.
     """
-    named = (os.environ.get(text, "") for key, text in _texts(settings) if key in _NAMING_KEYS)
-    return Mask([*os.environ.items(), *_variables(settings)], named)
+    return Mask(os.environ.items(), secrets_of(*settings))
+
+
+def secrets_of(*settings: Any) -> list[str]:
+    """Lists those that the settings spell out, pass on or name."""
+    texts = list(_texts(settings))
+    named = (os.environ.get(text, "") for key, text in texts if key in _NAMING_KEYS)
+    globs = {text for key, text in texts if key == "pass_env"}
+    passed = (
+        (name, os.environ[name]) for glob in globs for name in fnmatch.filter(os.environ, glob)
+    )
+    return Mask([*passed, *_variables(settings)], named).secrets
 
 
 def masked_settings(settings: Any) -> Any:

@@ -47,11 +47,16 @@ def _holds_code(
     copy: WorkingCopy, home: Home, source: Source | None, others: set[str], has_store: bool
 ) -> bool:
     """Goes by the history, since one repository has many addresses, checkouts and forks."""
-    if copy.branch.branch == _OWN_BRANCH:
+    has_only_notes = all(map(_NO_CODE.fullmatch, others))
+    if copy.branch.branch == _OWN_BRANCH or (has_store and has_only_notes):
         return False
     if source is None:
-        return not has_store and not all(map(_NO_CODE.fullmatch, others)) and copy.is_default()
+        return not (has_store or has_only_notes) and copy.is_default()
     mirror = Mirror(home, source)
+    try:
+        mirror.head()
+    except InputError:  # The study may follow a branch that is newer than the mirror.
+        mirror.update()
     root = copy.git("rev-list", "--first-parent", "--max-parents=0", str(copy.tip))
     # A branch that was cut from the code, and has held results ever since, is for them.
     return mirror.on_branch(root) and (

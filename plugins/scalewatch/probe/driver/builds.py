@@ -114,10 +114,8 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
         unpack(job_folder, build.code, checkout)
         add_git_folder(job_folder, build.code.commit, checkout)
         deadline = time.monotonic() + build.timeout
-        with (
-            recipe_shell(build.recipe, log) as (shell, on_output),
-            Processes(on_output) as processes,
-        ):
+        recipe = recipe_shell(build.recipe, log)
+        with recipe as (shell, on_output), Processes(on_output) as processes:
             processes.start(shell, checkout, {**os.environ, **variables})
             code = processes.wait(lambda: time.monotonic() > deadline)
         if code is None:
