@@ -72,7 +72,7 @@ def parsed(evaluate):
         from airflow.sdk.module_loading import import_string
         from airflow.serialization.encoders import coerce_to_core_timetable
         from airflow.timetables.base import TimeRestriction
-        import pendulum, scalewatch.workflow.measure.steps, unittest.mock
+        import pendulum, scalewatch.workflow.measure.stages, unittest.mock
 
         answer = {"plugins": [each["name"] for each in plugins_manager.get_plugin_info()]}
         answer["plugin_errors"] = plugins_manager.get_import_errors()

@@ -69,7 +69,7 @@ def test_an_internal_error_exits_with_4(scalewatch, tmp_path, monkeypatch):
     [
         ("scalewatch.cli.main", {"pydantic", "numpy", "airflow"}),
         ("scalewatch.probe.main", {"pydantic", "numpy", "torch"}),
-        ("scalewatch.workflow.measure.steps", {"numpy", "pandas", "pyarrow", "torch"}),
+        ("scalewatch.workflow.measure.stages", {"numpy", "pandas", "pyarrow", "torch"}),
         ("scalewatch.study.file", {"numpy", "httpx", "jinja2", "rich", "airflow"}),
         ("scalewatch.workflow.resuming", {"numpy", "pandas", "pyarrow", "httpx"}),
         ("scalewatch.cli.running", {"numpy", "pandas", "pyarrow", "rich"}),

@@ -9,7 +9,7 @@ from scalewatch.workflow.jobs import build
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge import conclude, confirm, detect
 from scalewatch.workflow.measure import collect
-from scalewatch.workflow.measure import steps as measure
+from scalewatch.workflow.measure import stages as measure
 from scalewatch.workflow.runs import plan
 from support.runs import open_run
 from support.services import TOKEN, Answer, GitHub, Slack

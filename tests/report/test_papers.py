@@ -13,7 +13,7 @@ from scalewatch.report.export import export_file
 from scalewatch.report.export_filter import RowFilter
 from scalewatch.report.figures import plots
 from scalewatch.report.figures.picture import write_plot
-from scalewatch.report.figures.selection import Wanted, select
+from scalewatch.report.figures.selection import PlotChoice, select
 from scalewatch.report.typeset import MOST_ROWS, latex, markdown
 from scalewatch.store.store import Store
 from support import large_studies as large
@@ -37,7 +37,7 @@ def drawn(filled):
 
     def draw(plot, *more, **wanted):
         axes = Figure().subplots()
-        plot(axes, select(Store(filled), Wanted(**wanted)), *more)
+        plot(axes, select(Store(filled), PlotChoice(**wanted)), *more)
         handles, names = axes.get_legend_handles_labels()
         return dict(zip(names, handles, strict=True))
 
@@ -82,7 +82,7 @@ def test_a_history_marks_its_failures_and_gives_the_size_of_its_changes(filled, 
     assert list(failing["failed"].get_xdata())[-1] == NEWEST - 1
     for commit, labels in ((None, ["+30%"]), ("v1.0", [])):
         axes = Figure().subplots()
-        wanted = Wanted(study="lib", benchmark="kmeans", scaling="strong", commit=commit)
+        wanted = PlotChoice(study="lib", benchmark="kmeans", scaling="strong", commit=commit)
         caption = plots.history(axes, select(Store(filled), wanted)).caption
         assert [text.get_text() for text in axes.texts] == labels
         assert ("lasting changes" in caption) == bool(labels)
@@ -91,7 +91,7 @@ def test_a_history_marks_its_failures_and_gives_the_size_of_its_changes(filled, 
 def test_a_picture_has_its_title_and_every_name_as_text(filled, tmp_path):
     out = tmp_path / "new" / "plot.svg"
     write_plot(
-        Store(filled), "scaling", Wanted(study="machines"), out, show="value", title="$5 <b>"
+        Store(filled), "scaling", PlotChoice(study="machines"), out, show="value", title="$5 <b>"
     )
     texts = set(map(str.strip, ElementTree.parse(out).getroot().itertext()))
     assert {"$5 <b>", "time (s)", "nodes", *large.MACHINES} <= texts
@@ -114,7 +114,7 @@ def test_a_picture_has_its_title_and_every_name_as_text(filled, tmp_path):
 def test_a_plot_that_cannot_be_drawn_says_why(filled, tmp_path, kind, wanted, complaint):
     out = tmp_path / "plot.pdf"
     with pytest.raises(InputError, match=complaint):
-        write_plot(Store(filled), kind, Wanted(**wanted), out, show="value", title=None)
+        write_plot(Store(filled), kind, PlotChoice(**wanted), out, show="value", title=None)
     assert not out.exists()
 
 

@@ -192,7 +192,7 @@ def breaking(simulated, fault="timeout", size=16):
 
 
 def adaptive(simulated, noise=None, size=300, steps=4):
-    """Steps of 15% to 40%, up or down, lie at random commits of a long range."""
+    """Work of 15% to 40%, up or down, lie at random commits of a long range."""
     simulated.cluster.noise, random = noise or gaussian(NOISE), simulated.cluster.random
     places = {
         at: random.uniform(1.15, 1.4) ** random.choice([-1, 1])

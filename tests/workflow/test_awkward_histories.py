@@ -5,8 +5,8 @@ import pytest
 from scalewatch.history.selection import Selection
 from scalewatch.model.records import ChangeCheck, Measurement
 from scalewatch.study.file import load_study
-from scalewatch.workflow.backfill.steps import backfill
-from scalewatch.workflow.bisect.steps import Bisection, bisect
+from scalewatch.workflow.backfill.stages import backfill
+from scalewatch.workflow.bisect.stages import Bisection, bisect
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge import baselines
 from support import histories

@@ -5,7 +5,7 @@ import pytest
 from scalewatch.analysis.bisection import Range
 from scalewatch.model.records import BisectionRecord, Measurement
 from scalewatch.study.file import load_study
-from scalewatch.workflow.bisect.steps import Bisection, bisect
+from scalewatch.workflow.bisect.stages import Bisection, bisect
 from scalewatch.workflow.jobs.loop import drive
 from support.runs import open_bisection
 

@@ -13,14 +13,14 @@ from scalewatch.results.history import read_history
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
-from scalewatch.workflow.bisect.steps import Bisection, bisect
+from scalewatch.workflow.bisect.stages import Bisection, bisect
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.judge.baselines import read_past
 from scalewatch.workflow.judge.conclude import conclude
 from scalewatch.workflow.judge.confirm import confirm
 from scalewatch.workflow.judge.detect import detect
 from scalewatch.workflow.measure.collect import collect
-from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.stages import measure
 from scalewatch.workflow.measure.summary import results_of_run
 from scalewatch.workflow.runs.plan import plan
 from support.runs import open_bisection, open_run

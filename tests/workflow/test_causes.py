@@ -4,9 +4,8 @@ import pytest
 
 from scalewatch.model.records import BuildRecord, Finding, JobRecord, Measurement
 from scalewatch.probe.description import JobDescription
-from scalewatch.probe.results import CaseResult, LaunchResult, launch_folder
+from scalewatch.probe.results import launch_folder
 from scalewatch.workflow.jobs.attempts import MAX_FAULTS
-from scalewatch.workflow.jobs.causes import cause_of_case
 from support.simulated_cluster import Fault, in_turn
 
 RECIPE = 'cp costs.sh "$SCALEWATCH_PREFIX"'
@@ -93,20 +92,6 @@ def test_a_job_killed_for_memory_costs_only_the_launch_that_was_too_large(simula
     assert simulated.run().code == 3
     assert times(simulated, commit) == [(1, None), (None, "benchmark"), (1, None)]
     assert [(each.kind, each.culprits) for each in simulated.findings()] == [("failure", (commit,))]
-
-
-@pytest.mark.parametrize(
-    ("case", "environment", "cause"),
-    [
-        (CaseResult(0, "ok"), {"kernel": "6.1"}, None),
-        (CaseResult(0, "failed"), {"kernel": "6.1"}, "benchmark"),
-        (CaseResult(0, "failed"), {}, "cluster"),
-        (CaseResult(0, "skipped"), {"kernel": "6.1"}, "no_device"),
-        (CaseResult(0, "skipped", name="test_it"), {"kernel": "6.1"}, "benchmark"),
-    ],
-)
-def test_the_first_releases_result_files_get_a_cause_too(case, environment, cause):
-    assert cause_of_case(case, LaunchResult(0, 1, "cpu", None, environment)) == cause
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from scalewatch.study.file import load_study
 from scalewatch.workflow.jobs.attempts import finishes_its_order
 from scalewatch.workflow.jobs.build import build
 from scalewatch.workflow.jobs.loop import drive
-from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.stages import measure
 from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.see.status import status_of
 from support.runs import open_run

@@ -8,7 +8,7 @@ from scalewatch.model.records import JobRecord, Measurement
 from scalewatch.study.file import load_study
 from scalewatch.workflow.backfill.kind import PAST_DATE
 from scalewatch.workflow.measure.collect import collect
-from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.stages import measure
 from scalewatch.workflow.runs.plan import plan
 from support.runs import open_run
 

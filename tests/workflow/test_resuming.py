@@ -8,7 +8,7 @@ import pytest
 from scalewatch.history.selection import Selection
 from scalewatch.model.records import Measurement, RunRecord
 from scalewatch.study.file import load_study
-from scalewatch.workflow.backfill import steps
+from scalewatch.workflow.backfill import stages
 from scalewatch.workflow.backfill.kind import BACKFILL, BackfillRequest
 from scalewatch.workflow.jobs import launches, turns
 from scalewatch.workflow.jobs.loop import drive
@@ -68,7 +68,7 @@ def test_the_same_backfill_twice_at_once_spends_each_launch_once(simulated):
         BackfillRequest(selection=Selection("..HEAD")),
     )
     runs = [open_or_resume(simulated.home, study_file, BACKFILL, request)[0] for _ in range(2)]
-    drive(map(steps.backfill, runs))
+    drive(map(stages.backfill, runs))
     assert simulated.cluster.launches == 3
     assert [row.commit for row in simulated.stored(Measurement, metric="time")] == commits
 
@@ -95,6 +95,6 @@ def test_a_backfill_that_restarts_after_each_job_reads_each_jobs_results_once(si
         study_file = load_study(simulated.save())
         run = open_backfill(simulated.home, study_file, "backfill", Selection("..HEAD"))
     with patch.object(launches, "read_results", wraps=launches.read_results) as read:
-        while job := next(steps.backfill(run), None):  # As Airflow resumes a deferred task.
+        while job := next(stages.backfill(run), None):  # As Airflow resumes a deferred task.
             simulated.cluster.perform(job)
     assert (read.call_count, len(simulated.stored(Measurement, metric="time"))) == (5, 5)

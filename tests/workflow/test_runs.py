@@ -16,7 +16,7 @@ from scalewatch.workflow.housekeeping import cancel_orphans
 from scalewatch.workflow.jobs.budget import jobs_of
 from scalewatch.workflow.jobs.loop import drive
 from scalewatch.workflow.measure.collect import collect
-from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.stages import measure
 from scalewatch.workflow.pruning import Keep, prune
 from scalewatch.workflow.runs.plan import plan
 from support.gated import outcomes, start_run, wait_at_the_gate

@@ -10,7 +10,7 @@ from scalewatch.model.records import JobRecord, Measurement, TuneAnswer
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
 from scalewatch.workflow.jobs.loop import drive
-from scalewatch.workflow.tune.steps import NothingRanError, tune
+from scalewatch.workflow.tune.stages import NothingRanError, tune
 from support.runs import open_tuning
 
 # Prints exact figures: the fastest block is 4, and 7 fails.

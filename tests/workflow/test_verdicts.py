@@ -7,7 +7,7 @@ from scalewatch.workflow.judge.conclude import conclude
 from scalewatch.workflow.judge.confirm import confirm
 from scalewatch.workflow.judge.detect import detect
 from scalewatch.workflow.measure.collect import collect
-from scalewatch.workflow.measure.steps import measure
+from scalewatch.workflow.measure.stages import measure
 from scalewatch.workflow.runs.plan import plan
 from support.runs import open_run
 from support.simulated_cluster import in_turn

@@ -78,8 +78,8 @@ def note(params: Any = None) -> None:
 def rename(params: Any = None) -> None:
     from scalewatch.workflow.correct import naming
 
-    step = naming.undo_rename if params["undo"] else naming.rename
-    _say(step(*_fetched(params), forms.text(params, "old") or ""))
+    change = naming.undo_rename if params["undo"] else naming.rename
+    _say(change(*_fetched(params), forms.text(params, "old") or ""))
 
 
 @task

@@ -8,7 +8,7 @@ from airflow.sdk import DAG, ExceptionRetryPolicy, RetryAction, RetryRule
 from scalewatch.airflow.plain_failures import Refusal
 from scalewatch.study.file import StudyFile
 
-# Every step can be repeated. Retries cover a killed worker, a host that did not answer, and the
+# Every stage can be repeated. Retries cover a killed worker, a host that did not answer, and the
 # scheduler's race with a task that resumes at once.
 TASK_DEFAULTS = {
     "owner": "scalewatch",

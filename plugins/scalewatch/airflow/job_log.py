@@ -7,6 +7,7 @@ from scalewatch.clusters import jobs
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.study.secrets import mask_of
 from scalewatch.workflow.jobs.logins import tell_of_denied_login
+from scalewatch.workflow.see.errors import state_of
 
 MAX_BYTES = 5 * 10**6
 # Over SSH each read is a call to the login node, so reads grow rarer as the job goes on.
@@ -17,7 +18,7 @@ _LONGEST_PAUSE_SECONDS = 300.0
 def describe(job: Job, status: JobStatus) -> str:
     """Words a job's state: `Job sw-... (id 12, 2 nodes, 2 ranks, cpu) is pending: Priority`."""
     known_as = f"id {status.scheduler_id}, " if status.scheduler_id else ""
-    state = status.state.replace("_", " ")
+    state = state_of(job, status).replace("_", " ")
     text = f"Job {job.name} ({known_as}{job.placement.label}) "
     text += f"ended: {state}" if status.ended else f"is {state}"
     if status.exit_code and "exit code" not in status.reason:
@@ -60,7 +61,7 @@ class JobLog:
         self._last_status = status
         if (text := describe(self._job, status)) != self._last_note:
             self._last_note = text
-            bad = status.ended and status.state != "completed"
+            bad = status.ended and state_of(self._job, status) != "completed"
             (self._log.error if bad else self._log.info)("%s", text)
             tell_of_denied_login(self._job)
 

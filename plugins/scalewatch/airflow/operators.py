@@ -69,7 +69,7 @@ class JobOperator(BaseOperator):
         self._stopping = False
         self._last_event: Any = None
 
-    def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
+    def jobs_to_run(self, context: Context, *, resumed: bool) -> Iterator[Job]:
         """Yields each job that must run, and goes on once it has ended."""
         try:
             job = command_job(self, context, retry_failed=not resumed)
@@ -99,7 +99,7 @@ class JobOperator(BaseOperator):
 
     def _advance(self, context: Context, *, resumed: bool) -> None:
         owner = Owner.of(context["ti"])
-        for job in self.steps(context, resumed=resumed):
+        for job in self.jobs_to_run(context, resumed=resumed):
             owner.claim(job)
             # A Clear cancels nothing while the triggerer is down.
             for earlier in owner.cleared_jobs(job.files.run):

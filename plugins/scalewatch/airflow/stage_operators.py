@@ -46,7 +46,7 @@ class StageOperator(JobOperator):
         self.part = part
         self.is_one_order = is_one_order
 
-    def steps(self, context: Context, *, resumed: bool) -> Iterator[Job]:
+    def jobs_to_run(self, context: Context, *, resumed: bool) -> Iterator[Job]:
         function: Callable[..., Iterator[Job]] = resolve_name(self.function)
         keys = [self.part["key"]] if self.part else []
         return function(Run.find(self.run).at_generation(generation_of(context["ti"])), *keys)

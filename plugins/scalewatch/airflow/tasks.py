@@ -132,7 +132,7 @@ def _explain_task(study: Study, run: Passed) -> Passed:
     """Runs beside the alert, which it updates. `/scalewatch explain` asks for every case."""
     return stage_operator(study)(
         task_id="explain",
-        function="scalewatch.workflow.explain.steps.explain_and_tell",
+        function="scalewatch.workflow.explain.stages.explain_and_tell",
         run=run,
         part={"key": "{{ 'all' if dag_run.conf.get('explain') else 'culprits' }}"},
     )

@@ -15,7 +15,7 @@ from scalewatch.analysis.relative import (
     rescaled,
     worse_sign,
 )
-from scalewatch.analysis.survey import Launched, Span, StepTest, Survey, Wanted
+from scalewatch.analysis.survey import LaunchCounts, Launched, Span, StepTest, Survey
 from scalewatch.analysis.verdicts import deviations, noise
 
 _CLEAR_SIGMAS = 5
@@ -81,7 +81,7 @@ class CulpritSearch:
         for span in spans:
             self.survey.suspect(span, self.survey.known_ratio)
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> LaunchCounts:
         if self.has_lost_the_good_commit or self._last == 1:
             return {}
         if self.survey.dismissals > self._hints and self._explained < _ALL:

@@ -15,7 +15,7 @@ from scalewatch.analysis.verdicts import tolerance_or_default
 
 Span = tuple[int, int]
 """Two commits, as places in the range that is searched. The change lies after the first."""
-Wanted = dict[tuple[int, ...], int]
+LaunchCounts = dict[tuple[int, ...], int]
 """How often to launch each single commit, and each two commits side by side."""
 Launched = Mapping[int, Sequence[float | None]]
 """The values of one job by commit, in the order of launch. A failure is None."""
@@ -51,7 +51,7 @@ class StepTest:
     def is_confirmed(self) -> bool:
         return self.result is not None and self.result.outcome in ("regressed", "improved")
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> LaunchCounts:
         done = len(self.new)
         goal = next_look(done) if done else self.first_look
         return {self.span: goal - done} if goal and not self.result else {}
@@ -126,7 +126,7 @@ class Survey:
         least = max(math.log1p(tolerance_or_default(self.tolerance)), part, 1e-9)
         return Levels(self.values, self.noise, least, fewest=2 if self.is_bisection else 1)
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> LaunchCounts:
         """Says what to launch next. Nothing is wanted once the search is over."""
         if self.values and all(test.result for test in self.tests.values()):
             if self.dismissals >= _MOST_DISMISSALS + len(self.confirmed):
@@ -185,7 +185,7 @@ class Survey:
     def level_at(self, at: int) -> float:
         return self.levels.value(next(n for n, own in enumerate(self.levels.commits) if at in own))
 
-    def _singles(self, steps: Iterable[Span]) -> Wanted:
+    def _singles(self, steps: Iterable[Span]) -> LaunchCounts:
         """Asks first for more of a level that may be a fluke, and then for each gap's middle."""
         lacking = {
             at: _LAUNCHES_OF_A_LEVEL - len(launches)
@@ -193,9 +193,9 @@ class Survey:
             for at in commits
             if at not in self.unmeasurable
         }
-        wanted: Wanted = {}
+        wanted: LaunchCounts = {}
         for span in steps:
-            thin: Wanted = {(at,): lacking[at] for at in span if lacking.get(at, 0) > 0}
+            thin: LaunchCounts = {(at,): lacking[at] for at in span if lacking.get(at, 0) > 0}
             midway = Range(*span, self.unmeasurable).next_to_try()
             wanted |= thin or ({} if midway is None else {(midway,): self.repeats})
         return wanted

@@ -35,7 +35,7 @@ def backfill(
     from scalewatch.history.selection import Selection
     from scalewatch.model.home import Home
     from scalewatch.study.file import load_study
-    from scalewatch.workflow.backfill import steps
+    from scalewatch.workflow.backfill import stages
     from scalewatch.workflow.backfill.kind import BACKFILL, BackfillRequest
     from scalewatch.workflow.runs.checks import check_placements_live
     from scalewatch.workflow.runs.ending import print_lines
@@ -49,6 +49,6 @@ def backfill(
     )
     if dry_run:
         check_placements_live(home, study_file.under(variants), request.benchmarks)
-        print_lines(steps.dry_run(home, study_file, request), sys.stdout)
+        print_lines(stages.dry_run(home, study_file, request), sys.stdout)
         return
     raise typer.Exit(run_command(study_file, BACKFILL, request, report=not no_report))

@@ -29,15 +29,15 @@ def discard(
     no_report: NoReport = False,
 ) -> None:
     """Take results out of baselines, plots and findings. Without options, list what is out."""
-    from scalewatch.workflow.correct import discard as step
+    from scalewatch.workflow.correct import discard as action
 
     home, definition = Home.find(), _load(study)
-    choice = step.Choice(run or (), node or (), benchmarks or (), since, until)
+    choice = action.Choice(run or (), node or (), benchmarks or (), since, until)
     if str(choice) or reason or undo:
-        lines = step.discard_or_undo(home, definition, choice, reason, undo=undo, dry_run=dry_run)
+        lines = action.discard_or_undo(home, definition, choice, reason, undo=undo, dry_run=dry_run)
         _tell(definition, lines, report=not (no_report or dry_run))
     else:
-        _tell(definition, step.list_discards(home, definition), report=False)
+        _tell(definition, action.list_discards(home, definition), report=False)
 
 
 def note(
@@ -49,14 +49,16 @@ def note(
     no_report: NoReport = False,
 ) -> None:
     """Mark an event, such as a new MPI, on every history plot. Without a text, list the notes."""
-    from scalewatch.workflow.correct import note as step
+    from scalewatch.workflow.correct import note as action
 
     home, definition = Home.find(), _load(study)
     if text is not None or commit or date or undo:
-        lines = step.note_or_undo(home, definition, text=text, commit=commit, date=date, undo=undo)
+        lines = action.note_or_undo(
+            home, definition, text=text, commit=commit, date=date, undo=undo
+        )
         _tell(definition, lines, report=not no_report)
     else:
-        _tell(definition, step.list_notes(home, definition), report=False)
+        _tell(definition, action.list_notes(home, definition), report=False)
 
 
 def rename(
@@ -68,8 +70,8 @@ def rename(
     """Give a study the history of its old name, once its file has the new one."""
     from scalewatch.workflow.correct import naming
 
-    definition, step = _load(study), naming.undo_rename if undo else naming.rename
-    _tell(definition, step(Home.find(), definition, old), report=not no_report)
+    definition, action = _load(study), naming.undo_rename if undo else naming.rename
+    _tell(definition, action(Home.find(), definition, old), report=not no_report)
 
 
 def _file_or_name(given: str) -> Path | str:

@@ -7,10 +7,10 @@ from scalewatch.model.records import Finding
 from scalewatch.model.wording import short
 from scalewatch.results.finding_words import blame_lines, headline
 from scalewatch.results.study import StudyResults
-from scalewatch.workflow.see.status import Status, UnfinishedRun
+from scalewatch.workflow.see.status import HomeStatus, UnfinishedRun
 
 
-def status_lines(status: Status) -> Iterator[str]:
+def status_lines(status: HomeStatus) -> Iterator[str]:
     for run in status.runs:
         yield from _run_lines(run)
     if not status.runs:
@@ -29,7 +29,7 @@ def _run_lines(run: UnfinishedRun) -> Iterator[str]:
         reason = f" ({job.reason})" if job.reason else ""
         yield f"  {job.title}{known_as}: {job.state}{reason}, {job.progress}"
     if not run.jobs:
-        yield "  No job is active: it is between two steps, or was interrupted and can be resumed."
+        yield "  No job is active: it is between two stages, or was interrupted and can be resumed."
     if run.not_started:
         yield f"  Not started: {'; '.join(run.not_started)}"
     if run.backfill:

@@ -41,10 +41,10 @@ def plot(
     """Draw a benchmark's scaling, history or variants into a file."""
     from scalewatch.model.home import Home
     from scalewatch.report.figures.picture import write_plot
-    from scalewatch.report.figures.selection import Wanted
+    from scalewatch.report.figures.selection import PlotChoice
     from scalewatch.store.store import Store
 
-    wanted = Wanted(
+    wanted = PlotChoice(
         study=study,
         benchmark=benchmark,
         metric=metric,

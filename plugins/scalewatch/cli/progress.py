@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
-from scalewatch.workflow.jobs.orders import Steps, read_order
+from scalewatch.workflow.jobs.orders import Work, read_order
 from scalewatch.workflow.see.errors import NewErrors, state_of
 from scalewatch.workflow.see.progress import BackfillProgress, Estimator, duration, title_of
 
@@ -24,7 +24,7 @@ _ERROR_SECONDS = 5
 
 
 def drive_with_progress(
-    all_steps: Iterable[Steps], errors: NewErrors, import_meanwhile: Iterable[str] = ()
+    all_work: Iterable[Work], errors: NewErrors, import_meanwhile: Iterable[str] = ()
 ) -> None:
     """Drives the jobs, with bars on a terminal, and elsewhere a line now and then."""
     modules = list(import_meanwhile)
@@ -51,9 +51,9 @@ def drive_with_progress(
     try:
         if sys.stderr.isatty():
             with _new_bars() as bars:
-                drive(all_steps, watcher(_Bars(bars).show))
+                drive(all_work, watcher(_Bars(bars).show))
         else:
-            drive(all_steps, watcher(_Lines().show))
+            drive(all_work, watcher(_Lines().show))
     except KeyboardInterrupt as interrupt:
         fate = "the jobs are cancelled"
         if interrupt.args:

@@ -108,7 +108,7 @@ def _take_stages(run: Run, errors: NewErrors) -> list[str]:
 def _explain_culprits(run: Run, errors: NewErrors) -> None:
     """Explains the run's slowdowns, after sending their alerts, which must not wait for that."""
     from scalewatch.workflow.explain.culprits import culprits_to_explain
-    from scalewatch.workflow.explain.steps import explain_culprits
+    from scalewatch.workflow.explain.stages import explain_culprits
     from scalewatch.workflow.tell import notify
 
     if culprits_to_explain(run):

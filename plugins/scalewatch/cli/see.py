@@ -61,9 +61,9 @@ def log(
 ) -> None:
     """Print what a case or a build has printed."""
     from scalewatch.study.file import load_study
-    from scalewatch.workflow.see.logs import Wanted, find_logs
+    from scalewatch.workflow.see.logs import LogChoice, find_logs
 
-    wanted = Wanted(commit, run, benchmarks or (), nodes or (), variants or (), build)
+    wanted = LogChoice(commit, run, benchmarks or (), nodes or (), variants or (), build)
     logs = find_logs(Home.find(), load_study(study).study, wanted)
     if as_json:
         typer.echo(_json([asdict(each) for each in logs]))

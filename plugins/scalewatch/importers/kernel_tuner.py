@@ -34,7 +34,7 @@ _OLD_FAILURE_TIME = 1e20
 
 
 @dataclass(frozen=True)
-class Row:
+class CacheEntry:
     params: dict[str, Any]
     figures: dict[str, float]
     """Time in seconds and energy in joules. Empty for a failure."""
@@ -45,7 +45,7 @@ class Row:
 class Cache:
     kernel: str
     device: str | None
-    rows: list[Row]
+    rows: list[CacheEntry]
 
 
 def read_cache(path: Path) -> Cache:
@@ -102,12 +102,12 @@ def _without_samples(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def _row(entry: dict[str, Any], names: list[str]) -> Row:
+def _row(entry: dict[str, Any], names: list[str]) -> CacheEntry:
     params = {name: entry[name] for name in names}
     time = entry.get("time")
     if entry.get("__error__") or not _is_number(time) or not 0 < entry["time"] < _OLD_FAILURE_TIME:
         cause = entry.get("__error__") or (time if isinstance(time, str) else f"time is {time}")
-        return Row(params, {}, str(cause))
+        return CacheEntry(params, {}, str(cause))
     figures = {
         _NAMES.get(name.lower(), name): float(value)
         for name, value in entry.items()
@@ -121,7 +121,7 @@ def _row(entry: dict[str, Any], names: list[str]) -> Row:
         figures.setdefault("power", energy / seconds)
         if "gflops" in figures:
             figures.setdefault("gflops_per_watt", figures["gflops"] * seconds / energy)
-    return Row(params, figures)
+    return CacheEntry(params, figures)
 
 
 def _is_number(value: Any) -> bool:

@@ -1,1 +1,1 @@
-"""Holds the repeatable steps that Airflow's tasks and the commands both call."""
+"""Holds the repeatable stages that Airflow's tasks and the commands both call."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 
 from scalewatch.workflow.explain.ending import lines_of
-from scalewatch.workflow.explain.steps import explanations_of
+from scalewatch.workflow.explain.stages import explanations_of
 from scalewatch.workflow.housekeeping import publish_stopped
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.measure.collect import wind_up

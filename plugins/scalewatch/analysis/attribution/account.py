@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scalewatch.analysis.attribution.comparison import Comparison
+from scalewatch.analysis.attribution.comparison import ProfilePair
 from scalewatch.analysis.attribution.lines import located
 from scalewatch.analysis.attribution.sides import (
     CERTAIN,
@@ -83,7 +83,7 @@ def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bo
     undisturbed = max(
         float(typical(side.seconds - side.doing(DESCHEDULED).mean(axis=1))) for side in (old, new)
     )
-    comparison = Comparison(old, new, edits, _FLOOR * undisturbed, same_setting)
+    comparison = ProfilePair(old, new, edits, _FLOOR * undisturbed, same_setting)
     whole, least = change(old.seconds, new.seconds), _LEAST_SUM * undisturbed
     is_clear = abs(whole) >= least and abs(certainty(old.seconds, new.seconds)) > CERTAIN
     found = comparison.differences if is_clear else comparison.borne_out()

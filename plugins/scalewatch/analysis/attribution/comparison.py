@@ -15,7 +15,7 @@ _LEAST_AGAIN = 4
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ProfilePair:
     old: Side
     new: Side
     edits: Edits

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from scalewatch.probe.devices.gpu import Gpu, Platform, Status
+from scalewatch.probe.devices.gpu import Gpu, Platform, Usability
 from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 from scalewatch.probe.host import read_attribute, read_number, sysfs
@@ -112,7 +112,7 @@ def find_rocm() -> Platform:
     topology = sysfs("class/kfd/kfd/topology/nodes")
     if not topology.is_dir():
         return Platform(
-            Status.NO_DRIVER, f"the amdgpu driver is not loaded ({topology} is missing)"
+            Usability.NO_DRIVER, f"the amdgpu driver is not loaded ({topology} is missing)"
         )
     gpus: list[AmdGpu] = []
     previous: tuple[int, AmdGpu] | None = None
@@ -134,9 +134,11 @@ def find_rocm() -> Platform:
     with suppress(SensorError):
         driver = read_attribute(sysfs("module/amdgpu/version"))
     if visible := _visible(gpus):
-        return Platform(Status.USABLE, gpus=visible, driver=driver)
+        return Platform(Usability.USABLE, gpus=visible, driver=driver)
     hidden = " that ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES allow" if gpus else ""
-    return Platform(Status.NO_DEVICE, f"the amdgpu driver shows no device{hidden}", driver=driver)
+    return Platform(
+        Usability.NO_DEVICE, f"the amdgpu driver shows no device{hidden}", driver=driver
+    )
 
 
 def _is_second_die(gpu: AmdGpu, before: AmdGpu) -> bool:

@@ -31,7 +31,7 @@ class Gpu(Protocol):
         """Reads the memory in use, in bytes."""
 
 
-class Status(IntEnum):
+class Usability(IntEnum):
     """The exit codes of `scalewatch devices PLATFORM`."""
 
     USABLE = 0
@@ -42,7 +42,7 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Platform:
-    status: Status
+    status: Usability
     reason: str = ""
     gpus: list[Gpu] = field(default_factory=list)
     """The GPUs that this process may use, in the order that it would see them."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from scalewatch.probe.devices.binding import import_pynvml
-from scalewatch.probe.devices.gpu import Gpu, Platform, Status
+from scalewatch.probe.devices.gpu import Gpu, Platform, Usability
 from scalewatch.probe.devices.sensor import Sensor
 from scalewatch.probe.errors import SensorError
 
@@ -105,15 +105,17 @@ def find_cuda() -> Platform:
     try:
         boards = whole_gpus()
     except SensorError as error:
-        return Platform(Status.NO_DRIVER, f"the NVIDIA driver does not start ({error})")
+        return Platform(Usability.NO_DRIVER, f"the NVIDIA driver does not start ({error})")
     driver = _optional("nvmlSystemGetDriverVersion")
     by_board = [[board] if (slices := board.slices()) is None else slices for board in boards]
     wanted = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = _visible(by_board, wanted)
     if gpus:
-        return Platform(Status.USABLE, gpus=gpus, driver=driver)
+        return Platform(Usability.USABLE, gpus=gpus, driver=driver)
     hidden = f' with CUDA_VISIBLE_DEVICES="{wanted}"' if any(by_board) else ""
-    return Platform(Status.NO_DEVICE, f"the NVIDIA driver shows no device{hidden}", driver=driver)
+    return Platform(
+        Usability.NO_DEVICE, f"the NVIDIA driver shows no device{hidden}", driver=driver
+    )
 
 
 def _visible(by_board: list[list[NvidiaGpu]], wanted: str | None) -> list[Gpu]:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from scalewatch.probe.devices.gpu import Gpu, Platform, Status
+from scalewatch.probe.devices.gpu import Gpu, Platform, Usability
 
 PLATFORMS = {"cuda": ("x86_64", "aarch64", "ppc64le"), "rocm": ("x86_64",)}
 """The architectures that each exists for."""
@@ -20,7 +20,7 @@ def find_platform(name: str) -> Platform:
     system = os.uname()
     if sys.platform != "linux" or system.machine not in PLATFORMS[name]:
         reason = f"{name} does not exist for {system.sysname} on {system.machine}"
-        return Platform(Status.UNSUPPORTED, reason)
+        return Platform(Usability.UNSUPPORTED, reason)
     if name == "rocm":
         from scalewatch.probe.devices.amd import find_rocm
 
@@ -31,7 +31,7 @@ def find_platform(name: str) -> Platform:
     try:
         ctypes.CDLL("libnvidia-ml.so.1")
     except OSError as error:
-        return Platform(Status.NO_DRIVER, f"the NVIDIA driver is not installed ({error})")
+        return Platform(Usability.NO_DRIVER, f"the NVIDIA driver is not installed ({error})")
     from scalewatch.probe.devices.nvidia import find_cuda
 
     return find_cuda()

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scalewatch.model.errors import InputError
 from scalewatch.probe.files import write_atomically
 from scalewatch.report.figures import plots
-from scalewatch.report.figures.selection import Wanted, select
+from scalewatch.report.figures.selection import PlotChoice, select
 from scalewatch.store.store import Store
 
 _FORMATS = ("svg", "pdf", "png")
@@ -31,7 +31,7 @@ _SETTINGS: dict[Any, Any] = {
 
 
 def write_plot(
-    store: Store, kind: str, wanted: Wanted, out: Path, *, show: str, title: str | None
+    store: Store, kind: str, wanted: PlotChoice, out: Path, *, show: str, title: str | None
 ) -> None:
     """Writes a plot in the format of the name's ending. `show` picks a scaling plot's figure."""
     kinds = {

@@ -19,7 +19,7 @@ _CHOICES_NAMED = 12
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wanted:
+class PlotChoice:
     """What is left out is the only one that there is, or all."""
 
     study: str | None = None
@@ -44,7 +44,7 @@ class Selection:
     """All of the benchmark's, the reference first."""
 
 
-def select(store: Store, wanted: Wanted) -> Selection:
+def select(store: Store, wanted: PlotChoice) -> Selection:
     studies = store.studies() if wanted.study else shown_studies(store)
     results = StudyResults(store, _one_of("study", studies, wanted.study))
     rows = results.timeline.measurements(["benchmark"]).filter(pc.field("position").is_valid())

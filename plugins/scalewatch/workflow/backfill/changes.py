@@ -15,8 +15,8 @@ from scalewatch.results.changes import changes_of
 from scalewatch.results.checks import checks_of, with_checks
 from scalewatch.results.metrics import policy_of, primary_of
 from scalewatch.results.study import StudyResults
-from scalewatch.workflow.backfill.stages import Measured, measured_series, read_once
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.backfill.readings import Measured, measured_series, read_once
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.trails import Trail, follow, storing_at_the_end
 from scalewatch.workflow.judge.lasting import POINTS_AFTER, Doubt, check_of, resolve, store_checks
 from scalewatch.workflow.runs.run import Run
@@ -29,7 +29,7 @@ class _Seed:
     """The commits that earlier runs have paired."""
 
 
-def confirm_changes(run: Run, commits: Sequence[str], benchmarks: Sequence[str]) -> Steps:
+def confirm_changes(run: Run, commits: Sequence[str], benchmarks: Sequence[str]) -> Work:
     """Pairs the two sides of each change that these commits show, unless that was done before."""
 
     def doubts(results: StudyResults) -> list[Doubt]:
@@ -48,7 +48,7 @@ def confirm_changes(run: Run, commits: Sequence[str], benchmarks: Sequence[str])
     yield from resolve(run, read_once(run, "doubts", Doubt, doubts))
 
 
-def seek_changes(run: Run, commits: Sequence[str], benchmarks: Sequence[str]) -> Steps:
+def seek_changes(run: Run, commits: Sequence[str], benchmarks: Sequence[str]) -> Work:
     """Measures between the commits whose levels differ, until neighbours can be paired."""
     seeds = read_once(run, "levels", _Seed, partial(_seeds, run, benchmarks))
     places = {commit: at for at, commit in enumerate(commits)}

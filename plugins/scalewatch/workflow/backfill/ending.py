@@ -12,7 +12,7 @@ from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, seri
 from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
-from scalewatch.workflow.backfill.steps import Backfill
+from scalewatch.workflow.backfill.stages import Backfill
 from scalewatch.workflow.jobs.budget import why_stopped
 from scalewatch.workflow.measure.summary import results_of_run, summary
 from scalewatch.workflow.runs.ending import Ending, Table

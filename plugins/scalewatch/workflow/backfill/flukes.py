@@ -12,8 +12,8 @@ from scalewatch.model.series import Case, Series
 from scalewatch.results.causes import is_failure
 from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.study import StudyResults
-from scalewatch.workflow.backfill.stages import read_once
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.backfill.readings import read_once
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.turns import (
     Answers,
     LaunchRequest,
@@ -50,7 +50,7 @@ class _Case:
         self.failures[at] = 0 if passed else self.failures[at] + 1
 
 
-def launch_failures_again(run: Run) -> Steps:
+def launch_failures_again(run: Run) -> Work:
     cases = read_once(run, "failures", _Case, partial(_failed_cases, run))
     yield from until_decided(run, "again", _Doubting(run, cases))
 

@@ -32,9 +32,9 @@ class BackfillRequest(Request):
 BACKFILL = Kind(
     name="backfill",
     request=BackfillRequest,
-    prepare="scalewatch.workflow.backfill.steps.keep_plan",
-    dry_run="scalewatch.workflow.backfill.steps.dry_run",
-    stages=lambda _: [JobStage("backfill", "scalewatch.workflow.backfill.steps.backfill")],
+    prepare="scalewatch.workflow.backfill.stages.keep_plan",
+    dry_run="scalewatch.workflow.backfill.stages.dry_run",
+    stages=lambda _: [JobStage("backfill", "scalewatch.workflow.backfill.stages.backfill")],
     ending="scalewatch.workflow.backfill.ending.of_range",
     traits=_TRAITS,
 )

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from scalewatch.model import wording
 from scalewatch.model.placement import counted
 from scalewatch.model.records import VerdictRecord
-from scalewatch.workflow.bisect.steps import Bisection
+from scalewatch.workflow.bisect.stages import Bisection
 from scalewatch.workflow.measure.summary import results_of_run
 from scalewatch.workflow.runs.ending import Ending, Line, Styled
 from scalewatch.workflow.runs.run import Run

@@ -35,8 +35,8 @@ class BisectRequest(Request):
 BISECT = Kind(
     name="bisect",
     request=BisectRequest,
-    prepare="scalewatch.workflow.bisect.steps.keep_start",
-    stages=lambda _: [JobStage("bisect", "scalewatch.workflow.bisect.steps.bisect")],
+    prepare="scalewatch.workflow.bisect.stages.keep_start",
+    stages=lambda _: [JobStage("bisect", "scalewatch.workflow.bisect.stages.bisect")],
     ending="scalewatch.workflow.bisect.ending.ending",
     traits=Traits(stored_as="bisect", purpose="bisect", notifies=True, explains_culprits=True),
 )

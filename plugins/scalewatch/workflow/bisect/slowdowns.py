@@ -13,7 +13,7 @@ from scalewatch.analysis.survey import Span
 from scalewatch.model.records import VerdictRecord
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.trails import Trail, follow
 from scalewatch.workflow.judge.baselines import read_past
 from scalewatch.workflow.judge.decisions import Launches
@@ -88,7 +88,7 @@ class Searches:
     def commits_tried(self) -> int:
         return len(set().union(*(each.tried for each in self._searches)))
 
-    def run(self) -> Steps:
+    def run(self) -> Work:
         trails = [
             Trail(verdict.series, verdict.case or "", self._commits, search)
             for verdict, search in zip(self.verdicts, self._searches, strict=True)

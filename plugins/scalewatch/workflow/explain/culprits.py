@@ -7,7 +7,7 @@ from scalewatch.model.records import Explanation, Finding, VerdictRecord
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.bisect.steps import Bisection
+from scalewatch.workflow.bisect.stages import Bisection
 from scalewatch.workflow.bisect.target import cheapest
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.runs.run import Run

@@ -13,7 +13,7 @@ from scalewatch.results.explanations import (
     causes_of,
     traffic_rows,
 )
-from scalewatch.workflow.explain.steps import explanations_of
+from scalewatch.workflow.explain.stages import explanations_of
 from scalewatch.workflow.jobs.budget import why_stopped
 from scalewatch.workflow.runs.ending import Ending, Line, Styled, Table
 from scalewatch.workflow.runs.run import Run

@@ -25,8 +25,8 @@ class ExplainRequest(VariantsRequest):
 EXPLAIN = Kind(
     name="explain",
     request=ExplainRequest,
-    prepare="scalewatch.workflow.explain.steps.check_sides",
-    stages=lambda _: [JobStage("explain", "scalewatch.workflow.explain.steps.explain")],
+    prepare="scalewatch.workflow.explain.stages.check_sides",
+    stages=lambda _: [JobStage("explain", "scalewatch.workflow.explain.stages.explain")],
     ending="scalewatch.workflow.explain.ending.ending",
     traits=Traits(stored_as="explain", purpose="explain", replaces_site=False),
 )

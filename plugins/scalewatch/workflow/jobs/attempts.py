@@ -11,7 +11,7 @@ from scalewatch.probe.description import JobDescription
 from scalewatch.probe.results import FAULT_EXIT_CODE
 from scalewatch.workflow.jobs.budget import seconds_left
 from scalewatch.workflow.jobs.job_folder import describe, write_folder
-from scalewatch.workflow.jobs.orders import Order, Steps, read_order
+from scalewatch.workflow.jobs.orders import Order, Work, read_order
 from scalewatch.workflow.runs.run import Run
 
 MAX_FAULTS = 3
@@ -53,7 +53,7 @@ class _Left:
         return left if has_progressed or job.files.interrupted.exists() else _Left()
 
 
-def carry_out(run: Run, order: Order, without: Container[int] = ()) -> Steps:
+def carry_out(run: Run, order: Order, without: Container[int] = ()) -> Work:
     """Yields the order's jobs, leaving out the launches whose index is in `without`."""
     order = order.as_first_made(run)
     left = _Left({index for index in order.indexes if index not in without}, set(order.builds))

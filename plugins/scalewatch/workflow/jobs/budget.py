@@ -16,12 +16,12 @@ _WEEK = timedelta(days=7)
 
 
 class BudgetReachedError(ScalewatchError):
-    """Stops a step once the study's node-hours are spent."""
+    """Stops a stage once the study's node-hours are spent."""
 
 
 @contextmanager
 def stopping_at_the_budget(run: Run) -> Iterator[None]:
-    """Ends the step quietly, and leaves the reason for `why_stopped`."""
+    """Ends the stage quietly, and leaves the reason for `why_stopped`."""
     try:
         yield
     except BudgetReachedError as stop:

@@ -20,7 +20,7 @@ from scalewatch.workflow.jobs.attempts import carry_out
 from scalewatch.workflow.jobs.causes import cause_of_build, cause_of_ending
 from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
-from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.jobs.orders import Order, Work
 from scalewatch.workflow.jobs.rebuild import rebuild_outdated
 from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run
@@ -34,13 +34,13 @@ class BuildFailure:
     error: str
 
 
-def build(run: Run) -> Steps:
+def build(run: Run) -> Work:
     """Builds the run's commit, and the one that it is compared with, for each planned variant."""
     for variant in planned_variants(run):
         yield from build_variant(run, variant)
 
 
-def build_variant(run: Run, variant: str) -> Steps:
+def build_variant(run: Run, variant: str) -> Work:
     commits = [commit for commit in (run.base, run.commit) if commit]
     yield from build_commits(run, commits, variant, afresh=True)
     yield from rebuild_outdated(run, commits, variant)
@@ -53,7 +53,7 @@ def build_commits(
     *,
     budget_share: float | None = None,
     afresh: bool = False,
-) -> Steps:
+) -> Work:
     """Builds the commits that need it. Afterwards `build_failure` says how each fared."""
     source = run.study.source
     if not source or not run.study.build_of(variant):
@@ -95,7 +95,7 @@ def _kept(run: Run, variant: str, prefixes: list[str]) -> set[str]:
         return set()  # The build's job meets the same trouble, and ends with it as its result.
 
 
-def launch_built(run: Run, order: Order) -> Steps:
+def launch_built(run: Run, order: Order) -> Work:
     """Carries out the launches whose commits were built."""
     unbuilt = {
         index

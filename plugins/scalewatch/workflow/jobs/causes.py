@@ -4,7 +4,7 @@ from typing import cast
 
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Cause
-from scalewatch.probe.results import BuildResult, CaseResult, LaunchResult, ranks_met
+from scalewatch.probe.results import BuildResult
 
 _OF_STATES: dict[str, Cause] = {"cancelled": "cancelled", "no_device": "no_device"}
 
@@ -15,15 +15,6 @@ def cause_of_ending(job: Job | None) -> Cause:
     return _OF_STATES.get(ending.state, "cluster") if ending else "cancelled"
 
 
-def cause_of_case(case: CaseResult, launch: LaunchResult | None) -> Cause | None:
-    """Returns the cause that the probe wrote, or infers it for a file of the first release."""
-    if case.cause or case.status == "ok":
-        return cast(Cause | None, case.cause)
-    if case.status == "skipped":
-        return "benchmark" if case.name or case.selector else "no_device"
-    return "cluster" if launch and not ranks_met(launch.environment) else "benchmark"
-
-
 def cause_of_build(result: BuildResult) -> Cause | None:
-    """Returns the cause that the probe wrote. The first release knew no other than `build`."""
+    """Returns the cause that the probe wrote."""
     return None if result.status == "ok" else cast(Cause, result.cause or "build")

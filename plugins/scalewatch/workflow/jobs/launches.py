@@ -1,4 +1,4 @@
-"""Measures on demand, for steps that decide what to launch next from what they have seen."""
+"""Measures on demand, for stages that decide what to launch next from what they have seen."""
 
 from collections import defaultdict
 from collections.abc import Generator, Sequence
@@ -35,7 +35,7 @@ def launch(
 ) -> Measuring:
     """Builds what is needed, runs the launches in one job, then stores and returns their rows.
 
-    `name` must be the same when the step is restarted. The job may spend `share` of what is
+    `name` must be the same when the stage is restarted. The job may spend `share` of what is
     left of the budget. Raises BudgetReachedError at the cap.
     """
     order = Order(
@@ -60,7 +60,7 @@ def launch(
         record(run, [read_results(run, order, str(stop))] if order.attempts(run) else [])
         raise
     results = read_results(run, order)
-    if not recorded.exists():  # A restarted step passes here once for each earlier job.
+    if not recorded.exists():  # A restarted stage passes here once for each earlier job.
         record(run, [results])
         recorded.parent.mkdir(exist_ok=True)
         recorded.touch()

@@ -1,4 +1,4 @@
-"""Starts the jobs that steps yield and waits for them, as Airflow does for its tasks."""
+"""Starts the jobs that stages yield and waits for them, as Airflow does for its tasks."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -8,30 +8,30 @@ from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.workflow.jobs.attempts import mark_interrupted
 from scalewatch.workflow.jobs.logins import tell_of_denied_login
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 
 _PAUSE_SECONDS = 0.05
 
 Watcher = Callable[[list[Job], Mapping[str, JobStatus]], None]
 
 
-def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
-    """Runs the steps side by side. After a kill, they reattach.
+def drive(all_work: Iterable[Work], watch: Watcher | None = None) -> None:
+    """Drives each piece of work beside the others. After a kill, they reattach.
 
     Ctrl-C cancels their jobs, and its exception names those that could not be reached.
     """
-    waiting: dict[Steps, Job] = {}
+    waiting: dict[Work, Job] = {}
     earlier: Mapping[str, JobStatus] = {}
 
-    def advance(steps: Steps) -> None:
-        waiting.pop(steps, None)
-        if job := next(steps, None):
-            waiting[steps] = job
+    def advance(work: Work) -> None:
+        waiting.pop(work, None)
+        if job := next(work, None):
+            waiting[work] = job
             start(job)
 
     try:
-        for steps in all_steps:
-            advance(steps)
+        for work in all_work:
+            advance(work)
         while jobs := list({job.name: job for job in waiting.values()}.values()):
             statuses = poll(jobs)
             if watch:
@@ -40,9 +40,9 @@ def drive(all_steps: Iterable[Steps], watch: Watcher | None = None) -> None:
                 if statuses[job.name] != earlier.get(job.name):
                     tell_of_denied_login(job)
             earlier = statuses
-            ended = [steps for steps, job in waiting.items() if statuses[job.name].ended]
-            for steps in ended:
-                advance(steps)
+            ended = [work for work, job in waiting.items() if statuses[job.name].ended]
+            for work in ended:
+                advance(work)
             if not ended:
                 time.sleep(_PAUSE_SECONDS)
     except KeyboardInterrupt:

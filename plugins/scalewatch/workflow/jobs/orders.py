@@ -20,7 +20,7 @@ from scalewatch.probe.results import (
 from scalewatch.workflow.runs.plan import PlannedLaunch
 from scalewatch.workflow.runs.run import Run
 
-Steps = Iterator[Job]
+Work = Iterator[Job]
 """Yields each job that must run, and goes on once it has ended.
 
 It can be restarted from the top at any time: jobs that have ended are passed over.
@@ -65,7 +65,7 @@ class Order(BaseModel):
         return jobs
 
     def as_first_made(self, run: Run) -> "Order":
-        """Returns what was asked of the first job, whatever a restarted step would ask."""
+        """Returns what was asked of the first job, whatever a restarted stage would ask."""
         folder = self.job_folder(run, 1)
         return read_order(folder) if folder.exists() else self
 

@@ -12,13 +12,13 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.results import build_folder, read_build
 from scalewatch.workflow.jobs.attempts import carry_out
 from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
-from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.jobs.orders import Order, Work
 from scalewatch.workflow.runs.run import Run
 
 
 def rebuild_outdated(
     run: Run, commits: Sequence[str], variant: str, *, budget_share: float | None = None
-) -> Steps:
+) -> Work:
     """Rebuilds those of the built commits that another compiler made than the newest of them.
 
     Each is tried once in a run, since a commit may choose its compiler. Other jobs may be using

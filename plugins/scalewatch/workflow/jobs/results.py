@@ -24,7 +24,7 @@ from scalewatch.results.case_keys import CaseKeys
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.build import build_failure
-from scalewatch.workflow.jobs.causes import cause_of_case, cause_of_ending
+from scalewatch.workflow.jobs.causes import cause_of_ending
 from scalewatch.workflow.jobs.figures import measurements_of
 from scalewatch.workflow.jobs.logs import describe_ending, log_tail
 from scalewatch.workflow.jobs.orders import Order
@@ -155,11 +155,7 @@ def _read_launch(
     """Returns the rows of each call that has any, and adds the launch's record to `results`."""
     folder = launch_folder(job.folder, blanks[0].launch_id)
     launch, cases = read_launch(folder), read_cases(folder)
-    cases = [
-        replace(case, cause=cause_of_case(case, launch))
-        for case in cases
-        if finished or case.status != "failed"
-    ]
+    cases = [case for case in cases if finished or case.status != "failed"]
     if any(case.selector for case in cases):
         cases = stored.case_keys.settle(blanks[0].benchmark, cases)
     hardware = launch or _any_launch(job)

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from scalewatch.analysis.survey import Launched, Wanted
+from scalewatch.analysis.survey import LaunchCounts, Launched
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.records import Measurement, Purpose
 from scalewatch.model.series import Case, Series
 from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.turns import (
     Answers,
     LaunchRequest,
@@ -28,7 +28,7 @@ class NothingLaunchedError(ScalewatchError):
 
 
 class Search(Protocol):
-    def wanted(self) -> Wanted: ...
+    def wanted(self) -> LaunchCounts: ...
     def add(self, group: tuple[int, ...], launched: Launched) -> None: ...
     def give_up(self, at: int) -> None: ...
 
@@ -44,7 +44,7 @@ class Trail:
 
 def follow(
     run: Run, name: str, trails: Sequence[Trail], *, alone: Purpose, paired: Purpose
-) -> Steps:
+) -> Work:
     """Launches until no search wants more. `name` tells its jobs from others'.
 
     `alone` and `paired` are the purposes of single launches, and of those side by side.

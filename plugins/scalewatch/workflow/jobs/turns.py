@@ -1,4 +1,4 @@
-"""Launches sides in turns until a question is decided, whichever step asks it.
+"""Launches sides in turns until a question is decided, whichever stage asks it.
 
 An inquirer says what it wants launched and judges the rows.
 This module packs that into few jobs, orders the launches, and names the jobs for a restart.
@@ -18,7 +18,7 @@ from scalewatch.model.records import Measurement, Purpose
 from scalewatch.model.series import Case
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.launches import launch
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.runs.plan import (
     PlannedLaunch,
     launches_of,
@@ -66,7 +66,7 @@ class Inquirer(Protocol):
     def hear(self, answers: Answers) -> None: ...
 
 
-def until_decided(run: Run, name: str, inquirer: Inquirer, *, share: float = 1.0) -> Steps:
+def until_decided(run: Run, name: str, inquirer: Inquirer, *, share: float = 1.0) -> Work:
     """Launches what the inquirer asks for, again and again, until it asks for nothing.
 
     `name` tells its jobs from others' in the run. Each job may spend `share` of what is left of

@@ -17,7 +17,7 @@ from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.turns import (
     Answers,
     LaunchRequest,
@@ -36,7 +36,7 @@ from scalewatch.workflow.runs.plan import PlannedJob, planned_job
 from scalewatch.workflow.runs.run import Run
 
 
-def confirm(run: Run, key: str) -> Steps:
+def confirm(run: Run, key: str) -> Work:
     """Takes a job's suspects through the stages, each of which clears some at the least cost."""
     job = planned_job(run, key)
     first_look = measured(StudyResults(Store(run.home), run.study), run) if run.base else []

@@ -30,7 +30,7 @@ from scalewatch.workflow.judge.assessments import (
 )
 from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
 from scalewatch.workflow.judge.nomination import nominate
-from scalewatch.workflow.measure.steps import measuring_order
+from scalewatch.workflow.measure.stages import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 

@@ -14,7 +14,7 @@ from scalewatch.model.records import ChangeCheck
 from scalewatch.model.series import Better, Series
 from scalewatch.results.metrics import policy_of
 from scalewatch.store.store import Store
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.trails import Trail, follow, storing_at_the_end
 from scalewatch.workflow.runs.run import Run
 
@@ -54,7 +54,7 @@ class Doubt:
         return cls(series, case, better, base, commit, change.ratio, near)
 
 
-def resolve(run: Run, doubts: Sequence[Doubt]) -> Steps:
+def resolve(run: Run, doubts: Sequence[Doubt]) -> Work:
     """Pairs each doubt's commits, and stores what was decided, also at the budget's end."""
     tests = [
         StepTest(

@@ -7,7 +7,7 @@ from scalewatch.workflow.jobs.budget import jobs_of, why_stopped
 from scalewatch.workflow.jobs.orders import job_names, read_order
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.results import Results, read_results
-from scalewatch.workflow.measure.steps import measuring_order
+from scalewatch.workflow.measure.stages import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 

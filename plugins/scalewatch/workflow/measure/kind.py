@@ -73,7 +73,7 @@ def building(study: Study) -> Stage:
 
 
 def measuring(study: Study) -> list[Stage]:
-    measure = "scalewatch.workflow.measure.steps.measure"
+    measure = "scalewatch.workflow.measure.stages.measure"
     return [
         building(study),
         JobStage("measure", measure, BY_PLACEMENT, is_one_order=True),

@@ -11,7 +11,7 @@ from scalewatch.probe.description import JobDescription
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.job_folder import describe
 from scalewatch.workflow.jobs.orders import Order
-from scalewatch.workflow.measure.steps import measuring_order
+from scalewatch.workflow.measure.stages import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob
 from scalewatch.workflow.runs.run import Run
 

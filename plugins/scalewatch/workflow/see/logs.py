@@ -21,7 +21,7 @@ from scalewatch.workflow.runs.run import resolve_commits
 
 
 @dataclass(frozen=True)
-class Wanted:
+class LogChoice:
     commit: str | None = None
     run: str | None = None
     benchmarks: Sequence[str] = ()
@@ -42,7 +42,7 @@ class Log:
     text: str
 
 
-def find_logs(home: Home, study: Study, wanted: Wanted) -> list[Log]:
+def find_logs(home: Home, study: Study, wanted: LogChoice) -> list[Log]:
     """Returns the logs of the last run that has any such. A failed build stands for its cases."""
     results = StudyResults(Store(home), study)
     for name in wanted.variants:
@@ -70,7 +70,7 @@ def find_logs(home: Home, study: Study, wanted: Wanted) -> list[Log]:
     return builds + _of_launches(results, [r for r in rows if not builds or r.cause != "build"])
 
 
-def _last_rows(results: StudyResults, keep: pc.Expression, wanted: Wanted) -> list[Measurement]:
+def _last_rows(results: StudyResults, keep: pc.Expression, wanted: LogChoice) -> list[Measurement]:
     """Reads the rows of the last run and commit that has launched such a case."""
     timeline, keep = results.timeline, keep & ~pc.field("reference")
     found = timeline.measurements(["run_id", "commit", "benchmark", "nodes", "variant"], keep)

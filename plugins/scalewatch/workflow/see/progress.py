@@ -94,7 +94,7 @@ class BackfillProgress:
         """Scales the plan by how long its finished jobs took, their builds included."""
         if not run.backfill_plan.exists():
             return None
-        from scalewatch.workflow.backfill.steps import Backfill  # Its command has loaded it.
+        from scalewatch.workflow.backfill.stages import Backfill  # Its command has loaded it.
 
         planned = Backfill.model_validate_json(run.backfill_plan.read_bytes()).jobs
         ended = [Job.load(folder.path) for folder in run.jobs() if folder.ending.exists()]

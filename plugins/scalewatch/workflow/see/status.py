@@ -57,12 +57,12 @@ class StudyState:
 
 
 @dataclass(frozen=True)
-class Status:
+class HomeStatus:
     runs: list[UnfinishedRun]
     studies: list[StudyState]
 
 
-def status_of(home: Home, study: Study | None = None) -> Status:
+def status_of(home: Home, study: Study | None = None) -> HomeStatus:
     """Asks the schedulers about the jobs that they have. It submits none."""
     runs = [run for run in _unfinished(home) if not study or study.name == run.study.name]
     submitted = [j for run in runs for j in jobs_of(run) if last_status(j).state != "held"]
@@ -71,7 +71,7 @@ def status_of(home: Home, study: Study | None = None) -> Status:
     latest: dict[str, Study | str] = {name: name for name in shown_studies(store)}
     latest |= {run.study.name: run.study for run in runs}
     studies = [_study_state(store, each, runs) for each in ([study] if study else latest.values())]
-    return Status([*map(_described, runs)], studies)
+    return HomeStatus([*map(_described, runs)], studies)
 
 
 def _unfinished(home: Home) -> list[Run]:

@@ -23,8 +23,8 @@ class TuneRequest(Request):
 TUNE = Kind(
     name="tune",
     request=TuneRequest,
-    prepare="scalewatch.workflow.tune.steps.outlook",
-    stages=lambda _: [JobStage("tune", "scalewatch.workflow.tune.steps.tune")],
+    prepare="scalewatch.workflow.tune.stages.outlook",
+    stages=lambda _: [JobStage("tune", "scalewatch.workflow.tune.stages.tune")],
     ending="scalewatch.workflow.tune.ending.ending",
     traits=Traits(stored_as="tune", purpose="tune"),
 )

@@ -19,7 +19,7 @@ from scalewatch.results.metrics import policy_of
 from scalewatch.results.variants import across_variants
 from scalewatch.store.store import Store
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.turns import (
     Answers,
@@ -42,7 +42,7 @@ _JOBS_APART = 3
 _VERDICTS = TypeAdapter(list[VerdictRecord])
 
 
-def compare_at(run: Run, key: str) -> Steps:
+def compare_at(run: Run, key: str) -> Work:
     """Launches one planned job's cases under both variants, until each is decided."""
     job_count = len(plan(run))
     comparing = _Comparing(run, planned_job(run, key), job_count)

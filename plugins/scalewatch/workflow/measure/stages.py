@@ -2,12 +2,12 @@
 
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.build import launch_built
-from scalewatch.workflow.jobs.orders import Order, Steps
+from scalewatch.workflow.jobs.orders import Order, Work
 from scalewatch.workflow.runs.plan import PlannedJob, interleave, launches_of, planned_job
 from scalewatch.workflow.runs.run import Run
 
 
-def measure(run: Run, key: str) -> Steps:
+def measure(run: Run, key: str) -> Work:
     with stopping_at_the_budget(run):
         yield from launch_built(run, measuring_order(run, planned_job(run, key)))
 

@@ -13,7 +13,7 @@ from scalewatch.store.store import Store
 from scalewatch.study.tune_target import constants_of
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.launches import Measuring, launch
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.runs.ending import HaltedError
 from scalewatch.workflow.runs.plan import PlannedLaunch, launches_of
@@ -36,7 +36,7 @@ def outlook(run: Run) -> list[str]:
     ]
 
 
-def tune(run: Run) -> Steps:
+def tune(run: Run) -> Work:
     """Searches the space, storing every trial as it comes and the answers at the end."""
     # Trials are dear, so a task that was cleared goes on from them.
     tuning = _Tuning(run.at_generation(0))

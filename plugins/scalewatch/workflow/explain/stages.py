@@ -1,4 +1,4 @@
-"""The steps that explain: a run's culprits, or whatever else it compares."""
+"""The stages that explain: a run's culprits, or whatever else it compares."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culpri
 from scalewatch.workflow.explain.profiled import profile
 from scalewatch.workflow.explain.rows import is_in_doubt, rows_of
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.recording import record
 from scalewatch.workflow.jobs.turns import Setting
 from scalewatch.workflow.runs.plan import PlannedJob, plan
@@ -22,7 +22,7 @@ from scalewatch.workflow.tell import notify, publish
 
 log = logging.getLogger(__name__)
 
-Comparison = tuple[Setting, Setting, Sequence[Case]]
+ToProfile = tuple[Setting, Setting, Sequence[Case]]
 
 
 def check_sides(run: Run) -> None:
@@ -30,7 +30,7 @@ def check_sides(run: Run) -> None:
     comparisons_of(run)
 
 
-def explain(run: Run) -> Steps:
+def explain(run: Run) -> Work:
     """Explains each planned case of a run: against its base, or else at its larger node count."""
     comparisons = comparisons_of(run)
     run.files.stopped.unlink(missing_ok=True)  # A cleared task may find that the week has room.
@@ -40,7 +40,7 @@ def explain(run: Run) -> Steps:
     record(run)
 
 
-def explain_culprits(run: Run) -> Steps:
+def explain_culprits(run: Run) -> Work:
     """Explains the slowdowns whose culprit the run has found, and adds that to their findings.
 
     It never raises for a profile that fails, since the finding stands without it.
@@ -54,7 +54,7 @@ def explain_culprits(run: Run) -> Steps:
             log.warning("%s is not explained: %s", verdict.case_label, error)
 
 
-def explain_and_tell(run: Run, scope: str) -> Steps:
+def explain_and_tell(run: Run, scope: str) -> Work:
     """Explains the run's culprits, or with the scope `all` each case, and updates its messages."""
     yield from explain(run) if scope == "all" and run.base else explain_culprits(run)
     if explanations_of(run):
@@ -70,7 +70,7 @@ def explanations_of(run: Run) -> list[Explanation]:
     return list({(each.anywhere, each.finding): each for each in stored}.values())
 
 
-def comparisons_of(run: Run) -> list[Comparison]:
+def comparisons_of(run: Run) -> list[ToProfile]:
     jobs = plan(run)
     if run.base_variant:
         return [
@@ -91,13 +91,13 @@ def comparisons_of(run: Run) -> list[Comparison]:
     return [each for each in comparisons if each[2]]
 
 
-def _against(run: Run, job: PlannedJob, old: Setting) -> Comparison:
+def _against(run: Run, job: PlannedJob, old: Setting) -> ToProfile:
     return old, Setting(run.commit, job.placement), job.cases
 
 
 def _explain(
-    run: Run, comparison: Comparison, culprit: Culprit | None = None, share: float = 1.0
-) -> Steps:
+    run: Run, comparison: ToProfile, culprit: Culprit | None = None, share: float = 1.0
+) -> Work:
     old, new, cases = comparison
     store, study = Store(run.home), run.study.name
     profiled = yield from profile(run, old, new, cases, share, partial(is_in_doubt, run, old, new))

@@ -21,7 +21,7 @@ from scalewatch.workflow.bisect.kind import BisectRequest
 from scalewatch.workflow.bisect.slowdowns import Blame, Searches, Slowdown, slowdowns_of
 from scalewatch.workflow.bisect.target import cheapest, compare_ends, each_cheapest, likely_jobs
 from scalewatch.workflow.jobs.budget import BudgetReachedError
-from scalewatch.workflow.jobs.orders import Steps
+from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.trails import NothingLaunchedError
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
@@ -89,7 +89,7 @@ def _known_start(
     return None
 
 
-def bisect(run: Run) -> Steps:
+def bisect(run: Run) -> Work:
     start = _Start.model_validate_json(run.files.bisection_start.read_bytes())
     commits, state = _commits(run), Bisection()
     if not (start.slowdowns or start.breakage):
@@ -111,7 +111,7 @@ def bisect(run: Run) -> Steps:
 def _look_at_the_ends(
     run: Run, jobs: Sequence[PlannedJob], commits: Sequence[str], state: Bisection
 ) -> Generator[Job, None, _Start]:
-    # A restarted step must not take the search's own launches for those of the two ends.
+    # A restarted stage must not take the search's own launches for those of the two ends.
     kept = run.files.bisection_ends(run.generation)
     if kept.exists():
         return _Start.model_validate_json(kept.read_bytes())
@@ -130,7 +130,7 @@ def _look_at_the_ends(
 
 def _find_slowdowns(
     run: Run, slowdowns: Sequence[Slowdown], commits: Sequence[str], state: Bisection
-) -> Steps:
+) -> Work:
     searches, stopped = Searches(run, commits, slowdowns), ""
     try:
         yield from searches.run()
@@ -140,7 +140,7 @@ def _find_slowdowns(
     _conclude(run, state, searches.verdicts, lambda about: searches.blame(stopped, about))
 
 
-def _find_breakage(run: Run, breakage: Breakage, commits: Sequence[str], state: Bisection) -> Steps:
+def _find_breakage(run: Run, breakage: Breakage, commits: Sequence[str], state: Bisection) -> Work:
     span, note, verdict = Range(0, len(commits) - 1), "", breakage.verdict
     try:
         while (at := span.next_to_try()) is not None:
