@@ -203,5 +203,5 @@ def _end(run: Run, *, was_stopped: bool) -> Ending:
 
     ending = finishing.give_up(run) if was_stopped else finishing.finish(run)
     sharing.push(run.home, run.study)
-    log.info("This is how scalewatch run `%s` ended:\n%s", run.id, as_text(ending.lines))
+    log.info("This is how scalewatch run `%s` ended:\n%s", run.id, as_text(ending.all_lines))
     return ending

@@ -56,7 +56,9 @@ def complete(
 def show(ending: Ending, *, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(ending.json, indent=1))
-    print_lines(ending.lines, sys.stderr if as_json else sys.stdout)
+        print_lines(ending.lines, sys.stderr)
+    else:
+        print_lines(ending.all_lines, sys.stdout)
 
 
 @contextmanager

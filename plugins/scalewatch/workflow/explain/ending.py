@@ -28,7 +28,9 @@ def ending(run: Run) -> Ending:
     else:
         gaps = [] if found else ["Nothing was measured."]
     unexplained = [each.summary for each in found if each.ratio is None]
-    return Ending([*lines_of(found), *gaps], [*map(_as_json, found)], [*unexplained, *gaps])
+    return Ending(
+        gaps, [*map(_as_json, found)], [*unexplained, *gaps], figures=lambda: lines_of(found)
+    )
 
 
 def lines_of(explanations: Sequence[Explanation]) -> Iterator[Line]:

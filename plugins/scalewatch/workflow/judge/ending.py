@@ -14,9 +14,10 @@ def against_history(run: Run) -> Ending:
     remarks = undecided(results)
     if titles := "; ".join(headline(each) for each in results.still_open[:MOST_LISTED]):
         remarks.append(Styled(f"Still open from earlier runs: {titles}", "yellow"))
-    ending = summary(run, results, remarks)
-    tables = [scaling(run.home, run.study.name, run.id), *side_by_side(run)]
-    return replace(ending, lines=[*tables, *ending.lines])
+    return replace(
+        summary(run, results, remarks),
+        figures=lambda: [scaling(run.home, run.study.name, run.id), *side_by_side(run)],
+    )
 
 
 def against_base(run: Run) -> Ending:

@@ -26,7 +26,8 @@ def ending(run: Run) -> Ending:
     ended = summary(run, results_of_run(run))
     return replace(
         ended,
-        lines=[table, *ended.lines, _CLOSING_WORDS],
+        lines=[*ended.lines, _CLOSING_WORDS],
+        figures=lambda: [table],
         json=[row.key() | {name: getattr(row, name) for name in _JSON_FIELDS} for row in rows],
     )
 

@@ -1,6 +1,6 @@
 """How a run ends. A command and a DAG show the same lines, and fail for the same problems."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from typing import TextIO
@@ -36,6 +36,12 @@ class Ending:
     """What was asked for and not done. Any of them fails a DAG run."""
     is_worse: bool = False
     """A regression or a culprit is confirmed. That is a result, and leaves a DAG run green."""
+    figures: Callable[[], Iterable[Line]] = tuple
+    """Makes what goes before the lines, unless the JSON takes its place. That can take a while."""
+
+    @property
+    def all_lines(self) -> list[Line]:
+        return [*self.figures(), *self.lines]
 
     @property
     def exit_code(self) -> int:
