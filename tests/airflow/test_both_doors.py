@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from scalewatch.model.home import Home
-from scalewatch.model.records import Measurement
+from scalewatch.model.records import JobRecord, Measurement
 from scalewatch.store.store import Store
 from scalewatch.workflow.see.status import status_of
 from support.airflow_server import write_study
@@ -41,11 +41,12 @@ class Scenario:
     program: str = WORKS
     study: dict = field(default_factory=dict)
     dag: str = ""
+    jobs: int | None = None
 
 
 SCENARIOS = {
     "passing-fault": Scenario(
-        "run STUDY", {}, 0, "1.00 s", {"ok"}, DISK_FULL_ONCE, {"source": None}
+        "run STUDY", {}, 0, "1.00 s", {"ok"}, DISK_FULL_ONCE, {"source": None}, jobs=2
     ),
     "failing-trial": Scenario(
         "run STUDY --trial", {"trial": True}, 3, "it broke", set(), "echo it broke; exit 1"
@@ -163,4 +164,5 @@ def test_the_command_and_the_dag_end_alike(name, studies, through_airflow, scale
         assert re.search(scenario.words, ended.text), ended.text
         times = Store(ended.home).records(Measurement, name, metric="time")
         assert scenario.statuses in (None, {row.status for row in times})
+        assert scenario.jobs in (None, len(Store(ended.home).records(JobRecord, name)))
         assert name not in [run.study for run in status_of(ended.home).runs]

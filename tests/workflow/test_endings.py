@@ -1,9 +1,13 @@
 """What a command says and exits with, and when an order is finished."""
 
+import json
 from unittest.mock import patch
 
 import pytest
 
+from scalewatch.airflow.job_log import describe
+from scalewatch.clusters.submission import Job
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Measurement
 from scalewatch.study.file import load_study
 from scalewatch.workflow.jobs.attempts import finishes_its_order
@@ -103,6 +107,18 @@ def test_a_refused_explanation_leaves_no_run(simulated):
     assert status_of(simulated.home).runs == []
 
 
+def test_an_unfinished_trial_of_an_earlier_release_stops_nothing_and_stays_unstored(simulated):
+    simulated.commit()
+    with patch("scalewatch.workflow.measure.collect.collect", side_effect=KeyboardInterrupt):
+        assert simulated.run("--trial").code == 130
+    [folder] = RunFolder.all_in(simulated.home)
+    old = json.loads(folder.run.read_text()) | {"kind": "history", "trial": True}
+    folder.run.write_text(json.dumps({k: old[k] for k in old.keys() - {"request", "study_path"}}))
+    assert simulated.run().code == 0
+    assert [run.kind for run in status_of(simulated.home).runs] == ["trial"]
+    assert not simulated.stored(Measurement, run_id=old["id"])
+
+
 def test_a_failures_error_shows_once_and_before_it_is_confirmed(simulated):
     simulated.with_history()
     simulated.commit(solve="broken")
@@ -118,6 +134,8 @@ def test_a_failed_build_is_not_called_completed_and_shows_its_error(library):
     progress = library.command("run", "--trial").err
     assert ("build: failed" in progress, "completed" in progress) == (True, False)
     assert "no compiler" in progress
+    job, *_ = [Job.load(each.path) for run in RunFolder.all_in(library.home) for each in run.jobs()]
+    assert "ended: failed" in describe(job, job.ending())  # As a task's log has it.
 
 
 @pytest.mark.slow
