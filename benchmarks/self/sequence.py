@@ -71,7 +71,7 @@ class Branch:
                 search.add(group, {at: self.launch(at, count) for at in group})
 
     def _confirm(self, nominated: Assessment) -> Assessment:
-        if nominated.stage == "to screen":
+        if nominated.progress == "to screen":
             rows = self._rows(nominated.verdict.commit, 2, reference=False)
             nominated = screened(STUDY, nominated, Launches(rows))
         found = self._settle(nominated)

@@ -1,9 +1,15 @@
 """A branch that holds our files, and that others may be pushing to."""
 
-import random
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from tenacity import (
+    RetryError,
+    Retrying,
+    retry_if_not_result,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 from scalewatch.history.git import GitError, git
 from scalewatch.model.errors import UnreachableError
@@ -22,12 +28,13 @@ _SETTINGS = {
 }
 
 
-def attempts(branch: Branch) -> Iterator[None]:
-    """Paces the tries of a push that others keep overtaking, and raises after the last."""
-    for attempt in range(_ATTEMPTS):
-        yield
-        time.sleep(random.uniform(0, min(0.2 * (attempt + 1), 2)))
-    raise UnreachableError(f"{branch.label} kept moving; try again later")
+def until_pushed(branch: Branch, push: Callable[[], bool]) -> None:
+    """Repeats a push that others keep overtaking, and raises after the last try."""
+    pause, is_overtaken = wait_random_exponential(0.2, 2), retry_if_not_result(bool)
+    try:
+        Retrying(stop=stop_after_attempt(_ATTEMPTS), wait=pause, retry=is_overtaken)(push)
+    except RetryError:
+        raise UnreachableError(f"{branch.label} kept moving; try again later") from None
 
 
 class WorkingCopy:

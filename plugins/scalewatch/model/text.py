@@ -3,11 +3,14 @@
 import codecs
 import json
 
-# Spreadsheets on Windows save these, and a byte that is not UTF-8 is nearly always one of them.
-codecs.register_error(
-    "windows-1252",
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
-)
+
+def _as_windows_letters(error: UnicodeError) -> tuple[str, int]:
+    """Reads bytes that are not UTF-8 as spreadsheets on Windows save them."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_letters)
 
 
 def decode(content: bytes) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scalewatch.history.branches import WorkingCopy, attempts
+from scalewatch.history.branches import WorkingCopy, until_pushed
 from scalewatch.model.errors import InputError
 from scalewatch.probe.ownership import Ours
 from scalewatch.report.folder import SITE_FILES
@@ -19,17 +19,19 @@ def push_to_branch(target: GitTarget, write: Callable[[Path], None]) -> None:
 
     The push succeeds only if the branch has not moved meanwhile; otherwise it all starts again.
     """
-    for _ in attempts(target):
+
+    def push() -> bool:
         with TemporaryDirectory(prefix="scalewatch-publish-") as scratch:
             copy = WorkingCopy(Path(scratch), target)
             try:
                 copy.fetch("--depth=2")
                 write(copy.files / target.folder)
-                if copy.push(target.folder, _MESSAGE, _replacing_ours(copy, target)):
-                    return
+                return copy.push(target.folder, _MESSAGE, _replacing_ours(copy, target))
             except InputError as error:
                 cause = str(error).replace(str(copy.files), target.branch)
                 raise type(error)(f"cannot publish to {target.label}: {cause}") from None
+
+    until_pushed(target, push)
 
 
 def _replacing_ours(copy: WorkingCopy, target: GitTarget) -> list[str] | None:

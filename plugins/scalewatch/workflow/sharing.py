@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
-from scalewatch.history.branches import WorkingCopy, attempts
+from scalewatch.history.branches import WorkingCopy, until_pushed
 from scalewatch.history.git import GitError
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.home import Home
@@ -90,9 +90,7 @@ class SharedStudy:
         """Fetches, and sends the rows that only the home has."""
         try:
             with self._working_copy() as copy:
-                for _ in attempts(self.branch):
-                    if self._push(copy):
-                        return
+                until_pushed(self.branch, lambda: self._push(copy))
         except (GitError, UnreachableError) as error:
             raise NotSentError(
                 f"cannot push the results to {self.branch.label}: {error}\n"

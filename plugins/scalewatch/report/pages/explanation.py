@@ -3,19 +3,17 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import case_details
 from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING
+from scalewatch.report.pages.values import PageData
 from scalewatch.results.explanations import causes_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import from_table
 
-Row = dict[str, Any]
 
-
-def explanation_pages(results: StudyResults) -> Iterator[tuple[Row, Row]]:
+def explanation_pages(results: StudyResults) -> Iterator[tuple[PageData, PageData]]:
     """Yields each explanation's entry in the study's list, and its page's data, oldest first."""
     store, study, stacks = results.store, results.name, defaultdict(list)
     for row in store.table(ProfileRecord, study).to_pylist():
@@ -25,7 +23,7 @@ def explanation_pages(results: StudyResults) -> Iterator[tuple[Row, Row]]:
         yield entry | {"summary": each.summary}, _details(each) | _flames(stacks[each.id])
 
 
-def _details(explanation: Explanation) -> Row:
+def _details(explanation: Explanation) -> PageData:
     traffic = json.loads(explanation.traffic)
     return {
         "benchmark": explanation.benchmark,
@@ -46,7 +44,7 @@ def _details(explanation: Explanation) -> Row:
     }
 
 
-def _flames(rows: list[Row]) -> Row:
+def _flames(rows: list[PageData]) -> PageData:
     """Lists each side's stacks as numbers of frames. One that is not computing ends in a remark."""
     numbers: dict[str, int] = {}
     stacks: dict[str, list[tuple[list[int], float]]] = {"old": [], "new": []}

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,15 +22,13 @@ from scalewatch.model.records import (
 )
 from scalewatch.model.series import SERIES_KEY, Series, case_details, case_label
 from scalewatch.report.pages.tuning import tuning_data
-from scalewatch.report.pages.values import rounded
+from scalewatch.report.pages.values import PageData, rounded
 from scalewatch.results.causes import FAILED, NOT_MEASURED, shown_status
 from scalewatch.results.failures import without_result
 from scalewatch.results.history import moment
 from scalewatch.results.runs import COMPARISONS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import conform
-
-Row = dict[str, Any]
 
 _RUNS_AT_ONCE = 100
 """Bounds the memory that logs take."""
@@ -45,9 +42,9 @@ _VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
 
 @dataclass(frozen=True)
 class RunPage:
-    summary: Row
+    summary: PageData
     """Its row in the list of runs."""
-    details: Row
+    details: PageData
 
 
 def run_fingerprints(results: StudyResults) -> dict[str, str]:
@@ -111,7 +108,7 @@ def _of_runs(runs: list[RunRecord]) -> pc.Expression:
     return pc.field("run_id").isin([run.run_id for run in runs])
 
 
-def _telling(launches: pa.Table) -> list[Row]:
+def _telling(launches: pa.Table) -> list[PageData]:
     """Keeps the launches that printed something, or are the first of their kind in a job."""
     kinds = launches.select(_KIND).append_column("row", pa.array(np.arange(launches.num_rows)))
     firsts = kinds.group_by(_KIND, use_threads=False).aggregate([("row", "min")])["row_min"]
@@ -119,14 +116,14 @@ def _telling(launches: pa.Table) -> list[Row]:
     return list(conform(launches.filter(is_kept), LaunchRecord, _LAUNCH).to_pylist())
 
 
-def _by(rows: list[Row], column: str) -> defaultdict[str, list[Row]]:
+def _by(rows: list[PageData], column: str) -> defaultdict[str, list[PageData]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row[column]].append(row)
     return groups
 
 
-def _verdicts(results: StudyResults, runs: list[RunRecord]) -> defaultdict[str, list[Row]]:
+def _verdicts(results: StudyResults, runs: list[RunRecord]) -> defaultdict[str, list[PageData]]:
     """Lists verdicts by run. The branch's runs list only what moved."""
     comparisons = [run.run_id for run in runs if run.kind in COMPARISONS]
     wanted = pc.field("outcome").isin(["regressed", "improved"]) | pc.field("low").is_valid()
@@ -138,7 +135,7 @@ def _verdicts(results: StudyResults, runs: list[RunRecord]) -> defaultdict[str, 
     return _by(table.to_pylist(), "run_id")
 
 
-def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
+def _summary(run: RunRecord, details: PageData, outcomes: dict[str, int]) -> PageData:
     statuses = Counter(case["status"] for case in details["missing"])
     return {
         "id": run.run_id,
@@ -156,7 +153,7 @@ def _summary(run: RunRecord, details: Row, outcomes: dict[str, int]) -> Row:
     }
 
 
-def _launched_cases(results: StudyResults, launches: list[Row]) -> dict[tuple[str, str], str]:
+def _launched_cases(results: StudyResults, launches: list[PageData]) -> dict[tuple[str, str], str]:
     """Tells what each launch that printed something was measuring, by its run and id."""
     ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
     if not ids:
@@ -171,7 +168,7 @@ def _launched_cases(results: StudyResults, launches: list[Row]) -> dict[tuple[st
     }
 
 
-def _job(job: Row, launches: list[Row], cases: dict[tuple[str, str], str]) -> Row:
+def _job(job: PageData, launches: list[PageData], cases: dict[tuple[str, str], str]) -> PageData:
     return {
         **{name: job[name] for name in _JOB_FACTS},
         "started": moment(job["started_at"]),
@@ -203,18 +200,18 @@ def _environment(texts: tuple[str, ...]) -> dict[str, list[str]]:
     return {name: list(values) for name, values in sorted(seen.items())}
 
 
-def _duration(job: Row) -> float | None:
+def _duration(job: PageData) -> float | None:
     if job["started_at"] is None or job["ended_at"] is None:
         return None
     return rounded((job["ended_at"] - job["started_at"]).total_seconds())
 
 
-def _build(build: Row) -> Row:
+def _build(build: PageData) -> PageData:
     facts = {name: build[name] for name in ("commit", "status", "log")}
     return {**facts, "seconds": rounded(build["seconds"])}
 
 
-def _labels(row: Row) -> Row:
+def _labels(row: PageData) -> PageData:
     series = Series(**{name: row[name] for name in SERIES_KEY})
     return {
         "benchmark": series.benchmark,
@@ -224,11 +221,11 @@ def _labels(row: Row) -> Row:
     }
 
 
-def _missing_case(row: Measurement) -> Row:
+def _missing_case(row: Measurement) -> PageData:
     status = shown_status(row.status, row.cause)
     return {**_labels(row.key()), "commit": row.commit, "status": status, "error": row.error}
 
 
-def _verdict(row: Row) -> Row:
+def _verdict(row: PageData) -> PageData:
     figures = {name: rounded(row[name]) for name in _VERDICT_FIGURES}
     return {**_labels(row), **figures, **{name: row[name] for name in _VERDICT_FACTS}}

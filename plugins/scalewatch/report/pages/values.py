@@ -1,7 +1,7 @@
 """Values as the site's data files hold them."""
 
 import math
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from scalewatch.analysis.relative import Floats, Values, as_floats
 
 _DIGITS = 6
 _POWERS_OF_TEN = np.append(10.0 ** np.arange(309), np.inf)
+
+PageData = dict[str, Any]
+"""What a page's script gets as one JSON object."""
 
 
 def all_rounded(values: Values) -> list[float | None]:

@@ -15,7 +15,7 @@ from scalewatch.results.flaky import Flakiness
 from scalewatch.workflow.judge.lasting import Doubt
 from scalewatch.workflow.runs.run import Run
 
-Stage = Literal["to screen", "to launch", "settled"]
+Progress = Literal["to screen", "to launch", "settled"]
 """What comes next. Screening launches the new commit alone, which clears a fluke cheaply."""
 
 
@@ -87,7 +87,7 @@ class Precedent:
 class Assessment:
     verdict: VerdictRecord
     suspicion: Suspicion
-    stage: Stage = "settled"
+    progress: Progress = "settled"
     precedent: Precedent = Precedent()
     doubts: tuple[Doubt, ...] = ()
     """Earlier changes in its history that no pairs have tested."""
@@ -99,7 +99,7 @@ class Assessment:
     @property
     def is_suspect(self) -> bool:
         """Whether further launches are to decide."""
-        return self.stage != "settled"
+        return self.progress != "settled"
 
     @property
     def is_paired(self) -> bool:
@@ -133,7 +133,7 @@ class Assessment:
 
     def settled(self, **changes: Any) -> "Assessment":
         """Returns it with these changes to its verdict, and in no need of further launches."""
-        return replace(self.with_verdict(**changes), stage="settled")
+        return replace(self.with_verdict(**changes), progress="settled")
 
 
 _ADAPTER = TypeAdapter(list[Assessment])

@@ -41,7 +41,7 @@ class _Conclusion:
 
     def __init__(self, results: StudyResults, run: Run) -> None:
         self._results, self._run = results, run
-        self._is_on_branch = results.is_on_branch(run.kind, run.commit)
+        self._is_on_branch = results.is_on_branch(run.traits.stored_as, run.commit)
         final = load_final(run)
         self._nodes = SlowNodes(results, run, final)
         self._assessments = [_with_environment_ratio(self._nodes.excuse(each)) for each in final]

@@ -66,7 +66,7 @@ def _screen(
     likely = {
         each.verdict.series: each.case
         for each in assessments
-        if each.stage == "to screen" and each.verdict.placement == job.placement
+        if each.progress == "to screen" and each.verdict.placement == job.placement
     }
     alone = beside(None, run.commit, job.placement)
     requests = requests_for(run, alone, likely.values(), SCREENING_LAUNCHES, "confirm")

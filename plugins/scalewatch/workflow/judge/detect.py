@@ -25,7 +25,7 @@ from scalewatch.workflow.judge.assessments import (
     NewFailure,
     NoValue,
     Precedent,
-    Stage,
+    Progress,
     save_detected,
 )
 from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
@@ -37,9 +37,8 @@ from scalewatch.workflow.runs.run import Run
 
 def detect(run: Run) -> list[PlannedJob]:
     """Judges the run against its history, and returns the jobs that have suspects to confirm."""
-    # Old commits are news to nobody: their changes show in the report, and raise no alert.
     results = StudyResults(Store(run.home), run.study)
-    assessments = [] if run.kind == "backfill" else assess(results, run, measured(results, run))
+    assessments = assess(results, run, measured(results, run))
     save_detected(run, assessments)
     placements = {each.verdict.placement for each in assessments if each.is_suspect or each.doubts}
     return [job for job in plan(run) if job.placement in placements]
@@ -131,8 +130,8 @@ def _failure(
     if not is_new:
         return Assessment(verdict, NoValue(row.cause))
     # A comparison has launched it several times already.
-    stage: Stage = "settled" if run.base else "to launch"
-    return Assessment(verdict, NewFailure(flaky().get(case, Flakiness())), stage)
+    progress: Progress = "settled" if run.base else "to launch"
+    return Assessment(verdict, NewFailure(flaky().get(case, Flakiness())), progress)
 
 
 def _against_commit(

@@ -83,7 +83,7 @@ def _finding(
         scaling = scaling_detail(run.study, verdict, [each.verdict for each in assessments])
         caveat = compiler_caveat(results.timeline, verdict)
         detail = "\n".join(filter(None, [scaling, differences.text, caveat]))
-    is_open = topic.is_worse and results.is_on_branch(run.kind, run.commit)
+    is_open = topic.is_worse and results.is_on_branch(run.traits.stored_as, run.commit)
     finding = Finding(
         study=run.study.name,
         id=digest(run.study.name, run.id, *topic, length=8),
