@@ -1,11 +1,18 @@
 """Telling each of a study's channels what it has not heard yet."""
 
+import os
+from functools import partial
+from textwrap import wrap
+
 from scalewatch.history.merges import MergeConflictError
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import file_name
+from scalewatch.notify import mail, slack
 from scalewatch.notify.channels import channels_of, forge_channels
+from scalewatch.notify.faults import with_retries
 from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.ledger import Ledger
+from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.probe.locks import locked
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -42,6 +49,28 @@ def deliver_conflict(store: Store, study: Study, number: int, conflict: MergeCon
         with channel.connect(study) as api:
             updates = ForgeUpdates(results, ledger, channel.name, api)
             updates.tell_of_conflict(number, conflict)
+
+
+def deliver_trouble(study: Study, subject: str, text: str) -> list[str]:
+    """Tells of scalewatch's own trouble, by e-mail and in Slack. Returns what went wrong."""
+    title = f"[{study.name}] {subject}"
+
+    def written(markup: Markup) -> str:
+        return f"{markup.literal(title)}\n\n{markup.quote(wrap(text, 90))}\n"
+
+    senders = []
+    if study.notify and (email := study.notify.email):
+        letter = mail.compose(email, title, written(Markdown()), os.urandom(12).hex())
+        senders.append(partial(mail.send, email, letter))
+    if study.notify and study.notify.slack:
+        senders.append(partial(slack.post, study.notify.slack, written(SlackMarkup())))
+    problems = []
+    for send in senders:
+        try:
+            with_retries(send)
+        except (UnreachableError, InputError) as error:
+            problems.append(str(error))
+    return problems
 
 
 def try_channels(study: Study) -> list[str]:

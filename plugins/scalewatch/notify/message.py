@@ -36,9 +36,10 @@ def run_message(results: StudyResults, run_id: str) -> str:
         measured = f"Measured {text.commit(run.pull_request_head)}, merged onto its base,"
     if not ended.measured:
         measured = measured.replace("Measured", "Was to measure", 1)
+    against = f" against {text.commit(run.base)}" if run.base else ""
     opening = [
         markup.heading(f"{markup.literal(results.study.name)}: {outcome(ended, findings)}", 1),
-        f"{measured}{f' against {text.commit(run.base)}' if run.base else ''}. {tally(ended)}",
+        f"{measured}{against}. {verdict_sentence(ended)}",
     ]
     url = run_url(results.study, run_id)
     name = markup.literal(run_id)
@@ -105,7 +106,7 @@ def outcome(ended: RunResults, findings: Sequence[Finding]) -> str:
     return ", ".join([*filter(None, [ended.gap]), *parts]) or quiet
 
 
-def tally(ended: RunResults) -> str:
+def verdict_sentence(ended: RunResults) -> str:
     parts = outcomes(ended)
     if lacking := sum(verdict.value is None for verdict in ended.verdicts):
         parts.append(f"{lacking:,} without a result")

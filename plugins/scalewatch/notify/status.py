@@ -9,7 +9,7 @@ from scalewatch.model.wording import short
 from scalewatch.notify.message import (
     outcome,
     run_url,
-    tally,
+    verdict_sentence,
     worst_first,
 )
 from scalewatch.results.causes import is_failure
@@ -42,7 +42,7 @@ def run_status(results: StudyResults, run: RunRecord, commit: str) -> CommitStat
         text = _blame(alerts, commit)
         return CommitStatus(commit, context, "failure", text, url, run.pull_request)
     summary = outcome(ended, findings)
-    text = f"{summary[0].upper()}{summary[1:]}. {tally(ended)}"
+    text = f"{summary[0].upper()}{summary[1:]}. {verdict_sentence(ended)}"
     state: Literal["error", "success"] = "error" if ended.gap else "success"
     code_failed = any(is_failure(row.status, row.cause) for row in ended.failures)
     return CommitStatus(commit, context, state, text, url, run.pull_request, code_failed)

@@ -9,7 +9,7 @@ from scalewatch.analysis.changes import Change, find_changes
 from scalewatch.analysis.relative import Floats
 from scalewatch.analysis.verdicts import changes_in
 from scalewatch.model.series import SERIES_KEY, Series
-from scalewatch.results.checks import Check, CheckedChange, with_checks
+from scalewatch.results.checks import CheckedChange, PlacedCheck, with_checks
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.points import group_numbers, series_of
 from scalewatch.study.study import Study
@@ -27,7 +27,7 @@ def beyond_tolerance(changes: list[Change], tolerance: float | None) -> list[Cha
 
 
 def changes_table(
-    points: pd.DataFrame, study: Study, checks: Mapping[Series, Sequence[Check]] | None = None
+    points: pd.DataFrame, study: Study, checks: Mapping[Series, Sequence[PlacedCheck]] | None = None
 ) -> pd.DataFrame:
     """Returns a row per change: the first point at the new level, and the change's fields."""
     numbers, positions = group_numbers(points, SERIES_KEY), points["position"].to_numpy()

@@ -32,7 +32,7 @@ class CheckedChange(Change):
 
 
 @dataclass(frozen=True)
-class Check:
+class PlacedCheck:
     """Paired launches of two commits, which stand at these positions."""
 
     old: int
@@ -64,7 +64,7 @@ def confirmation_of(record: ChangeCheck | VerdictRecord) -> Confirmation:
     return _WORDS[record.outcome]
 
 
-def checks_of(results: StudyResults) -> dict[Series, list[Check]]:
+def checks_of(results: StudyResults) -> dict[Series, list[PlacedCheck]]:
     """Returns the checks by their series' `anywhere`, with the merges that moved a baseline."""
     commits = results.timeline.ancestry.commits
     moves = (each for each in results.turning_points if each.new_level)
@@ -73,12 +73,12 @@ def checks_of(results: StudyResults) -> dict[Series, list[Check]]:
     for each in records:
         if each.base in commits and each.commit in commits:
             ends = commits[each.base].position, commits[each.commit].position
-            found[each.anywhere].append(Check(*ends, each))
+            found[each.anywhere].append(PlacedCheck(*ends, each))
     return found
 
 
 def with_checks(
-    changes: Sequence[Change], positions: ArrayLike, checks: Sequence[Check]
+    changes: Sequence[Change], positions: ArrayLike, checks: Sequence[PlacedCheck]
 ) -> list[CheckedChange]:
     """Says of each change what pairs found. One that they placed exactly overrules the history."""
     exact = [(check, placed) for check in checks if (placed := check.located(positions))]

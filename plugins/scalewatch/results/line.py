@@ -17,7 +17,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.model.series import Series, case_details
 from scalewatch.results.causes import FAILED, NOT_MEASURED
 from scalewatch.results.changes import beyond_tolerance
-from scalewatch.results.checks import Check, CheckedChange, with_checks
+from scalewatch.results.checks import CheckedChange, PlacedCheck, with_checks
 from scalewatch.results.metrics import Policy
 from scalewatch.results.scaling import CURVE_KEY
 
@@ -68,7 +68,7 @@ class Line:
     rank_values: tuple[int, list[float]] | None = None
     """The latest slot that has them, and each rank's median."""
     positions: Sequence[int] = ()
-    checks: Sequence[Check] = ()
+    checks: Sequence[PlacedCheck] = ()
     """What paired launches said of its changes, at those positions."""
     last_cause: str | None = None
     """Why its newest point has no value."""

@@ -19,8 +19,8 @@ def tell_of_denied_login(job: Job) -> None:
         denial.told_mark(study.name).touch(exist_ok=False)
     except OSError:  # They were told, or the login has just worked.
         return
-    from scalewatch.notify.notices import send_notice
+    from scalewatch.notify.delivery import deliver_trouble
 
     subject = f"Log in to cluster {job.cluster.name} again"
-    if problems := send_notice(study, subject, denied[0]):
+    if problems := deliver_trouble(study, subject, denied[0]):
         log.warning("Nobody may know that the login was denied: %s", "; ".join(problems))

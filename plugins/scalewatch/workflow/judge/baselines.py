@@ -16,7 +16,7 @@ from scalewatch.analysis.verdicts import current_level
 from scalewatch.model.records import ChangeCheck, VerdictRecord
 from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.changes import changes_of
-from scalewatch.results.checks import Check, CheckedChange, checks_of, with_checks
+from scalewatch.results.checks import CheckedChange, PlacedCheck, checks_of, with_checks
 from scalewatch.results.failures import failing_cases
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of
 from scalewatch.results.study import StudyResults
@@ -44,7 +44,7 @@ class Point(NamedTuple):
 class Baseline:
     points: tuple[Point, ...] = ()
     """Those before a confirmed change are moved to the level after it, which keeps their noise."""
-    checks: Sequence[Check] = ()
+    checks: Sequence[PlacedCheck] = ()
     checked_in: Collection[str] = ()
     """The runs that held their commit against the last accepted level."""
     creeping: VerdictRecord | None = None

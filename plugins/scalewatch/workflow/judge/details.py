@@ -25,7 +25,8 @@ def scaling_detail(study: Study, worst: VerdictRecord, verdicts: Sequence[Verdic
         alone = moved == [smallest]
         return "Only the smallest placement is faster, so efficiency reads lower." if alone else ""
     sentences = []
-    if moved == curve[curve.index(moved[0]) :] and moved[0] != smallest:
+    from_first_moved = curve[curve.index(moved[0]) :]
+    if smallest not in moved and moved == from_first_moved:
         sentences.append(f"Slower only from {_size(moved[0].placement, curve)} up.")
     if largest in moved and worst.scaling and _loses_efficiency(smallest, largest):
         old, new = _efficiencies(study, curve, largest)
@@ -39,6 +40,7 @@ def _curve(verdict: VerdictRecord) -> dict[str, object]:
 
 
 def _size(placement: Placement, curve: Sequence[VerdictRecord]) -> str:
+    """Names a placement by the first count that tells all of the curve's placements apart."""
     if len({each.nodes for each in curve}) == len(curve):
         return counted(placement.nodes, "node")
     if len({each.ranks for each in curve}) == len(curve):
@@ -49,12 +51,16 @@ def _size(placement: Placement, curve: Sequence[VerdictRecord]) -> str:
 
 
 def _loses_efficiency(smallest: VerdictRecord, largest: VerdictRecord) -> bool:
-    """Tells whether it fell beyond doubt. A faster smallest placement is no loss."""
+    """Tells whether the largest placement has surely slowed down more than the smallest.
+
+    A faster smallest placement lowers efficiency too, but is no loss.
+    """
+    smallest_moved = smallest.outcome == "regressed"
     if largest.better == "higher":
-        allowed = smallest.low if smallest.outcome == "regressed" else 1
-        return bool(largest.high and allowed and largest.high < allowed)
-    allowed = smallest.high if smallest.outcome == "regressed" else 1
-    return bool(largest.low and allowed and largest.low > allowed)
+        worst_of_smallest = smallest.low if smallest_moved else 1
+        return bool(largest.high and worst_of_smallest and largest.high < worst_of_smallest)
+    worst_of_smallest = smallest.high if smallest_moved else 1
+    return bool(largest.low and worst_of_smallest and largest.low > worst_of_smallest)
 
 
 def _efficiencies(

@@ -18,10 +18,10 @@ from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.trails import Trail, follow, storing_at_the_end
 from scalewatch.workflow.runs.run import Run
 
-# Every level is long enough for these, and the history seldom misplaces a change by more.
+# The commits to pair lie this many points from a change, which is seldom misplaced by more.
 POINTS_BEFORE = 3
 POINTS_AFTER = 2
-_CONTEXT = 20
+_POINTS_FOR_NOISE = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Doubt:
     commit: str
     ratio: float | None
     history: tuple[float, ...]
+    """The values around the change, which give the series' noise."""
 
     @classmethod
     def about(
@@ -50,8 +51,8 @@ class Doubt:
         base, commit = points[at - POINTS_BEFORE][0], points[at + POINTS_AFTER][0]
         if not base or not commit or base == commit:
             return None
-        near = tuple(value for _, value in points[max(0, at - _CONTEXT) : at + _CONTEXT])
-        return cls(series, case, better, base, commit, change.ratio, near)
+        near = points[max(0, at - _POINTS_FOR_NOISE) : at + _POINTS_FOR_NOISE]
+        return cls(series, case, better, base, commit, change.ratio, tuple(v for _, v in near))
 
 
 def resolve(run: Run, doubts: Sequence[Doubt]) -> Work:
