@@ -98,7 +98,7 @@ def _failing(lines: list[Line], history: History, study: Study) -> list[Line]:
 
 
 def _missing(history: History, study: Study) -> dict[str, list[Placement]]:
-    """Holds each benchmark's newest points against the placements that the study asks for."""
+    """Holds each benchmark's newest points against the study's placements that were ever tried."""
     of_suite = defaultdict(list)
     for line in history.lines:
         of_suite[declared_name(line.series.benchmark)].append(line)
@@ -111,8 +111,9 @@ def _missing(history: History, study: Study) -> dict[str, list[Placement]]:
             if line.slots[-1] == slot:
                 newest[line.placement].append(line)
         declared = dict.fromkeys(placement for placement, _ in expand(study, benchmark))
-        lacking = [each for each in declared if not _is_complete(newest[each], study)]
-        if lines and lacking:
+        tried = {line.placement for line in lines}
+        lacking = [p for p in declared if p in tried and not _is_complete(newest[p], study)]
+        if lacking:
             missing[benchmark.name] = lacking
     return missing
 
