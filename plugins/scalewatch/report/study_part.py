@@ -18,9 +18,9 @@ from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, bisection_dat
 from scalewatch.report.pages.explanation import explanation_pages
 from scalewatch.report.pages.notices import Notice, bisection_notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
-from scalewatch.report.pages.run import Row, run_fingerprints, run_pages
+from scalewatch.report.pages.run import run_fingerprints, run_pages
 from scalewatch.report.pages.tuning import latest_tuning
-from scalewatch.report.pages.values import to_decimals
+from scalewatch.report.pages.values import PageData, to_decimals
 from scalewatch.report.rendering import render
 from scalewatch.results.bisections import bisected_series, endings_of
 from scalewatch.results.health import condition_of
@@ -93,7 +93,7 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
 
 def _write_run_pages(
     results: StudyResults, folder: SiteFolder, prefix: str, cache: PageCache
-) -> dict[str, Row]:
+) -> dict[str, PageData]:
     """Writes the pages that the site lacks, and returns every run's row in the list of runs."""
     keys = {
         run_id: digest(prefix, of_rows, length=32)
@@ -121,7 +121,7 @@ class _Writer:
         self.results, self.folder, self.prefix, self.history = results, folder, prefix, history
         self.study, self.runs = results.name, results.runs
         self.files: list[str] = []
-        self.changes: dict[str, list[Row]] = {}
+        self.changes: dict[str, list[PageData]] = {}
         """Those of the benchmarks written so far, by the id of their line."""
 
     def data(self, name: str, data: Any) -> str:
@@ -135,7 +135,7 @@ class _Writer:
     def notices(self, notices: list[Notice]) -> str:
         return self.render("notice_list.html", notices=notices) if notices else ""
 
-    def benchmarks(self, overview: Overview, findings: list[Finding]) -> list[Row]:
+    def benchmarks(self, overview: Overview, findings: list[Finding]) -> list[PageData]:
         rows = []
         for name, lines in self.history.benchmarks.items():
             notices = overview.open_notices(name)
@@ -147,7 +147,7 @@ class _Writer:
             rows.append({**catalog_row(lines, notices, self.history), "file": file})
         return rows
 
-    def trend(self) -> Row | None:
+    def trend(self) -> PageData | None:
         means, slots = to_decimals(geometric_mean(self.history), 4), self.history.slots
         known = [slot for slot, mean in zip(slots, means, strict=True) if mean is not None]
         ends = [{"label": slot.label, "date": slot.date} for slot in known[:1] + known[-1:]]
@@ -160,7 +160,7 @@ class _Writer:
         ]
         return self.data("explanations", entries) if entries else None
 
-    def timeline(self, findings: list[Finding], listed: dict[str, Row]) -> str:
+    def timeline(self, findings: list[Finding], listed: dict[str, PageData]) -> str:
         """Writes what every page but the overview needs: the commits and the runs."""
         endings = endings_of(self.results)
         found, caused = self._notices_by_run_and_culprit(findings, endings)
@@ -209,7 +209,7 @@ class _Writer:
                 add(bisection_notice(ending, self.history), {run_id}, named)
         return found, caused
 
-    def _bisection(self, run: RunRecord, ending: BisectionRecord | None) -> Row:
+    def _bisection(self, run: RunRecord, ending: BisectionRecord | None) -> PageData:
         """Returns what a bisection adds to its row in the list of runs."""
         if run.kind != "bisect":
             return {}
