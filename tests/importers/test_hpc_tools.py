@@ -177,3 +177,9 @@ def test_an_mlperf_log_that_states_its_placement_is_believed(read):
 @pytest.mark.parametrize("heading", ["param_size", "PARAM_SIZE", "Param Size", "param-size"])
 def test_a_parameters_heading_may_be_spelled_in_any_way(read, heading):
     assert read(f"benchmark,{heading},seconds\na,8,1\n", "params") == ['{"size": 8}']
+
+
+@pytest.mark.parametrize("pairs", [1, 8])
+def test_osus_pairs_give_the_ranks(read, pairs):
+    log = f"# OSU MPI Message Rate Test v5\n# [ pairs: {pairs} ] [ window size: 64 ]\n"
+    assert read(log + "# Size MB/s\n8 2.0\n", "ranks") == [(2 * pairs,)]

@@ -10,7 +10,7 @@ from support.probe_jobs import figures
 pytestmark = pytest.mark.slow
 
 LAZY = """
-    import asyncio, concurrent.futures, itertools, multiprocessing.pool
+    import asyncio, concurrent.futures, itertools, multiprocessing.pool, types
 
     def nap(*_):
         time.sleep(0.01)
@@ -38,6 +38,12 @@ LAZY = """
             nap()
             raise StopIteration
 
+    class Handle:
+        __slots__ = ("_future", "batches")
+
+        def __init__(self, future):
+            self._future, self.batches = future, (n for n in itertools.count())
+
     def case(benchmark, kind, pedantic):
         loop = asyncio.new_event_loop()
         threads, pool = concurrent.futures.ThreadPoolExecutor(), multiprocessing.pool.ThreadPool(1)
@@ -52,6 +58,9 @@ LAZY = """
             "iterator": (Iterator, lambda result: list(result) == []),
             "future": (lambda: threads.submit(nap), lambda result: result.result() == 7),
             "futures": (lambda: [threads.submit(nap)], lambda result: result[0].done()),
+            "beside": (lambda: (1, {"a": coroutine()}), lambda result: result == (1, {"a": 7})),
+            "record": (lambda: types.SimpleNamespace(a=[0, threads.submit(nap)]), bool),
+            "object": (lambda: Handle(threads.submit(nap)), lambda own: next(own.batches) == 0),
             "pool": (lambda: pool.apply_async(nap), lambda result: result.get() == 7),
             "endless": (lambda: itertools.count(nap()), lambda result: next(result) == 7),
             "file": (lambda: nap() and open(__file__), lambda result: result.read(6) == "import"),
@@ -63,11 +72,25 @@ KINDS = "coroutine wrapped awaitable task generator stream map iterator future f
 
 
 def test_work_that_is_done_only_when_driven_is_driven(one):
-    kinds = [*KINDS.split(), "endless", "file"]
+    kinds = [*KINDS.split(), "beside", "record", "object", "endless", "file"]
     calls = [{"kind": kind, "pedantic": pedantic} for kind in kinds for pedantic in (False, True)]
     cases = one.function(LAZY, calls=calls, rounds=1).run()
     for call, case in zip(calls, cases, strict=True):
         assert figures(case)["time"].value >= 0.01, call
+    assert figures(cases[0])["time"].source == "waited for coroutine"
+    assert figures(cases[-1])["time"].source is None
+
+
+def test_a_call_that_compiles_late_is_warm_up(one):
+    source = """
+        def case(benchmark, pauses):
+            left = iter(pauses)
+            benchmark(lambda: time.sleep(next(left, 0.005)))
+            assert benchmark.stats["q1"] <= benchmark.stats["median"] <= benchmark.stats["q3"]
+    """
+    calls = [{"pauses": pauses} for pauses in ([0.01, 0.6], [0.01, 0.01, 0.6], [0.9, 0.6])]
+    for case in one.function(source, calls=calls, max_time=0.1).run():
+        assert max(figures(case)["time"].samples) < 0.6
 
 
 def test_lazy_work_that_cannot_be_driven_is_refused(one):

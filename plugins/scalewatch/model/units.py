@@ -43,6 +43,13 @@ _EXACT = {
     **{f"{prefix}b/s": (_PREFIXES[prefix] / 8, "B/s") for prefix in "kMG"},
     **{f"{prefix}bit/s": (_PREFIXES[prefix] / 8, "B/s") for prefix in "kMG"},
 }
+_LONG_PERIOD = r"(s|sec|second|min|minute|h|hr|hour|day)s?"
+_PER_PERIOD = (
+    rf"(/ ?|[ _]per[ _])([num\u00b5\u03bc]s(ec)?|(nano|micro|milli)second|{_LONG_PERIOD})$"
+)
+_RATE = rf"{_PER_PERIOD}|flops$|per_sec"
+# GROMACS gives hour/ns beside ns/day.
+_TIME_PER_SIMULATED_TIME = rf"(?<![a-z\u00b5\u03bc]){_LONG_PERIOD} ?{_PER_PERIOD}"
 
 
 def base_unit(unit: str) -> tuple[float, str]:
@@ -68,5 +75,6 @@ def _known(unit: str) -> tuple[float, str] | None:
 def likely_better(metric: str, unit: str) -> Better:
     """Guesses the direction where a file does not say: rates and accuracies are better higher."""
     words = r"(?<![a-z])(acc|accuracy|bandwidth|throughput|speed|speedup|score|util)(?![a-z])"
-    is_rate = re.search(r"/s(ec)?$|flops$|per_sec", f"{metric} {unit}".strip().lower())
+    named = f"{metric} {unit}".strip().lower()
+    is_rate = re.search(_RATE, named) and not re.search(_TIME_PER_SIMULATED_TIME, named)
     return "higher" if is_rate or re.search(words, metric.lower()) else "lower"

@@ -18,6 +18,8 @@ NODES, CORES, SHARED_CORES, WHOLE_CORES = "nodes", "cores", "shared_cores", "who
 """Keys of a launch's environment: its nodes' names with commas between them, each rank's CPUs,
 which ranks compete for a core, and whether we asked the scheduler for whole cores."""
 WHOLE_CORES_VARIABLE = "SCALEWATCH_WHOLE_CORES"
+WAITED_FOR = "waited for "
+"""Starts the `source` of a time that includes pending work. The classes of that work follow."""
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 

@@ -12,6 +12,7 @@ from scalewatch.model.units import base_unit, likely_better
 
 _TITLE = re.compile(r"^[ \t]*#[ \t]*(OSU\b.{0,200}?)[ \t]+Test\b", re.IGNORECASE | re.MULTILINE)
 _DATATYPE = re.compile(r"#\s*Datatype:\s*(\w+)", re.IGNORECASE)
+_PAIRS = re.compile(r"#\s*\[\s*pairs:\s*([1-9]\d{0,8})\s*\]", re.IGNORECASE)
 # In some tests a single space parts the headings, so they are told apart by how they end.
 _HEADING = re.compile(
     r"size\b|iterations|validation|messages/s|mb/s|[^\s()][^()]{0,40}\([^()]{1,10}\)", re.IGNORECASE
@@ -24,6 +25,7 @@ class _Table:
     test: str
     line: int
     datatype: str = ""
+    pairs: int | None = None
     headings: list[str] = field(default_factory=list)
     lines: list[tuple[int, list[str]]] = field(default_factory=list)
 
@@ -35,6 +37,7 @@ def recognises(file: ResultFile) -> bool:
 def read(file: ResultFile) -> Iterator[ImportedFigure]:
     tables = _tables(file)
     datatypes = Counter(test for test, _ in {(table.test, table.datatype) for table in tables})
+    pairs = Counter(test for test, _ in {(table.test, table.pairs) for table in tables})
     for table in tables:
         rows = _rows(file, table)
         for line, cells in rows:
@@ -44,6 +47,8 @@ def read(file: ResultFile) -> Iterator[ImportedFigure]:
                 raise file.error(line, str(error)) from None
             for figure in figures:
                 figure.params |= {"datatype": table.datatype} if datatypes[table.test] > 1 else {}
+                figure.params |= {"pairs": table.pairs} if pairs[table.test] > 1 else {}
+                figure.ranks = table.pairs and 2 * table.pairs
                 yield figure
         if not rows:
             cause = f"no results follow the title in line {table.line}"
@@ -57,9 +62,11 @@ def _tables(file: ResultFile) -> list[_Table]:
             tables.append(_Table(" ".join(title[1].split()), number))
         elif not tables:
             continue
+        elif pairs := _PAIRS.match(line):
+            tables[-1].pairs = int(pairs[1])
         elif datatype := _DATATYPE.match(line):
             if tables[-1].headings:
-                tables.append(_Table(tables[-1].test, number))
+                tables.append(_Table(tables[-1].test, number, pairs=tables[-1].pairs))
             tables[-1].datatype = datatype[1]
         elif headings := _headings(line):
             tables[-1].headings = headings

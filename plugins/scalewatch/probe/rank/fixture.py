@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, repeat
 from typing import Any
 
+from scalewatch.probe.clock import Clock
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.rank.communicator import communicator
-from scalewatch.probe.rank.lazy import driver_of, finish, finish_keeping
+from scalewatch.probe.rank.lazy import Finisher, is_stream, stream_again
 from scalewatch.probe.rank.memory import watch_descendants
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.rank.stopwatch import Stopwatch
-from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.probe.results import WAITED_FOR, CaseResult, Figure
 from scalewatch.probe.samples import has_enough
 
 _BUILT_IN = ("time", "memory", "device_memory", "copy_time", *ENERGY_METRICS)
@@ -26,14 +27,46 @@ _BUILT_IN = ("time", "memory", "device_memory", "copy_time", *ENERGY_METRICS)
 _ROUND = 0.005
 _ROUND_WITH_SENSOR = 0.02
 _ROUND_WITH_COPIES = 0.2
+# A call between these seconds may have compiled, if it took several times as long as the next.
+_COMPILING = (0.25, 60)
+_SEVERAL_TIMES = 3
+_UNLIKE = 1.25
+_MAX_LATE_WARM_UPS = 3
+_CHEAP_SEARCH = 1e-4
+
+
+class _Results:
+    """Finishes the pending work in a function's results. Looking for it in vain is not timed."""
+
+    def __init__(self, stopwatch: Stopwatch) -> None:
+        self.finisher, self._stopwatch = Finisher(), stopwatch
+        self._long_searches = 0
+
+    def finish(self, result: Any) -> Any:
+        if self.finisher.finished:
+            return self.finisher.finish(result)
+        if self._long_searches >= 2:
+            return result
+        self._stopwatch.wait_for_gpus()  # Or they would work on in the time that is left out.
+        began = Clock.seconds()
+        result = self.finisher.finish(result)
+        if not self.finisher.finished:
+            self._long_searches += (seconds := Clock.seconds() - began) > _CHEAP_SEARCH
+            self._stopwatch.leave_out(seconds)
+        return result
 
 
 class _Loop:
     """Calls a function several times, finishes any lazy work, and keeps the last result."""
 
     def __init__(
-        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        results: _Results,
     ) -> None:
+        self._results = results
         self._call = partial(function, *args, **kwargs) if args or kwargs else function
         self.result: Any = None
 
@@ -44,14 +77,15 @@ class _Loop:
 
     def _run(self, calls: int) -> None:
         call = self._call
-        self.result = call()
-        if driver_of(self.result):
+        returned = call()
+        self.result = self._results.finish(returned)
+        if (finisher := self._results.finisher).finished:
             for _ in repeat(None, calls - 1):
-                finish(self.result)
-                self.result = call()
-            self.result = finish_keeping(self.result, call)
+                self.result = finisher.finish(returned := call())
+            if is_stream(returned):
+                self.result = stream_again(returned, call)
         elif calls > 1:
-            self.result = None
+            self.result = returned = None
             self._run_plainly(*divmod(calls - 2, 10))
 
     def _run_plainly(self, tens: int, ones: int) -> None:
@@ -80,6 +114,7 @@ class BenchmarkFixture:
         self._stopwatch: Stopwatch | None = None
         self._recorded: dict[str, Figure] = {}
         self._needs_stretching = False
+        self._lazy_classes: Collection[type] = ()
         watch_descendants()
 
     @property
@@ -96,15 +131,18 @@ class BenchmarkFixture:
 
     def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         task = self._session.task
-        stopwatch = self._start()
-        loop = _Loop(function, args, kwargs)
+        stopwatch, results = self._start()
+        loop = _Loop(function, args, kwargs, results)
+        before = None
         for _ in range(1 if task.warmup is None else task.warmup):
-            loop.of(1)()
-        calls = self._calibrate(stopwatch, loop)
-        while not has_enough(
-            stopwatch.samples, stopwatch.window.seconds, rounds=task.rounds, max_time=task.max_time
-        ):
-            stopwatch.round(loop.of(calls), calls)
+            before = stopwatch.warm_up(loop.of(1))
+        for late_warm_ups in count():
+            calls = self._calibrate(stopwatch, loop)
+            if self._sample(
+                stopwatch, loop, calls, before if late_warm_ups < _MAX_LATE_WARM_UPS else None
+            ):
+                break
+            stopwatch.forget()
         while stopwatch.is_short:
             stopwatch.round(loop.of(calls), calls, keep=task.rounds is None)
         stopwatch.close()
@@ -129,7 +167,7 @@ class BenchmarkFixture:
         stretch, has_untimed_parts = self._session.task.stretch, bool(setup or teardown)
         if stretch and not has_untimed_parts:
             return self(target, *args, **(kwargs or {}))
-        stopwatch = self._start()
+        stopwatch, results = self._start()
         plans = self._session.world.allgather([rounds, warmup_rounds, iterations])
         if any(plan != plans[0] for plan in plans):
             raise ValueError("the ranks ask for different numbers of rounds or iterations")
@@ -139,7 +177,7 @@ class BenchmarkFixture:
                 break
             loop = None  # frees the previous round's result before the next set-up
             own_args, own_kwargs = (setup() if setup else None) or (args, kwargs or {})
-            loop = _Loop(target, own_args, own_kwargs)
+            loop = _Loop(target, own_args, own_kwargs, results)
             if number < 0:
                 loop.of(iterations)()
             else:
@@ -179,14 +217,44 @@ class BenchmarkFixture:
         if labels:
             self._session.describe({f"{self.name} {k}": str(v)[:200] for k, v in labels.items()})
         case = self._stopwatch.tally([*{**extras, **self._recorded}.values()]).result(call)
+        if self._lazy_classes:
+            case = _saying_what_was_finished(case, self._lazy_classes)
         operations = None if self.operations is None else float(self.operations)
         return replace(case, operations=operations, needs_stretching=self._needs_stretching)
 
-    def _start(self) -> Stopwatch:
+    def _start(self) -> tuple[Stopwatch, _Results]:
         if self._stopwatch:
             raise ProbeError(f"{self.name} calls benchmark twice; make it two benchmarks")
         self._stopwatch = Stopwatch(self._session)
-        return self._stopwatch
+        results = _Results(self._stopwatch)
+        self._lazy_classes = results.finisher.finished.keys()
+        return self._stopwatch, results
+
+    def _sample(self, stopwatch: Stopwatch, loop: _Loop, calls: int, before: float | None) -> bool:
+        """Times rounds until there are enough, or returns False on finding that one compiled.
+
+        `before` is the time of the last call to warm up. Without one, every call counts.
+        """
+        task, times = self._session.task, [before or 0.0, *stopwatch.samples]
+        least, most = (seconds / calls for seconds in _COMPILING)
+        while True:
+            previous, last = times[-2:]
+            if before and len(times) > 2 and previous > max(least, _SEVERAL_TIMES * last):
+                return False
+            is_enough = has_enough(
+                stopwatch.samples,
+                stopwatch.window.seconds,
+                rounds=task.rounds,
+                max_time=task.max_time,
+            )
+            # A slow last call needs another to show that it is usual.
+            is_odd = last > _SEVERAL_TIMES * previous or (
+                len(times) == 2 and previous > _UNLIKE * last
+            )
+            if is_enough and not (before and is_odd and least < last < most):
+                return True
+            keep = not is_enough or task.rounds is None
+            times.append(stopwatch.round(loop.of(calls), calls, keep=keep) / calls)
 
     def _calibrate(self, stopwatch: Stopwatch, loop: _Loop) -> int:
         """Finds the calls per round. The trial that is long enough stays, as the first round."""
@@ -198,6 +266,13 @@ class BenchmarkFixture:
             stopwatch.forget()
             calls = math.ceil(calls * min(1.2 * wanted / max(seconds, 1e-9), 100))
         return calls
+
+
+def _saying_what_was_finished(case: CaseResult, classes: Collection[type]) -> CaseResult:
+    names = {f"{each.__module__}.{each.__name__}".removeprefix("builtins.") for each in classes}
+    source = WAITED_FOR + ", ".join(sorted(names))
+    figures = [replace(f, source=source) if f.metric == "time" else f for f in case.figures]
+    return replace(case, figures=figures)
 
 
 def _is_figure(value: Any) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import load_file, reseed
-from scalewatch.probe.rank.lazy import finish
+from scalewatch.probe.rank.lazy import Finisher
 from scalewatch.probe.rank.memory import reset_peaks
 from scalewatch.probe.rank.session import Session
 
@@ -22,5 +22,5 @@ def measure(session: Session) -> None:
             reset_peaks()
         reseed(session.own_rank)
         benchmark = BenchmarkFixture(session, name)
-        finish(function(benchmark, **arguments))
+        Finisher().finish(function(benchmark, **arguments))
         session.report(place, benchmark.result(call))

@@ -4,94 +4,181 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 import warnings
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from types import GeneratorType
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from contextlib import suppress
+from types import FunctionType, GeneratorType, MemberDescriptorType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
 
 from scalewatch.probe.errors import ProbeError
 
-Driver = Callable[[Any], Any]
+# The less a holder is a mere wrapping for results, the less of what it holds is ours to drive:
+# a solver may keep an endless stream of batches, a posted receive or a lazy input.
+STARTED, DEFERRED, AWAITED, STREAMED = range(4)
+"""Work that runs by itself; that waits to be asked; a coroutine; and a stream of items."""
+
+
+class _Work(NamedTuple):
+    sort: int
+    drive: Callable[[Any], Any]
+
 
 _ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
 # Handles of work that goes on elsewhere, by their package and class, and the method that waits.
 _WAITING = {
-    ("concurrent", "Future"): "result",
-    ("distributed", "Future"): "result",
-    ("multiprocessing", "ApplyResult"): "get",
-    ("mpi4py", "Request"): "Wait",
-    ("torch", "Work"): "wait",
-    ("torch", "Future"): "wait",
-    ("jaxlib", "ArrayImpl"): "block_until_ready",
-    ("dask", "DaskMethodsMixin"): "compute",
+    ("concurrent", "Future"): (STARTED, "result"),
+    ("distributed", "Future"): (STARTED, "result"),
+    ("multiprocessing", "ApplyResult"): (STARTED, "get"),
+    ("mpi4py", "Request"): (DEFERRED, "Wait"),
+    ("torch", "Work"): (STARTED, "wait"),
+    ("torch", "Future"): (STARTED, "wait"),
+    ("jaxlib", "ArrayImpl"): (STARTED, "block_until_ready"),
+    ("dask", "DaskMethodsMixin"): (DEFERRED, "compute"),
 }
-_drivers: dict[type, Driver | None] = {}
+_CONTAINERS = (dict, list, tuple, set, frozenset, deque)
+_PLAIN = {type(None), bool, int, float, complex, str, bytes}
+_MAX_DEPTH = 32
+_MAX_OBJECT_DEPTH = 2
+_LARGE = 100
 
 
-def driver_of(result: Any) -> Driver | None:
-    """Returns what finishes the work behind such a result, or None if it is done."""
-    kind = type(result)
-    if kind in (list, tuple):
-        return _finish_each if result and _driver_of_class(type(result[0])) else None
-    return _driver_of_class(kind)
+class Finisher:
+    """Finishes the work in the results of one function, wherever it sits in them."""
+
+    def __init__(self, up_to: int = STREAMED) -> None:
+        self.finished: dict[type, None] = {}
+        """The classes whose work it has finished."""
+        self._up_to = up_to
+        self._found = self._visited = 0
+        self._seen: set[int] = set()
+        self._barren: set[tuple[int, ...]] = set()
+
+    def finish(self, result: Any) -> Any:
+        """Does the work, and returns the result with each coroutine's value in its place."""
+        try:
+            return self._walk(result, self._up_to, (), 0)
+        finally:
+            self._seen.clear()
+
+    def _walk(self, value: Any, up_to: int, place: tuple[int, ...], objects: int) -> Any:
+        kind: type = type(value)
+        if work := _work_of(kind):
+            if work.sort > up_to:
+                return value
+            self._found += 1
+            self.finished[kind] = None
+            outcome = work.drive(value)
+            return outcome if work.sort >= AWAITED else value
+        if (allowed := _allowed_in(kind)) is None or id(value) in self._seen:
+            return value
+        objects += allowed == STARTED
+        if objects > _MAX_OBJECT_DEPTH or len(place) > _MAX_DEPTH or place in self._barren:
+            return value
+        self._seen.add(id(value))
+        found, visited, parts = self._found, self._visited, _parts(value)
+        self._visited += len(parts)
+        if not _PLAIN.issuperset(map(type, parts)):
+            up_to, parts = min(up_to, allowed), list(parts)
+            done = [self._walk(each, up_to, (*place, n), objects) for n, each in enumerate(parts)]
+            if not all(map(operator.is_, done, parts)):
+                return _rebuilt(value, done)
+        # Large data beside pending work is searched once, or the search would be what is timed.
+        if place and self._found == found and self._visited - visited > _LARGE:
+            self._barren.add(place)
+        return value
 
 
-def finish(result: Any) -> Any:
-    """Does the work that a result stands for, and returns its outcome."""
-    driver = driver_of(result)
-    return driver(result) if driver else result
+def is_stream(result: Any) -> bool:
+    work = _work_of(type(result))
+    return work is not None and work.sort == STREAMED
 
 
 def is_used_up(result: Any) -> bool:
-    """Says whether finishing it leaves nothing for the caller to drive."""
-    if driver_of(result) is _finish_each:
-        return is_used_up(result[0])
-    return driver_of(result) in (_await, _exhaust, _exhaust_async)
+    """Says whether finishing it, or its first item, leaves nothing for the caller to drive."""
+    first = result[0] if type(result) in (list, tuple) and result else result
+    work = _work_of(type(first))
+    return work is not None and work.sort >= AWAITED
 
 
-def finish_keeping(result: Any, call: Callable[[], Any]) -> Any:
-    """Finishes the work, and returns what the benchmark can check it by.
+def stream_again(stream: Any, call: Callable[[], Any]) -> Any:
+    """Stands for a stream that was exhausted.
 
-    Keeping a stream's items would add to the peak of memory. They come from a further call
-    instead, made only if the benchmark asks for them.
+    Keeping its items would add to the peak of memory. They come from a further call instead,
+    made only if the benchmark asks for them.
     """
-    driver, outcome = driver_of(result), finish(result)
-    if driver is _exhaust:
-        return _again(call)
-    if driver is _exhaust_async:
-        return _again_async(call)
-    return outcome if is_used_up(result) else result
+    return _again_async(call) if isinstance(stream, AsyncIterator) else _again(call)
 
 
-def _driver_of_class(kind: type) -> Driver | None:
-    if kind not in _drivers:
-        _drivers[kind] = _choose(kind)
-    return _drivers[kind]
-
-
-def _choose(kind: type) -> Driver | None:
+@functools.cache
+def _work_of(kind: type) -> _Work | None:
     for base in kind.__mro__:
-        if method := _WAITING.get((str(base.__module__).partition(".")[0], base.__name__)):
-            return lambda handle: getattr(handle, method)()
+        if known := _WAITING.get((str(base.__module__).partition(".")[0], base.__name__)):
+            return _Work(known[0], operator.methodcaller(known[1]))
     if issubclass(kind, Awaitable):
-        return _await
+        return _Work(AWAITED, _await)
     if issubclass(kind, AsyncIterator):
-        return _exhaust_async
+        return _Work(STREAMED, _exhaust_async)
     if issubclass(kind, Iterator) and kind not in _ENDLESS:
         # A file or a cursor can be iterated too, but is a result in its own right.
         names = {name for name in dir(kind) if not name.startswith("_")}
         if kind is GeneratorType or names <= {"next", "close", "from_iterable"}:
-            return _exhaust
+            return _Work(STREAMED, _exhaust)
     return None
 
 
-def _finish_each(results: list[Any] | tuple[Any, ...]) -> Any:
-    return type(results)(map(finish, results))
+@functools.cache
+def _allowed_in(kind: type) -> int | None:
+    """Gives the last sort of work that is finished within such a holder, or None for no holder."""
+    if issubclass(kind, _CONTAINERS):
+        return STREAMED
+    if kind in _PLAIN or issubclass(kind, (type, ModuleType, FunctionType)):
+        return None
+    if kind is SimpleNamespace or {"__dataclass_fields__", "__attrs_attrs__"} & set(dir(kind)):
+        return DEFERRED
+    return STARTED if kind.__dictoffset__ or _slots(kind) else None
+
+
+@functools.cache
+def _slots(kind: type) -> list[Any]:
+    own = (vars(base).values() for base in kind.__mro__ if "__slots__" in vars(base))
+    return [each for values in own for each in values if type(each) is MemberDescriptorType]
+
+
+def _parts(holder: Any) -> Collection[Any]:
+    """Lists what it holds, without running any code of its class."""
+    kind: type = type(holder)
+    if issubclass(kind, dict):
+        return dict.values(holder)
+    if kind in _CONTAINERS:
+        return holder  # type: ignore[no-any-return]
+    if base := next((each for each in _CONTAINERS if issubclass(kind, each)), None):
+        return list(base.__iter__(holder))
+    parts = []
+    with suppress(AttributeError):
+        parts += object.__getattribute__(holder, "__dict__").values()
+    for slot in _slots(kind):
+        with suppress(AttributeError):
+            parts.append(slot.__get__(holder))
+    return parts
+
+
+def _rebuilt(holder: Any, parts: list[Any]) -> Any:
+    if type(holder) is dict:
+        return dict(zip(holder, parts))
+    if type(holder) in (list, tuple):
+        return type(holder)(parts)
+    return holder._make(parts) if hasattr(holder, "_make") else holder
 
 
 def _exhaust(items: Iterator[Any]) -> None:
-    deque(map(finish, items) if isinstance(items, map) else items, maxlen=0)
+    deque(map(_finish_item, items) if isinstance(items, map) else items, maxlen=0)
+
+
+def _finish_item(item: Any) -> None:
+    if work := _work_of(type(item)):
+        work.drive(item)
 
 
 def _exhaust_async(items: AsyncIterator[Any]) -> None:

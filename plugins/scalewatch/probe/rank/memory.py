@@ -1,4 +1,4 @@
-"""Peak memory of this process, its descendants and its GPUs, and waiting for those GPUs."""
+"""Peak memory of this process, its descendants and its GPUs."""
 
 from __future__ import annotations
 
@@ -111,9 +111,3 @@ def torch_cuda() -> Any:
 def peak_torch_memory() -> float | None:
     cuda = torch_cuda()
     return float(max(map(cuda.max_memory_allocated, range(cuda.device_count())))) if cuda else None
-
-
-def wait_for_devices() -> None:
-    if cuda := torch_cuda():
-        for index in range(cuda.device_count()):
-            cuda.synchronize(index)

@@ -15,11 +15,10 @@ from scalewatch.probe.clock import Clock
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.rank.fixture import BenchmarkFixture
 from scalewatch.probe.rank.imports import reseed
-from scalewatch.probe.rank.lazy import finish, is_used_up
+from scalewatch.probe.rank.lazy import DEFERRED, Finisher, is_used_up
 from scalewatch.probe.rank.memory import (
     peak_memory,
     reset_peaks,
-    wait_for_devices,
     watch_descendants,
 )
 from scalewatch.probe.rank.session import Session
@@ -129,8 +128,12 @@ class _Monitor:
                     f"{name} returns a {type(result).__name__}, whose work would be done after "
                     "the monitored call; monitor a function that awaits or iterates it"
                 )
-            finish(result)
-            wait_for_devices()
+            stopwatch.wait_for_gpus()
+            returned = Clock.seconds()
+            finisher = Finisher(DEFERRED)  # The script itself drives its coroutines and streams.
+            finisher.finish(result)
+            if not finisher.finished:
+                stopwatch.leave_out(Clock.seconds() - returned)
             outcome.append((result, Clock.seconds() - start))
 
         if name not in self._stopwatches:

@@ -10,7 +10,7 @@ from scalewatch.probe.energy.meter import Meter
 from scalewatch.probe.energy.totals import Window
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import node_name
-from scalewatch.probe.rank.memory import peak_memory, peak_torch_memory, wait_for_devices
+from scalewatch.probe.rank.memory import peak_memory, peak_torch_memory
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.results import Figure
 from scalewatch.probe.samples import median
@@ -26,6 +26,11 @@ class Stopwatch:
         self._session = session
         self._world = session.world
         self._on_gpu = bool(session.equipment.own)
+        self.wait_for_gpus: Callable[[], None] = lambda: None
+        if self._on_gpu:
+            from scalewatch.probe.rank.gpu_work import GpuWork
+
+            self.wait_for_gpus = GpuWork(session.task.device).wait
         self._meter = Meter(session.equipment.sensors, session.equipment.own)
         self.tick: float = max(self._world.allgather(self._meter.tick))
         """Of the slowest sensor in the launch. Zero where there is none."""
@@ -40,8 +45,7 @@ class Stopwatch:
 
     def round(self, work: Callable[[], object], calls: int = 1, *, keep: bool = True) -> float:
         """Times `work` by the slowest rank's seconds. Energy counts from here until `pause`."""
-        if self._on_gpu:
-            wait_for_devices()
+        self.wait_for_gpus()
         if self._resumed_at is None:
             self._resume()
         assert self._resumed_at is not None
@@ -51,8 +55,7 @@ class Stopwatch:
             self._recorder.resume(self)
         start = Clock.seconds()
         work()
-        if self._on_gpu:
-            wait_for_devices()
+        self.wait_for_gpus()
         end = Clock.seconds()
         if self._recorder:
             self._recorder.pause()
@@ -67,6 +70,14 @@ class Stopwatch:
         if keep:
             self.samples.append(slowest / calls)
             self._own.append(own / calls)
+        return slowest
+
+    def warm_up(self, work: Callable[[], object]) -> float:
+        """Does work that is no round, and returns the slowest rank's seconds."""
+        start = Clock.seconds()
+        work()
+        self.wait_for_gpus()
+        slowest: float = max(self._world.allgather(Clock.seconds() - start))
         return slowest
 
     @property

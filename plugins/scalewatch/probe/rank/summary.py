@@ -15,6 +15,14 @@ class Summary:
         self.mean = statistics.fmean(samples)
         self.median = statistics.median(samples)
         self.stddev = statistics.stdev(samples) if len(samples) > 1 else 0.0
+        self.sorted_data = ordered = sorted(samples)
+        self.q1, self.q3 = _lower_quartile(ordered), _lower_quartile(ordered[::-1])
+        self.iqr = self.q3 - self.q1
+        usual = [x for x in ordered if self.q1 - 1.5 * self.iqr <= x <= self.q3 + 1.5 * self.iqr]
+        self.ld15iqr, self.hd15iqr = usual[0], usual[-1]
+        self.iqr_outliers = self.rounds - len(usual)
+        self.stddev_outliers = sum(abs(x - self.mean) > self.stddev for x in ordered)
+        self.outliers = f"{self.stddev_outliers};{self.iqr_outliers}"
         self.ops = 1 / self.mean
         self.stats = self
 
@@ -23,3 +31,10 @@ class Summary:
 
     def get(self, name: str, default: Any = None) -> Any:
         return vars(self).get(name, default)
+
+
+def _lower_quartile(ordered: Sequence[float]) -> float:
+    """Interpolates between the samples, each of which stands in the middle of its share."""
+    index, fraction = divmod(max(len(ordered) / 4 - 0.5, 0), 1)
+    low, high = ordered[int(index)], ordered[min(int(index) + 1, len(ordered) - 1)]
+    return low + fraction * (high - low)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scalewatch.model import wording
 from scalewatch.model.records import Measurement
+from scalewatch.probe.results import WAITED_FOR
 from scalewatch.results.causes import shown_status
 from scalewatch.store.store import Store
 from scalewatch.workflow.measure.summary import results_of_run, summary
@@ -26,10 +27,20 @@ def ending(run: Run) -> Ending:
     ended = summary(run, results_of_run(run))
     return replace(
         ended,
-        lines=[*ended.lines, _CLOSING_WORDS],
+        lines=[*ended.lines, *_finished_work(rows), _CLOSING_WORDS],
         figures=lambda: [table],
         json=[row.key() | {name: getattr(row, name) for name in _JSON_FIELDS} for row in rows],
     )
+
+
+def _finished_work(rows: list[Measurement]) -> list[str]:
+    lines = (
+        f"{row.case_label} returns pending work ({row.source.removeprefix(WAITED_FOR)}). "
+        "It was finished within each call, and is part of the time."
+        for row in rows
+        if row.source and row.source.startswith(WAITED_FOR)
+    )
+    return list(dict.fromkeys(lines))
 
 
 def _shown(row: Measurement) -> str:

@@ -1,0 +1,13 @@
+import pytest
+
+from scalewatch.model.units import likely_better
+
+
+@pytest.mark.parametrize("unit", ["ops/ms", "ops/µs", "ns/day", "steps per hour", "MB/s", "it/sec"])
+def test_an_amount_per_time_is_better_higher(unit):
+    assert likely_better("perf", unit) == "higher"
+
+
+@pytest.mark.parametrize("unit", ["ms/op", "hour/ns", "days/ns", "s/day", "ms", "B/op"])
+def test_a_cost_is_better_lower(unit):
+    assert likely_better("perf", unit) == "lower"
