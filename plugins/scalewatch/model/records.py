@@ -324,7 +324,7 @@ class TuneAnswer:
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation(Series):
-    """Where a case's time went, against another commit, variant or node count."""
+    """Where a case's time or memory went, against another commit, variant or placement."""
 
     id: str
     run_id: str
@@ -339,8 +339,15 @@ class Explanation(Series):
     old_seconds: float | None = None
     """Between node counts, this and all else of the old side is scaled to the ideal."""
     new_seconds: float | None = None
+    old_bytes: float | None = None
+    new_bytes: float | None = None
+    """The peaks, in place of the seconds where memory is explained."""
+    origin: str | None = None
+    """The JSON of an `Origin`. Null where the evidence points at no edit."""
     causes: str = "[]"
     """A JSON list of `Contribution`s."""
+    stack_ranks: tuple[int, ...] = ()
+    """The ranks whose stacks are stored. Empty for all."""
     splits: str = "{}"
     """JSON: for `old` and `new`, each rank's seconds per call in each activity."""
     traffic: str = "{}"
@@ -352,7 +359,7 @@ class Explanation(Series):
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileRecord:
-    """The time in one call stack, on one side of an explanation."""
+    """The time or memory in one call stack, on one side of an explanation."""
 
     study: str
     explanation: str
@@ -360,8 +367,10 @@ class ProfileRecord:
     activity: str
     frames: tuple[str, ...]
     """Outermost first."""
-    seconds: float
-    """Per call, as the mean over the ranks and launches."""
+    seconds: float | None = None
+    """Per call, as the mean over the launches and the explanation's `stack_ranks`."""
+    bytes: float | None = None
+    """In place of the seconds where memory is explained."""
 
 
 @dataclass(frozen=True, kw_only=True)

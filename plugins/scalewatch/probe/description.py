@@ -72,6 +72,8 @@ class Launch:
     is_searched: bool = True
     """Whether figures are read from a command's output. If not, less of it is kept."""
     profiled: bool = False
+    records: str = "time"
+    """What a profiled launch records: time, calls or memory."""
 
 
 @dataclass(frozen=True)

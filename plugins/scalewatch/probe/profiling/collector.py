@@ -35,9 +35,14 @@ class Collector:
     """Serves all starts of one launch."""
 
     def __init__(
-        self, job_folder: Path, variables: dict[str, str], say: Callable[[str], None]
+        self,
+        job_folder: Path,
+        variables: dict[str, str],
+        say: Callable[[str], None],
+        records: str = "time",
     ) -> None:
         self._job_folder, self._given, self._say = job_folder, variables, say
+        self._records = records
         self._summaries: dict[int, Summary] = {}
         self._places: Places | None = None
         self._blind_spots: dict[str, None] = {}

@@ -213,7 +213,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
         calls=calls,
         timeout=benchmark.timeout,
         max_time=benchmark.max_time,
-        rounds=benchmark.rounds,
+        rounds=1 if planned.records == "calls" else benchmark.rounds,
         warmup=benchmark.warmup,
         selector=first.selector,
         code=_code(run, planned.commit, placement, with_checkout=inputs.uses_checkout),
@@ -223,6 +223,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
         output=inputs.output,
         is_searched=inputs.is_searched,
         profiled=order.purpose == "explain",
+        records=planned.records,
     )
 
 

@@ -6,7 +6,7 @@ This module packs that into few jobs, orders the launches, and names the jobs fo
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Protocol
 
@@ -57,6 +57,8 @@ class LaunchRequest:
     cases: tuple[Case, ...]
     times: int
     purpose: Purpose
+    records: str = "time"
+    """As in `PlannedLaunch`."""
 
 
 class Inquirer(Protocol):
@@ -187,7 +189,7 @@ def _in_turns(
             for side in part.sides[::-1] if turn % 2 else part.sides:
                 variant = None if side.placement == placement else side.placement.variant
                 planned = PlannedLaunch(side.commit, part.request.cases, side.reference, variant)
-                yield part.request.sides, planned
+                yield part.request.sides, replace(planned, records=part.request.records)
 
 
 def _identity(launch: PlannedLaunch) -> object:

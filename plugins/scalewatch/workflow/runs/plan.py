@@ -23,6 +23,8 @@ class PlannedLaunch:
     """It measures the old commit of a pair."""
     variant: str | None = None
     """Where it is not that of the job's placement, so that two can alternate in one allocation."""
+    records: str = "time"
+    """What it records if it is profiled: time, calls or memory."""
 
     def placed(self, placement: Placement) -> Placement:
         """Returns where it runs, in a job at that placement."""
