@@ -182,4 +182,4 @@ def test_a_parameters_heading_may_be_spelled_in_any_way(read, heading):
 @pytest.mark.parametrize("pairs", [1, 8])
 def test_osus_pairs_give_the_ranks(read, pairs):
     log = f"# OSU MPI Message Rate Test v5\n# [ pairs: {pairs} ] [ window size: 64 ]\n"
-    assert read(log + "# Size MB/s\n8 2.0\n", "ranks") == [(2 * pairs,)]
+    assert read(log + "# Size MB/s\n8 2.0\n", "ranks") == [2 * pairs]
