@@ -11,6 +11,7 @@ from scalewatch.model.home import Home
 pytest_plugins = [
     "support.hardware",
     "support.jobs",
+    "support.dependent",
     "support.gated",
     "support.kube",
     "support.library",

@@ -5,10 +5,13 @@ import os
 import shutil
 import tarfile
 import time
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from scalewatch.history.clone import Clone
 from scalewatch.history.submodules import submodules
+from scalewatch.model.names import digest
 from scalewatch.probe.locks import locked
 from scalewatch.probe.ownership import Ours
 
@@ -19,20 +22,28 @@ _CACHE = "archives"
 _ARCHIVES = Ours(rf"{_CACHE}/[0-9a-f]{{40,64}}\.tar\.gz")
 
 
-def archive(clone: Clone, commit: str) -> Path:
-    cache = clone.path.parent / _CACHE
-    cache.mkdir(exist_ok=True)
-    path = cache / f"{commit}.tar.gz"
+def archive(clone: Clone, commit: str, moved: Mapping[str, str]) -> Path:
+    """`moved` gives submodules, by their paths, other commits than those recorded for them."""
+    name = digest(commit, moved, length=64) if moved else commit
+    write = partial(_write, clone, commit, moved)
+    return kept_archive(clone.path.parent, name, clone.path.with_suffix(".archiving"), write)
+
+
+def kept_archive(mirrors: Path, name: str, drafts: Path, write: Callable[[Path], Path]) -> Path:
+    """Returns the archive with that hash for a name. `write` makes a missing one in `drafts`."""
+    cache = mirrors / _CACHE
+    cache.mkdir(parents=True, exist_ok=True)
+    path = cache / f"{name}.tar.gz"
     with locked(cache / "cache.lock"):
         if path.exists():
             os.utime(path)
             return path
-    drafts = clone.path / "archiving"
-    with locked(clone.path.with_suffix(".archiving.lock")):
+    with locked(drafts.with_name(f"{drafts.name}.lock")):
         if not path.exists():
-            drafts.mkdir(exist_ok=True)
+            shutil.rmtree(drafts, ignore_errors=True)
+            drafts.mkdir()
             try:
-                _write(clone, commit, drafts).replace(path)
+                write(drafts).replace(path)
             finally:
                 shutil.rmtree(drafts)
     with locked(cache / "cache.lock"):
@@ -50,20 +61,27 @@ def forget_archives(mirrors: Path, before: float) -> None:
                     path.unlink()
 
 
-def _write(clone: Clone, commit: str, drafts: Path) -> Path:
+def _write(clone: Clone, commit: str, moved: Mapping[str, str], drafts: Path) -> Path:
     draft = drafts / "all.tar.gz"
     with draft.open("wb") as file:
         with (
             gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as compressed,
             tarfile.open(fileobj=compressed, mode="w") as whole,
         ):
-            _add_tree(whole, clone, commit, "", drafts / "part.tar")
+            _add_tree(whole, clone, commit, "", drafts / "part.tar", moved)
         file.flush()
         os.fsync(file.fileno())
     return draft
 
 
-def _add_tree(whole: tarfile.TarFile, clone: Clone, commit: str, prefix: str, part: Path) -> None:
+def _add_tree(
+    whole: tarfile.TarFile,
+    clone: Clone,
+    commit: str,
+    prefix: str,
+    part: Path,
+    moved: Mapping[str, str],
+) -> None:
     # Python cannot read git's archive of a commit without files.
     if not clone.git("ls-tree", commit):
         return
@@ -74,7 +92,9 @@ def _add_tree(whole: tarfile.TarFile, clone: Clone, commit: str, prefix: str, pa
         for member in tree:
             whole.addfile(member, tree.extractfile(member) if member.isfile() else None)
     for path, submodule, pinned in submodules(clone, commit):
-        _add_tree(whole, submodule, pinned, f"{prefix}{path}/", part)
+        _add_tree(
+            whole, submodule, moved.get(prefix + path, pinned), f"{prefix}{path}/", part, moved
+        )
 
 
 def _archives_in(cache: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from scalewatch.history.clone import Clone, is_local
 from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, parse_log
 from scalewatch.history.edits import edits_between
 from scalewatch.history.excerpt import write_excerpt
-from scalewatch.history.git import GitError
+from scalewatch.history.git import GitError, git
 from scalewatch.history.merges import merge
 from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
@@ -185,12 +185,22 @@ class Mirror:
             raise InputError(f"{a} and {b} have no commit in common")
         return base
 
-    def archive(self, sha: str) -> Path:
+    def archive(self, sha: str, moved: Iterable[tuple[str, str]] = ()) -> Path:
         """Returns a .tar.gz of the commit's files and submodules, without a top folder.
 
         It lies in a bounded cache: copy or link it within minutes.
         """
-        return archive(self._clone, self.resolve(sha))
+        return archive(self._clone, self.resolve(sha), dict(moved))
+
+    def text(self, sha: str, path: str) -> str | None:
+        """Returns a commit's file, or None if it has none there. Links are followed."""
+        asked = f"{sha}:{path}\n"
+        answer = git(self._clone.path, "cat-file", "--batch", "--follow-symlinks", given=asked)
+        header, _, content = answer.partition("\n")
+        return content[:-1].removeprefix("\ufeff") if re.match(r"\w+ blob ", header) else None
+
+    def commit(self, sha: str) -> GitCommit:
+        return self.first_parents(sha, self.parent(sha))[-1]
 
     def write_excerpt(self, commits: Collection[str], folder: Path) -> None:
         """Writes what builds of these commits need to ask git about them."""

@@ -137,6 +137,12 @@ class RunFolder:
         """Holds what a rebuild has added to the name of the commit's build."""
         return self.path / "builds" / f"edition-{digest(commit, variant)}"
 
+    def revision(self, name: str) -> Path:
+        return self.path / "revisions" / name
+
+    def packages(self, key: str) -> Path:
+        return self.path / "packages" / key
+
     def compilers_checked(self, builds: str) -> Path:
         return self.path / "builds" / f"checked-{builds}"
 

@@ -32,13 +32,32 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Packages:
+    """A set of Python packages, which lies among the builds."""
+
+    prefix: str
+    python: str
+    """What they were chosen for, as `python_tag` names it."""
+    archives: tuple[str, ...] = ()
+    """A .tar.gz of each, where the job is to unpack them."""
+
+
+@dataclass(frozen=True)
 class Build:
     code: Code
     recipe: str
+    """Empty where there are only packages to unpack."""
     timeout: float
     max_size: int
     """Bytes that all builds beside this one may take together."""
     is_kept: bool = True
+    packages: Packages | None = None
+    revision: str = ""
+    """Names its results, where the commit alone does not."""
+
+    @property
+    def name(self) -> str:
+        return self.revision or self.code.commit
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,7 @@ class Launch:
     selector: str | None = None
     """Measure only this test of a pytest suite."""
     code: Code | None = None
+    packages: Packages | None = None
     gpu_clock: int | None = None
     power_limit: float | None = None
     env: dict[str, str] = field(default_factory=dict)
@@ -105,4 +125,7 @@ class JobDescription:
 
 
 def _with_code(data: dict[str, Any]) -> dict[str, Any]:
-    return {**data, "code": Code(**data["code"]) if data["code"] else None}
+    code = Code(**data["code"]) if data["code"] else None
+    given = data.get("packages")
+    packages = Packages(**{**given, "archives": tuple(given["archives"])}) if given else None
+    return {**data, "code": code, "packages": packages}

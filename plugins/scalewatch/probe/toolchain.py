@@ -15,6 +15,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from scalewatch.probe.installed import release_of
+
 COMPILERS_FILE = ".compilers"
 _MAX_FILES = 2000
 _MAX_SECTION_BYTES = 1 << 16
@@ -32,17 +34,38 @@ sys.stdout.buffer.write(text.value)
 def note_compilers(prefix: Path) -> None:
     """Keeps with a build which compilers made it, for the launches that use it later."""
     files = (Path(parent, name) for parent, _, names in _sorted_walk(prefix) for name in names)
-    binaries = (file for file in files if ".so" in file.suffixes or os.access(file, os.X_OK))
+    fetched = {file for metadata in _fetched_packages(prefix) for file in _files_of(metadata)}
+    binaries = (
+        file
+        for file in files
+        if file not in fetched and (".so" in file.suffixes or os.access(file, os.X_OK))
+    )
     if compilers := compilers_of(islice(binaries, _MAX_FILES)):
         with suppress(OSError):
             (prefix / COMPILERS_FILE).write_bytes(compilers.encode())
 
 
 def describe_build(prefix: Path) -> dict[str, str]:
+    releases = filter(None, map(release_of, _fetched_packages(prefix)))
+    facts = {f"package {name}": version for name, version in releases}
+    with suppress(OSError):
+        facts["compiler"] = (prefix / COMPILERS_FILE).read_bytes().decode(errors="replace")
+    return facts
+
+
+def _fetched_packages(prefix: Path) -> list[Path]:
+    """Lists the metadata of what a build took from an index, and so did not compile itself."""
+    sites = ("", "lib/python/", "lib*/python*/*-packages/", "local/lib*/python*/*-packages/")
+    found = (each for site in sites for each in prefix.glob(f"{site}*.dist-info"))
+    return [each for each in found if not (each / "direct_url.json").exists()]
+
+
+def _files_of(metadata: Path) -> list[Path]:
     try:
-        return {"compiler": (prefix / COMPILERS_FILE).read_bytes().decode(errors="replace")}
+        lines = (metadata / "RECORD").read_text(errors="replace").splitlines()
     except OSError:
-        return {}
+        return []
+    return [Path(os.path.normpath(metadata.parent / line.rsplit(",", 2)[0])) for line in lines]
 
 
 def describe_program(program: str) -> dict[str, str]:

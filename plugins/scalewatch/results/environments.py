@@ -11,10 +11,17 @@ from typing import Any
 import pyarrow.compute as pc
 
 from scalewatch.model.records import Finding, LaunchRecord, RunRecord, VerdictRecord
+from scalewatch.model.revision import Versions, versions_in
 from scalewatch.model.series import declared_name
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
 from scalewatch.results.timeline import Timeline
+from scalewatch.store.store import Store
 
+PACKAGE = "package "
+"""Before a package's name, among a launch's facts and a finding's differences."""
+PINS = "requirements"
+"""The fact that lists the packages which were installed for a launch."""
+UNMET = "unmet requirements"
 _BUILD = "source.build"
 _FILES = "benchmark files"
 SLOW_NODE = "slow node"
@@ -24,7 +31,7 @@ _FINGERPRINTED = ("cluster.setup", "cluster.env", _FILES)
 _PER_DEVICE = "cluster.per_device."
 _OVERRIDES = (_PER_DEVICE, "cluster.for_builds")
 # They differ between any two launches, and explain nothing.
-_PASSING = {"job_id", "gpu_uuids", "node", "hosts", NODES, CORES, SHARED_CORES}
+_PASSING = {"job_id", "gpu_uuids", "node", "hosts", NODES, CORES, SHARED_CORES, PINS, UNMET}
 _NOT_SET = "not set"
 _MAX_TEXT = 120
 
@@ -87,6 +94,36 @@ def differences_since(
     return _compare(old, new, expected)
 
 
+def packages_of_pair(timeline: Timeline, verdict: VerdictRecord) -> Differences:
+    """Compares the packages that the two commits of a pair were launched with."""
+    old, new = (
+        _launch_facts(timeline, verdict, verdict.run_id, reference=side) for side in (True, False)
+    )
+    # Of the cluster's own packages only those that were imported are recorded.
+    given = {PACKAGE + name for facts in (old, new) for name in _versions(facts)}
+    known = old.keys() & new.keys() | given if old and new else ()
+    names = [name for name in sorted(known) if name.startswith(PACKAGE)]
+    pairs = {name: (old.get(name, "absent"), new.get(name, "absent")) for name in names}
+    return Differences({name: pair for name, pair in pairs.items() if pair[0] != pair[1]})
+
+
+def installed_for(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Versions:
+    """Returns the packages that a run installed for its own commit's launches of the series."""
+    return _versions(_launch_facts(timeline, verdict, run_id))
+
+
+def _versions(facts: Facts) -> Versions:
+    return versions_in(facts.get(PINS, "").split())
+
+
+def unmet_requirements(store: Store, study: str, run_id: str) -> dict[str, str]:
+    """Says by commit which of its declared requirements a run's launches did not meet."""
+    wanted = (pc.field("run_id") == run_id) & pc.match_substring(pc.field("environment"), UNMET)
+    rows = store.table(LaunchRecord, study, columns=["commit", "environment"], filter=wanted)
+    found = {row["commit"]: json.loads(row["environment"]).get(UNMET) for row in rows.to_pylist()}
+    return {commit: text for commit, text in found.items() if text}
+
+
 def compiler_caveat(timeline: Timeline, verdict: VerdictRecord) -> str:
     """Warns where the commits of a pair came from different compilers, as a kept build can."""
     old, new = (
@@ -103,7 +140,9 @@ def compiler_caveat(timeline: Timeline, verdict: VerdictRecord) -> str:
 
 def _compare(old: Facts, new: Facts, expected: list[str]) -> Differences:
     changed, same, unknown = {}, [], []
-    for name in sorted({*old, *new, *expected}, key=lambda name: (name not in _RECIPE, name)):
+    for name in sorted(
+        {*old, *new, *expected} - _PASSING, key=lambda name: (name not in _RECIPE, name)
+    ):
         before, after = _value(old, name), _value(new, name)
         if before is None or after is None:
             unknown.append(name)
@@ -120,8 +159,8 @@ def _value(facts: Facts, name: str) -> str | None:
         return facts[name]
     if name.startswith(_OVERRIDES):
         return _NOT_SET if facts else None
-    if name.startswith("package "):
-        return "absent" if any(each.startswith("package ") for each in facts) else None
+    if name.startswith(PACKAGE):
+        return "absent" if any(each.startswith(PACKAGE) for each in facts) else None
     return "no" if name in ("oversubscribed", WHOLE_CORES) and "kernel" in facts else None
 
 
@@ -142,8 +181,7 @@ def _launch_facts(
     if not rows:
         return {}
     launches = timeline.store.records(LaunchRecord, verdict.study, launch_id=rows[-1].launch_id)
-    facts: Facts = json.loads(launches[-1].environment) if launches else {}
-    return {name: value for name, value in facts.items() if name not in _PASSING}
+    return json.loads(launches[-1].environment) if launches else {}
 
 
 def _run_facts(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Facts:
@@ -196,7 +234,7 @@ def _short(text: str) -> str:
 
 
 def _listed(names: tuple[str, ...]) -> str:
-    packages = [name for name in names if name.startswith("package ")]
+    packages = [name for name in names if name.startswith(PACKAGE)]
     if len(packages) < 4:
         return ", ".join(names)
     others = [name for name in names if name not in packages]

@@ -4,6 +4,9 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from scalewatch.model.units import BUILT_IN, base_unit
 from scalewatch.study.benchmark import Benchmark
 from scalewatch.study.complaints import suggestion
@@ -65,6 +68,12 @@ def _check_source(study: Study) -> Problems:
     for name in study.variant_names:
         if study.build_of(name) and (refused := study.cluster_of(name).build_refusal):
             yield ("variants", name) if name else ("source", "build"), refused
+        elif study.installs_packages(name) and (refused := study.cluster_of(name).build_refusal):
+            yield ("variants", name) if name else ("source", "requirements"), refused
+        for line in study.variant(name).requirements:
+            if (package := canonicalize_name(Requirement(line).name)) in study.provided:
+                cure = "list source.provided without it"
+                yield ("variants", name, "requirements"), f"{package} is the cluster's own; {cure}"
 
 
 def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Problems:

@@ -1,9 +1,11 @@
 """A study: the code under test, a cluster, a matrix and benchmarks."""
 
 import json
+import posixpath
 import re
 from typing import Annotated, Any, Literal, Self
 
+from packaging.utils import canonicalize_name
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalewatch.clusters.settings import Cluster
@@ -21,6 +23,8 @@ from scalewatch.study.tune import Tune
 from scalewatch.study.variant import Variant, as_variants
 
 NodeHours = Annotated[float, Field(gt=0)]
+_PROVIDED = ("mpi4py", "torch")
+_BUILD_TIMEOUT = 1800
 
 
 class Source(Section):
@@ -32,8 +36,20 @@ class Source(Section):
     """The branch to follow. Default: the repository's default branch."""
     build: str | None = None
     """Shell lines that install into $SCALEWATCH_PREFIX. Default: the checkout on PYTHONPATH."""
-    build_timeout: Duration = 1800
+    build_timeout: Duration = _BUILD_TIMEOUT
     build_cores: Count = 1
+    requirements: str | None = None
+    """Each commit gets the Python packages that this file of it asks for: pyproject.toml,
+    requirements.txt, uv.lock or pylock.toml. Default: the cluster's packages."""
+    provided: Many[str] = _PROVIDED
+    """Packages that are never installed, so that the cluster's own are used."""
+
+    @field_validator("requirements")
+    @classmethod
+    def _lies_in_the_commit(cls, path: str | None) -> str | None:
+        if path is not None and (path := posixpath.normpath(path)).startswith(("/", "../")):
+            raise ValueError("is a path within each commit, such as pyproject.toml")
+        return path
 
 
 class Webhook(Section):
@@ -135,6 +151,22 @@ class Study(Section):
     def build_of(self, variant: str) -> str | None:
         """Returns the shell lines that build a commit for a variant, if it is built."""
         return self.variant(variant).build or self.source.build if self.source else None
+
+    def building_cluster(self, variant: str) -> Cluster:
+        return self.cluster_for(Placement(variant=variant), builds=True)
+
+    def installs_packages(self, variant: str) -> bool:
+        return bool(
+            self.variant(variant).requirements or (self.source and self.source.requirements)
+        )
+
+    @property
+    def provided(self) -> tuple[str, ...]:
+        return tuple(map(canonicalize_name, self.source.provided if self.source else _PROVIDED))
+
+    @property
+    def build_timeout(self) -> float:
+        return self.source.build_timeout if self.source else _BUILD_TIMEOUT
 
     @property
     def has_several_clusters(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import ValidationInfo, field_validator
 
 from scalewatch.clusters.settings import Cluster, as_variables, shell_words
@@ -30,12 +31,26 @@ class Variant(Section):
     """Shell lines run after the cluster's, in builds and launches."""
     build: str | None = None
     """Replaces source.build."""
+    requirements: Many[str] = ()
+    """Python packages, such as `numpy==2.2.6`. Each replaces the commit's own entry for it."""
     wrapper: tuple[str, ...] = ()
     """Words before each rank's program, such as `apptainer exec IMAGE`."""
     cluster: Cluster | None = None
     """Keys that override the study's cluster, or the path of a YAML file that replaces it."""
 
     _holds_variables = field_validator("env", mode="before")(as_variables)
+
+    @field_validator("requirements")
+    @classmethod
+    def _are_requirements(cls, lines: tuple[str, ...]) -> tuple[str, ...]:
+        for line in lines:
+            try:
+                Requirement(line)
+            except InvalidRequirement:
+                raise ValueError(
+                    f'"{line}" is no requirement; write it like numpy==2.2.6'
+                ) from None
+        return lines
 
     @field_validator("wrapper", mode="before")
     @classmethod

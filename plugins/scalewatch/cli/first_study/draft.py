@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from scalewatch.cli.first_study.project import Project
 from scalewatch.cli.first_study.recipes import Recipe, recipe_for
 from scalewatch.cli.first_study.slurm import Slurm, slurm_here
+from scalewatch.packages.declared import USUAL_FILES, RequirementsError, read_file
 
 _PYTEST_SETTINGS = ("conftest.py", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _SUITE = '''\
@@ -65,7 +67,7 @@ def draft_for(project: Project, folder: Path) -> Draft | None:
         benchmarks += ["", "# Globs of what else the jobs need from this folder.", "files: []"]
     found += [f"Slurm with the partition {slurm.partition}"] if slurm else []
     sections = [
-        _source(top, recipe),
+        _source(top, recipe, _requirements_file(project, recipe)),
         _cluster(slurm, uses_torchrun),
         _matrix(slurm, is_parallel=uses_mpi or uses_torchrun),
         benchmarks,
@@ -75,12 +77,31 @@ def draft_for(project: Project, folder: Path) -> Draft | None:
     )
 
 
-def _source(top: PurePosixPath, recipe: Recipe | None) -> list[str]:
+def _requirements_file(project: Project, recipe: Recipe | None) -> str | None:
+    """Names the file that says which packages a Python project needs, a lock before all."""
+    if recipe and "Python" not in recipe.system:
+        return None
+
+    def read(path: str) -> str | None:
+        return project.text(path) if project.has(path) else None
+
+    for name in filter(project.has, ("uv.lock", "pylock.toml", *USUAL_FILES)):
+        with suppress(RequirementsError):
+            if (found := read_file(read, name)) and found.requirements:
+                return name
+    return "pyproject.toml" if "[project]" in project.text("pyproject.toml") else None
+
+
+def _source(top: PurePosixPath, recipe: Recipe | None, requirements: str | None) -> list[str]:
     lines = [
         "# The code under test. Commits are measured, so what is not committed is not seen.",
         "source:",
         f"  repository: {scalar(str(top))}",
     ]
+    if requirements:
+        lines.append(
+            f"  requirements: {requirements}   # each commit gets its own packages"
+        )
     if recipe and recipe.lines:
         lines += ["  build: |", *(f"    {line}" for line in recipe.lines)]
     return lines

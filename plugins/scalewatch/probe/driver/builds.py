@@ -11,19 +11,22 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from scalewatch.probe.description import Build, Code
+from scalewatch.probe.description import Build, Code, Packages
 from scalewatch.probe.driver.checkouts import unpack
 from scalewatch.probe.driver.git_folder import add_git_folder
 from scalewatch.probe.driver.log import Log, announce
+from scalewatch.probe.driver.packages import fill, with_packages
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.driver.recipes import recipe_shell
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.installed import PYTHON_FILE, python_tag
 from scalewatch.probe.locks import locked
 from scalewatch.probe.masking import assignments
 from scalewatch.probe.ownership import Ours, remove_tree
@@ -49,12 +52,13 @@ _BUILDS = Ours(is_signed=_is_a_build)
 
 def perform_build(build: Build, job_folder: Path) -> None:
     began = time.monotonic()
-    folder = build_folder(job_folder, build.code.commit)
+    folder = build_folder(job_folder, build.name)
     remove_tree(folder)
     log = Log(folder, assignments(build.recipe))
     announce(f"build of {build.code.commit[:12]}")
     try:
-        status = _ensure(build, job_folder, log)
+        write_atomically(folder / PYTHON_FILE, python_tag())
+        status = _ensure_all(build, job_folder, log)
         cause = "build" if status == "timeout" else None
     except (ProbeError, OSError) as error:
         log.say(str(error))
@@ -67,8 +71,8 @@ def perform_build(build: Build, job_folder: Path) -> None:
 
 
 @contextmanager
-def in_use(code: Code) -> Iterator[Path]:
-    prefix = _prefix(code)
+def in_use(built: Code | Packages) -> Iterator[Path]:
+    prefix = _prefix(built)
     missing = UnfitClusterError(
         f"the build is missing from {prefix}: it failed, or was evicted "
         "while this job waited. Run again to build it, or raise cluster.max_builds_size"
@@ -81,18 +85,43 @@ def in_use(code: Code) -> Iterator[Path]:
         yield prefix
 
 
-def _ensure(build: Build, job_folder: Path, log: Log) -> str:
-    prefix = _prefix(build.code)
+def _ensure_all(build: Build, job_folder: Path, log: Log) -> str:
+    """Unpacks the packages, and then runs the recipe with them."""
+    status, variables = "ok", dict(os.environ)
+    with ExitStack() as held:
+        if packages := build.packages:
+            unpacking = partial(_unpack_packages, packages, job_folder)
+            status = _ensure(_prefix(packages), unpacking, build.max_size, log)
+            variables = with_packages(variables, held.enter_context(in_use(packages)))
+        if build.recipe:
+            building = partial(_build, build, job_folder, variables, log)
+            status = _ensure(_prefix(build.code), building, build.max_size, log)
+    return status
+
+
+def _unpack_packages(packages: Packages, job_folder: Path, prefix: Path) -> str:
+    try:
+        remove_tree(prefix)
+        prefix.mkdir()
+        fill(prefix, packages, job_folder)
+        write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
+        return "ok"
+    finally:
+        if not (prefix / COMPLETE_FILE).exists():
+            remove_tree(prefix)
+
+
+def _ensure(prefix: Path, make: Callable[[Path], str], max_size: int, log: Log) -> str:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     # Blocking on the lock would also wait for every launch that uses the finished build.
     while not _mark_used(prefix):
         with _locked(prefix, shared=False, wait=False) as ours:
             if ours and not _mark_used(prefix):
-                status = _build(build, prefix, job_folder, log)
-                if status == "ok" and build.is_kept:
+                status = make(prefix)
+                if (prefix / COMPLETE_FILE).exists():
                     # Another build's lock or files are no reason to fail this one.
                     try:
-                        _evict(prefix, build.max_size, log)
+                        _evict(prefix, max_size, log)
                     except (FaultError, OSError) as error:
                         log.say(f"warning: old builds were not evicted: {error}")
                 return status
@@ -100,7 +129,9 @@ def _ensure(build: Build, job_folder: Path, log: Log) -> str:
     return "cached"
 
 
-def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
+def _build(
+    build: Build, job_folder: Path, inherited: dict[str, str], log: Log, prefix: Path
+) -> str:
     # The recipe installs into the final place, because programs remember their prefix.
     checkout = job_folder / "checkouts" / f"build-{build.code.commit}"
     variables = {
@@ -116,7 +147,7 @@ def _build(build: Build, prefix: Path, job_folder: Path, log: Log) -> str:
         deadline = time.monotonic() + build.timeout
         recipe = recipe_shell(build.recipe, log)
         with recipe as (shell, on_output), Processes(on_output) as processes:
-            processes.start(shell, checkout, {**os.environ, **variables})
+            processes.start(shell, checkout, {**inherited, **variables})
             code = processes.wait(lambda: time.monotonic() > deadline)
         if code is None:
             log.say(f"the build timed out after {build.timeout:g} s; raise source.build_timeout")
@@ -185,10 +216,10 @@ def _mark_used(prefix: Path) -> bool:
     return (prefix / COMPLETE_FILE).exists()
 
 
-def _prefix(code: Code) -> Path:
-    if not code.prefix:
-        raise UnfitClusterError(f"the job names no prefix for commit {code.commit[:12]}")
-    return Path(code.prefix).expanduser().absolute()
+def _prefix(built: Code | Packages) -> Path:
+    if not built.prefix:
+        raise UnfitClusterError("the job names no prefix for its build")
+    return Path(built.prefix).expanduser().absolute()
 
 
 @contextmanager

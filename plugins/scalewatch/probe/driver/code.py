@@ -6,11 +6,12 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from scalewatch.probe.description import PLACES, Code
+from scalewatch.probe.description import PLACES, Code, Packages
 from scalewatch.probe.driver.checkouts import unpack
+from scalewatch.probe.driver.packages import check_fit, with_packages
 from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.toolchain import describe_build
 
@@ -35,8 +36,22 @@ class Installations:
     def __init__(self, job_folder: Path) -> None:
         self._job_folder = job_folder
         self._open: dict[Code, tuple[Installation, ExitStack]] = {}
+        self._sets: dict[Packages, Path] = {}
+        self._held_sets = ExitStack()
 
-    def open(self, code: Code | None) -> Installation:
+    def open(self, code: Code | None, packages: Packages | None = None) -> Installation:
+        installation = self._open_code(code)
+        if packages is None:
+            return installation
+        from scalewatch.probe.driver.builds import in_use
+
+        check_fit(packages)
+        if packages not in self._sets:
+            self._sets[packages] = self._held_sets.enter_context(in_use(packages))
+        variables = with_packages(installation.variables, self._sets[packages])
+        return replace(installation, variables=variables)
+
+    def _open_code(self, code: Code | None) -> Installation:
         if code is None:
             return Installation()
         if code not in self._open:
@@ -61,10 +76,18 @@ class Installations:
 
     def _unpack(self, code: Code, stack: ExitStack) -> Path:
         # Several builds of one commit can be open at a time.
-        checkout = self._job_folder / "checkouts" / Path(code.prefix or code.commit).name
+        checkout = (
+            self._job_folder
+            / "checkouts"
+            / Path(code.prefix or code.archive or "").name.removesuffix(".tar.gz")
+        )
         stack.callback(remove_tree, checkout)
         unpack(self._job_folder, code, checkout)
         return checkout
+
+    def close(self) -> None:
+        self.keep_only([])
+        self._held_sets.close()
 
     def keep_only(self, wanted: Iterable[Code | None]) -> None:
         for code in self._open.keys() - set(wanted):

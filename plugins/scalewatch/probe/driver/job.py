@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import sys
@@ -17,11 +18,13 @@ from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launc
 from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
 from scalewatch.probe.driver.code import Installation, Installations
 from scalewatch.probe.driver.log import Log, announce
+from scalewatch.probe.driver.packages import OTHER_PYTHON, fits
 from scalewatch.probe.driver.processes import ENDING_SIGNALS, signals_deferred
 from scalewatch.probe.driver.starts import SCRATCH_FOLDER, Starter
 from scalewatch.probe.driver.workspace import fresh_directories
 from scalewatch.probe.errors import FaultError, ProbeError
 from scalewatch.probe.host import cpu_model, usable_cores
+from scalewatch.probe.installed import INSTALLED_VERSIONS, installed_in, python_tag
 from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import (
     FAULT_EXIT_CODE,
@@ -59,7 +62,7 @@ def perform_job(folder: Path, probe: Path, *, again: bool, only: str | None = No
         return FAULT_EXIT_CODE
     finally:
         with signals_deferred():
-            installations.keep_only([])
+            installations.close()
             remove_tree(folder / SCRATCH_FOLDER)
     return 0
 
@@ -106,7 +109,7 @@ def _perform(
             return
         perform_build(build, folder)
         with suppress(ProbeError, OSError):
-            installations.open(build.code)
+            installations.open(build.code if build.recipe else None, build.packages)
     for place, launch in enumerate(launches):
         if (place or job.builds) and out_of_time():
             return
@@ -130,11 +133,16 @@ def _perform_launch(
     remove_tree(results)
     log = Log(results, launch.env.items())
     environment: dict[str, str] = {}
+    if launch.packages and not fits(launch.packages):
+        environment[OTHER_PYTHON] = python_tag()
     try:
-        installation = installations.open(launch.code)
+        installation = installations.open(launch.code, launch.packages)
         starter = Starter(launch, folder, probe, installation, log)
         environment = starter.environment
         environment.update(installation.environment)
+        if launch.code:
+            paths = installation.variables.get("PYTHONPATH", "").split(os.pathsep)
+            environment[INSTALLED_VERSIONS] = json.dumps(installed_in([*paths, *sys.path]))
         with fresh_directories(folder, launch, installation, job.copies) as directories:
             task = _task(job, launch, results, installation, directories)
             _measure(starter, task, stretch=not launch.profiled)

@@ -13,15 +13,25 @@ from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import BuildRecord, Cause, Status
+from scalewatch.model.revision import INSTALLED, Revision, is_commit
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
+from scalewatch.probe.installed import PYTHON_FILE
 from scalewatch.probe.results import LOG_FILE, build_folder, read_build
 from scalewatch.workflow.jobs.attempts import carry_out
 from scalewatch.workflow.jobs.causes import cause_of_build, cause_of_ending
-from scalewatch.workflow.jobs.job_folder import build_prefix, since_move
+from scalewatch.workflow.jobs.cluster_python import known_python, note_python
+from scalewatch.workflow.jobs.job_folder import (
+    build_prefix,
+    package_archives,
+    packages_of,
+    packages_prefix,
+    since_move,
+)
 from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
 from scalewatch.workflow.jobs.orders import Order, Work
 from scalewatch.workflow.jobs.rebuild import rebuild_outdated
+from scalewatch.workflow.jobs.revisions import revision_of
 from scalewatch.workflow.runs.plan import planned_variants
 from scalewatch.workflow.runs.run import Run
 
@@ -41,7 +51,7 @@ def build(run: Run) -> Work:
 
 
 def build_variant(run: Run, variant: str) -> Work:
-    commits = [commit for commit in (run.base, run.commit) if commit]
+    commits = [commit for commit in (run.base, run.commit) if commit] or [INSTALLED]
     yield from build_commits(run, commits, variant, afresh=True)
     yield from rebuild_outdated(run, commits, variant)
 
@@ -54,14 +64,17 @@ def build_commits(
     budget_share: float | None = None,
     afresh: bool = False,
 ) -> Work:
-    """Builds the commits that need it. Afterwards `build_failure` says how each fared."""
-    source = run.study.source
-    if not source or not run.study.build_of(variant):
+    """Builds the revisions that need it, and unpacks their packages.
+
+    Afterwards `build_failure` says how each fared.
+    """
+    source, installs = run.study.source, run.study.installs_packages(variant)
+    if not (installs or run.study.build_of(variant)):
         return
     order = Order(
         name=digest(sorted(set(commits))) + _suffix(run, variant),
         purpose="build",
-        placement=Placement(threads=source.build_cores, variant=variant),
+        placement=Placement(threads=source.build_cores if source else 1, variant=variant),
         budget_share=budget_share,
     )
     wanted = [
@@ -72,10 +85,10 @@ def build_commits(
         or (afresh and (build_failure(run, commit, variant) or not order.attempts(run)))
     ]
     if wanted and not order.attempts(run):
-        prefixes = {build_prefix(run, commit, variant): commit for commit in wanted}
-        for prefix in _kept(run, variant, list(prefixes)):
-            write_atomically(_outcome_file(run, prefixes[prefix], variant), "")
-            wanted.remove(prefixes[prefix])
+        if installs:
+            yield from _ask_for_python(run, order)
+        wanted, kept = _still_to_build(run, wanted, variant)
+        order = order.model_copy(update={"kept_packages": tuple(kept)})
     if wanted:
         order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
         yield from carry_out(run, order)
@@ -84,6 +97,66 @@ def build_commits(
             sound = [c for c in commits if c not in built or not built[c].failure]
             built |= yield from _built_again(run, order, failed, sound)
         _keep_outcomes(run, built.values())
+
+
+def _ask_for_python(run: Run, order: Order) -> Work:
+    """Learns from a job that builds nothing which Python the nodes have, unless that is known."""
+    variant = order.placement.variant
+    if known_python(run, variant) is None:
+        changes = {"name": f"python{_suffix(run, variant)}", "builds": (INSTALLED,)}
+        asking = order.model_copy(update=changes)
+        yield from carry_out(run, asking)
+        failure = _read_build(run, asking, INSTALLED).failure
+        if known_python(run, variant) is None:
+            raise ClusterError(f"cannot tell the cluster's Python: {failure and failure.error}")
+
+
+def _still_to_build(run: Run, names: Sequence[str], variant: str) -> tuple[list[str], set[str]]:
+    """Settles those that need no job. Returns the others, and the sets that the cluster has."""
+    settled, needs, sets = [], {}, {}
+    for name in names:
+        revision = revision_of(run, name)
+        if failure := _failure_of_packages(run, revision, variant, fetch=False):
+            settled.append(_Built(_record(run, name, variant, failure), failure))
+            continue
+        needs[name] = {build_prefix(run, name, variant)} if run.study.build_of(variant) else set()
+        if packages := packages_of(run, revision, variant):
+            sets[name] = packages_prefix(run, packages, variant)
+    kept = _kept(run, variant, sorted(set(sets.values()).union(*needs.values())))
+    wanted = []
+    for name, prefixes in needs.items():
+        lacks_set = name in sets and sets[name] not in kept
+        revision = revision_of(run, name)
+        if lacks_set and (failure := _failure_of_packages(run, revision, variant, fetch=True)):
+            settled.append(_Built(_record(run, name, variant, failure), failure))
+        elif lacks_set or not prefixes <= kept:
+            wanted.append(name)
+        else:
+            write_atomically(_outcome_file(run, name, variant), "")
+    _keep_outcomes(run, settled)
+    return wanted, kept & set(sets.values())
+
+
+def _failure_of_packages(
+    run: Run, revision: Revision, variant: str, *, fetch: bool
+) -> BuildFailure | None:
+    """Chooses a revision's packages, and with `fetch` downloads them too."""
+    if not run.study.installs_packages(variant):
+        return None
+    from scalewatch.packages.declared import RequirementsError
+    from scalewatch.workflow.jobs.packages import Chooser
+
+    mask = run.study.mask()
+    try:
+        Chooser(run, variant).choose(revision)
+        if fetch:
+            package_archives(run, revision, variant)
+    except (RequirementsError, UnreachableError) as error:
+        # A release that will not compile here may only lack this machine's tools.
+        if isinstance(error, RequirementsError) and not fetch:
+            return BuildFailure("build", mask(f"its requirements cannot be met:\n{error}"))
+        return BuildFailure("cluster", mask(f"its packages could not be fetched:\n{error}"))
+    return None
 
 
 def _kept(run: Run, variant: str, prefixes: list[str]) -> set[str]:
@@ -106,8 +179,8 @@ def launch_built(run: Run, order: Order) -> Work:
 
 
 def build_failure(run: Run, commit: str | None, variant: str) -> BuildFailure | None:
-    file = _outcome_file(run, commit, variant) if commit else None
-    text = file.read_text() if file and file.exists() else ""
+    file = _outcome_file(run, commit or INSTALLED, variant)
+    text = file.read_text() if file.exists() else ""
     return BuildFailure(**json.loads(text)) if text else None
 
 
@@ -134,7 +207,10 @@ def _built_again(
 
     A package server that is down, a kill or a full disk looks just like a commit's own fault.
     """
-    witness = _last_built(run, first.placement.variant, others, but=failed)
+    variant = first.placement.variant
+    witness = _last_built(run, variant, others, but=failed)
+    if witness and _failure_of_packages(run, revision_of(run, witness), variant, fetch=True):
+        witness = None
     builds = (witness, *failed) if witness else tuple(failed)
     changes = {"name": f"{first.name}-again", "builds": builds, "witness": witness}
     order = first.model_copy(update=changes).as_first_made(run)
@@ -171,6 +247,8 @@ def _read_build(run: Run, order: Order, commit: str) -> _Built:
     job = (finished_in or jobs)[-1]
     folder = build_folder(job.folder, commit)
     result = read_build(folder) if finished_in else None
+    if (folder / PYTHON_FILE).exists() and run.study.installs_packages(order.placement.variant):
+        note_python(run, order.placement.variant, (folder / PYTHON_FILE).read_text())
     mask = run.study.mask()
     log, failure = mask(log_tail(folder / LOG_FILE)), None
     if result is None:
@@ -179,26 +257,40 @@ def _read_build(run: Run, order: Order, commit: str) -> _Built:
     elif cause := cause_of_build(result):
         late = " to finish within build_timeout" if result.status == "timeout" else ""
         failure = BuildFailure(cause, f"the build failed{late}:\n{last_lines(log)}")
-    record = BuildRecord(
-        study=run.study.name,
-        run_id=run.id,
+    record = replace(
+        _record(run, commit, order.placement.variant, failure),
         job=job.name,
-        commit=commit,
-        variant=order.placement.variant,
         status=cast(Status, result.status) if result else "failed",
-        cause=failure.cause if failure else None,
         seconds=result.seconds if result else None,
         log=log,
-        recorded_at=datetime.now(UTC),
     )
     return _Built(record, failure)
 
 
-def _keep_outcomes(run: Run, built: Collection[_Built]) -> None:
-    from scalewatch.store.store import Store  # A cached build is spared the import.
+def _record(run: Run, commit: str, variant: str, failure: BuildFailure | None) -> BuildRecord:
+    """Describes a build that failed before it had a job."""
+    return BuildRecord(
+        study=run.study.name,
+        run_id=run.id,
+        job="",
+        commit=commit,
+        variant=variant,
+        status="failed",
+        cause=failure.cause if failure else None,
+        seconds=None,
+        log=failure.error if failure else "",
+        recorded_at=datetime.now(UTC),
+    )
 
-    records = [each.record for each in built]
-    Store(run.rows_home).append(run.study.name, max(each.job for each in records), records)
+
+def _keep_outcomes(run: Run, built: Collection[_Built]) -> None:
+    # What a search has put together is no commit, and nobody's failure to build.
+    if records := [each.record for each in built if is_commit(each.record.commit)]:
+        from scalewatch.store.store import Store  # A cached build is spared the import.
+
+        failed = [(each.commit, each.variant, each.cause) for each in records]
+        name = max(each.job for each in records) or digest(run.id, run.generation, failed)
+        Store(run.rows_home).append(run.study.name, name, records)
     for each in built:
         outcome = json.dumps(asdict(each.failure)) if each.failure else ""
         write_atomically(_outcome_file(run, each.record.commit, each.record.variant), outcome)

@@ -5,14 +5,15 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from scalewatch.clusters.launchers import launcher_arguments
-from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.site import builds_folder, python_of
 from scalewatch.clusters.submission import Job, Turn
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
+from scalewatch.model.revision import Revision
 from scalewatch.model.wording import short
 from scalewatch.probe.description import (
     DESCRIPTION_FILE,
@@ -23,14 +24,19 @@ from scalewatch.probe.description import (
     Code,
     JobDescription,
     Launch,
+    Packages,
 )
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 from scalewatch.study.expansion import arguments_of
 from scalewatch.workflow.jobs.inputs import inputs_of
 from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.jobs.revisions import revision_of
 from scalewatch.workflow.runs.kept_once import latest_runs, link, write_once
 from scalewatch.workflow.runs.run import Run
+
+if TYPE_CHECKING:
+    from scalewatch.packages.releases import PackageSet
 
 _START_UP_SECONDS = 60
 
@@ -109,16 +115,28 @@ def write_folder(run: Run, order: Order, job: Job, description: JobDescription) 
             shutil.copytree(run.files.benchmarks, JobFolder(draft).benchmarks)
             shutil.copytree(run.files.benchmarks, draft / SPARE_FOLDER, copy_function=link)
         _write_templates(run, order, description, draft)
-        work: list[Build | Launch] = [*description.builds, *description.launches]
-        for commit in {each.code.commit for each in work if each.code and each.code.archive}:
-            link(run.mirror.archive(commit), draft / _archive_path(commit))
-        if commits := [build.code.commit for build in description.builds]:
-            run.mirror.write_excerpt(commits, draft / GIT_FOLDER)
+        _write_sources(run, order, description, draft)
         try:
             draft.rename(job.folder)
         except OSError:
             if not job.folder.exists():
                 raise
+
+
+def _write_sources(run: Run, order: Order, description: JobDescription, folder: Path) -> None:
+    planned = {order.launch_id(run, at): each.commit for at, each in enumerate(order.launches)}
+    names = {build.name for build in description.builds if build.code.archive}
+    names |= {planned[e.id] or "" for e in description.launches if e.code and e.code.archive}
+    for each in {revision_of(run, name).files for name in names}:
+        link(run.mirror.archive(each.commit or "", each.submodules), folder / _archive_path(each))
+    if commits := {build.code.commit for build in description.builds if build.recipe}:
+        run.mirror.write_excerpt(commits, folder / GIT_FOLDER)
+    for build in description.builds:
+        if build.packages and build.packages.archives:
+            archives = package_archives(run, revision_of(run, build.name), order.placement.variant)
+            for archive, path in zip(archives, build.packages.archives, strict=True):
+                if not (folder / path).exists():
+                    link(archive, folder / path)
 
 
 def drop_copy(job: Job) -> None:
@@ -138,10 +156,37 @@ def _write_templates(run: Run, order: Order, description: JobDescription, folder
                 file.write_bytes(text.encode(errors="surrogateescape"))
 
 
+def packages_of(run: Run, revision: Revision, variant: str) -> "PackageSet | None":
+    """Returns the packages that the run has chosen for a revision, if it gets any."""
+    if not run.study.installs_packages(variant):
+        return None
+    from scalewatch.workflow.jobs.packages import Chooser  # Other studies are spared the import.
+
+    found = Chooser(run, variant).chosen(revision)
+    return found if found and found.releases else None
+
+
+def package_archives(run: Run, revision: Revision, variant: str) -> list[Path]:
+    from scalewatch.workflow.jobs.packages import Chooser
+
+    chooser = Chooser(run, variant)
+    return [chooser.archive(revision.commit, each) for each in chooser.choose(revision).releases]
+
+
+def packages_prefix(run: Run, packages: "PackageSet", variant: str) -> str:
+    """Returns where a set is unpacked. Its scripts hold the path of the cluster's Python."""
+    cluster = run.study.building_cluster(variant)
+    python = digest(cluster.name, cluster.setup, cluster.env, python_of(cluster))
+    return f"{builds_folder(run.home, cluster)}/{packages.content}-{python}-packages"
+
+
 def build_prefix(run: Run, commit: str, variant: str) -> str:
-    """Returns where a commit is installed. All that can change the build is in the name."""
-    cluster, lines = _building_cluster(run, variant), run.study.build_of(variant)
-    recipe = digest(lines, cluster.name, cluster.setup, cluster.env, python_of(cluster))
+    """Returns where a revision is installed. All that can change the build is in the name."""
+    cluster, lines = run.study.building_cluster(variant), run.study.build_of(variant)
+    revision = revision_of(run, commit)
+    packages = packages_of(run, revision, variant)
+    parts = [*revision.submodules, *([packages.content] if packages else [])]
+    recipe = digest(lines, cluster.name, cluster.setup, cluster.env, python_of(cluster), *parts)
     rebuilt = run.files.build_edition(commit, variant)
     ending = since_move(run, variant) + (rebuilt.read_text() if rebuilt.exists() else "")
     return f"{builds_folder(run.home, cluster)}/{commit[:16]}-{recipe}{ending}"
@@ -154,38 +199,51 @@ def since_move(run: Run, variant: str) -> str:
     return f"-{moves}" if in_home else ""
 
 
-def _building_cluster(run: Run, variant: str) -> Cluster:
-    return run.study.cluster_for(Placement(variant=variant), builds=True)
+def _build(run: Run, name: str, order: Order) -> Build:
+    variant, revision = order.placement.variant, revision_of(run, name)
+    lines = run.study.build_of(variant) if revision.commit else None
+    is_witness = name == order.witness
+    code = Code(revision.commit or name)
+    if lines:
+        edition = f"-{order.fingerprint(run)}" if is_witness else order.edition
+        prefix = build_prefix(run, name, variant) + edition
+        code = Code(code.commit, _archive_path(revision), prefix)
+    return Build(
+        code,
+        lines or "",
+        run.study.build_timeout,
+        run.study.building_cluster(variant).max_builds_size,
+        is_kept=not is_witness,
+        packages=_packages(run, revision, variant, sent_unless=order.kept_packages),
+        revision="" if name == code.commit else name,
+    )
 
 
-def _build(run: Run, commit: str, order: Order) -> Build:
-    variant = order.placement.variant
-    source, lines = run.study.source, run.study.build_of(variant)
-    assert source
-    assert lines
-    is_witness = commit == order.witness
-    edition = f"-{order.fingerprint(run)}" if is_witness else order.edition
-    code = Code(commit, _archive_path(commit), build_prefix(run, commit, variant) + edition)
-    max_size = _building_cluster(run, variant).max_builds_size
-    return Build(code, lines, source.build_timeout, max_size, is_kept=not is_witness)
+def _packages(
+    run: Run, revision: Revision, variant: str, sent_unless: Sequence[str] | None = None
+) -> Packages | None:
+    """Describes the revision's set, and for a build its archives unless the cluster has it."""
+    if not (found := packages_of(run, revision, variant)):
+        return None
+    prefix = packages_prefix(run, found, variant)
+    sent = found.releases if sent_unless is not None and prefix not in sent_unless else ()
+    return Packages(prefix, found.python, tuple(f"packages/{r.content}.tar.gz" for r in sent))
 
 
-def _code(
-    run: Run, commit: str | None, placement: Placement, *, with_checkout: bool
-) -> Code | None:
-    variant = placement.variant
-    if commit is None or run.study.source is None:
+def _code(run: Run, name: str | None, placement: Placement, *, with_checkout: bool) -> Code | None:
+    variant, revision = placement.variant, revision_of(run, name)
+    if name is None or revision.commit is None or run.study.source is None:
         return None
     if run.study.build_of(variant):
-        archive = _archive_path(commit) if with_checkout else None
-        return Code(commit, archive, build_prefix(run, commit, variant))
+        archive = _archive_path(revision) if with_checkout else None
+        return Code(revision.commit, archive, build_prefix(run, name, variant))
     if run.study.cluster_for(placement).has_image_per_commit:
-        return Code(commit)
-    return Code(commit, archive=_archive_path(commit))
+        return Code(revision.commit)
+    return Code(revision.commit, archive=_archive_path(revision))
 
 
-def _archive_path(commit: str) -> str:
-    return f"sources/{commit}.tar.gz"
+def _archive_path(revision: Revision) -> str:
+    return f"sources/{revision.files.name}.tar.gz"
 
 
 def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
@@ -217,6 +275,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
         warmup=benchmark.warmup,
         selector=first.selector,
         code=_code(run, planned.commit, placement, with_checkout=inputs.uses_checkout),
+        packages=_packages(run, revision_of(run, planned.commit), variant),
         gpu_clock=gpu_clock,
         power_limit=first.params.get("power_limit"),
         env=inputs.env,

@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, Purpose
+from scalewatch.model.revision import INSTALLED
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.build import build_commits, launch_built
 from scalewatch.workflow.jobs.orders import Order
@@ -48,8 +49,7 @@ def launch(
     recorded = run.files.recorded(order.job_name(run, 1))
     commits = defaultdict(list)
     for each in order.launches:
-        if each.commit:
-            commits[each.placed(placement).variant].append(each.commit)
+        commits[each.placed(placement).variant].append(each.commit or INSTALLED)
     try:
         for variant, needed in commits.items():
             yield from build_commits(run, needed, variant, budget_share=share)

@@ -36,6 +36,9 @@ class Order(BaseModel):
     placement: Placement
     launches: tuple[PlannedLaunch, ...] = ()
     builds: tuple[str, ...] = ()
+    """The names of revisions."""
+    kept_packages: tuple[str, ...] = ()
+    """The prefixes of the sets that the cluster has, and that need not be sent."""
     edition: str = ""
     """Ends the names of builds that are made again, beside the kept ones."""
     witness: str | None = None

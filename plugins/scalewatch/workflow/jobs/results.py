@@ -28,6 +28,7 @@ from scalewatch.workflow.jobs.causes import cause_of_ending
 from scalewatch.workflow.jobs.figures import measurements_of
 from scalewatch.workflow.jobs.logs import describe_ending, log_tail
 from scalewatch.workflow.jobs.orders import Order
+from scalewatch.workflow.jobs.package_facts import with_package_facts
 from scalewatch.workflow.runs.run import Run
 
 _LAUNCH_LOG_BYTES = 8000
@@ -160,7 +161,7 @@ def _read_launch(
         cases = stored.case_keys.settle(blanks[0].benchmark, cases)
     hardware = launch or _any_launch(job)
     if launch:
-        results.launches.append(_launch_record(job, folder, blanks[0], launch))
+        results.launches.append(_launch_record(stored.run, job, folder, blanks[0], launch))
     rows: dict[int, list[Measurement]] = {}
     for case in cases:
         blank = blanks[case.call]
@@ -184,7 +185,9 @@ def _testbed(cluster: str, result: LaunchResult | CaseResult) -> str:
     return f"{cluster}: {models}" if models else cluster
 
 
-def _launch_record(job: Job, folder: Path, row: Measurement, launch: LaunchResult) -> LaunchRecord:
+def _launch_record(
+    run: Run, job: Job, folder: Path, row: Measurement, launch: LaunchResult
+) -> LaunchRecord:
     return LaunchRecord(
         study=row.study,
         run_id=row.run_id,
@@ -193,6 +196,6 @@ def _launch_record(job: Job, folder: Path, row: Measurement, launch: LaunchResul
         commit=row.commit,
         started_at=datetime.fromtimestamp(launch.started_at, UTC),
         seconds=launch.ended_at - launch.started_at,
-        environment=json.dumps(launch.environment, sort_keys=True),
+        environment=json.dumps(with_package_facts(run, row, launch.environment), sort_keys=True),
         log=log_tail(folder / LOG_FILE, _LAUNCH_LOG_BYTES),
     )

@@ -9,7 +9,12 @@ from typing import NamedTuple
 from scalewatch.analysis.relative import size_of
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding, FindingKind
-from scalewatch.results.environments import Differences, compiler_caveat, differences_since
+from scalewatch.results.environments import (
+    Differences,
+    compiler_caveat,
+    differences_since,
+    packages_of_pair,
+)
 from scalewatch.results.metrics import policy_of, primary_of
 from scalewatch.results.study import StudyResults
 from scalewatch.study.study import Study
@@ -133,9 +138,11 @@ def _onset(topic: _Topic, lead: Assessment, members: Sequence[Assessment]) -> st
 
 
 def _differences(results: StudyResults, lead: Assessment) -> Differences:
-    """Compares the recorded conditions where no commit can explain the change."""
-    if lead.failed or (lead.verdict.commit and not lead.environment):
+    """Compares the recorded conditions, or the packages where a commit made the change."""
+    if lead.failed:
         return Differences()
+    if lead.verdict.commit and not lead.environment:
+        return packages_of_pair(results.timeline, lead.verdict)
     return differences_since(results.timeline, lead.verdict, lead.precedent.good_run)
 
 

@@ -7,6 +7,7 @@ from scalewatch.model import wording
 from scalewatch.model.exit_codes import REGRESSION
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
 from scalewatch.results.causes import shown_status
+from scalewatch.results.environments import unmet_requirements
 from scalewatch.results.finding_words import blame_lines, flaky, headline, outcomes
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import primary_of
@@ -51,6 +52,7 @@ def summary(
     To have measured nothing is a problem, unless there was nothing to measure.
     """
     lacks_values = not results.measured and had_work and bool(plan(run))
+    unmet = unmet_requirements(Store(run.rows_home), run.study.name, run.id)
     lines: list[Line] = [
         _verdict_table(run, results.verdicts, lists_unchanged),
         *_unmeasured(results.skipped, "yellow"),
@@ -58,13 +60,19 @@ def summary(
         *(Styled(sentence, "red") for sentence in unreached(run, results.failures)),
         *(Styled(flaky(v), "yellow") for v in results.verdicts if v.failure_rate is not None),
         *(line for finding in results.findings for line in _finding(run, finding)),
+        *_unmet(run, unmet),
         *remarks,
         Styled(_totals(results, had_work), "bold"),
         *([f"Job folders and logs: {run.folder}"] if results.failures else []),
     ]
     return Ending(
         lines,
-        [v.key() | {name: getattr(v, name) for name in _JSON_FIELDS} for v in results.verdicts],
+        [
+            v.key()
+            | {name: getattr(v, name) for name in _JSON_FIELDS}
+            | ({"unmet": unmet[v.commit]} if v.commit in unmet else {})
+            for v in results.verdicts
+        ],
         problems=results.missing or ([_why_nothing(results)] if lacks_values else []),
         is_worse=results.exit_code == REGRESSION,
     )
@@ -75,6 +83,17 @@ def undecided(results: RunResults) -> list[Line]:
     valued = (each for each in results.verdicts if each.value is not None)
     notes = Counter(each.note for each in valued if each.outcome == "inconclusive" and each.note)
     return [f"{count:,} series inconclusive: {note}" for note, count in notes.items()]
+
+
+def _unmet(run: Run, unmet: dict[str, str]) -> Iterator[Line]:
+    by_text: dict[str, list[str]] = {}
+    for commit, text in unmet.items():
+        by_text.setdefault(text, []).append(commit)
+    for text, (first, *others) in list(by_text.items())[:MOST_LISTED]:
+        more = f" and {len(others):,} more" if others else ""
+        yield Styled(f"Unmet requirements of {wording.short(first)}{more}: {text}", "yellow")
+    if unmet and run.study.source and not run.study.source.requirements:
+        yield "With source.requirements, each commit gets the packages that it asks for."
 
 
 def _why_nothing(results: RunResults) -> str:

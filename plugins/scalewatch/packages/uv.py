@@ -1,0 +1,153 @@
+"""Has uv choose and fetch packages on this machine, for a Python that may be elsewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from uv import find_uv_bin
+
+from scalewatch.history.git import without_credentials
+from scalewatch.model.errors import ClusterError, UnreachableError
+from scalewatch.packages.declared import CHECKOUT, Declared, RequirementsError
+from scalewatch.packages.pip_settings import pips_variables, with_pips_options
+from scalewatch.packages.releases import LOCK_HEADER, PackageSet, Release
+
+_COMMITS_FAULT = re.compile(
+    r"No solution found|Couldn't parse|Failed to parse|Unexpected '|conflicting URLs"
+    r"|Failed to build|Distribution not found"
+)
+_OUTAGE = re.compile(
+    r"Failed to fetch|error sending request|Request failed|could not be queried|timed out"
+    r"|network was disabled|No space left|Git operation failed|\b40[13] (Unauthorized|Forbidden)",
+    re.IGNORECASE,
+)
+_GLIBCS = (17, 28, *range(31, 41))
+"""The minor versions that uv can choose wheels for."""
+_LOCK = "pylock.scalewatch.toml"
+
+
+@dataclass(frozen=True)
+class Uv:
+    python: str
+    """As `probe.installed.python_tag` names it."""
+    is_own_python: bool
+    provided: Sequence[str]
+    unpack: Callable[[Path], None]
+    """Puts the commit's files into a folder, for requirements that name some of them."""
+    secret_names: Sequence[str]
+    timeout: float
+
+    def resolve(
+        self,
+        declared: Declared,
+        preferred: Mapping[str, str],
+        as_of: Mapping[str, datetime],
+        options: Sequence[str],
+    ) -> PackageSet:
+        """Chooses the preferred versions where they are allowed, and otherwise the newest.
+
+        Raises RequirementsError where none fit, and UnreachableError in an outage.
+        """
+        pins = (f'[[packages]]\nname = "{n}"\nversion = "{v}"\n' for n, v in preferred.items())
+        files = {
+            "requirements.in": [*with_pips_options(declared.options), *declared.requirements],
+            "constraints.in": declared.constraints,
+            "provided.in": self.provided,
+        }
+        lock = LOCK_HEADER + ("".join(pins) or "packages = []\n")
+        with self._workplace(declared, files, lock) as folder:
+            arguments = ["compile", "../requirements.in", "-c", "../constraints.in", *options]
+            arguments += ["--excludes", "../provided.in", "-o", _LOCK, "--no-header"]
+            for name, moment in as_of.items():
+                # A release from before this Python has no wheel for it, and would not compile.
+                arguments += [f"--only-binary={name}"]
+                arguments += [f"--exclude-newer-package={name}={moment.isoformat()}"]
+            self._run(arguments, declared, folder)
+            text = (folder / _LOCK).read_text().replace(str(folder), CHECKOUT)
+        return PackageSet.of_lock(text, self.python)
+
+    def install(self, release: Release, declared: Declared, target: Path) -> None:
+        """Puts one release's files into a folder."""
+        with self._workplace(declared, {}, LOCK_HEADER + release.entry) as folder:
+            # The indexes are named for the credentials in their URLs, which a lock leaves out.
+            indexes = [
+                f"--index={os.path.expandvars(line.replace('=', ' ', 1).split()[-1])}"
+                for line in with_pips_options(declared.options)
+                if line.startswith(("-i ", "--index-url", "--extra-index-url"))
+            ]
+            arguments = ["install", "--no-cache", "-r", _LOCK, f"--target={target}", *indexes]
+            self._run(arguments, declared, folder)
+
+    @contextmanager
+    def _workplace(
+        self, declared: Declared, files: Mapping[str, Sequence[str]], lock: str
+    ) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="scalewatch-") as scratch:
+            folder = Path(scratch).resolve() / "checkout"
+            folder.mkdir()
+            if declared.needs_checkout:
+                self.unpack(folder)
+            for name, lines in files.items():
+                folder.with_name(name).write_text("\n".join(lines).replace(CHECKOUT, str(folder)))
+            (folder / _LOCK).unlink(missing_ok=True)  # The commit may have a link of that name.
+            (folder / _LOCK).write_text(lock.replace(CHECKOUT, str(folder)))
+            yield folder
+
+    def _run(self, arguments: list[str], declared: Declared, folder: Path) -> None:
+        command = [find_uv_bin(), "pip", *arguments, "--quiet", "--color=never", *self._target()]
+        if declared.project:
+            command.append(f"--project={declared.project.replace(CHECKOUT, str(folder))}")
+        try:
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                env=self._variables(declared),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=self.timeout,
+            )
+        except subprocess.TimeoutExpired:
+            raise UnreachableError(f"uv gave no answer in {self.timeout:g} s") from None
+        if done.returncode:
+            complaint = without_credentials(done.stderr.replace(f"{folder}/", "")).strip()
+            complaint = re.sub(r"(?m)^error: ", "", complaint)
+            is_own = _COMMITS_FAULT.search(complaint) and not _OUTAGE.search(complaint)
+            raise (RequirementsError if is_own else UnreachableError)(complaint)
+
+    def _target(self) -> list[str]:
+        own = [f"--python={sys.executable}"]
+        if self.is_own_python:
+            return own
+        version, machine, system = self.python.split()
+        glibc = re.fullmatch(r"glibc-2\.(\d+)", system)
+        if machine not in ("x86_64", "aarch64", "arm64") or not version.replace(".", "").isdigit():
+            raise ClusterError(
+                f"uv cannot choose packages from here for the cluster's Python ({self.python}); "
+                "run scalewatch on that Python, or install them in source.build"
+            )
+        if glibc:
+            platform = f"manylinux_2_{max(each for each in _GLIBCS if each <= int(glibc[1]))}"
+        else:
+            platform = "apple-darwin" if system == "darwin" else "unknown-linux-musl"
+        platform = f"{machine.replace('arm64', 'aarch64')}-{platform}"
+        return [*own, f"--python-version={version}", f"--python-platform={platform}"]
+
+    def _variables(self, declared: Declared) -> dict[str, str]:
+        """Leaves out our secrets, since uv may run a package's build script."""
+        defaults = pips_variables() | {"SETUPTOOLS_SCM_PRETEND_VERSION": "0"}
+        if any(each.startswith("--extra-index") for each in with_pips_options(declared.options)):
+            defaults["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # What that option means to pip.
+        return defaults | {
+            name: value
+            for name, value in os.environ.items()
+            if name not in self.secret_names and not name.startswith("AIRFLOW_")
+        }
