@@ -14,6 +14,7 @@ from scalewatch.workflow.backfill.kind import BACKFILL
 from scalewatch.workflow.bisect.kind import BISECT
 from scalewatch.workflow.explain.kind import EXPLAIN
 from scalewatch.workflow.judge.kind import HISTORY
+from scalewatch.workflow.size.kind import SIZE
 from scalewatch.workflow.tune.kind import TUNE
 from scalewatch.workflow.variants.kind import VARIANTS
 
@@ -69,6 +70,15 @@ def dags_of(study_file: StudyFile) -> None:
             max_active_runs=2,
         ):
             run_tasks(study_file, EXPLAIN, forms.explain_request)
+
+    with study_dag(
+        study_file,
+        "size",
+        description="Measure ever more nodes, and say how many to ask for",
+        params=forms.size_form(study),
+        max_active_runs=1,
+    ):
+        run_tasks(study_file, SIZE, forms.size_request)
 
     if study.tune:
         with study_dag(

@@ -88,7 +88,14 @@ def gate(served):
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
-    sides |= {"library_explain", "hooked", "hooked_backfill", "hooked_bisect"}
+    sides |= {
+        "library_explain",
+        "library_size",
+        "hooked_size",
+        "hooked",
+        "hooked_backfill",
+        "hooked_bisect",
+    }
     sides |= {"judged", "judged_backfill", "judged_bisect"}
     sides |= {"stepped", "stepped_backfill", "stepped_bisect"}
     sides |= {f"scalewatch_{each}" for each in ("discard", "note", "rename", "hide")}

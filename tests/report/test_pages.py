@@ -109,15 +109,22 @@ def test_the_heat_map_shows_from_which_node_count_it_is_slower(reader):
     assert [row[-1] for row in rows] == pytest.approx([0, 0, 0.26, 0.26], abs=0.04)
 
 
-def test_the_model_gives_the_serial_fraction_a_node_count_and_a_prediction(reader):
+def test_the_model_gives_the_serial_fraction_and_a_prediction(reader):
     reader.open(benchmark_page("lib", "qr"))
     model = reader.chart("Scaling model")
-    fraction, largest, prediction = model.locator(".tile dd:not(.note)").all_inner_texts()
+    fraction, prediction = model.locator(".tile dd:not(.note)").all_inner_texts()
     assert float(fraction.rstrip("%")) == pytest.approx(10, abs=1.5)
-    assert largest == "5 nodes"
     assert float(prediction.split()[0]) == pytest.approx(2400 * (0.1 + 0.9 / 16), rel=0.06)
-    reader.choose("efficiency", "90")
-    assert "90% efficient up to 2 nodes" in words(model)
+
+
+def test_a_measured_size_is_recommended_with_the_cost_of_the_reader_s_calls(reader):
+    page = reader.open(benchmark_page("lib", "qr"))
+    assert "Ask for 4 nodes" in words(page.locator(".sizing"))
+    page.get_by_label("Calls").fill("3600")
+    first = page.locator(".sizing tbody tr").first.locator("td").all_inner_texts()
+    assert float(first[4]) == pytest.approx(2.4, rel=0.06)
+    reader.choose("efficiency", "80")
+    assert "Ask for 2 nodes" in words(page.locator(".sizing"))
 
 
 def test_cases_that_differ_in_one_number_are_drawn_against_it(reader):

@@ -97,8 +97,7 @@ NODES = np.array([1, 2, 4, 8, 16, 32])
 def test_amdahls_law_is_recovered():
     model = fit_scaling(NODES, 5 + 95 / NODES)
     assert (model.serial_fraction, model.growth) == (pytest.approx(0.05), None)
-    assert model.largest_efficient(0.7) == 9
-    assert model.efficiency(9) > 0.7 > model.efficiency(10)
+    assert model.largest_efficient(0.7) == 8
     assert (model.predict().nodes, model.predict().time) == (64, pytest.approx(5 + 95 / 64))
 
 
@@ -128,7 +127,7 @@ def test_the_interval_covers_curves_that_leave_the_law_without_being_useless():
         covered += prediction.low < next_time < prediction.high
         widths.append(prediction.high / prediction.low)
     assert covered >= 180
-    assert np.median(widths) < 2.4
+    assert np.median(widths) < 3.2
 
 
 def test_a_curve_that_is_faster_than_linear_is_continued_from_where_it_is():
@@ -152,8 +151,14 @@ def test_input_that_makes_no_curve_is_refused():
         fit_scaling(NODES, 1 / NODES).predict(0)
 
 
-def test_ideal_scaling_names_no_limit_far_beyond_the_data():
-    assert fit_scaling(NODES, 1 / NODES).largest_efficient() is None
+def test_no_more_nodes_are_called_efficient_than_were_measured_to_be():
+    assert fit_scaling(NODES, 1 / NODES).largest_efficient() == 32
+    assert fit_scaling([1, 2, 4, 8, 16], [16, 8, 4, 3.45, 3]).largest_efficient() == 4
+
+
+def test_the_interval_leaves_room_for_a_cliff():
+    prediction = fit_scaling(NODES, 1 / NODES).predict(64)
+    assert prediction.high / prediction.time > 1.8 > 1.5 > prediction.time / prediction.low
 
 
 def test_too_few_node_counts_give_no_model():

@@ -17,6 +17,7 @@ from scalewatch.workflow.explain.kind import EXPLAIN, ExplainRequest
 from scalewatch.workflow.judge.kind import HISTORY, PULL_REQUEST
 from scalewatch.workflow.measure.kind import TRIAL, MeasureRequest
 from scalewatch.workflow.runs.kind import Kind, Request
+from scalewatch.workflow.size.kind import SIZE, SizeRequest
 from scalewatch.workflow.tune.kind import TUNE, TuneRequest
 from scalewatch.workflow.variants.kind import VARIANTS, VariantsRequest
 
@@ -162,6 +163,26 @@ def explain_request(context: Context) -> Asked:
     if len(request.variants) == 2 and not request.base:
         request = request.but(base_variant=request.variants[0], variants=request.variants[1:])
     return EXPLAIN, request
+
+
+def size_form(study: Study) -> dict[str, Param]:
+    most = max(placement.nodes for placement, _ in expand_study(study))
+    return {
+        "up_to": Param(most, type="integer", minimum=1, title="Measure up to this many nodes"),
+        "efficiency": text_field("Efficiency to keep", "Empty: 70%."),
+        "calls": text_field("Calls", "How many the production run makes. Empty: 1."),
+        "within": text_field("Deadline", "Such as 12h. The cheapest size that meets it is named."),
+        "benchmarks": _benchmarks(study),
+        **_variants(study),
+    }
+
+
+def size_request(context: Context) -> Asked:
+    answers = context["params"]
+    calls, efficiency, within = (text(answers, name) for name in ("calls", "efficiency", "within"))
+    return SIZE, SizeRequest.as_typed(
+        calls or "1", efficiency or "70%", within, up_to=answers["up_to"], **_only(answers)
+    )
 
 
 def tune_form(study: Study) -> dict[str, Param]:

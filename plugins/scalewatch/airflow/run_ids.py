@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from airflow.sdk import DAG
 
-SIDE_DAGS = ("backfill", "bisect", "explain", "tune")
+SIDE_DAGS = ("backfill", "bisect", "explain", "size", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
 CORRECTING_DAGS = {
     "scalewatch_discard": "Take results out of baselines, plots and findings, or put them back",

@@ -11,18 +11,30 @@ from scalewatch.model.errors import InputError
 
 MIN_NODE_COUNTS = 3
 """The fewest for a fit: two parameters, and one point more to tell how well they fit."""
-MAX_EXTRAPOLATION = 16
-"""No node count beyond this multiple of the largest measured one is recommended."""
 
 Growth = Literal["log", "linear"]
 _GROWTHS: tuple[Growth, ...] = ("log", "linear")
 _SIGNIFICANCE = 0.05
 
-# Half the 90% interval's logarithm, as real curves miss it one doubling from the data: by a bend
-# that nothing announces, and by this much of the curve's own unevenness.
-_SURPRISE = 0.34
-_PER_UNEVENNESS = 0.6
 _NORMAL_95 = 1.645
+
+
+@dataclass(frozen=True)
+class Margins:
+    """How far real curves miss a prediction one doubling from the data, as logarithms.
+
+    They end in cliffs, so the slow side is wider. benchmarks/self/scaling_holdout.py calibrates
+    the first two.
+    """
+
+    slower: float = 0.54
+    faster: float = 0.34
+    of_the_gain: float = 0.15
+    """The more speed-up is predicted, the more of it can fail to come."""
+    of_unevenness: float = 0.2
+
+
+_CALIBRATED = Margins()
 
 
 @dataclass(frozen=True)
@@ -59,18 +71,14 @@ class ScalingModel:
     def time(self, nodes: float) -> float:
         return float(self.times_on(np.array([nodes], float))[0])
 
-    def efficiency(self, nodes: float) -> float:
-        """Predicts the efficiency against the smallest measured node count."""
-        return self.time(self.nodes[0]) * self.nodes[0] / (self.time(nodes) * nodes)
+    def largest_efficient(self, efficiency: float = 0.7) -> int:
+        """Returns the most nodes that were measured to keep this efficiency."""
+        costs = np.multiply(self.nodes, self.times)
+        return self.nodes[
+            np.flatnonzero(costs * efficiency <= costs[0] * (1 + 1e-9)).max(initial=0)
+        ]
 
-    def largest_efficient(self, efficiency: float = 0.7) -> int | None:
-        """Finds the most nodes that keep this efficiency, or None if too far beyond the data."""
-        counts = np.arange(self.nodes[0], MAX_EXTRAPOLATION * self.nodes[-1] + 1, dtype=float)
-        cost = self.times_on(counts) * counts
-        too_many = np.flatnonzero(cost * efficiency > cost[0] * (1 + 1e-9))
-        return int(counts[max(too_many[0] - 1, 0)]) if len(too_many) else None
-
-    def predict(self, nodes: int | None = None) -> Prediction:
+    def predict(self, nodes: int | None = None, *, margins: Margins = _CALIBRATED) -> Prediction:
         """Predicts the time, by default for twice the largest measured node count.
 
         Real curves leave any law, so it starts from the nearest measured times, not from the fit.
@@ -83,14 +91,13 @@ class ScalingModel:
         by_law = math.log(self.time(nodes)) + float(np.interp(at, known, residuals))
         by_trend = _continued(known, times, at) if at > known[-1] else by_law
         doublings = float(np.abs(known - at).min())
-        margin = math.hypot(
-            _SURPRISE * max(doublings**0.25, doublings / 1.7),
-            _PER_UNEVENNESS * _unevenness(known, times) * math.sqrt(doublings),
-            (by_law - by_trend) / 2,
-        )
-        time = math.exp((by_law + by_trend) / 2)
-        factor = math.exp(min(max(margin, _NORMAL_95 * self.misfit), 20))
-        return Prediction(nodes, time, time / factor, time * factor)
+        expected = (by_law + by_trend) / 2
+        uneven = margins.of_unevenness * _unevenness(known, times) * math.sqrt(doublings)
+        gain = max(0.0, float(times[np.abs(known - at).argmin()]) - expected)
+        slower = margins.slower * max(doublings**0.25, doublings / 1.7) + margins.of_the_gain * gain
+        faster = margins.faster * max(min(doublings**0.25, 1), doublings / 2)
+        up, down = (min(max(m + uneven, _NORMAL_95 * self.misfit), 20) for m in (slower, faster))
+        return Prediction(nodes, *map(math.exp, (expected, expected - down, expected + up)))
 
     def times_on(self, nodes: Floats) -> Floats:
         """Returns the law's time for each node count."""

@@ -25,6 +25,14 @@ Variants = Annotated[
     list[str] | None,
     typer.Option("--variant", metavar="NAME", help="Only this variant. Can be repeated."),
 ]
+Machines = Annotated[
+    list[str] | None,
+    typer.Option(
+        *("--machine", "--cluster", "--testbed"),
+        metavar="NAME",
+        help="Only this cluster or testbed. Can be repeated.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 NoExplain = Annotated[bool, typer.Option("--no-explain", help="Do not profile a culprit.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Leave the report as it is.")]

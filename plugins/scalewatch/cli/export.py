@@ -1,14 +1,11 @@
 """`scalewatch export`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import BENCHMARK, option
-
-if TYPE_CHECKING:
-    pass
+from scalewatch.cli.arguments import BENCHMARK, Machines, option
 
 
 def export(
@@ -25,6 +22,7 @@ def export(
     benchmark: Annotated[
         list[str] | None, option("NAME", "Only this benchmark or suite. Repeatable.", *BENCHMARK)
     ] = None,
+    machine: Machines = None,
     commits: Annotated[
         str | None, option("A..B", "After A, up to and including B; or one commit or tag.")
     ] = None,
@@ -37,6 +35,8 @@ def export(
     from scalewatch.report.export import export_file
     from scalewatch.report.export_filter import RowFilter
 
-    rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
+    rows = RowFilter(
+        study=study, benchmark=benchmark, machine=machine, commits=commits, since=since, until=until
+    )
     count = export_file(Home.find(), out.expanduser(), table.lower(), rows)
     typer.echo(f"Wrote {counted(count, 'row')} to {out}")

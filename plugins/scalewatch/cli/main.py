@@ -30,6 +30,7 @@ from scalewatch.cli import (
     schema,
     see,
     serve,
+    size,
     sync,
     tune,
 )
@@ -102,7 +103,7 @@ _BY_PURPOSE: dict[str, list[Any]] = {
     "Measure": [run_compare.run, run_compare.compare, backfill.backfill, tune.tune],
     "Find the cause": [see.findings, bisect.bisect, explain.explain, see.log],
     "Run unattended": [serve.serve, ci, see.status, message.message],
-    "Use the results": [report.report, plot.plot, export.export, import_.import_],
+    "Use the results": [size.size, report.report, plot.plot, export.export, import_.import_],
     "Correct the history": [
         accept.accept,
         correct.discard,

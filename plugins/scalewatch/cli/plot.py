@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import BENCHMARK, Nodes, option
+from scalewatch.cli.arguments import BENCHMARK, Machines, Nodes, option
 
 
 def plot(
@@ -18,16 +18,7 @@ def plot(
     param: Annotated[list[str] | None, option("NAME=VALUE", "Picks the case. Repeatable.")] = None,
     scaling: Annotated[str | None, option("KIND", "Picks the case: strong or weak.")] = None,
     metric: Annotated[str | None, option("NAME", "Default: the primary one.")] = None,
-    machine: Annotated[
-        list[str] | None,
-        option(
-            "NAME",
-            "Only this cluster or testbed. Repeatable.",
-            "--cluster",
-            "--testbed",
-            "--machine",
-        ),
-    ] = None,
+    machine: Machines = None,
     variant: Annotated[list[str] | None, option("NAME", "Only this one. Repeatable.")] = None,
     nodes: Nodes = None,
     commit: Annotated[

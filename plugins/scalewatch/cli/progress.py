@@ -13,7 +13,7 @@ from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
 from scalewatch.workflow.jobs.orders import Work, read_order
 from scalewatch.workflow.see.errors import NewErrors, state_of
-from scalewatch.workflow.see.progress import BackfillProgress, Estimator, duration, title_of
+from scalewatch.workflow.see.progress import BackfillProgress, Estimator, roughly, title_of
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -142,7 +142,7 @@ class _Bars:
                 task, estimator = self.tasks[job.name]
                 progress = estimator.progress(status)
                 left = (
-                    f", about {duration(progress.seconds_left)} left"
+                    f", about {roughly(progress.seconds_left)} left"
                     if progress.seconds_left
                     else ""
                 )

@@ -70,11 +70,11 @@ def _shared_studies(arguments: Mapping[str, Any]) -> list["SharedStudy"]:
     """Goes by a command's study file, or else by the studies that it names, or takes all."""
     from scalewatch.model.fields import as_list
     from scalewatch.model.home import Home
-    from scalewatch.study.file import load_study
+    from scalewatch.study.file import load_study, names_a_file
     from scalewatch.workflow.sharing import SharedStudy
 
     home, given = Home.find(), arguments.get("study") or arguments.get("publish")
-    if isinstance(given, Path):
+    if isinstance(given, Path) or (isinstance(given, str) and names_a_file(given)):
         shared = SharedStudy.of(home, load_study(given).study)
         return [shared] if shared else []
     return [each for each in SharedStudy.all_in(home) if not given or each.name in as_list(given)]

@@ -78,6 +78,7 @@ class RunFolder:
     blind_spots = _Entry("blind-spots.txt")  # What an adaptive backfill could have missed.
     detected = _Entry("detected.json")
     trial = _Entry("trial")  # A home of its own, for the rows of a trial.
+    not_tried = _Entry("not-tried.txt")  # The sizes that the cluster could not give.
     stopped = _Entry("stopped")  # Why the budget allowed no further job.
     finished = _Entry("finished")  # It will start no more jobs.
     telling = _Entry("telling")  # Its command has yet to send the messages and write the report.

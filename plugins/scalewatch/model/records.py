@@ -10,7 +10,9 @@ Purpose = Literal["history", "confirm", "compare", "bisect", "pull_request", "tu
 Status = Literal["ok", "failed", "timeout", "skipped"]
 Cause = Literal["benchmark", "build", "cluster", "cancelled", "budget", "no_device", "no_sensor"]
 Outcome = Literal["regressed", "improved", "unchanged", "inconclusive"]
-RunKind = Literal["history", "backfill", "compare", "pull_request", "bisect", "tune", "explain"]
+RunKind = Literal[
+    "history", "backfill", "compare", "pull_request", "bisect", "tune", "explain", "size"
+]
 FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
 FindingState = Literal["open", "recovered", "accepted", "retired", "noted"]
 

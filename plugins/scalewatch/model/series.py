@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from scalewatch.model.placement import Placement
@@ -118,6 +119,15 @@ class Series:
 
 
 SERIES_KEY = tuple(column.name for column in fields(Series))
+
+
+def labelled_scaling(labels: Mapping[str, Scaling], benchmark: str) -> Scaling | None:
+    """Returns the label of the first name or glob that fits a function of a script or suite."""
+    function = benchmark.partition("::")[2]
+    fitting = (
+        kind for glob, kind in labels.items() if function == glob or fnmatchcase(function, glob)
+    )
+    return next(fitting, None) if function else None
 
 
 def natural_order(series: Series, group: int = 0) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 _SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "J": [(1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ")],
+    "B/s": [(1e12, "TB/s"), (1e9, "GB/s"), (1e6, "MB/s"), (1e3, "kB/s"), (1, "B/s")],
     "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
 }
 _TYPOGRAPHY = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
@@ -57,15 +58,23 @@ def values(points: Sequence[float | str], unit: str) -> str:
     numbers = sorted(abs(point) for point in points if not isinstance(point, str))
     if not numbers:
         return ", ".join(map(str, points))
-    scale, unit = _scale(numbers[len(numbers) // 2], unit)
+    scale, unit = multiple_of(numbers[len(numbers) // 2], unit)
     shown = (point if isinstance(point, str) else _number(point / scale) for point in points)
     return ", ".join(shown) + (f" ({unit})" if unit else "")
 
 
 def value(number: float, unit: str) -> str:
     """Formats a number as `10.2 ms`."""
-    scale, unit = _scale(abs(number), unit)
+    scale, unit = multiple_of(abs(number), unit)
     return f"{_number(number / scale)} {unit}".rstrip()
+
+
+def duration(seconds: float) -> str:
+    """Formats how long a job or a run takes: `40.0 s`, `12.5 min`, `3.20 h` or `9.00 days`."""
+    for size, name in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{_number(seconds / size)} {name}"
+    return value(seconds, "s")
 
 
 def percent(fraction: float) -> str:
@@ -75,7 +84,8 @@ def percent(fraction: float) -> str:
     return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
 
 
-def _scale(typical: float, unit: str) -> tuple[float, str]:
+def multiple_of(typical: float, unit: str) -> tuple[float, str]:
+    """Returns the size and the name of the unit's multiple that suits such values."""
     fitting = [each for each in _SCALES.get(unit, []) if typical >= each[0]]
     return fitting[0] if fitting else (1, unit)
 

@@ -29,6 +29,8 @@ class RowFilter:
     study: Names = None
     benchmark: Names = None
     """A suite's name stands for all its cases."""
+    machine: Names = None
+    """Clusters or testbeds."""
     commits: str | None = None
     """`A..B` (after A, up to and including B; either may be left out), or one commit."""
     since: Moment = None
@@ -39,6 +41,14 @@ class RowFilter:
         keep = pc.scalar(not self.benchmark)
         for name in listed(self.benchmark):
             keep |= of_benchmark(pc.field("benchmark"), name)
+        return keep
+
+    def of_machines(self, table: str, columns: Sequence[str]) -> pc.Expression:
+        keep, names = pc.scalar(not self.machine), listed(self.machine)
+        if names and "cluster" not in columns:
+            raise InputError(f"the table {table} names no machines; leave --machine out")
+        for column in {"cluster", "testbed"}.intersection(columns) if names else ():
+            keep |= pc.field(column).isin(names)
         return keep
 
     def of_dates(self) -> pc.Expression:

@@ -29,7 +29,7 @@ from scalewatch.results.checks import checks_of
 from scalewatch.results.hiding import shown_studies
 from scalewatch.results.points import points
 from scalewatch.results.renames import of_benchmark
-from scalewatch.results.scaling import scaling_table
+from scalewatch.results.scaling import scaling_table, with_energy
 from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.gaps import Gap
@@ -48,6 +48,7 @@ def read(
     home: str | os.PathLike[str] | None = None,
     study: Names = None,
     benchmark: Names = None,
+    machine: Names = None,
     commits: str | None = None,
     since: Moment = None,
     until: Moment = None,
@@ -56,12 +57,15 @@ def read(
 
     The tables are `measurements`, `samples`, `scaling`, `changes`, `explanations`, `profiles`,
     `findings`, `verdicts`, `jobs` and `launches`.
+    `machine` names clusters or testbeds.
     `commits` is one commit or a range `A..B`, by hash, tag or branch. `since` and `until` bound
     `measured_at`. Each parameter is also a column, `param_NAME`.
     """
     gaps: set[Gap] = set()
     store = Store(Home.find(home), on_gap=gaps.add)
-    rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
+    rows = RowFilter(
+        study=study, benchmark=benchmark, machine=machine, commits=commits, since=since, until=until
+    )
     if problem := unknown_name(store, rows):
         warnings.warn(problem, stacklevel=2)
     try:
@@ -89,7 +93,8 @@ def unknown_study(store: Store, study: Names) -> str | None:
 
 def unknown_name(store: Store, rows: RowFilter) -> str | None:
     """Does the same for the filter's studies and benchmarks."""
-    if (problem := unknown_study(store, rows.study)) or not rows.benchmark:
+    problem = unknown_study(store, rows.study) or _unknown_machine(store, rows)
+    if problem or not rows.benchmark:
         return problem
     known: set[str] = set()
     for study in listed(rows.study) or shown_studies(store):
@@ -101,6 +106,16 @@ def unknown_name(store: Store, rows: RowFilter) -> str | None:
         if not pc.any(of_benchmark(names, name)).as_py():
             choices = ", ".join(sorted(set(map(declared_name, known)))) or "none yet"
             return f'there is no benchmark "{name}"; the store has {choices}'
+    return None
+
+
+def _unknown_machine(store: Store, rows: RowFilter) -> str | None:
+    known: set[str] = set()
+    for study in (listed(rows.study) or shown_studies(store)) if rows.machine else ():
+        for column in store.table(Measurement, study, columns=["cluster", "testbed"]).columns:
+            known.update(column.unique().drop_null().to_pylist())
+    if unknown := set(listed(rows.machine)) - known:
+        return f'there is no machine "{min(unknown)}"; the store has {", ".join(sorted(known))}'
     return None
 
 
@@ -118,6 +133,7 @@ def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
             refusals.append(error)
             continue
         table = TABLES[name](timeline, rows.of_benchmarks()).filter(of_commits & of_dates)
+        table = table.filter(rows.of_machines(name, table.column_names))
         table = table.sort_by([("position", "ascending"), ("measured_at", "ascending")])
         tables.append(_with_commit_details(table, timeline.ancestry))
     if not tables:
@@ -155,11 +171,10 @@ def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
 
 def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:
     added = ["launches", "workers", "ideal_speedup", "speedup", "efficiency"]
-    metrics = ["time", *(each.primary for each in timeline.study.benchmarks)]
-    frame = scaling_table(
-        _points(timeline, keep & pc.field("metric").isin(metrics)), timeline.study
-    )
-    return _typed(frame, [*_POINT, *_RESULT, *added])
+    metrics = ["time", "energy", *(each.primary for each in timeline.study.benchmarks)]
+    found = _points(timeline, keep & pc.field("metric").isin(metrics))
+    frame = with_energy(scaling_table(found, timeline.study), found)
+    return _typed(frame, [*_POINT, *_RESULT, *added, "energy", "energy_components"])
 
 
 def _changes(timeline: Timeline, keep: pc.Expression) -> pa.Table:
@@ -191,7 +206,7 @@ def _typed(frame: pd.DataFrame, columns: list[str]) -> pa.Table:
     """Converts a frame to a table with the same types, whether or not there are rows."""
     types = {column.name: column.type for column in schema_of(Measurement)}
     types |= dict.fromkeys(["position", "launches", "workers"], pa.int64())
-    types["confirmation"] = pa.string()
+    types |= dict.fromkeys(["confirmation", "energy_components"], pa.string())
     schema = pa.schema([(name, types.get(name, pa.float64())) for name in columns])
     return pa.Table.from_pandas(frame, schema, preserve_index=False).replace_schema_metadata()
 

@@ -26,7 +26,7 @@ _CURVE = (
 )
 _COMMITS = ("commit", "good_commit", "culprits")
 _IN_THE_UNIT = ("value", "before", "after")
-_FIGURES = (*_IN_THE_UNIT, "ratio", "speedup", "efficiency", "relative")
+_FIGURES = (*_IN_THE_UNIT, "ratio", "speedup", "efficiency", "relative", "energy")
 _GOES_WITHOUT_SAYING = {
     **{"version": "1", "threads": "1", "devices_per_node": "0", "copies": "1", "launches": "1"},
     **{"status": "ok", "shared": "False", "reference": "False", "purpose": "history"},
@@ -54,23 +54,34 @@ _LATEX = {
 
 
 @dataclass(frozen=True)
-class _Column:
+class Column:
     heading: str
     cells: list[str]
     is_number: bool
 
+    def escaped(self, escape: Callable[[str], str]) -> "Column":
+        return Column(escape(self.heading), list(map(escape, self.cells)), self.is_number)
+
 
 def markdown(table: pa.Table) -> str:
-    columns, caption = _arranged(table, _markdown_text)
+    return markdown_table(*_arranged(table))
+
+
+def latex(table: pa.Table) -> str:
+    return latex_table(*_arranged(table))
+
+
+def markdown_table(columns: list[Column], caption: str) -> str:
+    columns, caption = [each.escaped(markdown_text) for each in columns], markdown_text(caption)
     rule = ["---:" if column.is_number else "---" for column in columns]
     heading, *rows = _rows(columns)
     lines = [f"| {' | '.join(row)} |" for row in (heading, rule, *rows)]
     return "\n".join([caption, "", *lines, ""]).lstrip("\n")
 
 
-def latex(table: pa.Table) -> str:
+def latex_table(columns: list[Column], caption: str) -> str:
     """Writes a float that shrinks to the text's width, or else a table over several pages."""
-    columns, caption = _arranged(table, _latex_text)
+    columns, caption = [each.escaped(latex_text) for each in columns], latex_text(caption)
     heading, *rows = (f"    {' & '.join(row)} \\\\" for row in _rows(columns))
     alignment = "".join("r" if column.is_number else "l" for column in columns)
     head = [r"    \toprule", heading, r"    \midrule"]
@@ -102,20 +113,20 @@ def latex(table: pa.Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     # Two hyphens, as in a flag, must not become a dash.
     return "-{}".join(part.translate(str.maketrans(_LATEX)) for part in re.split("-(?=-)", text))
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
 
 
-def _rows(columns: list[_Column]) -> list[tuple[str, ...]]:
+def _rows(columns: list[Column]) -> list[tuple[str, ...]]:
     return list(zip(*([column.heading, *column.cells] for column in columns), strict=True))
 
 
-def _arranged(table: pa.Table, escaped: Callable[[str], str]) -> tuple[list[_Column], str]:
+def _arranged(table: pa.Table) -> tuple[list[Column], str]:
     """Returns the columns that vary, the figures last, and a caption of what all rows share."""
     if table.num_rows > MOST_ROWS:
         raise InputError(
@@ -130,18 +141,21 @@ def _arranged(table: pa.Table, escaped: Callable[[str], str]) -> tuple[list[_Col
     for name in sorted(names, key=lambda name: (name in (*_FIGURES, "unit"), name == "unit")):
         cells = [_cell(name, value) for value in table[name].to_pylist()]
         heading = name.removeprefix("param_") + f" ({unit})" * bool(unit and name in _IN_THE_UNIT)
+        heading += " (J)" * (name == "energy")
+        if name == "energy" and not table[name].drop_null():
+            continue
         if name in _FIGURES or len(set(cells)) > 1:
             is_number = pa.types.is_integer(table[name].type) or pa.types.is_floating(
                 table[name].type
             )
-            columns.append(_Column(escaped(heading), list(map(escaped, cells)), is_number))
+            columns.append(Column(heading, cells, is_number))
         elif (
             cells and name != "unit" and cells[0] not in (_MISSING, _GOES_WITHOUT_SAYING.get(name))
         ):
             shared.append(f"{heading}: {cells[0]}")
     if not columns:
-        columns = [_Column("rows", [str(table.num_rows)], is_number=True)]
-    return columns, escaped("; ".join(shared))
+        columns = [Column("rows", [str(table.num_rows)], is_number=True)]
+    return columns, "; ".join(shared)
 
 
 def _by_curve(table: pa.Table) -> pa.Table:

@@ -62,11 +62,11 @@ def tally(failed_case: Series, rows: Iterable[Measurement]) -> tuple[set[str], s
 def passed_by(row: Measurement) -> tuple[Series, Series]:
     """Returns a row's `case_key` and its suite's: one that failed whole passes as its tests."""
     case = row.case_key
-    return case, replace(case, benchmark=declared_name(row.benchmark), params=_declared(row))
-
-
-def _declared(row: Measurement) -> str:
-    return params_json(Case.from_json(row.case).params) if row.case else row.params
+    suite = replace(case, benchmark=declared_name(row.benchmark))
+    if row.case:
+        declared = Case.from_json(row.case)
+        suite = replace(suite, params=params_json(declared.params), scaling=declared.scaling)
+    return case, suite
 
 
 def _launches_by_case(rows: pa.Table) -> dict[Series, list[tuple[str, str | None, bool]]]:

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalewatch.model.series import Case, params_json
+from scalewatch.model.series import Case, Scaling, declared_name, labelled_scaling, params_json
 from scalewatch.store.schemas import decoded, with_column
 
 
@@ -21,6 +21,8 @@ class Renames:
     """Of commits."""
     heir: str = ""
     """The variant under which the rows from before `variants` are read."""
+    labels: dict[str, dict[str, Scaling]] = field(default_factory=dict)
+    """Each benchmark's `scaling`."""
 
     @classmethod
     def of(cls, definition: str | None, aliases: dict[str, str], heir: str = "") -> "Renames":
@@ -38,7 +40,8 @@ class Renames:
             for benchmark in benchmarks
             if benchmark.get("earlier_params")
         }
-        return cls(names, earlier, aliases, heir)
+        labels = {each["name"]: each["scaling"] for each in benchmarks if each.get("scaling")}
+        return cls(names, earlier, aliases, heir, labels)
 
     def apply(self, table: pa.Table) -> pa.Table:
         """Returns the table, which needs `benchmark` and `commit`, under today's names."""
@@ -53,6 +56,9 @@ class Renames:
             table = with_column(table, "variant", map_distinct(table["variant"], self.variant))
         if "case" in table.column_names and (self.names or self.earlier_params):
             table = with_column(table, "case", map_distinct(table["case"], self._case))
+        if self.labels and "scaling" in table.column_names:
+            labels = map_distinct(table["benchmark"], self._label)
+            table = with_column(table, "scaling", pc.coalesce(labels, decoded(table["scaling"])))
         if "params" in table.column_names:
             for name, earlier in self.earlier_params.items():
                 table = _with_earlier_params(table, name, earlier)
@@ -60,6 +66,9 @@ class Renames:
 
     def variant(self, stored: str) -> str:
         return stored or self.heir
+
+    def _label(self, benchmark: str) -> str | None:
+        return labelled_scaling(self.labels.get(declared_name(benchmark), {}), benchmark)
 
     def _case(self, text: str) -> str:
         case = Case.from_json(text)
@@ -98,7 +107,7 @@ def of_benchmark(names: Any, benchmark: str) -> Any:
     return pc.or_kleene(pc.equal(names, benchmark), pc.starts_with(names, f"{benchmark}::"))
 
 
-def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str]) -> pa.ChunkedArray:
+def map_distinct(texts: pa.ChunkedArray, change: Callable[[str], str | None]) -> pa.ChunkedArray:
     """Calls `change` once for each distinct text. Null stays null."""
     texts = decoded(texts)
     distinct = pc.unique(texts).drop_null()

@@ -37,6 +37,16 @@ def scaling_table(points: pd.DataFrame, study: Study | None = None) -> pd.DataFr
     return _with_speedup(table.sort_index().reset_index(drop=True))
 
 
+def with_energy(table: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
+    """Adds each row's joules of a call as `energy`, and what they count as `energy_components`."""
+    energy = points[(points["metric"] == "energy") & points["value"].notna()]
+    key = list(_LAUNCH_KEY)
+    launches = group_numbers(pd.concat([table[key], energy[key]]), key)
+    energy = energy.set_index(launches[len(table) :])
+    own = energy[~energy.index.duplicated(keep="last")].reindex(launches[: len(table)])
+    return table.assign(energy=own["value"].array, energy_components=own["components"].array)
+
+
 def efficiencies(figures: Mapping[Series, float], study: Study, better: str) -> dict[Series, float]:
     """Returns the efficiency that `scaling_table` gives each of these figures at one commit."""
     rest = {"position": 0, "better": better}

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from scalewatch.clusters.settings import Cluster
 from scalewatch.model.fields import AnyCase, Count, Duration, Fraction, Many, Section, Value
-from scalewatch.model.series import Better
+from scalewatch.model.series import Better, Scaling
 from scalewatch.study.formula import FormulaText
 from scalewatch.study.matrix import Matrix
 
@@ -64,6 +64,8 @@ class Benchmark(Section):
     """Sizes per rank, which the benchmark gets multiplied by the ranks."""
     per_rank: dict[str, Sizes] | None = None
     """Weak sizes that the benchmark gets as declared."""
+    scaling: dict[str, Annotated[Scaling, AnyCase]] = {}
+    """Labels a script's or a suite's functions as strong or weak, by name or by glob."""
     rounds: Count | None = None
     """Timed rounds. Default: sample until the median is steady, within `max_time`."""
     warmup: Annotated[int, Field(ge=0)] | None = None
@@ -137,6 +139,13 @@ class Benchmark(Section):
             raise ValueError("give exactly one of python, pytest, perun and command")
         if self.share_launch and not self.python:
             raise ValueError("only python benchmarks can share a launch; leave share_launch out")
+        if self.scaling and (
+            self.python or (self.strong is not None and self.weak_sizes is not None)
+        ):
+            raise ValueError(
+                "scaling labels the functions of a script or suite that runs once at each "
+                "placement; leave it out, or keep one of strong and weak"
+            )
         if twice := (self.weak or {}).keys() & (self.per_rank or {}).keys():
             raise ValueError(f'"{min(twice)}" is under both weak and per_rank; keep one')
         sizes = (self.strong or {}) | (self.weak_sizes or {})

@@ -45,6 +45,12 @@ class StudyFile:
         return InputError(f"{self.document.place(location)}: {dotted(location)}: {cause}")
 
 
+def names_a_file(text: str) -> bool:
+    """Tells a study's file or folder from a stored study's name."""
+    path = Path(text).expanduser()
+    return path.is_file() or (path / DEFAULT_NAME).is_file()
+
+
 def load_study(path: Path | str) -> StudyFile:
     """Read and check a study file, or the study.yaml of a folder."""
     path = Path(path)

@@ -121,10 +121,25 @@ interface Model {
   serialFraction: number;
   growth: "log" | "linear" | null;
   misfit: number;
-  largest: Record<string, number | null>;
   prediction: { nodes: number; time: number; low: number; high: number };
   nodes: number[];
   values: number[];
+}
+
+interface Advice {
+  /** An index into the options. */
+  option: number | null;
+  reason: string;
+}
+
+interface Sizing {
+  lines: string[];
+  slot: number;
+  /** The figures of one call at each placement. */
+  options: any[];
+  /** By the efficiency in percent. */
+  keeping: Record<string, Advice>;
+  leastEnergy: Advice;
 }
 
 interface Benchmark {
@@ -134,6 +149,8 @@ interface Benchmark {
   variants: string[];
   errors: string[];
   models: Model[];
+  /** Absent from a study that an earlier release has published. */
+  sizings?: Sizing[];
   confirmed: any[];
   notices: string;
 }

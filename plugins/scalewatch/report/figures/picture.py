@@ -1,5 +1,6 @@
 """A plot as an SVG, PDF or PNG file."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -7,6 +8,7 @@ from textwrap import fill
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scalewatch.model.errors import InputError
@@ -46,11 +48,17 @@ def write_plot(
         raise InputError(f'a {kind} plot cannot show "{show}"; choose {", ".join(allowed)}')
     if format not in _FORMATS or out.is_dir():
         raise InputError(f"{out}: name a file that ends in .svg, .pdf or .png")
-    chosen, picture = select(store, wanted), BytesIO()
+    save_picture(partial(kinds[kind], chosen=select(store, wanted)), [out], title)
+
+
+def save_picture(
+    draw: Callable[[Axes], plots.Drawn], files: Sequence[Path], title: str | None = None
+) -> None:
+    """Draws once, and saves that in the format of each file's ending."""
     with rc_context(_SETTINGS):
         figure = Figure(figsize=(6, 3.8))
         axes = figure.subplots()
-        drawn = kinds[kind](axes, chosen)
+        drawn = draw(axes)
         heading = fill(drawn.title if title is None else title, 70)
         axes.set_title(heading, loc="left", fontweight="bold", pad=18 if drawn.caption else 6)
         axes.text(0, 1.02, drawn.caption, transform=axes.transAxes, fontsize=7.5, color="dimgray")
@@ -58,8 +66,10 @@ def write_plot(
         # The picture grows around the legend, however long that is.
         names = [fill(name, 45) for name in names]
         axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
-        figure.savefig(picture, format=format, bbox_inches="tight", dpi=200)
-    try:
-        write_atomically(out, picture.getvalue())
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror or error}") from error
+        for file in files:
+            picture = BytesIO()
+            figure.savefig(picture, format=file.suffix.lower()[1:], bbox_inches="tight", dpi=200)
+            try:
+                write_atomically(file, picture.getvalue())
+            except OSError as error:
+                raise InputError(f"cannot write {file}: {error.strerror or error}") from error

@@ -53,6 +53,11 @@ def scaling(axes: Axes, chosen: Selection, figure: str = "value") -> Drawn:
         x, factors = [size(line) for line, _ in curve], spread(curve)
         if figure == "value":
             y = np.array([line.values[at] for line, at in curve]) / scale
+            if first.is_primary and len(curves) == 1:
+                rated = np.array([line.efficiency[at] for line, at in curve])
+                axes.plot(
+                    x, y / rated if first.better == "higher" else y * rated, label="ideal", **_GUIDE
+                )
         else:
             y = np.array([getattr(line, figure)[at] for line, at in curve])
             factors = factors if first.better == "higher" else 1 / factors[::-1]

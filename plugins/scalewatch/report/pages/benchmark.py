@@ -7,13 +7,14 @@ import numpy as np
 
 from scalewatch.model.records import Finding
 from scalewatch.model.series import Series, case_details
-from scalewatch.report.pages.models import model_data
+from scalewatch.report.pages.models import model_data, sizing_data
 from scalewatch.report.pages.values import all_rounded, rounded, to_decimals
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.fits import fits_of
 from scalewatch.results.history import History
 from scalewatch.results.line import Line, curves_of, machine_of
 from scalewatch.results.shifts import marked_slot
+from scalewatch.results.sizing import sizings_of
 from scalewatch.results.variants import in_order
 from scalewatch.study.study import Study
 
@@ -41,6 +42,7 @@ def benchmark_data(
         "variants": in_order(study, (line.series.variant for line in lines)),
         "errors": list(errors),
         "models": [model_data(fit) for fit in fits_of(lines)],
+        "sizings": [sizing_data(each) for each in sizings_of(lines, fewest_placements=2)],
         "confirmed": confirmed,
     }
 

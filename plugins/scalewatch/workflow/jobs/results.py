@@ -10,7 +10,7 @@ from typing import cast
 from scalewatch.clusters.submission import Job
 from scalewatch.model.full_disk import with_cure
 from scalewatch.model.records import Cause, LaunchRecord, Measurement, Purpose, Status
-from scalewatch.model.series import Case, params_json
+from scalewatch.model.series import Case, declared_name, labelled_scaling, params_json
 from scalewatch.model.units import BUILT_IN
 from scalewatch.probe.results import (
     LOG_FILE,
@@ -90,13 +90,21 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
             results.measurements += rows.get(call, [row]) + ([row] if cut_short else [])
     results.measurements = [
         _with_cure(row) if row.metric in BUILT_IN else stored.timeline.units.set_apart(row)
-        for row in results.measurements
+        for row in (_labelled(run, each) for each in results.measurements)
     ]
     mask = run.study.mask()
     return Results(
         [replace(row, error=mask(row.error)) if row.error else row for row in results.measurements],
         [replace(row, log=mask(row.log)) for row in results.launches],
     )
+
+
+def _labelled(run: Run, row: Measurement) -> Measurement:
+    """Gives a script's or a suite's function the kind of scaling that the study names for it."""
+    if "::" not in row.benchmark or not row.case:
+        return row
+    labels = run.study.benchmark(declared_name(row.benchmark)).scaling
+    return replace(row, scaling=labelled_scaling(labels, row.benchmark) or row.scaling)
 
 
 def _with_cure(row: Measurement) -> Measurement:

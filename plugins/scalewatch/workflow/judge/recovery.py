@@ -16,6 +16,8 @@ from scalewatch.workflow.runs.run import Run
 
 # Ratios are known only roughly, so being nearly back counts.
 _LEFT_OF_THE_STEP = 1 / 3
+_MOST_LEFT = math.log(1.15)
+"""However large the step was."""
 
 
 class Recoveries:
@@ -149,7 +151,8 @@ def _is_small(step: float | None, factors: Sequence[float | None]) -> bool:
     ratios = [each for each in factors if each and each > 0]
     if not step or step <= 0 or step == 1 or len(ratios) < len(factors):
         return False
-    return math.log(math.prod(ratios)) / math.log(step) < _LEFT_OF_THE_STEP
+    left = math.log(math.prod(ratios)) * (1 if step > 1 else -1)
+    return left < min(_LEFT_OF_THE_STEP * abs(math.log(step)), _MOST_LEFT)
 
 
 def _is_at_old_level(step: VerdictRecord, ratio: float | None, now: Assessment) -> bool:

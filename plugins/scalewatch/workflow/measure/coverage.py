@@ -4,6 +4,7 @@ import json
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -77,8 +78,10 @@ class Coverage:
         benchmark = next((each for each in self.study.benchmarks if each.name == name), None)
         if not benchmark or benchmark.version != row["version"]:
             return None
-        declared = json.loads(row["case"])["params"] if row["case"] else json.loads(row["params"])
-        case = Case(benchmark.name, declared, row["scaling"])
+        case = Case(benchmark.name, json.loads(row["params"]), row["scaling"])
+        case = (
+            replace(Case.from_json(row["case"]), benchmark=benchmark.name) if row["case"] else case
+        )
         return _key(Placement.of_ranks(*(row[column] for column in _PLACEMENT)), case)
 
 

@@ -14,6 +14,7 @@ KINDS = {
     "past_date": "scalewatch.workflow.backfill.kind.PAST_DATE",
     "bisect": "scalewatch.workflow.bisect.kind.BISECT",
     "explain": "scalewatch.workflow.explain.kind.EXPLAIN",
+    "size": "scalewatch.workflow.size.kind.SIZE",
     "tune": "scalewatch.workflow.tune.kind.TUNE",
 }
 """Where each `Kind` is defined. Such a module must import quickly, as every task loads it."""

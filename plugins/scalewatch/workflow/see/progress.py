@@ -32,9 +32,9 @@ class Progress:
 
     def __str__(self) -> str:
         parts = [f"{self.done} of {self.total} done"] if self.done is not None else []
-        parts += [f"{duration(self.seconds)} so far"] if self.seconds else []
+        parts += [f"{roughly(self.seconds)} so far"] if self.seconds else []
         left = self.seconds_left
-        return ", ".join([*parts, f"about {duration(left)} left" if left else "no estimate yet"])
+        return ", ".join([*parts, f"about {roughly(left)} left" if left else "no estimate yet"])
 
 
 class Estimator:
@@ -109,7 +109,7 @@ class BackfillProgress:
         return cls(total - remaining, total, to_come * pace)
 
     def __str__(self) -> str:
-        left = duration(self.seconds_left)
+        left = roughly(self.seconds_left)
         return f"{self.done:,} of {self.total:,} launches done, about {left} of jobs left"
 
 
@@ -121,7 +121,7 @@ def title_of(job: Job) -> str:
     return f"{doing} {job.placement.label}"
 
 
-def duration(seconds: float) -> str:
+def roughly(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, seconds):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

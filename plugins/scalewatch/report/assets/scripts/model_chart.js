@@ -1,6 +1,5 @@
 // The scaling models at the chosen commit, in one plot, and what follows from them.
 
-const DEFAULT_EFFICIENCY = "70";
 const LAWS = {
   log: "Amdahl's law, with communication that grows as log(nodes)",
   linear: "Amdahl's law, with communication that grows with the nodes",
@@ -84,28 +83,20 @@ function modelTraces(view, { model, points, line, name, style }, axis) {
   ];
 }
 
-function largestEfficient({ model, points }, percent) {
-  const largest = model.largest[percent];
-  const isBeyond = largest > extent(points.map(({ line }) => line.nodes))[1];
-  return [largest ? counted(largest, "node") : "no limit seen", isBeyond && "extrapolated"];
-}
-
-function modelTiles(fit, percent) {
+function modelTiles(fit) {
   const { serialFraction, misfit, prediction } = fit.model;
   const [time, low, high] = ["time", "low", "high"].map((key) =>
     formatValue(prediction[key], fit.line.unit),
   );
-  const [largest, remark] = largestEfficient(fit, percent);
   return el(
     "dl.tiles.inset",
     {},
     tile("Serial fraction", formatPercent(serialFraction), `fits within ${formatPercent(misfit)}`),
-    tile(`${percent}% efficient up to`, largest, remark),
     tile(`On ${counted(prediction.nodes, "node")}`, time, `${low} to ${high} (90%)`),
   );
 }
 
-function modelsTable(fits, percent) {
+function modelsTable(fits) {
   const multiple = commonUnit(
     fits.map(({ model }) => model.prediction.time),
     fits[0].line.unit,
@@ -122,14 +113,6 @@ function modelsTable(fits, percent) {
       "Serial fraction": numberColumn(({ model }) => model.serialFraction, formatPercent),
       "Fits within": numberColumn(({ model }) => model.misfit, formatPercent, "wide"),
       Communication: ["wide muted", ({ model }) => model.growth ?? "none"],
-      [`${percent}% efficient up to`]: [
-        "number",
-        (fit) => {
-          const [largest, remark] = largestEfficient(fit, percent);
-          return twoLines(largest, remark);
-        },
-        ({ model }) => model.largest[percent] ?? Number.MAX_VALUE,
-      ],
       "Predicted for": numberColumn(
         ({ model }) => model.prediction.nodes,
         (nodes) => counted(nodes, "node"),
@@ -138,6 +121,11 @@ function modelsTable(fits, percent) {
     },
     fits,
   );
+}
+
+// A page shows a case beside its strong or weak counterpart, so each block names its own.
+function subjectOf(line) {
+  return line.case ? `${line.benchmark} (${line.case})` : line.benchmark;
 }
 
 function modelNote(view, fits) {
@@ -164,8 +152,6 @@ function modelBlock(view, curves) {
       : "No scaling model is fitted to fewer than three node counts.";
     return el("p.muted.small", {}, text);
   }
-  const percents = Object.keys(fits[0].model.largest);
-  const percent = chosenOf(percents, view.state.efficiency, DEFAULT_EFFICIENCY);
   const reach = fits.flatMap(({ model, points }) => [
     model.prediction.low,
     model.prediction.high,
@@ -177,27 +163,17 @@ function modelBlock(view, curves) {
     ...points.map(({ line }) => line.nodes),
   ]);
   return [
-    el(
-      "div.block-heading",
-      {},
-      el("h2", {}, "Model"),
-      choice(
-        "Efficiency to keep",
-        "efficiency",
-        percents.map((each) => [each, `${each}%`]),
-        percent,
-      ),
-    ),
+    el("div.block-heading", {}, el("h2", {}, "Model")),
     chartCard({
       title: "Scaling model",
-      note: `${modelNote(view, fits)}.`,
-      about: `${view.subject}. ${modelNote(view, fits)}`,
+      note: `${subjectOf(fits[0].line)}. ${modelNote(view, fits)}.`,
+      about: `${subjectOf(fits[0].line)}. ${modelNote(view, fits)}`,
       bars: "Dashes are the model. A hollow point is a prediction from the last measured time, with its 90% interval",
       traces: fits.flatMap((fit) => modelTraces(view, fit, axis)),
       layout: { xaxis: countAxis("nodes", counts), yaxis: axis.layout },
       height: fits.length > 6 ? 420 : 260,
-      footer: fits.length === 1 && modelTiles(fits[0], percent),
+      footer: fits.length === 1 && modelTiles(fits[0]),
     }),
-    fits.length > 1 && modelsTable(fits, percent),
+    fits.length > 1 && modelsTable(fits),
   ];
 }

@@ -3,6 +3,7 @@
 const RUN_KINDS = {
   history: "Run",
   backfill: "Backfill",
+  size: "Sizing",
   compare: "Comparison",
   pull_request: "Pull request",
   bisect: "Bisection",

@@ -281,6 +281,7 @@ function scalingSection(view) {
           figureChart(view, growing),
           efficiencyChart(view, [...own, ...other]),
         ),
+    sizeBlock(view),
     modelBlock(view, fixed),
   );
 }

@@ -1,0 +1,111 @@
+"""Writes the scaling section of a request for compute time: plots, tables and the method."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from scalewatch.model.errors import InputError
+from scalewatch.model.names import file_name
+from scalewatch.model.placement import counted
+from scalewatch.model.records import LaunchRecord
+from scalewatch.report import typeset
+from scalewatch.report.figures import plots
+from scalewatch.report.figures.picture import save_picture
+from scalewatch.report.figures.selection import Selection
+from scalewatch.report.sizes import SizedCase
+from scalewatch.results.study import StudyResults
+
+MOST_CASES = 40
+_FIGURES = {"weak": ("value", "efficiency"), "strong": ("value", "speedup")}
+_SOFTWARE = ("mpi", "compiler", "python")
+
+
+def write_proposal(results: StudyResults, cases: Sequence[SizedCase], folder: Path) -> list[Path]:
+    """Writes `scaling.md`, `scaling.tex` and their plots, and returns the first two."""
+    if len(cases) > MOST_CASES:
+        raise InputError(
+            f"{len(cases):,} cases are too many for a proposal, as the limit is {MOST_CASES}; "
+            "choose some with --benchmark"
+        )
+    markdown, latex = ["## Scaling"], [r"\section*{Scaling}"]
+    for case in cases:
+        stems = _draw(case, folder)
+        text = " ".join([_method(results, case), *case.advice()])
+        headings, rows = case.table()
+        columns = [
+            typeset.Column(heading, [row[n] for row in rows], is_number=n > 0)
+            for n, heading in enumerate(headings)
+        ]
+        caption = f"{case.title}, for {counted(case.question.calls, 'call')}"
+        markdown += [
+            f"### {typeset.markdown_text(case.sizing.series.case_label)}",
+            typeset.markdown_text(text),
+            *(f"![{typeset.markdown_text(case.title)}]({stem}.svg)" for stem in stems),
+            typeset.markdown_table(columns, caption).rstrip(),
+        ]
+        latex += [
+            rf"\subsection*{{{typeset.latex_text(case.sizing.series.case_label)}}}",
+            typeset.latex_text(text),
+            "".join(rf"\noindent\includegraphics[width=.5\linewidth]{{{s}.pdf}}" for s in stems),
+            typeset.latex_table(columns, caption).rstrip(),
+        ]
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {folder / "scaling.md": markdown, folder / "scaling.tex": latex}
+    for file, blocks in files.items():
+        file.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    return list(files)
+
+
+def _draw(case: SizedCase, folder: Path) -> list[str]:
+    """Draws a case's plots as SVG and PDF, and returns their names without the ending."""
+    sizing = case.sizing
+    if len(sizing.timed) < 2:
+        return []
+    chosen = Selection(case.history, sizing.lines, sizing.slot, [sizing.series.variant])
+    kind = sizing.series.scaling or "strong"
+    name = file_name(sizing.series.benchmark).replace(".", "-")
+    stems = {figure: f"{name}-{sizing.lines[0].id}-{kind}-{figure}" for figure in _FIGURES[kind]}
+    for figure, stem in stems.items():
+        files = [folder / f"{stem}.{ending}" for ending in ("svg", "pdf")]
+        save_picture(partial(plots.scaling, chosen=chosen, figure=figure), files)
+    return list(stems.values())
+
+
+def _method(results: StudyResults, case: SizedCase) -> str:
+    series, slot = case.sizing.series, case.history.slots[case.sizing.slot]
+    of_slot = pc.field("commit") == slot.commit if slot.commit else pc.field("run_id") == slot.run
+    of_history = (pc.field("purpose") == "history") | (pc.field("purpose") == "confirm")
+    wanted = {line.series for line in case.sizing.lines}
+    rows = results.timeline.records(of_slot & (of_history | pc.field("case").is_null()))
+    rows = [row for row in rows if row.series in wanted and row.value and not row.reference]
+    counts = sorted(sum(row.series == each for row in rows) for each in {r.series for r in rows})
+    ids = pc.field("launch_id").isin([row.launch_id for row in rows] or [""])
+    launches = results.store.table(LaunchRecord, results.name, columns=["environment"], filter=ids)
+    facts = json.loads(launches["environment"][-1].as_py()) if launches.num_rows else {}
+
+    hardware = " and ".join(filter(None, map(facts.get, ("cpu", "gpu")))) or series.testbed
+    machine = series.cluster + (f" ({hardware})" if hardware not in (None, series.cluster) else "")
+    software = "; ".join(f"{name}: {facts[name]}" for name in _SOFTWARE if facts.get(name))
+    what = f"commit {slot.commit}" if slot.commit else "the installed code"
+    day = f" on {max(row.measured_at for row in rows):%Y-%m-%d}" if rows else ""
+    size = "grows in step with the ranks" if series.scaling == "weak" else "is the same everywhere"
+    sentences = [
+        f"{series.case_label} was measured{day} at {what}, on {machine}"
+        + (f", with {software}." if software else "."),
+        f"The problem's size {size}.",
+        _launches(counts),
+        f"Efficiency goes by {series.metric}, against {case.sizing.timed[0].placement.label}.",
+    ]
+    if not case.sizing.options[-1].measured:
+        sentences.append("The last row is a prediction, and its range is a 90% interval.")
+    return " ".join(filter(None, sentences))
+
+
+def _launches(counts: Sequence[int]) -> str:
+    if not counts or counts[-1] == 1:
+        return "Each point is from one launch." if counts else ""
+    amount = f"{counts[0]} to {counts[-1]}" if counts[0] < counts[-1] else str(counts[0])
+    return f"Each point is the median of {amount} launches, and its range spans them."
