@@ -92,7 +92,8 @@ def test_the_search_ends_at_the_limit_or_the_budget(simulated):
 def test_a_proposal_has_its_method_its_table_and_its_plots(measured, tmp_path):
     measured.command("size", "--calls", "1000", "--out", tmp_path / "out")
     text = (tmp_path / "out" / "scaling.md").read_text()
-    assert f"commit {measured.stored(Measurement)[0].commit}, on simulated (Model A)" in text
+    assert f"at commit {measured.stored(Measurement)[0].commit}" in text
+    assert "was measured on simulated (Model A)" in text
     assert "| 4 nodes, 16 ranks | 28.0 s |" in text
     assert "89\\%" in (tmp_path / "out" / "scaling.tex").read_text()
     plots = list((tmp_path / "out").glob("*.svg"))
@@ -125,3 +126,12 @@ def test_a_script_s_functions_are_labelled_one_by_one_in_their_history_too():
     rows = [measurement(benchmark=f"s::{name}", scaling=None) for name in ("grow_a", "fixed", "x")]
     table = Renames.of(study, {}).apply(to_table(Measurement, rows))
     assert table["scaling"].to_pylist() == ["weak", "strong", None]
+
+
+def test_an_imported_curve_that_names_only_nodes_has_no_core_hours(simulated, tmp_path):
+    (tmp_path / "a.csv").write_text("benchmark,cluster,nodes,seconds\nb,m,1,3600\nb,m,2,1800\n")
+    simulated.scalewatch("import", tmp_path / "a.csv", "--study", "old")
+    (case,) = simulated.scalewatch("size", "old", "--json").json
+    best = case["recommended"]
+    assert (case["cluster"], best["nodes"], best["node_hours"]) == ("m", 2, 1)
+    assert best["core_hours"] is None

@@ -89,15 +89,17 @@ def _method(results: StudyResults, case: SizedCase) -> str:
     hardware = " and ".join(filter(None, map(facts.get, ("cpu", "gpu")))) or series.testbed
     machine = series.cluster + (f" ({hardware})" if hardware not in (None, series.cluster) else "")
     software = "; ".join(f"{name}: {facts[name]}" for name in _SOFTWARE if facts.get(name))
-    what = f"commit {slot.commit}" if slot.commit else "the installed code"
-    day = f" on {max(row.measured_at for row in rows):%Y-%m-%d}" if rows else ""
+    what = f" at commit {slot.commit}" if slot.commit else ""
+    # An imported row without a date has that of its import.
+    dates = [row.measured_at for row in rows if row.case]
+    day = f" on {max(dates):%Y-%m-%d}" if dates else ""
     size = "grows in step with the ranks" if series.scaling == "weak" else "is the same everywhere"
     sentences = [
-        f"{series.case_label} was measured{day} at {what}, on {machine}"
+        f"{series.case_label} was measured on {machine}{day}{what}"
         + (f", with {software}." if software else "."),
         f"The problem's size {size}.",
         _launches(counts),
-        f"Efficiency goes by {series.metric}, against {case.sizing.timed[0].placement.label}.",
+        f"Efficiency goes by {series.metric}, against the smallest placement.",
     ]
     if not case.sizing.options[-1].measured:
         sentences.append("The last row is a prediction, and its range is a 90% interval.")

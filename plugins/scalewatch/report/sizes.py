@@ -62,6 +62,8 @@ class SizedCase:
 
     def _name(self, option: Option) -> str:
         at = option.placement
+        if not option.knows_cores:
+            return counted(at.nodes, "node")
         return ", ".join(part for part in at.under("").label_parts if part != "cpu")
 
     def _cost(self, option: Option) -> str:

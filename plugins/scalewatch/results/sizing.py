@@ -11,7 +11,9 @@ from scalewatch.model.placement import Placement, counted
 from scalewatch.model.series import Series
 from scalewatch.model.wording import duration
 from scalewatch.results.line import Line, curves_of
+from scalewatch.results.metrics import settings_of
 from scalewatch.results.scaling import CURVE_KEY
+from scalewatch.study.study import Study
 
 DEFAULT_EFFICIENCY = 0.7
 _JOULES_IN_A_KWH = 3.6e6
@@ -34,6 +36,7 @@ class Option:
     energy_of: str | None = None
     """The components that the joules count."""
     error: str | None = None
+    knows_cores: bool = True
 
     def seconds(self, calls: int) -> float | None:
         """Returns how long that many calls take, shared among the placement's copies."""
@@ -45,7 +48,7 @@ class Option:
 
     def core_hours(self, calls: int) -> float | None:
         """Counts the cores that its ranks and threads use."""
-        seconds, at = self.seconds(calls), self.placement
+        seconds, at = self.seconds(calls) if self.knows_cores else None, self.placement
         return seconds and seconds * at.ranks * at.threads * at.copies / 3600
 
     def kwh(self, calls: int) -> float | None:
@@ -114,7 +117,7 @@ class Sizing:
         return Advice(best, f"counting {best.energy_of or 'what was measured'}")
 
 
-def sizings_of(lines: Sequence[Line], *, fewest_placements: int = 1) -> list[Sizing]:
+def sizings_of(lines: Sequence[Line], study: Study, *, fewest_placements: int = 1) -> list[Sizing]:
     """Sizes each case of one benchmark, on each machine and under each variant."""
     beside: dict[object, list[Line]] = defaultdict(list)
     for line in lines:
@@ -127,7 +130,12 @@ def sizings_of(lines: Sequence[Line], *, fewest_placements: int = 1) -> list[Siz
             slot = _slot_to_size(curve)
             own = [line for line in curve if _was_launched(line, slot)]
             options = [_measured(line, slot, beside[_launch_key(line)]) for line in own]
-            sizing = Sizing(own, slot, [*options, *_predicted(options, own[0])])
+            options += _predicted(options, own[0])
+            # An imported table that gives only nodes is stored as one rank on each.
+            is_imported = settings_of(study, own[0].series.benchmark) is None
+            if is_imported and all(o.placement.workers == o.placement.nodes for o in options):
+                options = [replace(each, knows_cores=False) for each in options]
+            sizing = Sizing(own, slot, options)
             sizings += [sizing] if sizing.timed else []
     return sizings
 

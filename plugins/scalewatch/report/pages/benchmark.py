@@ -42,7 +42,7 @@ def benchmark_data(
         "variants": in_order(study, (line.series.variant for line in lines)),
         "errors": list(errors),
         "models": [model_data(fit) for fit in fits_of(lines)],
-        "sizings": [sizing_data(each) for each in sizings_of(lines, fewest_placements=2)],
+        "sizings": [sizing_data(each) for each in sizings_of(lines, study, fewest_placements=2)],
         "confirmed": confirmed,
     }
 

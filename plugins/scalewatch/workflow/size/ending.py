@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from scalewatch.model.errors import InputError
@@ -32,7 +33,7 @@ def sized_cases(results: StudyResults, asked: SizeRequest) -> list[SizedCase]:
         SizedCase(history, sizing, question)
         for name, lines in history.benchmarks.items()
         if not asked.benchmarks or {name, declared_name(name)} & set(asked.benchmarks)
-        for sizing in sizings_of(lines)
+        for sizing in sizings_of(lines, results.study)
         if not asked.variants or sizing.series.variant in asked.variants
     ]
     return sorted(cases, key=lambda case: natural_order(case.sizing.series))
@@ -42,7 +43,7 @@ def answer(cases: Sequence[SizedCase]) -> Ending:
     if not cases:
         problem = "Nothing with a time is stored yet. Run the study, or measure up to some nodes"
         return Ending([Styled(f"{problem}.", "red")], [], [problem])
-    return Ending([line for case in cases for line in _lines(case)], list(map(_json, cases)))
+    return Ending([], list(map(_json, cases)), figures=lambda: chain(*map(_lines, cases)))
 
 
 def ending(run: Run) -> Ending:
