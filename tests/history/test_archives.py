@@ -5,6 +5,7 @@ import pytest
 
 from scalewatch.history import archives
 from scalewatch.history.clone import Clone
+from scalewatch.history.lfs import stored_file
 from scalewatch.history.mirror import Mirror
 from scalewatch.history.submodules import absolute_url, submodules
 from scalewatch.model.errors import InputError
@@ -139,3 +140,13 @@ def test_the_cache_evicts_what_was_used_longest_ago_and_makes_it_again(
     assert [path.exists() for path in (first, second, third)] == [True, False, True]
     assert mirror.archive(commits[1]).read_bytes() == evicted
     assert first.exists(), "it may still be in use"
+
+
+def test_a_file_in_git_lfs_comes_from_the_sources_own_store(tmp_path):
+    name = "ab" * 32
+    (stored := tmp_path / ".git/lfs/objects/ab/ab" / name).parent.mkdir(parents=True)
+    stored.write_text("mesh")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize 4\n".encode()
+    clone = Clone(tmp_path / "mirrors", str(tmp_path))
+    assert stored_file(clone, pointer) == stored
+    assert stored_file(clone, pointer.replace(b"size 4", b"size 5")) is None

@@ -4,9 +4,10 @@ import pytest
 
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, params_json
-from scalewatch.probe.results import CaseResult, Figure
+from scalewatch.probe.results import RANKS_SEPARATOR, CaseResult, Figure
 from scalewatch.study.study import Study
 from scalewatch.workflow.jobs.figures import measurements_of
+from scalewatch.workflow.jobs.outputs import figures_in_outputs
 
 TIME = Figure("time", 0.5, "s")
 ENERGY = Figure("energy", 100.0, "J", components="cpu+gpu", shared=True)
@@ -216,3 +217,14 @@ def test_a_failure_in_the_output_fails_the_command_but_spares_its_other_cases(ro
         ("ok", 2e-6),
         ("failed", None),
     ]
+
+
+def test_the_worst_of_the_ranks_last_figures_counts(tmp_path):
+    metrics = {"t": {"pattern": r"t (\d+)"}, "rate": {"pattern": r"r (\d+)", "better": "higher"}}
+    study = Study(name="s", benchmarks={"name": "b", "command": "x", "metrics": metrics})
+    ranks = ["t 50\nt 9\nr 1\n", "t 2\nr 8\n", "nothing\n"]
+    (tmp_path / "0.log").write_text("".join(ranks))
+    (tmp_path / "0.ranks").write_text(RANKS_SEPARATOR.join(ranks))
+    benchmark = study.benchmark("b")
+    found = figures_in_outputs(benchmark, study.metrics_of(benchmark), sorted(tmp_path.glob("0.*")))
+    assert [each.figure.value for each in found] == [9, 1]

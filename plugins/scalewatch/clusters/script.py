@@ -105,14 +105,20 @@ def _command(words: Sequence[str]) -> str:
 
 
 def _own_environment(cluster: Cluster) -> list[str]:
-    """Puts the programs that were installed with scalewatch, such as mpiexec, within reach."""
-    if not cluster.uses_own_python:
+    """Puts the programs beside the job's Python, such as mpiexec, within reach."""
+    python = sys.executable if cluster.uses_own_python else cluster.python or ""
+    if "/" not in python or not (
+        cluster.uses_own_python or cluster.launcher or cluster.default_launcher == "mpiexec"
+    ):
         return []
-    folder = shlex.quote(str(Path(sys.executable).parent))
+    folder = quote_path(str(Path(python).parent))
     # On a cluster the site's MPI comes first. On a single machine, the mpiexec of this
     # environment does, because its mpi4py loads that MPI and no other mpiexec can start it.
     path = f"{folder}:$PATH" if cluster.is_one_machine else f"$PATH:{folder}"
-    return [f"case :$PATH: in *:{folder}:*) ;; *) PATH={path} ;; esac", "export PATH"]
+    adding = f"case :$PATH: in *:{folder}:*) ;; *) PATH={path} ;; esac"
+    if not cluster.uses_own_python:
+        adding = f"if [ -x {folder}/mpiexec ] || [ -x {folder}/torchrun ]; then {adding}; fi"
+    return [adding, "export PATH"]
 
 
 def _variables(job: Job) -> list[str]:

@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from scalewatch.history.clone import Clone
+from scalewatch.history.lfs import lfs_options, stored_file
 from scalewatch.history.submodules import submodules
 from scalewatch.model.names import digest
+from scalewatch.probe.driver.lfs import POINTER_SIZES
 from scalewatch.probe.locks import locked
 from scalewatch.probe.ownership import Ours
 
@@ -24,7 +26,8 @@ _ARCHIVES = Ours(rf"{_CACHE}/[0-9a-f]{{40,64}}\.tar\.gz")
 
 def archive(clone: Clone, commit: str, moved: Mapping[str, str]) -> Path:
     """`moved` gives submodules, by their paths, other commits than those recorded for them."""
-    name = digest(commit, moved, length=64) if moved else commit
+    # One that was made before git-lfs was installed lacks files.
+    name = digest(commit, moved, lfs_options(), length=64) if moved or lfs_options() else commit
     write = partial(_write, clone, commit, moved)
     return kept_archive(clone.path.parent, name, clone.path.with_suffix(".archiving"), write)
 
@@ -87,10 +90,20 @@ def _add_tree(
         return
     # Git LFS downloads from the remote named origin.
     origin = f"remote.origin.url={clone.url}"
-    clone.git("-c", origin, "archive", f"--prefix={prefix}", f"--output={part}", commit)
+    clone.git(
+        "-c", origin, *lfs_options(), "archive", f"--prefix={prefix}", f"--output={part}", commit
+    )
     with tarfile.open(part) as tree:
         for member in tree:
-            whole.addfile(member, tree.extractfile(member) if member.isfile() else None)
+            content = tree.extractfile(member) if member.isfile() else None
+            if content and member.size in POINTER_SIZES:
+                if stored := stored_file(clone, content.read()):
+                    member.size = stored.stat().st_size
+                    with stored.open("rb") as file:
+                        whole.addfile(member, file)
+                    continue
+                content.seek(0)
+            whole.addfile(member, content)
     for path, submodule, pinned in submodules(clone, commit):
         _add_tree(
             whole, submodule, moved.get(prefix + path, pinned), f"{prefix}{path}/", part, moved

@@ -91,6 +91,8 @@ class Launch:
     """Globs of the files that a command writes its results to."""
     is_searched: bool = True
     """Whether figures are read from a command's output. If not, less of it is kept."""
+    cluster_variables: list[str] = field(default_factory=list)
+    """The names in `cluster.env`, with a variant's."""
     profiled: bool = False
     records: str = "time"
     """What a profiled launch records: time, calls or memory."""

@@ -39,6 +39,10 @@ def main() -> int:
 
         path = Path(arguments[0]).expanduser().absolute()
         return hold(path, arguments[1:]) if command == "hold-lock" else try_to_take(path)
+    if command == "start" and arguments:
+        from scalewatch.probe.dialects import start
+
+        start(arguments)
     if command == "pods":
         from scalewatch.probe.pods.main import main as in_a_pod
 

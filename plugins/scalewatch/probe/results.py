@@ -20,6 +20,8 @@ which ranks compete for a core, and whether we asked the scheduler for whole cor
 WHOLE_CORES_VARIABLE = "SCALEWATCH_WHOLE_CORES"
 WAITED_FOR = "waited for "
 """Starts the `source` of a time that includes pending work. The classes of that work follow."""
+RANKS_SUFFIX, RANKS_SEPARATOR = ".ranks", "\0rank\0"
+"""Of the file that has a round's output again, rank by rank, where several have printed."""
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 

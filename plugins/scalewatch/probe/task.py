@@ -24,6 +24,12 @@ FOUND = "found"
 """The tests of a pytest suite."""
 ROUND = "round"
 """What one round of a command measured."""
+ORIGINS = "origins"
+"""Rank 0's note of the file that each part of the code under test came from."""
+DOUBTFUL_MPI = "doubtful-mpi"
+"""Rank 0's note that a command's MPI may not fit the launcher."""
+IMPORTS_FOLDER = "imports"
+"""Tells the ranks and their children where the commit's Python code is."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +69,22 @@ class Task:
     stretch: bool = False
     """Only the energy counts, so calls may be repeated even where the benchmark fixes them."""
     describe_program: bool = False
-    """Whether this start of a command also finds out its compiler and MPI."""
+    """Whether this start of a command also finds out its compiler and MPI, and what it runs."""
     short_nodes: int = 0
     """How many of the nodes have one rank fewer."""
     output: list[str] = field(default_factory=list)
     max_output: int = 0
     """Bytes of each file of `output` that are kept."""
+    has_patterns: bool = False
+    """Whether figures may be read from what each rank of a command prints."""
+    built: list[str] = field(default_factory=list)
+    """The programs and libraries of the commit's build."""
+    variables: list[str] = field(default_factory=list)
+    """The names that the driver sets for each rank."""
+    own_folders: list[str] = field(default_factory=list)
+    """The entries that it adds to search paths."""
+    sees_all_gpus: bool = False
+    """Whether a command picks among its node's GPUs by its own rank."""
 
     @property
     def ranks(self) -> int:
@@ -109,6 +125,11 @@ class Stop:
 def output_prefix(copy: int) -> str:
     """Starts the names under which a copy's ranks hand in the files of `output`."""
     return f"output-{copy}-"
+
+
+def printed_prefix(copy: int) -> str:
+    """Starts the names under which each rank of a copy hands in what its program printed."""
+    return f"printed-{copy}-"
 
 
 def write_note(scratch: Path, name: str, content: Any) -> None:

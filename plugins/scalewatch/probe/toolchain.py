@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import shutil
 import struct
-import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,12 +14,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from scalewatch.probe.installed import release_of
+from scalewatch.probe.linking import launcher_version, linked_libraries, mpi_among, output_of
 
 COMPILERS_FILE = ".compilers"
 _MAX_FILES = 2000
 _MAX_SECTION_BYTES = 1 << 16
-_PATIENCE_SECONDS = 5
-_LINKED_MPI = re.compile(r"^\s*lib(?:mpi|mpich|mpi_(?:cray|gnu|ibm)\w*)\.so\S* => (/.*) \(0x", re.M)
 # MPI allows this call before MPI_Init. A process of its own keeps a crash away from the rank.
 _ASK_MPI = """\
 import ctypes, sys
@@ -77,12 +74,8 @@ def describe_program(program: str) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-@functools.cache
 def describe_launcher(program: str) -> dict[str, str]:
-    """Gives the version of an MPI's own launcher. Others might take the question for a job."""
-    if not re.fullmatch(r"mpi(exec|run)(\.\w+)?", Path(program).name):
-        return {}
-    version = re.search(r".*\d\.\d.*", _output_of(program, "--version"))
+    version = re.search(r".*\d\.\d.*", launcher_version(program))
     return {"launcher": " ".join(version[0].split())} if version else {}
 
 
@@ -116,21 +109,11 @@ def _comment_section(file: BinaryIO) -> bytes:
 
 
 def _mpi_of(program: str) -> str:
-    linked = _LINKED_MPI.search(_output_of("ldd", program))
+    linked = mpi_among(linked_libraries(os.path.abspath(program)))  # noqa: PTH100
     if not linked:
         return ""
-    lines = _output_of(sys.executable, "-I", "-S", "-c", _ASK_MPI, linked[1]).strip().splitlines()
+    lines = output_of(sys.executable, "-I", "-S", "-c", _ASK_MPI, linked).strip().splitlines()
     return " ".join(lines[0].split()) if lines else ""
-
-
-def _output_of(*command: str) -> str:
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace")
 
 
 def _sorted_walk(folder: Path) -> Iterable[tuple[str, list[str], list[str]]]:

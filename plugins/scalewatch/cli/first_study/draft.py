@@ -99,9 +99,7 @@ def _source(top: PurePosixPath, recipe: Recipe | None, requirements: str | None)
         f"  repository: {scalar(str(top))}",
     ]
     if requirements:
-        lines.append(
-            f"  requirements: {requirements}   # each commit gets its own packages"
-        )
+        lines.append(f"  requirements: {requirements}   # each commit gets its own packages")
     if recipe and recipe.lines:
         lines += ["  build: |", *(f"    {line}" for line in recipe.lines)]
     return lines

@@ -19,6 +19,8 @@ from pathlib import Path
 from scalewatch.probe.description import Build, Code, Packages
 from scalewatch.probe.driver.checkouts import unpack
 from scalewatch.probe.driver.git_folder import add_git_folder
+from scalewatch.probe.driver.layout import note_packages
+from scalewatch.probe.driver.lfs import missing_files, unfetched
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.packages import fill, with_packages
 from scalewatch.probe.driver.processes import Processes
@@ -155,6 +157,8 @@ def _build(
         if code != 0:
             disk_is_full = shutil.disk_usage(prefix.parent).free < _NEARLY_FULL
             kind = FaultError if disk_is_full or reports_fault(log.take_tail()) else ProbeError
+            if missing := unfetched(checkout):
+                log.say(missing_files(missing))
             raise kind(f"the build ended with {describe_exit(code)}")
         if not any(prefix.iterdir()):
             # Launches would find another installation.
@@ -164,6 +168,7 @@ def _build(
         if not build.is_kept:
             return "ok"
         note_compilers(prefix)
+        note_packages(checkout, prefix)
         write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
         return "ok"
     finally:

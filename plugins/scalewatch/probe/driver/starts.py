@@ -14,15 +14,29 @@ from typing import Any
 
 from scalewatch.probe.capped_output import CappedOutput
 from scalewatch.probe.description import Launch
+from scalewatch.probe.dialects import fitted
 from scalewatch.probe.driver.code import Installation
+from scalewatch.probe.driver.layout import layout_of
+from scalewatch.probe.driver.lfs import missing_files, unfetched
 from scalewatch.probe.driver.log import Log
+from scalewatch.probe.driver.own_code import own_command, write_imports
 from scalewatch.probe.driver.processes import Processes
-from scalewatch.probe.driver.variables import launcher_variables, rank_variables
+from scalewatch.probe.driver.variables import added_folders, launcher_variables, rank_variables
+from scalewatch.probe.driver.workspace import WORK_FOLDER, Rewinder
 from scalewatch.probe.errors import UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import SHARED_CORES, count_cases
-from scalewatch.probe.task import FINISHED, STARTED, Stop, Task, list_notes, read_note, read_stop
+from scalewatch.probe.task import (
+    FINISHED,
+    ORIGINS,
+    STARTED,
+    Stop,
+    Task,
+    list_notes,
+    read_note,
+    read_stop,
+)
 
 SCRATCH_FOLDER = "scratch"
 NO_RESULT = Stop("failed", "the ranks ended without a result, perhaps by os._exit or exec")
@@ -51,6 +65,9 @@ class Starter:
     ) -> None:
         self._launch, self._job_folder, self._log = launch, job_folder, log
         self._installation = installation
+        self._layout = layout_of(installation.python_paths, installation.variables)
+        self._has_shown_origins = False
+        self.rewinder = Rewinder(job_folder, launch, installation)
         self._program = [sys.executable, str(probe)]
         self._starts = 0
         self.timeout, self.mask = launch.timeout, log.mask
@@ -60,7 +77,7 @@ class Starter:
         if launch.profiled:
             from scalewatch.probe.profiling.collector import Collector
 
-            self._collector = Collector(job_folder, installation.variables, log.say)
+            self._collector = Collector(job_folder, installation.variables, log.say, launch.records)
 
     def start(
         self, task: Task, *, timeout: float | None = None, outputs: Sequence[CappedOutput] = ()
@@ -70,7 +87,7 @@ class Starter:
         `outputs` get a copy's output each. The time limit starts anew with each case.
         """
         scratch = self._new_scratch()
-        task.write(scratch)
+        task, variables = self._prepared(task, scratch)
         self._log.take_tail()
 
         def on_output(copy: int, chunk: bytes) -> None:
@@ -83,14 +100,16 @@ class Starter:
         try:
             with Processes(on_output) as processes:
                 for copy in range(task.copies):
-                    self._spawn(processes, task, ["rank", str(scratch), str(copy)])
+                    self._spawn(
+                        processes, task, variables, scratch, ["rank", str(scratch), str(copy)]
+                    )
                 code = processes.wait(watch.is_over)
                 # What the launcher says on being ended would only bury the cause.
                 if watch.timed_out:
                     processes.signal_matching(self._hears_stack_request, signal.SIGUSR2)
                     hung_at = self._log.take_tail()
         finally:
-            self._restore_clocks(task, scratch)
+            self._restore_clocks(task, variables, scratch)
 
         described = read_note(scratch, STARTED)
         crowding = SHARED_CORES not in self.environment and (described or {}).get(SHARED_CORES)
@@ -102,6 +121,7 @@ class Starter:
             stop = self._timed_out(hung_at, timeout or self.timeout, met=met)
         if crowding:
             self._log.say(f"warning: {crowding}, which slows them")
+        stop = self._with_origins(stop, scratch)
         if stop:
             stop = replace(stop, error=self._log.mask(stop.error))
         if stop and not met:
@@ -109,6 +129,40 @@ class Starter:
         if self._collector and not stop and (outputs or task.kind != "command"):
             self._collector.gather(scratch, task)
         return Ending(stop, scratch, watch.delay)
+
+    def _prepared(self, task: Task, scratch: Path) -> tuple[Task, dict[str, str]]:
+        """Writes what the ranks read, and returns that with their variables."""
+        installation, layout = self._installation, self._layout
+        variables = rank_variables(task, self._launch, installation, layout)
+        if self._collector:
+            variables.update(self._collector.variables(variables))
+        if task.kind == "command":
+            task = replace(task, target=own_command(task.target, installation, layout))
+        is_build = "SCALEWATCH_PREFIX" in installation.variables
+        task = replace(
+            task,
+            has_patterns=self._launch.is_searched,
+            built=[*layout.programs, *layout.libraries] if is_build else [],
+            variables=list(variables),
+            own_folders=[str(self._job_folder), *added_folders(variables)],
+        )
+        write_imports(scratch, task, installation, layout, self._job_folder / WORK_FOLDER)
+        task.write(scratch)
+        return task, variables
+
+    def _with_origins(self, stop: Stop | None, scratch: Path) -> Stop | None:
+        """Logs where the code came from, and returns the start's end in the light of that."""
+        if not self._has_shown_origins and (origins := read_note(scratch, ORIGINS)):
+            self._has_shown_origins = True
+            for name, file in origins.items():
+                self._log.say(f"[scalewatch] {name} came from {file}")
+        checkout = self._installation.variables.get("SCALEWATCH_CHECKOUT")
+        if stop and stop.status == "failed" and checkout and (missing := unfetched(Path(checkout))):
+            is_why = any(Path(name).name in stop.error for name in missing)
+            headline, _, rest = stop.error.partition("\n")
+            error = f"{headline}. {missing_files(missing)}\n{rest}".strip()
+            return replace(stop, error=error, cause="cluster" if is_why else stop.cause)
+        return stop
 
     def _timed_out(self, hung_at: str, allowed: float, *, met: bool) -> Stop:
         limit = f"timed out after {self.timeout:g} s; raise `timeout` if it needs longer"
@@ -155,16 +209,26 @@ class Starter:
         scratch.mkdir(parents=True)
         return scratch
 
-    def _spawn(self, processes: Processes, task: Task, arguments: list[str]) -> None:
-        variables = rank_variables(task, self._launch, self._installation)
-        own = {name: variables[name] for name in self._launch.env}
-        if self._collector:
-            variables.update(self._collector.variables(variables))
+    def _spawn(
+        self,
+        processes: Processes,
+        task: Task,
+        variables: dict[str, str],
+        scratch: Path,
+        arguments: list[str],
+    ) -> None:
+        inherited = {
+            **launcher_variables(task),
+            **{name: variables[name] for name in self._launch.env},
+        }
+        launcher, inherited = fitted(
+            self._launch.launcher, inherited, scratch, task.devices_per_node
+        )
         # Through `env`, since not every launcher passes its own variables on to other nodes.
         settings = [f"{name}={value}" for name, value in variables.items()]
-        command = [*self._launch.launcher, "/usr/bin/env", *settings, *self._program, *arguments]
+        command = [*launcher, "/usr/bin/env", *settings, *self._program, *arguments]
         try:
-            processes.start(command, self._job_folder, {**launcher_variables(task), **own})
+            processes.start(command, self._job_folder, inherited)
         except OSError as error:
             raise UnfitClusterError(
                 f'cannot start the launcher "{command[0]}": {error.strerror}. On a laptop, '
@@ -172,7 +236,7 @@ class Starter:
                 "load it in cluster.setup or set cluster.launcher"
             ) from None
 
-    def _restore_clocks(self, task: Task, scratch: Path) -> None:
+    def _restore_clocks(self, task: Task, variables: dict[str, str], scratch: Path) -> None:
         if not (task.gpu_clock or task.power_limit):
             return
         from scalewatch.probe.devices.clocks import JOURNAL_PREFIX
@@ -184,7 +248,9 @@ class Starter:
             deadline = time.monotonic() + _RESTORE_SECONDS
             with Processes(lambda _, chunk: self._log.write(chunk)) as processes:
                 for _ in range(task.copies):
-                    self._spawn(processes, task, ["clocks", "restore", str(scratch)])
+                    self._spawn(
+                        processes, task, variables, scratch, ["clocks", "restore", str(scratch)]
+                    )
                 processes.wait(lambda: time.monotonic() > deadline)
         for name in left():
             self._log.say(

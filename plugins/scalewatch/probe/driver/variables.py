@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from scalewatch.probe.description import Launch
 from scalewatch.probe.driver.code import Installation
+from scalewatch.probe.driver.layout import Layout
+from scalewatch.probe.masking import Mask, has_secret_name
 from scalewatch.probe.task import Task
+from scalewatch.probe.variables import SEARCH_PATHS, for_all_nodes
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -18,22 +22,54 @@ _THREAD_VARIABLES = (
 )
 # Left to itself, srun lets the other ranks wait for one that has crashed or simply left.
 _SRUN_DEFAULTS = {"SLURM_KILL_BAD_EXIT": "1", "SLURM_WAIT": "30"}
-# Replacing one of these would hide the code under test, and another copy might be measured.
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
-def rank_variables(task: Task, launch: Launch, installation: Installation) -> dict[str, str]:
+def rank_variables(
+    task: Task, launch: Launch, installation: Installation, layout: Layout
+) -> dict[str, str]:
     variables = {
+        **_of_the_cluster(launch),
         **dict.fromkeys(_THREAD_VARIABLES, str(task.threads)),
         "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
         # Or a crash would take the last lines of output with it.
         "PYTHONUNBUFFERED": "1",
         **installation.variables,
     }
+    unusual = {"PATH": layout.program_folders(), "LD_LIBRARY_PATH": layout.library_folders()}
+    for name, folders in unusual.items():
+        if folders:
+            given = variables.get(name, os.environ.get(name, "")).split(os.pathsep)
+            usual = [each for each in given if each.startswith(layout.root)]
+            entries = dict.fromkeys([*usual, *map(str, folders), *given])
+            variables[name] = os.pathsep.join(filter(None, entries))
     for name, value in launch.env.items():
-        behind = name in _SEARCH_PATHS and variables.get(name, os.environ.get(name))
+        # Replacing a search path would hide the code under test.
+        behind = name in SEARCH_PATHS and variables.get(name, os.environ.get(name))
         variables[name] = installation.located(value) + (f"{os.pathsep}{behind}" if behind else "")
     return variables
+
+
+def added_folders(variables: Mapping[str, str]) -> list[str]:
+    """Lists what the search paths among a rank's variables have beyond the job's own."""
+    return [
+        entry
+        for name in SEARCH_PATHS
+        for entry in variables.get(name, "").split(os.pathsep)
+        if entry and entry not in os.environ.get(name, "").split(os.pathsep)
+    ]
+
+
+def _of_the_cluster(launch: Launch) -> dict[str, str]:
+    """Repeats the study's variables as set-up left them, for launchers that drop them."""
+    names = [name for name in for_all_nodes(launch.cluster_variables) if name in os.environ]
+    mask = Mask(os.environ.items())
+    return {
+        name: value
+        for name in names
+        # Everyone on a node can read a command line. Which GPUs a rank sees is the launcher's say.
+        if mask(value := os.environ[name]) == value
+        and not (has_secret_name(name) or name in SEARCH_PATHS or name.endswith("_VISIBLE_DEVICES"))
+    }
 
 
 def launcher_variables(task: Task) -> dict[str, str]:

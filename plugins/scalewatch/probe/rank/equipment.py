@@ -60,9 +60,11 @@ def claim_devices(task: Task, copy: int) -> Claim:
         share_of, visible, devices=max(task.devices_per_node, 1), copy=copy, copies=task.copies
     )
     own = share(local_rank=local_rank() % task.ranks_per_node, ranks=task.ranks_per_node)
-    # Programs written for torchrun pick their GPU by LOCAL_RANK, among all of the node's.
+    # Programs written for torchrun, and some for MPI, pick their GPU among all of the node's.
     is_whole = not any(gpu.profile for gpu in own)
-    picks_its_own = task.kind == "command" and is_torch_launch() and is_whole
+    picks_its_own = (
+        task.kind == "command" and (is_torch_launch() or task.sees_all_gpus) and is_whole
+    )
     bind(task.device, share(local_rank=0, ranks=1) if picks_its_own else own)
     others = ", ".join(sorted({gpu.profile or gpu.model for gpu in platform.gpus}))
     absence = platform.reason or f"there is only {others}"

@@ -3,43 +3,21 @@
 from __future__ import annotations
 
 import importlib.util
+import marshal
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from scalewatch.probe.task import Task
+from scalewatch.probe.commit_imports import STRAY_PREFIX, CommitFinder, after_import, ahead_of
+from scalewatch.probe.origins import mapped_files, stray_file, stray_modules
+from scalewatch.probe.task import IMPORTS_FOLDER, Task
 
 _SEEDERS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
-# Benchmarks belong to the study, even where the commit has older ones of the same name.
-_STUDY_NAMES = {"conftest", "test", "tests", "bench", "benches", "benchmark", "benchmarks"}
-
-
-class _CodeUnderTest:
-    """Finds the code under test, whatever pytest or a script later puts first in sys.path."""
-
-    def __init__(self, paths: list[str], own_module: str) -> None:
-        self._paths = paths
-        self._left_to_study = {*_STUDY_NAMES, own_module}
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if path is not None or name in self._left_to_study or name.startswith("test_"):
-            return None
-        spec = PathFinder.find_spec(name, self._paths)
-        if spec is None or spec.origin:
-            return spec
-        # A mere folder of that name is a namespace package, which must not hide a real one.
-        usual = PathFinder.find_spec(name)
-        if usual and not usual.origin:
-            parts = [
-                *(spec.submodule_search_locations or ()),
-                *(usual.submodule_search_locations or ()),
-            ]
-            usual.submodule_search_locations = list(dict.fromkeys(parts))
-        return usual
+_finders: list[CommitFinder] = []
 
 
 class _Seeder:
@@ -57,29 +35,46 @@ class _Seeder:
             spec = importlib.util.find_spec(name)
         finally:
             self._pending.add(name)
-        if spec and spec.origin and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_seed(module: ModuleType) -> None:
-                execute(module)
-                _seed(module, self._seed)
-
-            spec.loader.exec_module = execute_and_seed  # type: ignore[method-assign]
-        return spec
+        return after_import(spec, lambda module: _seed(module, self._seed))
 
 
-def prepare_imports(task: Task, seed: int) -> None:
+def prepare_imports(task: Task, scratch: Path, seed: int) -> None:
     target = Path(task.target[0]).absolute()
     # The probe's archive goes last, so that it hides nothing of the user's.
     archive, *others = sys.path
     beside = [str(target.parent)] if task.kind != "pytest" else []
     sys.path[:] = dict.fromkeys([*beside, task.directory, *others, archive])
-    # A commit without paths of its own is installed in the pod's image.
-    if paths := task.code_paths or (others if "SCALEWATCH_COMMIT" in os.environ else []):
-        finder = _CodeUnderTest(paths, target.stem if target.is_file() else "")
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    if folder := lead_children(scratch):
+        _finders.append(CommitFinder(folder))
+        _finders[0].install()
     sys.meta_path.insert(0, _Seeder(seed))
     reseed(seed)
+
+
+def lead_children(scratch: Path) -> str | None:
+    """Has every Python that this process starts import the commit's code, if there is a commit."""
+    if not (folder := scratch / IMPORTS_FOLDER).exists():
+        return None
+    os.environ["PYTHONPATH"] = ahead_of(os.environ, str(folder))
+    return str(folder)
+
+
+def origins() -> dict[str, str]:
+    """Gives the file of each package that this process has taken from the commit."""
+    return _finders[0].taken if _finders else {}
+
+
+def other_code(task: Task, scratch: Path) -> str | None:
+    """Objects if this process, or a child that has ended, used another copy of the code."""
+    reports = (scratch / IMPORTS_FOLDER).glob(f"{STRAY_PREFIX}*")
+    if content := next(filter(None, map(Path.read_bytes, reports)), None):
+        return stray_modules(marshal.loads(content))
+    if not _finders:
+        return None
+    if strays := _finders[0].strays():
+        return stray_modules(strays)
+    libraries = [file for file in task.built if ".so" in Path(file).suffixes]
+    return stray_file(mapped_files("self"), libraries) if libraries else None
 
 
 def reseed(seed: int) -> None:

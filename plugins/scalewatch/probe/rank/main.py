@@ -85,7 +85,7 @@ def _take_part(session: Session, probe: str) -> None:
     kind = importlib.import_module(f"scalewatch.probe.rank.{_KINDS[task.kind]}")
     with _settings(session, probe):
         if task.kind != "command":
-            prepare_imports(task, seed=session.own_rank)
+            prepare_imports(task, session.scratch, seed=session.own_rank)
         kind.measure(session)
     if session.recorder:
         session.recorder.finish()

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from scalewatch.probe.rank.equipment import Equipment
+from scalewatch.probe.rank.imports import origins, other_code
 from scalewatch.probe.rank.meeting import why_ranks_worked_alone
 from scalewatch.probe.rank.world import World
 from scalewatch.probe.results import CaseResult, write_case
-from scalewatch.probe.task import STARTED, Stop, Task, write_note, write_stop
+from scalewatch.probe.task import ORIGINS, STARTED, Stop, Task, write_note, write_stop
 
 if TYPE_CHECKING:
     from scalewatch.probe.profiling.recorder import Recorder
@@ -39,8 +40,10 @@ class Session:
         """Writes a case's result, collectively. `place` counts the cases of this start."""
         if self.recorder:
             self.recorder.reported(place)
-        if reason := why_ranks_worked_alone():
+        if reason := why_ranks_worked_alone() or other_code(self.task, self.scratch):
             stop_launch(self.scratch, Stop("failed", reason, of_all_cases=True, cause="cluster"))
+        self.note(ORIGINS, origins())
+        self.world.barrier()  # Every rank has checked its code.
         if self.world.rank == 0:
             case = replace(case, cpu=self.environment.get("cpu"), gpu=self.environment.get("gpu"))
             write_case(Path(self.task.results), self.task.first_number + place, case)

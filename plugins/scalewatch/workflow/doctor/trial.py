@@ -34,7 +34,8 @@ _LAUNCHES = """\
 {python} {probe} devices --json >{results}/devices
 works() {{
     log={results}/launcher-$1; shift
-    $limit "$@" {python} {probe} hello >"$log" 2>&1 </dev/null || echo "exit code $?" >>"$log"
+    $limit {python} {probe} start "$@" {python} {probe} hello >"$log" 2>&1 </dev/null ||
+        echo "exit code $?" >>"$log"
     [ "$(grep -c '"size": {ranks},' "$log")" = {ranks} ]
 }}
 {tries} || true
@@ -89,7 +90,8 @@ def of_launches(home: Home, study: Study, placement: Placement, commit: str | No
         wrapper=shlex.join(wrapper),
         ranks=placement.ranks,
         tries=" ||\n".join(f"works {n} {shlex.join(words)}" for n, words in enumerate(commands)),
-        launcher=shlex.join(launcher_arguments(cluster, placement)),
+        launcher=f"{quote_path(python_of(cluster))} {ARCHIVE_FILE} start "
+        + shlex.join(launcher_arguments(cluster, placement)),
     )
 
 

@@ -279,6 +279,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
         gpu_clock=gpu_clock,
         power_limit=first.params.get("power_limit"),
         env=inputs.env,
+        cluster_variables=list(run.study.cluster_for(placement).env),
         output=inputs.output,
         is_searched=inputs.is_searched,
         profiled=order.purpose == "explain",

@@ -1,5 +1,6 @@
 """Reads figures from a command's output, by regular expression or in another tool's format."""
 
+import math
 import re
 import statistics
 from collections import defaultdict
@@ -15,7 +16,7 @@ from scalewatch.model.records import Cause
 from scalewatch.model.series import params_json
 from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 from scalewatch.probe.capped_output import CUT_NOTE, MAX_SEARCHED_BYTES
-from scalewatch.probe.results import Figure, masked_twin
+from scalewatch.probe.results import RANKS_SEPARATOR, RANKS_SUFFIX, Figure, masked_twin
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.workflow.jobs.logs import last_lines
 
@@ -68,21 +69,61 @@ def _read_round(
     files: list[Path], benchmark: Benchmark, settings: dict[str, Metric]
 ) -> list[Printed]:
     try:
-        return _figures_of_round(list(map(_read, files)), benchmark, settings)
+        return _figures_of_files(files, benchmark, settings)
     except OutputError:
         # The error quotes the output, so it is raised from the copies without secrets.
         masked = [twin if (twin := masked_twin(file)).exists() else file for file in files]
         if masked != files:
-            _figures_of_round(list(map(_read, masked)), benchmark, settings)
+            _figures_of_files(masked, benchmark, settings)
         raise
 
 
-def _read(file: Path) -> str:
+def _figures_of_files(
+    files: list[Path], benchmark: Benchmark, settings: dict[str, Metric]
+) -> list[Printed]:
+    by_rank = next((file for file in files if RANKS_SUFFIX in file.suffixes), None)
+    parts = [_read(file) for file in files if file != by_rank]
+    found = _figures_of_round(parts, benchmark, settings)
+    if by_rank is None:
+        return found
+    ranks = [_readings(text) for text in _read(by_rank, limit=math.inf).split(RANKS_SEPARATOR)]
+    written = _readings("\n".join(parts[1:]))
+    return [
+        each
+        if each.name
+        else Printed(_worst(each.figure, settings[each.figure.metric], ranks, written))
+        for each in found
+    ]
+
+
+def _worst(
+    last: Figure, metric: Metric, ranks: list[Sequence[str]], written: Sequence[str]
+) -> Figure:
+    """Gives the worst of each rank's last figure, unless a file of `output` has the last word."""
+    pattern = metric.pattern or ""
+    if _last_match(pattern, written):
+        return last
+    own = [
+        _figure(last.metric, pattern, last.unit, texts)
+        for texts in ranks
+        if _last_match(pattern, texts)
+    ]
+    sign = -1 if metric.better == "higher" else 1
+    # A rank whose figure is no number is the worst of all.
+    return max(own or [last], key=lambda f: (math.isnan(f.value or 0), sign * (f.value or 0)))
+
+
+def _readings(text: str) -> Sequence[str]:
+    # A pattern may be written for a label, or for a line that only looks labelled: `3: 0.25`.
+    return without_noise(text), re.sub(r"\r\n?", "\n", text)
+
+
+def _read(file: Path, limit: float = MAX_SEARCHED_BYTES) -> str:
     if not file.exists():
         raise OutputError(
             "its output did not come back from the cluster; see the job's log", "cluster"
         )
-    if file.stat().st_size > MAX_SEARCHED_BYTES:
+    if file.stat().st_size > limit:
         raise OutputError(f"its output is larger than {_LIMIT}")
     return file.read_bytes().decode(errors="replace")
 
@@ -106,8 +147,7 @@ def _figures_of_round(
 
 
 def _figures_in(text: str, benchmark: Benchmark, settings: dict[str, Metric]) -> Iterator[Printed]:
-    # A pattern may be written for a label, or for a line that only looks labelled: `3: 0.25`.
-    texts = (without_noise(text), re.sub(r"\r\n?", "\n", text))
+    texts = _readings(text)
     for pattern in benchmark.expect:
         if not _last_match(pattern, texts):
             raise OutputError(
