@@ -1,6 +1,6 @@
 """Play the judging alone, without commands, jobs or a store, which allows many more seeds.
 
-usage: python sequence.py [SEEDS]
+usage: python sequence.py [SEEDS [STORY...]]
 """
 
 import math
@@ -131,6 +131,29 @@ def bisected(seed: int, ratios: list[float]) -> dict[str, float]:
     return {"named": named, "launches": branch.launches, "in 20": branch.launches <= 20}
 
 
+def adjacent(seed: int) -> dict[str, float]:
+    """Two culprits side by side, in either order, the smaller 15% of the change."""
+    random = np.random.default_rng([seed, 3])
+    at, (first, second) = int(random.integers(1, 16)), random.permutation([1.5**0.85, 1.5**0.15])
+    branch = Branch(seed, lambda commit: first ** (commit >= at) * second ** (commit > at))
+    search = CulpritSearch(
+        Known(branch.launch(0, 5), branch.launch(16, 5), {}, ()), 16, "lower", None
+    )
+    branch.follow(search)
+    named = sorted(search.parts(cut_short=False)) == [(at - 1, at), (at, at + 1)]
+    return {"named": named, "launches": branch.launches}
+
+
+def glaring(seed: int) -> dict[str, float]:
+    """A change of 2.2 times among 48 commits, of which nothing is stored."""
+    branch, (at,) = with_steps(seed, 48, [2.2])
+    known = Known(branch.launch(0, 2), branch.launch(48, 2), {}, (), is_fresh=True)
+    search = CulpritSearch(known, 48, "lower", None)
+    branch.follow(search)
+    named = list(search.parts(cut_short=False)) == [(at - 1, at)]
+    return {"named": named, "launches": branch.launches, "in 14": branch.launches <= 14}
+
+
 def adaptive(seed: int) -> dict[str, float]:
     signs = np.random.default_rng([seed, 2]).choice([-1, 1], 4)
     (branch, places), survey = with_steps(seed, 300, list(1.15**signs)), Survey()
@@ -144,6 +167,8 @@ def adaptive(seed: int) -> dict[str, float]:
 STORIES: dict[str, Callable[[int], dict[str, float]]] = {
     "plain": lambda seed: bisected(seed, [1.5]),
     "two culprits": lambda seed: bisected(seed, [1.3, 1.15]),
+    "adjacent": adjacent,
+    "glaring": glaring,
     "creeping": creeping,
     "moody": moody,
     "adaptive": adaptive,
@@ -151,7 +176,7 @@ STORIES: dict[str, Callable[[int], dict[str, float]]] = {
 
 if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 200
-    for title, story in STORIES.items():
-        played = [story(seed) for seed in range(seeds)]
+    for title in sys.argv[2:] or STORIES:
+        played = [STORIES[title](seed) for seed in range(seeds)]
         means = (f"{name} {np.mean([each[name] for each in played]):.3g}" for name in played[0])
         print(f"{title}, {seeds} seeds: {'; '.join(means)}", flush=True)

@@ -65,7 +65,7 @@ def test_bisect_gives_a_range_where_commits_do_not_build(library):
 def test_bisect_blames_nobody_where_the_ends_do_not_differ(simulated):
     commits = [simulated.commit() for _ in range(3)]
     done = simulated.command("bisect", commits[0], "HEAD", "--json")
-    assert (done.code, done.json) == (0, {"culprits": [], "steps": 1})
+    assert (done.code, done.json) == (0, {"culprits": [], "within": [], "steps": 1})
     backwards = simulated.command("bisect", "HEAD", commits[0])
     assert (backwards.code, "must be an ancestor" in backwards.err) == (2, True)
 

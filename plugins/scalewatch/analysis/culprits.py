@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scalewatch.analysis.paired import FEWEST_PAIRS
 from scalewatch.analysis.relative import (
     Floats,
     Scale,
@@ -21,10 +22,13 @@ from scalewatch.analysis.verdicts import deviations, noise
 _CLEAR_SIGMAS = 5
 """A step of this size is placed by one launch."""
 _MOST_REPEATS = 8
+_NEIGHBOUR_ERRORS = 2
 _NOISE_OF_A_RATIO = 1.25
 _FAILURES_TO_LOSE = 3
-_ENOUGH = 1 / 3
-_ALL = 0.8
+_LEAST_FRESH_NOISE = 1 / 30
+"""Of the change. Two pairs can hide so much noise, which would then be taken for further steps."""
+ENOUGH = 1 / 3
+ALL_OF_IT = 0.8
 """Parts of the regression that the confirmed steps must explain, to be named and to be all."""
 
 
@@ -37,6 +41,20 @@ class Known:
     """The two ends' launches side by side."""
     between: Mapping[int, Sequence[float]]
     history: Sequence[float]
+    is_fresh: bool = False
+    """The ends were launched just now, if only twice, so their levels need no second look."""
+    noise: float = 0.0
+    """What a search round this one has seen of it."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where a change lies, with its own size if pairs have confirmed it."""
+
+    span: Span
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class CulpritSearch:
@@ -53,7 +71,9 @@ class CulpritSearch:
         self.total = abs(self._shift(old, new))
         scatter = np.concatenate([self._scale(own) - self._scale(own).mean() for own in (old, new)])
         today = math.sqrt(scatter @ scatter / max(len(scatter) - 2, 1))
-        self._sigma = max(today, noise(known.history) or 0, 1e-9)
+        self._sigma = max(today, noise(known.history) or 0, known.noise, 1e-9)
+        if known.is_fresh:
+            self._sigma = max(self._sigma, self.total * _LEAST_FRESH_NOISE)
         self.survey = Survey(
             better,
             tolerance,
@@ -63,7 +83,9 @@ class CulpritSearch:
             is_bisection=True,
         )
         self.tried: set[int] = set()
-        self._is_paired = self._level_holds = False
+        self._is_paired, self._level_holds = False, known.is_fresh
+        if known.is_fresh:
+            self.survey.launches_of_a_level = FEWEST_PAIRS
         self._good_failures = self._hints = 0
         self._asked: dict[tuple[int, ...], tuple[int, ...]] = {}
         for at, values in {**known.between, 0: known.old, last: known.new}.items():
@@ -84,9 +106,9 @@ class CulpritSearch:
     def wanted(self) -> LaunchCounts:
         if self.has_lost_the_good_commit or self._last == 1:
             return {}
-        if self.survey.dismissals > self._hints and self._explained < _ALL:
+        if self.survey.dismissals > self._hints and self._explained < ALL_OF_IT:
             self._pair_with_the_good_commit()
-        wanted = self.survey.wanted()
+        wanted = self.survey.wanted() or self._pair_a_neighbour()
         beside = (0,) if self._is_paired or not self._level_holds else ()
         self._asked = {group if 0 in group else beside + group: group for group in wanted}
         return {launched: wanted[group] for launched, group in self._asked.items()}
@@ -116,14 +138,24 @@ class CulpritSearch:
         found: dict[Span, float | None] = dict(self._steps())
         if cut_short or self.has_lost_the_good_commit:
             found |= dict.fromkeys(self.survey.open_steps())
-        elif self._explained < _ENOUGH:
+        elif self._explained < ENOUGH:
             found = {}
         return found or {(0, self._last): self.total if self._last == 1 else None}
+
+    def step(self, span: Span) -> Step:
+        test = self.survey.tests.get(span)
+        found = test.result if test and span in self._steps() else None
+        return Step(span, found.ratio, found.low, found.high) if found else Step(span)
+
+    @property
+    def steadiness(self) -> tuple[float, list[float]]:
+        """The noise, and how far each launch so far lay from its level."""
+        return self._sigma, [*self.survey.earlier_deviations, *self.survey.levels.deviations()]
 
     @property
     def whole(self) -> float:
         """The shift that the steps are shares of: their sum, unless much is left over."""
-        return sum(self._steps().values()) if self._explained >= _ALL else self.total
+        return sum(self._steps().values()) if self._explained >= ALL_OF_IT else self.total
 
     @property
     def _explained(self) -> float:
@@ -137,6 +169,39 @@ class CulpritSearch:
             if found and found.outcome != "unchanged" and (test.is_confirmed or _differs(test)):
                 steps[span] = self._sign * self._shift(finite(test.old), finite(test.new))
         return {span: shift for span, shift in steps.items() if shift > 0}
+
+    def _pair_a_neighbour(self) -> LaunchCounts:
+        """Tests the commit beside a culprit, where the culprit's pairs stop short of a level.
+
+        A small step there is hidden from single launches, but the pairs have launched it often.
+        """
+        survey, steps = self.survey, sorted(self._steps())
+        edges = [0, *(at for span in steps for at in span), self._last]
+        for first, last in zip(edges[::2], edges[1::2], strict=True):
+            # Each stretch between steps, whose first or last commit a step's pairs have launched.
+            for span, own in (((first, first + 1), first), ((last - 1, last), last)):
+                rest = [
+                    v
+                    for at, vs in survey.values.items()
+                    if first <= at <= last and at != own
+                    for v in vs
+                ]
+                if (
+                    not rest
+                    or own in (0, self._last)
+                    or span in survey.tests
+                    or survey.unmeasurable.intersection(span)
+                ):
+                    continue
+                old, new = (
+                    (survey.values[own], rest) if own == first else (rest, survey.values[own])
+                )
+                rise = self._sign * self._shift(np.array(old), np.array(new))
+                error = self._sigma * math.sqrt(1 / len(old) + 1 / len(new))
+                if rise > max(survey.least_step, _NEIGHBOUR_ERRORS * error):
+                    survey.suspect(span, ratio_of(middle(np.array(new)), middle(np.array(old))))
+                    return survey.wanted()
+        return {}
 
     def _shift(self, old: Floats, new: Floats) -> float:
         return middle(self._scale(new)) - middle(self._scale(old))

@@ -21,6 +21,8 @@ Launched = Mapping[int, Sequence[float | None]]
 """The values of one job by commit, in the order of launch. A failure is None."""
 
 _LAUNCHES_OF_A_LEVEL = 3
+_STEADY_LAUNCHES = 10
+"""So many that keep to their levels let two pairs rule out flips between two speeds."""
 _FAILURES_TO_GIVE_UP = 3
 _MOST_DISMISSALS = 4
 _TESTS_AT_ONCE = 5
@@ -104,6 +106,7 @@ class Survey:
     """The two ends are known to differ, and only steps for the worse matter."""
     repeats: int = 1
     """Launches of each commit that is tried."""
+    launches_of_a_level: int = _LAUNCHES_OF_A_LEVEL
     values: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     failures: Counter[int] = field(default_factory=Counter)
     unmeasurable: set[int] = field(default_factory=set)
@@ -119,12 +122,17 @@ class Survey:
     def dismissals(self) -> int:
         return sum(bool(test.result) and not test.is_confirmed for test in self.tests.values())
 
-    @cached_property
-    def levels(self) -> Levels:
+    @property
+    def least_step(self) -> float:
+        """The smallest shift that is looked for."""
         known = size_of(self.known_ratio)
         part = known * _SMALLEST_PART if math.isfinite(known) else 0
-        least = max(math.log1p(tolerance_or_default(self.tolerance)), part, 1e-9)
-        return Levels(self.values, self.noise, least, fewest=2 if self.is_bisection else 1)
+        return max(math.log1p(tolerance_or_default(self.tolerance)), part, 1e-9)
+
+    @cached_property
+    def levels(self) -> Levels:
+        fewest = 2 if self.is_bisection else 1
+        return Levels(self.values, self.noise, self.least_step, fewest)
 
     def wanted(self) -> LaunchCounts:
         """Says what to launch next. Nothing is wanted once the search is over."""
@@ -188,7 +196,7 @@ class Survey:
     def _singles(self, steps: Iterable[Span]) -> LaunchCounts:
         """Asks first for more of a level that may be a fluke, and then for each gap's middle."""
         lacking = {
-            at: _LAUNCHES_OF_A_LEVEL - len(launches)
+            at: self.launches_of_a_level - len(launches)
             for commits, launches in zip(self.levels.commits, self.levels.launches, strict=True)
             for at in commits
             if at not in self.unmeasurable
@@ -198,6 +206,10 @@ class Survey:
             thin: LaunchCounts = {(at,): lacking[at] for at in span if lacking.get(at, 0) > 0}
             midway = Range(*span, self.unmeasurable).next_to_try()
             wanted |= thin or ({} if midway is None else {(midway,): self.repeats})
+        steady = len(self.earlier_deviations) + len(self.levels.deviations())
+        if self.is_bisection and not wanted and steady == _STEADY_LAUNCHES - 1:
+            # One more launch is cheaper than a third pair.
+            return {(bad,): 1 for _, bad in list(steps)[:1] if bad not in self.unmeasurable}
         return wanted
 
 

@@ -26,7 +26,7 @@ def bisect(
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
-    """Name the commit that made it worse."""
+    """Name the commit that made it worse, down to the merged commit, submodule or package."""
     from scalewatch.cli.running import run_command
     from scalewatch.study.file import load_study
     from scalewatch.workflow.bisect.kind import BISECT, BisectRequest

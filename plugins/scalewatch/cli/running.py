@@ -132,10 +132,11 @@ def _how_to_bisect(run: Run, findings: Sequence[str]) -> Iterator[str]:
 
     for each in results_of_run(run).findings if findings else ():
         if each.id in findings:
-            ends = short(each.good_commit or ""), short(each.commit or "")
+            good = each.good_commit if each.culprits else each.commit
+            ends = short(good or ""), short(each.commit or "")
             only = ["--benchmark", declared_name(each.benchmark)] if each.benchmark else []
             command = shlex.join(["scalewatch", "bisect", run.study_path, *ends, *only])
-            yield f"To name the commit: {command}"
+            yield f"To name the {'commit' if each.culprits[1:] else 'cause'}: {command}"
 
 
 def _notify_and_publish(run: Run, *, report: bool, to_stderr: bool) -> int:

@@ -10,6 +10,7 @@ import typer
 
 from scalewatch.cli.arguments import AsJson, Benchmarks, Nodes, StudyPath, Variants, option
 from scalewatch.model.home import Home
+from scalewatch.model.within import within_from_json
 from scalewatch.model.wording import short
 
 
@@ -44,7 +45,8 @@ def findings(
     results = StudyResults(Store(Home.find()), load_study(study).study)
     found = results.branch_findings if everything else results.open_findings
     if as_json:
-        typer.echo(_json([asdict(each) for each in found]))
+        inside = ({"within": [e.public for e in within_from_json(f.within)]} for f in found)
+        typer.echo(_json([asdict(f) | own for f, own in zip(found, inside, strict=True)]))
     else:
         typer.echo("\n".join(finding_lines(results, found)))
 

@@ -14,6 +14,7 @@ from scalewatch.history.commits import LOG_FORMAT, GitCommit, arrival_dates, par
 from scalewatch.history.edits import edits_between
 from scalewatch.history.excerpt import write_excerpt
 from scalewatch.history.git import GitError, git
+from scalewatch.history.insides import Insides
 from scalewatch.history.merges import merge
 from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
@@ -205,6 +206,10 @@ class Mirror:
     def write_excerpt(self, commits: Collection[str], folder: Path) -> None:
         """Writes what builds of these commits need to ask git about them."""
         write_excerpt(self._clone, commits, folder)
+
+    @property
+    def insides(self) -> Insides:
+        return Insides(self._clone)
 
     def edits(self, old: str, new: str) -> Edits:
         return edits_between(self._clone, self.resolve(old), self.resolve(new))

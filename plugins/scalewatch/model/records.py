@@ -224,6 +224,10 @@ class Finding:
     """One commit; several until bisected or where some could not be measured; or none."""
     shares: tuple[float, ...] = ()
     """Where each of several culprits was confirmed, its part of the change."""
+    sizes: tuple[float, ...] = ()
+    """Where a bisection has named the culprits, each one's own ratio to its parent."""
+    within: str = "[]"
+    """A JSON list of `Within`s: where a bisection went on inside the culprits."""
     onset: str = ""
     """Tells when two findings without culprits are one: the last good run, or the cases' digest."""
     skipped: bool = False
@@ -293,7 +297,12 @@ class BisectionRecord:
     benchmark: str | None = None
     metric: str | None = None
     ratio: float | None = None
-    """Of the regression that it followed."""
+    """Of the change that it followed: the culprit's own, where there is one."""
+    sizes: tuple[float, ...] = ()
+    within: str = "[]"
+    """Both as in a finding."""
+    improved: bool = False
+    """The range became better, and `culprits` are the commits to thank."""
     note: str = ""
     """Why it could not go further."""
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from scalewatch.model import wording
 from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
+from scalewatch.model.within import within_from_json
 from scalewatch.notify.markup import Markup, excerpt
-from scalewatch.results.finding_words import headline, suspects
+from scalewatch.results.finding_words import headline, suspects, within_lines
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.results.tracebacks import with_short_paths
@@ -51,11 +52,17 @@ class FindingText:
         earlier = "Last good commit" if finding.kind in ALERTS else "Compared with"
         good = finding.good_commit if finding.good_commit != finding.commit else None
         seen_apart = finding.commit if finding.culprits != (finding.commit,) else None
+        own = ", ".join(map(wording.change, finding.sizes))
         return [
             ("Recovered at", self.commit(finding.closed_by) if finding.closed_by else ""),
             ("Accepted because", literal(finding.reason)),
             ("Size", self._size(finding, verdicts)),
             ("Commit" if finding.kind == "improvement" else "Culprit", self._culprits(finding)),
+            ("Its own change" if len(finding.sizes) == 1 else "Their own changes", own),
+            *(
+                ("Narrowed down", line)
+                for line in within_lines(within_from_json(finding.within), literal)
+            ),
             ("First seen at", self.commit(seen_apart) if seen_apart else ""),
             (earlier, self.commit(good) if good else ""),
             ("Placements", _some([literal(label) for label in finding.placements], 12, "; ")),

@@ -74,5 +74,6 @@ def finding_entry(finding: Finding) -> tuple[str, str]:
     closed = finding.state in CLOSED
     culprits = "gradual" if finding.gradual else digest(finding.culprits)  # It is told once.
     version = finding.state if closed else f"{finding.state}:{culprits}"
+    version += ":within" if finding.within != "[]" and not closed else ""
     version += ":explained" if finding.explanation and not closed else ""
     return f"finding {finding.id}", version

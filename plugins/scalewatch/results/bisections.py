@@ -56,6 +56,8 @@ def bisected_series(
     measured = (pc.field("run_id") == run.run_id) & pc.field("value").is_valid()
     columns = [*SERIES_KEY, "commit", "value", "unit", "better"]
     rows = results.timeline.counted(columns, measured).to_pandas()
+    if run.base and run.commit:  # Not what it launched inside a culprit.
+        rows = rows[rows["commit"].isin([run.base, *results.timeline.ancestry.parents])]
     found = []
     for _, own in rows.groupby(group_numbers(rows, SERIES_KEY)):
         last, by_commit = own.tail(1).to_dict("records")[0], own.groupby("commit")["value"]

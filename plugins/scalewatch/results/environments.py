@@ -16,6 +16,7 @@ from scalewatch.model.series import declared_name
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
+from scalewatch.study.study import Study
 
 PACKAGE = "package "
 """Before a package's name, among a launch's facts and a finding's differences."""
@@ -75,6 +76,17 @@ def shown_kind(finding: Finding) -> str:
         return "node"
     edited = finding.kind == "environment" and not set(finding.differences).isdisjoint(_RECIPE)
     return "recipe" if edited else finding.kind
+
+
+def is_about_packages(study: Study, finding: Finding) -> bool:
+    """Tells whether no commit is to blame, and packages that scalewatch installs have changed."""
+    return finding.kind == "environment" and has_other_packages(study, finding)
+
+
+def has_other_packages(study: Study, finding: Finding) -> bool:
+    variants = (name for name in study.variant_names if name in (finding.variants or [name]))
+    is_installed = bool(study.source) and any(map(study.installs_packages, variants))
+    return is_installed and any(name.startswith(PACKAGE) for name in finding.differences)
 
 
 def differences_since(

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from scalewatch.model import wording
 from scalewatch.model.placement import counted
-from scalewatch.model.records import Finding, VerdictRecord
+from scalewatch.model.records import BisectionRecord, Finding, VerdictRecord
+from scalewatch.model.within import Within, within_from_json
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.runs import RunResults
 
@@ -64,7 +65,7 @@ def headline(
     if finding.state in CLOSED:
         title = f"{finding.state}: {title}"
     elif narrowed:
-        progress = "culprit found" if finding.named else "narrowed down"
+        progress = "culprit found" if finding.named or finding.within != "[]" else "narrowed down"
         title = f"{'explained' if finding.explanation else progress}: {title}"
     return title[0].upper() + title[1:]
 
@@ -101,6 +102,26 @@ def suspects(finding: Finding) -> str:
     return among + counted(len(finding.culprits), "commit")
 
 
+def within_lines(
+    entries: Iterable[Within], literal: Callable[[str], str] = _printable
+) -> list[str]:
+    """Says where a bisection went on inside a culprit: `In package numpy: 2.3.0, after 2.2.6`."""
+    lines = []
+    for each in entries:
+        name, old, new = (literal(wording.short(text)) for text in (each.name, each.old, each.new))
+        subject = f" {literal(each.subject)}" if each.subject else ""
+        noun = "release" if each.kind == "package" else "commit"
+        among = f"one of {counted(each.candidates, noun)} up to " if each.candidates > 1 else ""
+        size = f" ({wording.change(each.ratio)})" if each.ratio else ""
+        lines.append(f"In {each.kind} {name}: {among}{new}{subject}{size}, after {old}")
+    return lines
+
+
+def own_changes(finding: Finding | BisectionRecord) -> list[str]:
+    """Words each named culprit's own change, where a bisection has measured it."""
+    return [f"{wording.change(ratio)} by itself" for ratio in finding.sizes]
+
+
 def roles(finding: Finding) -> list[Role]:
     """Lists the commits that tell where a finding comes from, and where it ended."""
     if finding.kind == "environment":
@@ -110,8 +131,10 @@ def roles(finding: Finding) -> list[Role]:
         cause = [Role(MEASURED_AT, finding.commit, remark)]
     elif finding.named:
         name = "Thanks to" if finding.kind == "improvement" else "Caused by"
-        parts = zip_longest(finding.named, [f"{part:.0%} of it." for part in finding.shares])
-        cause = [Role(name, commit, part or "") for commit, part in parts]
+        parts = zip_longest(
+            finding.named, [f"{part:.0%} of it." for part in finding.shares], own_changes(finding)
+        )
+        cause = [Role(name, commit, " ".join(filter(None, rest))) for commit, *rest in parts]
     else:
         remark = f"{suspects(finding).capitalize()} is the cause." if finding.culprits else ""
         cause = [Role(FIRST_SEEN, finding.commit, remark)]
@@ -123,9 +146,16 @@ def roles(finding: Finding) -> list[Role]:
 
 def blame_lines(finding: Finding, titled: Callable[[str], str]) -> list[str]:
     """Says in a few lines where a finding comes from. `titled` shows a commit."""
+    return [*_where(finding, titled), *within_lines(within_from_json(finding.within))]
+
+
+def _where(finding: Finding, titled: Callable[[str], str]) -> list[str]:
     if finding.named:
-        parts = zip_longest(finding.named, finding.shares)
-        return [f"at {titled(commit)}{wording.share(part)}" for commit, part in parts]
+        parts = zip_longest(finding.named, finding.shares, own_changes(finding))
+        return [
+            f"at {titled(commit)}{wording.share(part)}{f', {own}' if own else ''}"
+            for commit, part, own in parts
+        ]
     if finding.culprits and finding.good_commit:
         where = "over the" if finding.gradual else "at one of"
         return [f"{where} {len(finding.culprits)} commits after {titled(finding.good_commit)}"]

@@ -161,12 +161,16 @@ def _with_row(known: Finding, row: Finding) -> Finding:
         size = known if is_twin or row.commit != known.commit else row
         blame = row if _is_narrower(row, known) else known if _is_narrower(known, row) else size
     variants = _joined(known.variants, row.variants)
+    # What a bisection found of these culprits stays, whichever copy is stored later.
+    alike = [each for each in (row, known) if each.culprits == blame.culprits]
     return replace(
         size,
         id=known.id,
         run_id=known.run_id,
         culprits=blame.culprits,
         shares=blame.shares,
+        sizes=next((each.sizes for each in alike if each.sizes), ()),
+        within=next((each.within for each in alike if each.within != "[]"), "[]"),
         good_commit=blame.good_commit,
         gradual=blame.gradual,
         detail=blame.detail,

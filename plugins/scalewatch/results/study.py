@@ -227,7 +227,8 @@ class StudyResults:
 
     def concerns(self, finding: Finding, run: RunRecord) -> bool:
         """Tells whether the run found it, saw it recover, or bisected it."""
-        is_bisected = finding.kind in ALERTS and finding.commit == run.commit
+        is_sought = finding.kind in ALERTS if run.base != run.commit else finding.within != "[]"
+        is_bisected = is_sought and finding.commit == run.commit
         return run.run_id in (finding.run_id, self.closing_run(finding)) or (
             run.kind == "bisect" and is_bisected
         )

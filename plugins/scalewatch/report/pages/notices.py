@@ -2,21 +2,25 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Literal
 
 from scalewatch.analysis.relative import size_of
 from scalewatch.model.placement import Placement, counted
 from scalewatch.model.records import BisectionRecord, Finding
 from scalewatch.model.series import declared_name
+from scalewatch.model.within import within_from_json
 from scalewatch.model.wording import short, typeset_change
 from scalewatch.report.pages.values import last_line
 from scalewatch.results.finding_words import (
     BUILD_FAILS,
     CLOSED,
     Role,
+    own_changes,
     roles,
     statement,
     statement_of,
+    within_lines,
 )
 from scalewatch.results.health import Health
 from scalewatch.results.history import History
@@ -72,6 +76,8 @@ class Notice:
     explanation: str = ""
     detail: str = ""
     mentions: list[Mention] = field(default_factory=list)
+    within: list[str] = field(default_factory=list)
+    """Where a bisection went on inside the culprits."""
     run: str | None = None
     when: str = ""
     """For a study without commits."""
@@ -114,6 +120,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         placements=finding.placements,
         detail=detail,
         mentions=_mentions(roles(finding), history),
+        within=within_lines(within_from_json(finding.within)),
         run=finding.run_id,
         when="" if finding.commit else f"{finding.recorded_at:%Y-%m-%d}",
         size=size_of(finding.ratio),
@@ -122,16 +129,20 @@ def finding_notice(finding: Finding, history: History) -> Notice:
 
 def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
     """Tells of a bisection that named commits, where no finding does."""
-    role = "Caused by" if ending.shares or len(ending.culprits) == 1 else "Perhaps caused by"
-    commits = [Role(role, commit) for commit in ending.culprits]
+    role = "Thanks to" if ending.improved else "Caused by"
+    role = role if ending.shares or len(ending.culprits) == 1 else f"Perhaps {role.lower()}"
+    parts = zip_longest(ending.culprits, own_changes(ending) if ending.shares else ())
+    commits = [Role(role, commit, own or "") for commit, own in parts]
+    before = Role("Before" if ending.improved else "Last good", ending.good_commit)
     return Notice(
-        tone="bad",
+        tone="good" if ending.improved else "bad",
         figure=typeset_change(ending.ratio),
         benchmark=ending.benchmark,
         statement=statement_of(ending.metric, ending.ratio),
         metric=ending.metric,
         detail=ending.note,
-        mentions=_mentions([*commits, Role("Last good", ending.good_commit)], history),
+        mentions=_mentions([*commits, before], history),
+        within=within_lines(within_from_json(ending.within)),
         run=ending.run_id,
     )
 

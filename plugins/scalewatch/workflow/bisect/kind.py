@@ -6,6 +6,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.runs.kind import JobStage, Kind, Request
+from scalewatch.workflow.runs.run import mirror_of
 from scalewatch.workflow.runs.traits import Traits
 
 
@@ -18,15 +19,22 @@ class BisectRequest(Request):
         request = self._between_its_commits(home, study_file) if self.finding else self
         if not (request.base and request.commit):
             raise InputError("a bisection needs a finding, or a good and a bad commit")
-        return super(BisectRequest, request).resolved(home, study_file)
+        request = super(BisectRequest, request).resolved(home, study_file)
+        assert request.base and request.commit
+        # A branch that left before the good commit is searched from where it left.
+        fork = mirror_of(home, study_file.study).merge_base(request.base, request.commit)
+        return request if fork == request.commit else request.but(base=fork)
 
     def _between_its_commits(self, home: Home, study_file: StudyFile) -> Self:
+        from scalewatch.results.environments import is_about_packages
         from scalewatch.results.findings import ALERTS
         from scalewatch.results.study import StudyResults
         from scalewatch.store.store import Store
 
         study = study_file.study
         found = StudyResults(Store(home), study).finding(self.finding or "")
+        if found and is_about_packages(study, found):
+            return self.but(finding=found.id, base=found.commit, commit=found.commit)
         if not found or found.kind not in ALERTS:
             raise InputError(f'study {study.name} has no regression or failure "{self.finding}"')
         return self.but(finding=found.id, base=found.good_commit, commit=found.commit)

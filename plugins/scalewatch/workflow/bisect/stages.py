@@ -1,32 +1,55 @@
 """Finds the commits that made a series worse, or the one that broke a case or the build."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import BaseModel
 
-from scalewatch.analysis.bisection import Range
+from scalewatch.analysis.culprits import Step
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BisectionRecord, Finding, FindingKind, VerdictRecord
+from scalewatch.model.revision import Versions
+from scalewatch.model.within import Within, within_as_json
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
+from scalewatch.results.environments import installed_for, is_about_packages
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
-from scalewatch.workflow.bisect.breakage import Breakage, is_broken
+from scalewatch.workflow.bisect.breakage import Breakage, fault_locator, locate_fault
+from scalewatch.workflow.bisect.descent import Descent, ways_into
 from scalewatch.workflow.bisect.kind import BisectRequest
-from scalewatch.workflow.bisect.slowdowns import Blame, Searches, Slowdown, slowdowns_of
-from scalewatch.workflow.bisect.target import cheapest, compare_ends, each_cheapest, likely_jobs
-from scalewatch.workflow.jobs.budget import BudgetReachedError
+from scalewatch.workflow.bisect.package_ways import ways_between_versions
+from scalewatch.workflow.bisect.slowdowns import Blame, Searches, Slowdown, locator, slowdowns_of
+from scalewatch.workflow.bisect.target import (
+    UNCONFIRMED,
+    cheapest,
+    compare_ends,
+    each_cheapest,
+    likely_jobs,
+)
+from scalewatch.workflow.jobs.build import build_commits
 from scalewatch.workflow.jobs.orders import Work
-from scalewatch.workflow.jobs.trails import NothingLaunchedError
+from scalewatch.workflow.jobs.packages import Chooser
+from scalewatch.workflow.jobs.trails import STOPS
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
 
-_STOPS = (BudgetReachedError, NothingLaunchedError)
+_Subject = tuple[str | None, str | None]
+"""A benchmark and a metric."""
+
+
+class _Update(BaseModel):
+    """A change for the worse from one run's packages to another's, under the same commit."""
+
+    finding: str
+    verdict: VerdictRecord
+    old: Versions
+    new: Versions
 
 
 class _Start(BaseModel):
@@ -34,8 +57,9 @@ class _Start(BaseModel):
 
     slowdowns: list[Slowdown] = []
     breakage: Breakage | None = None
+    update: _Update | None = None
     jobs: list[PlannedJob] = []
-    """Where to look for either, if neither is known."""
+    """Where to look, if none of those is known."""
 
 
 class Bisection(BaseModel):
@@ -44,6 +68,9 @@ class Bisection(BaseModel):
     kind: FindingKind = "regression"
     culprits: list[str] = []
     shares: list[float] = []
+    sizes: list[Step] = []
+    """Each named culprit's own change."""
+    within: list[Within] = []
     good: str | None = None
     steps: int = 0
     """Commits measured, the comparison of the two ends counting as one."""
@@ -56,11 +83,38 @@ class Bisection(BaseModel):
 
 def keep_start(run: Run) -> None:
     """Refuses two commits that are no range, and notes what the store knows of one that is."""
-    commits = _commits(run)
-    if not run.files.bisection_start.exists():
-        results, finding = StudyResults(Store(run.home), run.study), BisectRequest.of(run).finding
-        start = _known_start(results, run, commits, finding) or _Start(jobs=likely_jobs(run))
-        write_atomically(run.files.bisection_start, start.model_dump_json())
+    if run.files.bisection_start.exists():
+        return
+    results, finding = StudyResults(Store(run.home), run.study), BisectRequest.of(run).finding
+    start = _known_update(results, run, finding) if run.base == run.commit else None
+    start = start or _known_start(results, run, _commits(run), finding)
+    if start and not start.update:
+        # The finding may be due to versions that only its own commit allows.
+        known = [each.verdict for each in (*start.slowdowns, start.breakage) if each]
+        for verdict in (each for each in known if run.study.installs_packages(each.variant)):
+            versions = installed_for(results.timeline, verdict, verdict.run_id)
+            Chooser(run, verdict.variant).keep_to(versions)
+    start = start or _Start(jobs=likely_jobs(run))
+    write_atomically(run.files.bisection_start, start.model_dump_json())
+
+
+def _known_update(results: StudyResults, run: Run, finding: str | None) -> _Start | None:
+    """Looks for the latest finding at the commit that newer packages may explain."""
+    planned = {job.placement for job in plan(run)}
+    for each in reversed(results.findings):
+        is_asked = each.id == finding if finding else each.state != "noted"
+        if is_asked and each.commit == run.commit and is_about_packages(run.study, each):
+            moved = [
+                replace(verdict, ratio=verdict.environment_ratio)
+                for verdict in results.verdicts_of(each.id)
+                if verdict.placement in planned and run.study.installs_packages(verdict.variant)
+            ]
+            if lead := cheapest(moved):
+                old, new = (
+                    installed_for(results.timeline, lead, r) for r in (each.onset, lead.run_id)
+                )
+                return _Start(update=_Update(finding=each.id, verdict=lead, old=old, new=new))
+    return None
 
 
 def _known_start(
@@ -90,37 +144,43 @@ def _known_start(
 
 
 def bisect(run: Run) -> Work:
-    start = _Start.model_validate_json(run.files.bisection_start.read_bytes())
-    commits, state = _commits(run), Bisection()
-    if not (start.slowdowns or start.breakage):
+    start, state = _Start.model_validate_json(run.files.bisection_start.read_bytes()), Bisection()
+    if start.update:
+        yield from _find_package(run, start.update, state)
+    elif start.slowdowns or start.breakage:
+        yield from _search(run, start, state)
+    else:
         state.steps += 1
-        try:
-            start = yield from _look_at_the_ends(
-                run, start.jobs or likely_jobs(run), commits, state
-            )
-        except _STOPS as stop:
-            state.note = str(stop)
-    if start.breakage:
-        yield from _find_breakage(run, start.breakage, commits, state)
-    elif start.slowdowns:
-        yield from _find_slowdowns(run, start.slowdowns, commits, state)
+        for hasty in (len(_commits(run)) > 2, False):
+            try:
+                found = yield from _look_at_the_ends(
+                    run, start.jobs or likely_jobs(run), state, hasty=hasty
+                )
+            except STOPS as stop:
+                state.note = str(stop)
+                break
+            if (yield from _search(run, found, state)):
+                break
     Store(run.home).append(run.study.name, f"{run.id}-{run.generation}-end", [_record(run, state)])
     write_atomically(run.files.bisection, state.model_dump_json())
 
 
 def _look_at_the_ends(
-    run: Run, jobs: Sequence[PlannedJob], commits: Sequence[str], state: Bisection
+    run: Run, jobs: Sequence[PlannedJob], state: Bisection, *, hasty: bool
 ) -> Generator[Job, None, _Start]:
     # A restarted stage must not take the search's own launches for those of the two ends.
     kept = run.files.bisection_ends(run.generation)
+    kept = kept.with_stem(f"{kept.stem}-hasty") if hasty else kept
     if kept.exists():
         return _Start.model_validate_json(kept.read_bytes())
-    found = yield from compare_ends(run, jobs)
+    found = yield from compare_ends(run, jobs, hasty=hasty)
     if isinstance(found, Breakage):
         start = _Start(breakage=found)
-    elif regressed := each_cheapest(each for each in found if each.outcome == "regressed"):
-        results = StudyResults(Store(run.home), run.study)
-        start = _Start(slowdowns=slowdowns_of(results, run, commits, regressed))
+    elif changed := _to_follow(found):
+        results, is_fresh = StudyResults(Store(run.home), run.study), changed[0].note == UNCONFIRMED
+        start = _Start(
+            slowdowns=slowdowns_of(results, run, _commits(run), changed, is_fresh=is_fresh)
+        )
     else:
         state.note = next((each.note for each in found if each.note), "")
         return _Start()
@@ -128,36 +188,87 @@ def _look_at_the_ends(
     return start
 
 
-def _find_slowdowns(
-    run: Run, slowdowns: Sequence[Slowdown], commits: Sequence[str], state: Bisection
-) -> Work:
-    searches, stopped = Searches(run, commits, slowdowns), ""
-    try:
-        yield from searches.run()
-    except _STOPS as stop:
-        stopped = str(stop)
-    state.steps += searches.commits_tried
-    _conclude(run, state, searches.verdicts, lambda about: searches.blame(stopped, about))
+def _to_follow(verdicts: Sequence[VerdictRecord]) -> list[VerdictRecord]:
+    """Picks the regressions, or else the changes for the better."""
+    worse, better = ([v for v in verdicts if v.outcome == o] for o in ("regressed", "improved"))
+    return each_cheapest(worse or better)
+
+
+def _search(run: Run, start: _Start, state: Bisection) -> Generator[Job, None, bool]:
+    """Returns False where the ends only seemed to differ, and must be compared in earnest."""
+    commits = _commits(run)
+    if start.breakage:
+        yield from _find_breakage(run, start.breakage, commits, state)
+    elif start.slowdowns:
+        searches, stopped = Searches(run, commits, start.slowdowns), ""
+        try:
+            yield from searches.run()
+        except STOPS as stop:
+            stopped = str(stop)
+        state.steps += searches.commits_tried
+        if start.slowdowns[0].known.is_fresh and not (stopped or searches.has_confirmed_a_step):
+            return False
+        yield from _enter_slowdowns(run, searches, stopped, state)
+    return True
+
+
+def _enter_slowdowns(run: Run, searches: Searches, stopped: str, state: Bisection) -> Work:
+    commits, blame = _commits(run), searches.blame(stopped)
+    assert blame
+    state.kind = "improvement" if searches.verdicts[0].outcome == "improved" else "regression"
+    subjects: dict[str, _Subject] = {}
+    descent = Descent(run)
+    for culprit in blame.culprits if not stopped else ():
+        if (lead := searches.lead_at(culprit)) and not descent.stopped:
+            verdict, step, search = lead
+            subjects[culprit] = verdict.benchmark, verdict.metric
+            ways = ways_into(run, verdict.variant, commits[step.span[0]], culprit)
+            yield from descent.enter(ways, locator(run, verdict, search), step.ratio, culprit)
+    _conclude(run, state, searches.verdicts, partial(searches.blame, stopped), descent, subjects)
 
 
 def _find_breakage(run: Run, breakage: Breakage, commits: Sequence[str], state: Bisection) -> Work:
-    span, note, verdict = Range(0, len(commits) - 1), "", breakage.verdict
-    try:
-        while (at := span.next_to_try()) is not None:
-            span.note(at, (yield from is_broken(run, breakage, commits[at])))
-            state.steps += 1
-        if span.bad - span.good > 1:
-            note = "the commits between could not be built or measured"
-    except _STOPS as stop:
-        note = str(stop)
-    blame = Blame(list(commits[span.good + 1 : span.bad + 1]), [], commits[span.good], note)
+    located, verdict = (yield from locate_fault(run, breakage, commits)), breakage.verdict
+    (good, bad), descent = located.steps[0].span, Descent(run)
+    state.steps += located.tried
+    gaps = "the commits between could not be built or measured" if bad - good > 1 else ""
+    blame = Blame(list(commits[good + 1 : bad + 1]), [], commits[good], located.stopped or gaps)
+    if not blame.note:
+        ways = ways_into(run, verdict.variant, commits[good], commits[bad])
+        yield from descent.enter(ways, fault_locator(run, breakage), None, commits[bad])
     state.kind = "build_failure" if breakage.of_the_build else "failure"
-    subjects = None, (None, None), (verdict.benchmark, verdict.metric)
-    _conclude(run, state, [verdict], lambda about: blame if about in subjects else None)
+    subject = (None, None) if breakage.of_the_build else (verdict.benchmark, verdict.metric)
+    known = None, (None, None), (verdict.benchmark, verdict.metric)
+    _conclude(
+        run,
+        state,
+        [verdict],
+        lambda about: blame if about in known else None,
+        descent,
+        {commits[bad]: subject},
+    )
+
+
+def _find_package(run: Run, update: _Update, state: Bisection) -> Work:
+    assert run.commit
+    verdict, descent = update.verdict, Descent(run)
+    # Choosing needs the cluster's Python, which the first build of a run may have to ask for.
+    yield from build_commits(run, [run.commit], verdict.variant)
+    ways = ways_between_versions(Chooser(run, verdict.variant), run.commit, update.old, update.new)
+    yield from descent.enter(ways, locator(run, verdict), verdict.ratio, None)
+    state.kind, state.target, state.within = "environment", verdict, descent.found
+    state.steps, state.note = descent.tried, descent.stopped
+    store, study = Store(run.home), run.study.name
+    with store.lock(study):
+        if descent.found and (finding := StudyResults(store, run.study).finding(update.finding)):
+            told = replace(
+                finding, within=within_as_json(descent.found), recorded_at=datetime.now(UTC)
+            )
+            store.append(study, f"{run.id}-{run.generation}", [told])
 
 
 def _record(run: Run, state: Bisection) -> BisectionRecord:
-    target = state.target
+    target, sizes = state.target, _ratios(state.sizes)
     return BisectionRecord(
         study=run.study.name,
         run_id=run.id,
@@ -166,38 +277,60 @@ def _record(run: Run, state: Bisection) -> BisectionRecord:
         good_commit=state.good,
         benchmark=target.benchmark if target else None,
         metric=target.metric if target else None,
-        ratio=target.ratio if target else None,
+        ratio=sizes[0] if len(sizes) == 1 else target and target.ratio,
+        sizes=sizes,
+        within=within_as_json(state.within),
+        improved=state.kind == "improvement",
         note=state.note,
     )
+
+
+def _ratios(steps: Sequence[Step]) -> tuple[float, ...]:
+    return tuple(each.ratio for each in steps if each.ratio)
 
 
 def _commits(run: Run) -> list[str]:
     """Lists the range's commits, from the good one to the bad one."""
     assert run.base and run.commit
-    between = [each.commit for each in run.mirror.first_parents(run.commit, run.base)]
-    if not between or run.mirror.merge_base(run.base, run.commit) != run.base:
+    if run.base == run.commit or run.mirror.merge_base(run.base, run.commit) != run.base:
         raise InputError(
             f"the good commit {short(run.base)} must be an ancestor of the bad one, "
             f"{short(run.commit)}"
         )
-    return [run.base, *between]
+    return run.mirror.insides.line(run.base, run.commit)
 
 
 def _conclude(
     run: Run,
     state: Bisection,
     followed: Sequence[VerdictRecord],
-    blame_of: Callable[[tuple[str | None, str | None] | None], Blame | None],
+    blame_of: Callable[[_Subject | None], Blame | None],
+    descent: Descent,
+    subjects: Mapping[str, _Subject],
 ) -> None:
-    """Fills in the outcome, and narrows the findings. `blame_of` takes a benchmark and metric."""
+    """Fills in the outcome, and narrows the findings.
+
+    `subjects` says what was followed into each culprit. Another case's cause may lie elsewhere.
+    """
+
+    def within(finding: Finding) -> list[Within]:
+        subject = finding.benchmark, finding.metric
+        return [each for each in descent.found if subjects[each.culprit or ""] == subject]
+
     overall = blame_of(None)
     assert overall
-    state.target, state.note, state.good = followed[0], overall.note, overall.good
+    state.target, state.note, state.good = (
+        followed[0],
+        overall.note or descent.stopped,
+        overall.good,
+    )
     state.culprits, state.shares = overall.culprits, overall.shares
+    state.sizes, state.within = overall.sizes, descent.found
+    state.steps += descent.tried
     store, study = Store(run.home), run.study.name
     with store.lock(study):
         narrowed = [
-            _narrowed(each, blame, followed)
+            replace(_narrowed(each, blame, followed), within=within_as_json(within(each)))
             for each in StudyResults(store, run.study).findings
             if each.kind == state.kind and (blame := blame_of((each.benchmark, each.metric)))
             if set(blame.culprits) <= set(each.culprits)
@@ -216,6 +349,7 @@ def _narrowed(finding: Finding, blame: Blame, followed: Sequence[VerdictRecord])
         finding,
         culprits=tuple(blame.culprits),
         shares=tuple(blame.shares),
+        sizes=_ratios(blame.sizes),
         good_commit=blame.good,
         detail=f"{finding.detail}\n{account}".strip(),
         recorded_at=datetime.now(UTC),

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
+from scalewatch.analysis.relative import finite, middle, ratio_of, size_of
+from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE, tolerance_or_default
 from scalewatch.clusters.submission import Job
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, VerdictRecord
@@ -19,13 +20,20 @@ from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.workflow.bisect.breakage import Breakage, is_broken
 from scalewatch.workflow.jobs.turns import all_rows, answer, beside, requests_for
+from scalewatch.workflow.judge.assessments import Assessment
 from scalewatch.workflow.judge.confirm import settle
+from scalewatch.workflow.judge.decisions import launches_by_series
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.plan import PlannedJob, plan, with_companions
 from scalewatch.workflow.runs.run import Run
 
 _PAIRS = 5
 """Of the first look at the two ends."""
+UNCONFIRMED = "two pairs suggest it"
+_GLARING = 1.7
+"""A ratio between all launches of the two ends, from which a search starts after two pairs."""
+_SIDE_EFFECT = 0.1
+"""How far a glaring case's other metrics may move without getting a search of their own."""
 
 
 def cheapest(verdicts: Iterable[VerdictRecord]) -> VerdictRecord | None:
@@ -86,11 +94,12 @@ def likely_jobs(run: Run) -> list[PlannedJob]:
 
 
 def compare_ends(
-    run: Run, jobs: Iterable[PlannedJob]
+    run: Run, jobs: Iterable[PlannedJob], *, hasty: bool
 ) -> Generator[Job, None, Breakage | list[VerdictRecord]]:
     """Compares the two ends, job by job, until one shows a new fault or a regression.
 
-    Returns the fault, or else the verdicts.
+    Returns the fault, or else the verdicts. If it is `hasty`, a glaring change gets one that is
+    noted as `UNCONFIRMED`, and it is left to the search to confirm it.
     """
     assert run.base and run.commit
     verdicts = []
@@ -108,7 +117,14 @@ def compare_ends(
                     return breakage
         lost = {row.case for row in rows if row.status == "timeout" or row.cause == "build"}
         cases = [case for case in job.cases if case.to_json() not in lost]
-        further_pairs = requests_for(run, ends, cases, _PAIRS - 1, "bisect")
+        pairs = 1
+        if hasty and _glaring(run, assess(results, run, rows), rows):
+            second_pair = requests_for(run, ends, cases, 1, "bisect")
+            rows += all_rows((yield from answer(run, f"second-{number}", second_pair)))
+            if glaring := _glaring(run, assess(results, run, rows), rows):
+                return glaring
+            pairs += 1
+        further_pairs = requests_for(run, ends, cases, _PAIRS - pairs, "bisect")
         rows += all_rows((yield from answer(run, f"ends-{number}", further_pairs)))
         assessments = assess(results, run, rows)
         settled = yield from settle(run, job, assessments, rows, _PAIRS)
@@ -117,6 +133,29 @@ def compare_ends(
         if any(each.outcome == "regressed" for each in verdicts):
             break
     return verdicts
+
+
+def _glaring(
+    run: Run, assessments: Iterable[Assessment], rows: list[Measurement]
+) -> list[VerdictRecord]:
+    """Returns the series that are far worse, unless more pairs might show any other to differ."""
+    launches, glaring, others = launches_by_series(rows), [], []
+    for verdict in (a.verdict for a in assessments if policy_of(run.study, a.verdict).alert):
+        old, new = (finite(side) for side in launches[verdict.anywhere].pairs())
+        if not len(old) == len(new) > 0:
+            return []
+        sized = replace(verdict, ratio=ratio_of(middle(new), middle(old)))
+        less, more = (old, new) if verdict.better == "lower" else (new, old)
+        if less.min() > 0 and more.min() > _GLARING * less.max():
+            glaring.append(replace(sized, outcome="regressed", note=UNCONFIRMED))
+        else:
+            others.append(sized)
+    for each in others:
+        allowed = tolerance_or_default(policy_of(run.study, each).tolerance)
+        allowed = max(allowed, _SIDE_EFFECT * any(each.case == g.case for g in glaring))
+        if size_of(each.ratio) > allowed:
+            return []
+    return glaring
 
 
 def _median(rows: list[Measurement]) -> float:

@@ -27,6 +27,10 @@ class NothingLaunchedError(ScalewatchError):
     """Ends a search whose job the cluster did not carry out."""
 
 
+STOPS = (BudgetReachedError, NothingLaunchedError)
+"""What ends a search early, with the range that is left."""
+
+
 class Search(Protocol):
     def wanted(self) -> LaunchCounts: ...
     def add(self, group: tuple[int, ...], launched: Launched) -> None: ...
@@ -38,7 +42,7 @@ class Trail:
     series: Series
     case: str
     commits: Sequence[str]
-    """The search names them by their index."""
+    """The names of revisions. The search goes by their index."""
     search: Search
 
 

@@ -11,6 +11,7 @@ from scalewatch.analysis.paired import Comparison
 from scalewatch.model.names import digest
 from scalewatch.model.records import ChangeCheck, Finding, VerdictRecord
 from scalewatch.model.series import Series
+from scalewatch.results.environments import has_other_packages
 from scalewatch.results.flaky import flaky_cases
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -33,7 +34,17 @@ def conclude(run: Run) -> list[str]:
             store.append(study, name, conclusion.gradual_checks())
             store.append(study, name, conclusion.verdict_rows(name))
     store.compact()
-    return [each.id for each in conclusion.new if each.state == "open" and len(each.culprits) > 1]
+    return [
+        each.id for each in conclusion.new if each.state == "open" and _can_be_narrowed(run, each)
+    ]
+
+
+def _can_be_narrowed(run: Run, finding: Finding) -> bool:
+    """Tells whether it has several suspects: commits, or what a single one brings in."""
+    if len(finding.culprits) > 1 or has_other_packages(run.study, finding):
+        return True
+    good = finding.good_commit
+    return bool(good and finding.culprits and run.mirror.insides.has_any(good, finding.culprits[0]))
 
 
 class _Conclusion:
