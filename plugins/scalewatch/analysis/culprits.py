@@ -22,7 +22,7 @@ from scalewatch.analysis.verdicts import deviations, noise
 _CLEAR_SIGMAS = 5
 """A step of this size is placed by one launch."""
 _MOST_REPEATS = 8
-_NEIGHBOUR_ERRORS = 2
+_NEIGHBOUR_ERRORS = 2.5
 _NOISE_OF_A_RATIO = 1.25
 _FAILURES_TO_LOSE = 3
 _LEAST_FRESH_NOISE = 1 / 30
