@@ -65,7 +65,8 @@ def test_a_program_under_another_mpis_launcher_is_refused(tmp_path, mpis):
 
 def test_each_ranks_output_is_kept_apart(two):
     (case,) = two.add("command", "sh", "-c", "echo $RANK; echo late $RANK >&2", rounds=1).run()
-    whole, by_rank = ((two.results() / name).read_text() for name in case.outputs)
+    log = two.results() / case.outputs[0]
+    whole, by_rank = log.read_text(), log.with_suffix(".ranks").read_text()
     assert sorted(whole.splitlines()) == ["0", "1", "late 0", "late 1"]
     assert by_rank.split(RANKS_SEPARATOR) == ["0\nlate 0\n", "1\nlate 1\n", ""]
 

@@ -76,6 +76,7 @@ def test_every_python_of_a_launch_imports_the_commit_in_any_layout(crowded):
         job.add("command", python, *words, code=code, rounds=1)
     assert [case.error for case in job.run()] == [None] * 4
     assert f"waves came from {job.folder}/checkouts/c1/python/waves" in job.output
+    assert "namesake came from" not in job.output
 
 
 def test_a_copy_that_cannot_be_kept_out_is_refused(crowded):

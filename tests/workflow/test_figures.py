@@ -226,5 +226,5 @@ def test_the_worst_of_the_ranks_last_figures_counts(tmp_path):
     (tmp_path / "0.log").write_text("".join(ranks))
     (tmp_path / "0.ranks").write_text(RANKS_SEPARATOR.join(ranks))
     benchmark = study.benchmark("b")
-    found = figures_in_outputs(benchmark, study.metrics_of(benchmark), sorted(tmp_path.glob("0.*")))
+    found = figures_in_outputs(benchmark, study.metrics_of(benchmark), [tmp_path / "0.log"])
     assert [each.figure.value for each in found] == [9, 1]

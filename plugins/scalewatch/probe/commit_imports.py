@@ -174,7 +174,9 @@ class CommitFinder:
         def start_adopted(self: Any, args: Any, *others: Any, **options: Any) -> None:
             given = options.get("env")
             variables = os.environ if given is None else given
-            if b"PYTHONPATH" not in (given or ()) and folder not in variables.get("PYTHONPATH", ""):
+            if b"PYTHONPATH" not in (given or ()) and folder not in os.fsdecode(
+                variables.get("PYTHONPATH", "")
+            ):
                 options["env"] = {**variables, "PYTHONPATH": ahead_of(variables, folder)}
             start(
                 self,
@@ -211,7 +213,7 @@ def after_import(spec: ModuleSpec | None, then: Callable[[ModuleType], None]) ->
 
 def ahead_of(variables: Any, folder: str) -> str:
     """Gives the PYTHONPATH that has this folder first."""
-    return os.pathsep.join(filter(None, [folder, variables.get("PYTHONPATH")]))
+    return os.pathsep.join(filter(None, [folder, os.fsdecode(variables.get("PYTHONPATH", ""))]))
 
 
 def is_python(word: Any) -> bool:
@@ -252,9 +254,9 @@ def _first_spec(finders: Sequence[Any], name: str, path: Any) -> ModuleSpec | No
 def _namespace(name: str, portions: list[str], usual: ModuleSpec | None) -> ModuleSpec | None:
     """Joins the commit's mere folders of that name, which must not hide a real package."""
     if usual and usual.origin and not any(_are_alike(each, _place(usual)) for each in portions):
-        return usual
+        return None
     if not portions:
-        return usual
+        return None
     others = usual.submodule_search_locations if usual and not usual.origin else None
     spec: ModuleSpec = type(sys.__spec__)(name, None, is_package=True)  # type: ignore[misc]
     spec.submodule_search_locations = list(dict.fromkeys([*portions, *(others or ())]))

@@ -74,9 +74,8 @@ def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:
                 wanted = " or ".join(f'"{glob}"' for glob in task.output)
                 missing = f"{task.target[0]} wrote no file {wanted} in the folder it started in"
                 return Stop("failed", missing).result(call)
-            kept = [file.name, *written, *_take_printed(ending.scratch, copy, file)]
-            outputs += kept
-            for name in kept:
+            outputs += [file.name, *written]
+            for name in (file.name, *written, *_take_printed(ending.scratch, copy, file)):
                 _add_masked_twin(file.with_name(name), starter.mask)
         if doubt and (refusal := _split_worlds(starter, task, Doubt(*doubt))):
             return refusal.result(call)

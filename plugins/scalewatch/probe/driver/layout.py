@@ -19,6 +19,7 @@ _PYTHON_ROOTS = {"src", "source", "python", "py", "lib", "site-packages", "dist-
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg"}
 _NOT_THE_CODE = re.compile(
     r"\..*|__pycache__|node_modules|include|docs?|examples?|testing|testdata|fixtures|stubs"
+    r"|deps|dependencies|subprojects"
     r"|_?vendor(ed)?|extern(al)?s?|(third|3rd)[-_]?party|" + "|".join(STUDY_NAMES),
     re.IGNORECASE,
 )

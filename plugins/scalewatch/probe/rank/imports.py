@@ -42,11 +42,12 @@ def prepare_imports(task: Task, scratch: Path, seed: int) -> None:
     target = Path(task.target[0]).absolute()
     # The probe's archive goes last, so that it hides nothing of the user's.
     archive, *others = sys.path
-    beside = [str(target.parent)] if task.kind != "pytest" else []
-    sys.path[:] = dict.fromkeys([*beside, task.directory, *others, archive])
+    sys.path[:] = others  # What an image has installed, as the finder notes it.
     if folder := lead_children(scratch):
         _finders.append(CommitFinder(folder))
         _finders[0].install()
+    beside = [str(target.parent)] if task.kind != "pytest" else []
+    sys.path[:] = dict.fromkeys([*beside, task.directory, *others, archive])
     sys.meta_path.insert(0, _Seeder(seed))
     reseed(seed)
 

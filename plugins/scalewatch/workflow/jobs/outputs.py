@@ -68,6 +68,8 @@ def figures_in_outputs(
 def _read_round(
     files: list[Path], benchmark: Benchmark, settings: dict[str, Metric]
 ) -> list[Printed]:
+    if (by_rank := files[0].with_suffix(RANKS_SUFFIX)).exists():
+        files = [*files, by_rank]
     try:
         return _figures_of_files(files, benchmark, settings)
     except OutputError:
