@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scalewatch.clusters import jobs, site
+from scalewatch.clusters import jobs, script, site
 from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.local import supervisor
@@ -223,3 +223,10 @@ def test_the_supervisor_runs_under_python_3_9(tmp_path):
     subprocess.run([*command, "job", tmp_path, "0", "foreground"], check=True)
     marks = tmp_path / "marks.log"
     wait_until(lambda: marks.exists() and marks.read_text().endswith(" 3\n"))
+
+
+def test_the_mpiexec_beside_the_clusters_python_is_found(tmp_path):
+    (launcher := tmp_path / "mpiexec").touch(0o755)
+    lines = script._own_environment(Cluster(python=str(tmp_path / "python")))
+    asking = "\n".join([*lines, "command -v mpiexec"])
+    assert subprocess.check_output(["bash", "-c", asking], text=True).strip() == str(launcher)

@@ -43,14 +43,14 @@ def test_a_commit_that_writes_no_result_is_not_credited_with_an_earlier_one(libr
     assert all('wrote no file "result_*.txt"' in row.error for row in rows)
 
 
-def test_rounds_share_their_files_except_the_output_and_launches_share_none(library, home):
+def test_rounds_get_only_the_warm_ups_files_and_launches_share_none(library, home):
     library.commit()
     library.file.with_name("count").write_text("shipped\n")
     lines = "test ! -e out; echo >> count; echo figure $(wc -l < count) > out"
     script(library, lines, output="out", rounds=2, warmup=1, params={"case": [1, 2]})
     assert library.run().code == 0
-    assert [row.samples for row in figures(library)] == [(3, 4), (3, 4)]
-    assert len(next(home.path.rglob("written/count")).read_text().splitlines()) == 4
+    assert [row.samples for row in figures(library)] == [(3, 3), (3, 3)]
+    assert len(next(home.path.rglob("written/count")).read_text().splitlines()) == 3
 
 
 def test_each_copy_has_its_own_output(library):

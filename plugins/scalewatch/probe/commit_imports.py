@@ -258,7 +258,7 @@ def _namespace(name: str, portions: list[str], usual: ModuleSpec | None) -> Modu
     if not portions:
         return None
     others = usual.submodule_search_locations if usual and not usual.origin else None
-    spec: ModuleSpec = type(sys.__spec__)(name, None, is_package=True)  # type: ignore[misc]
+    spec: ModuleSpec = type(sys.__spec__)(name, None, is_package=True)
     spec.submodule_search_locations = list(dict.fromkeys([*portions, *(others or ())]))
     return spec
 

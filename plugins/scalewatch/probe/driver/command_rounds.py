@@ -34,8 +34,9 @@ _MISSED_GPU = re.compile(
 
 def measure_command(starter: Starter, task: Task) -> None:
     for call in task.calls:
+        starter.rewinder.rewind()
         add_case(Path(task.results), _command_case(starter, task, call[0]))
-        starter.rewinder.rewind()  # Later launches share the checkout.
+    starter.rewinder.release()
 
 
 def _command_case(starter: Starter, task: Task, call: int) -> CaseResult:

@@ -84,6 +84,11 @@ class Rewinder:
                 _remove(root / name)
                 _copy(spare if os.path.lexists(spare) else self._shipped / name, root / name)
 
+    def release(self) -> None:
+        """Rewinds the checkout, which later launches share, and leaves the rest as it is."""
+        self._before = {root: self._before[root] for root in self._checkouts if self._before}
+        self.rewind()
+
     def _spare(self, root: Path) -> Path:
         return root.with_name(f".{root.name}")
 

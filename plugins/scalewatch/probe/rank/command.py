@@ -23,7 +23,7 @@ from scalewatch.probe.variables import for_containers
 def measure(session: Session) -> None:
     task = session.task
     program = task.target[0]
-    peaks = []
+    peaks: list[float] = []
     lead_children(session.scratch)
     witness = None
     if task.describe_program and session.world.rank == 0 and (task.ranks > 1 or task.code_paths):

@@ -18,7 +18,8 @@ _HIP = ("libamdhip64.so", *(f"libamdhip64.so.{major}" for major in range(5, 9)))
 
 class GpuWork:
     def __init__(self, device: str) -> None:
-        self._names, self._wait = (_HIP, _wait_hip) if device == "rocm" else (_CUDA, _wait_cuda)
+        self._names = _HIP if device == "rocm" else _CUDA
+        self._wait = _wait_hip if device == "rocm" else _wait_cuda
         self._driver: ctypes.CDLL | None = None
 
     def wait(self) -> None:

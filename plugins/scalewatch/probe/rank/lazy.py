@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import suppress
 from types import FunctionType, GeneratorType, MemberDescriptorType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from scalewatch.probe.errors import ProbeError
 
@@ -42,6 +42,7 @@ _PLAIN = {type(None), bool, int, float, complex, str, bytes}
 _MAX_DEPTH = 32
 _MAX_OBJECT_DEPTH = 2
 _LARGE = 100
+_Answer = TypeVar("_Answer")
 
 
 class Finisher:
@@ -90,6 +91,11 @@ class Finisher:
         return value
 
 
+def _per_class(function: Callable[[type], _Answer]) -> Callable[[type], _Answer]:
+    """Caches by the class. mypy does not take a class for hashable."""
+    return functools.cache(function)
+
+
 def is_stream(result: Any) -> bool:
     work = _work_of(type(result))
     return work is not None and work.sort == STREAMED
@@ -111,7 +117,7 @@ def stream_again(stream: Any, call: Callable[[], Any]) -> Any:
     return _again_async(call) if isinstance(stream, AsyncIterator) else _again(call)
 
 
-@functools.cache
+@_per_class
 def _work_of(kind: type) -> _Work | None:
     for base in kind.__mro__:
         if known := _WAITING.get((str(base.__module__).partition(".")[0], base.__name__)):
@@ -128,7 +134,7 @@ def _work_of(kind: type) -> _Work | None:
     return None
 
 
-@functools.cache
+@_per_class
 def _allowed_in(kind: type) -> int | None:
     """Gives the last sort of work that is finished within such a holder, or None for no holder."""
     if issubclass(kind, _CONTAINERS):
@@ -140,7 +146,7 @@ def _allowed_in(kind: type) -> int | None:
     return STARTED if kind.__dictoffset__ or _slots(kind) else None
 
 
-@functools.cache
+@_per_class
 def _slots(kind: type) -> list[Any]:
     own = (vars(base).values() for base in kind.__mro__ if "__slots__" in vars(base))
     return [each for values in own for each in values if type(each) is MemberDescriptorType]

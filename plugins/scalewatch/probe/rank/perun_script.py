@@ -118,7 +118,7 @@ class _Monitor:
 
     def _measure(self, name: str, work: Callable[[], Any]) -> tuple[Any, float]:
         """Runs the work, and returns its result and the seconds that this rank spent in it."""
-        outcome = []
+        outcome: list[tuple[Any, float]] = []
 
         def timed() -> None:
             start = Clock.seconds()

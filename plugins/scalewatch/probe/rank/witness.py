@@ -55,7 +55,9 @@ class Witness:
             Path("/proc/self/cmdline").read_bytes() if Path("/proc/self").exists() else b""
         )
         is_itself = is_native and (self._program in task.built or mpi_among(self._linked))
-        self._watches = self._own_words and (is_python(self._program) or not is_itself)
+        if is_python(self._program):  # The finder sees to its modules, but not to MPI or a build.
+            is_itself = task.ranks == 1 and not task.built
+        self._watches = self._own_words and not is_itself
         # A script beside the study file is the benchmark, even if the build has installed it too.
         if is_native or not Path(self._program).is_relative_to(
             session.scratch.parents[1].resolve()
