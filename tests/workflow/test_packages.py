@@ -10,7 +10,7 @@ from scalewatch.model.records import BuildRecord, JobRecord
 from scalewatch.packages.declared import CHECKOUT, Declared, RequirementsError, read_declared
 from scalewatch.packages.pip_settings import with_pips_options
 from scalewatch.packages.uv import Uv
-from scalewatch.probe.installed import python_tag
+from scalewatch.probe.installed import Python
 from scalewatch.probe.toolchain import describe_build, note_compilers
 from scalewatch.study.file import load_study
 from scalewatch.workflow.jobs.packages import Chooser
@@ -143,14 +143,22 @@ def test_wheels_are_chosen_for_the_clusters_platform(wheels, tmp_path):
     wheels.add("dep", "1", tag="cp39-cp39-manylinux_2_17_aarch64")
     wheels.add("dep", "2", tag="cp39-cp39-manylinux_2_34_aarch64")
     wheels.add("dep", "3", tag="cp311-cp311-manylinux_2_17_x86_64")
-    uv = Uv("3.9 aarch64 glibc-2.29", False, (), print, (), 60)
+    uv = Uv(Python("3.9 aarch64 glibc-2.29", {}), False, (), print, (), 60)
     (release,) = uv.resolve(Declared(("dep",)), {}, {}, ()).releases
     uv.install(release, Declared(), tmp_path / "files")
     assert "'1'" in (tmp_path / "files/dep.py").read_text()
 
 
+def test_what_builds_on_a_provided_package_fits_the_clusters_version(wheels):
+    for version in "123":
+        wheels.add("vision", version, needs=[f"torch=={version}"])
+    uv = Uv(Python(Python.running().tag, {"torch": "2+cpu"}), True, ["torch"], print, (), 60)
+    assert uv.resolve(Declared(("vision", "torch<2")), {}, {}, ()).versions == {"vision": "2"}
+    assert uv.resolve(Declared(("vision<2",)), {}, {}, ()).versions == {"vision": "1"}
+
+
 def test_a_missing_folder_of_wheels_is_an_outage(wheels, tmp_path):
-    uv = Uv(python_tag(), True, (), print, (), 60)
+    uv = Uv(Python.running(), True, (), print, (), 60)
     with pytest.raises(UnreachableError):
         uv.resolve(Declared(("dep",), options=(f"--find-links {tmp_path}/gone",)), {}, {}, ())
     with pytest.raises(RequirementsError):

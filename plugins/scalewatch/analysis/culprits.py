@@ -14,6 +14,7 @@ from scalewatch.analysis.relative import (
     middle,
     ratio_of,
     rescaled,
+    spread,
     worse_sign,
 )
 from scalewatch.analysis.survey import LaunchCounts, Launched, Span, StepTest, Survey
@@ -22,6 +23,8 @@ from scalewatch.analysis.verdicts import deviations, noise
 _CLEAR_SIGMAS = 5
 """A step of this size is placed by one launch."""
 _MOST_REPEATS = 8
+_DIFFERENCES_FOR_NOISE = 6
+_FAR_NOISIER = 2
 _NEIGHBOUR_ERRORS = 2.5
 _NOISE_OF_A_RATIO = 1.25
 _FAILURES_TO_LOSE = 3
@@ -83,6 +86,7 @@ class CulpritSearch:
             is_bisection=True,
         )
         self.tried: set[int] = set()
+        self._launches = {0: list(known.old), last: list(known.new)}
         self._is_paired, self._level_holds = False, known.is_fresh
         if known.is_fresh:
             self.survey.launches_of_a_level = FEWEST_PAIRS
@@ -114,6 +118,7 @@ class CulpritSearch:
         return {launched: wanted[group] for launched, group in self._asked.items()}
 
     def add(self, group: tuple[int, ...], launched: Launched) -> None:
+        self._note_noise(launched)
         if 0 in group:
             if not len(good := finite(launched.get(0, ()))):
                 self._good_failures += max(1, len(launched.get(0, ())))
@@ -169,6 +174,21 @@ class CulpritSearch:
             if found and found.outcome != "unchanged" and (test.is_confirmed or _differs(test)):
                 steps[span] = self._sign * self._shift(finite(test.old), finite(test.new))
         return {span: shift for span, shift in steps.items() if shift > 0}
+
+    def _note_noise(self, launched: Launched) -> None:
+        """Raises the noise where commits differ far more from themselves than the ends did.
+
+        Otherwise that scatter would be searched as further steps.
+        """
+        for at, values in launched.items():
+            self._launches.setdefault(at, []).extend(finite(values).tolist())
+        repeated = (finite(self._scale(np.array(own))) for own in self._launches.values())
+        differences = np.concatenate([np.diff(own) for own in repeated])
+        if len(differences) >= _DIFFERENCES_FOR_NOISE:
+            seen = spread(differences) / math.sqrt(2)
+            if seen > _FAR_NOISIER * self._sigma:
+                self.survey.noise = (self.survey.noise or self._sigma) * seen / self._sigma
+                self._sigma = seen
 
     def _pair_a_neighbour(self) -> LaunchCounts:
         """Tests the commit beside a culprit, where the culprit's pairs stop short of a level.

@@ -5,19 +5,22 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from uv import find_uv_bin
 
 from scalewatch.history.git import without_credentials
 from scalewatch.model.errors import ClusterError, UnreachableError
-from scalewatch.packages.declared import CHECKOUT, Declared, RequirementsError
+from scalewatch.model.revision import Versions
+from scalewatch.packages.declared import CHECKOUT, Declared, RequirementsError, name_in
 from scalewatch.packages.pip_settings import pips_variables, with_pips_options
 from scalewatch.packages.releases import LOCK_HEADER, PackageSet, Release
+from scalewatch.probe.installed import Python
 
 _COMMITS_FAULT = re.compile(
     r"No solution found|Couldn't parse|Failed to parse|Unexpected '|conflicting URLs"
@@ -33,16 +36,32 @@ _GLIBCS = (17, 28, *range(31, 41))
 _LOCK = "pylock.scalewatch.toml"
 
 
+def _stand_in(folder: Path, name: str, version: str) -> Path:
+    """Writes an empty wheel, which tells uv the version of a package that is there already."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    file = folder / f"{stem}-py3-none-any.whl"
+    with ZipFile(file, "w") as wheel:
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return file
+
+
 @dataclass(frozen=True)
 class Uv:
-    python: str
-    """As `probe.installed.python_tag` names it."""
+    python: Python
     is_own_python: bool
     provided: Sequence[str]
     unpack: Callable[[Path], None]
     """Puts the commit's files into a folder, for requirements that name some of them."""
     secret_names: Sequence[str]
     timeout: float
+
+    @property
+    def provided_versions(self) -> Versions:
+        installed = self.python.installed
+        return {name: installed[name] for name in self.provided if name in installed}
 
     def resolve(
         self,
@@ -55,15 +74,37 @@ class Uv:
 
         Raises RequirementsError where none fit, and UnreachableError in an outage.
         """
+        # What builds on a provided package, as torchvision does on torch, should fit the cluster's.
+        own = tuple(each for each in declared.requirements if name_in(each) not in self.provided)
+        limits = tuple(each for each in declared.constraints if name_in(each) not in self.provided)
+        declared = replace(declared, requirements=own, constraints=limits)
+        if self.provided_versions:
+            with suppress(RequirementsError):
+                return self._compile(declared, preferred, as_of, options, self.provided_versions)
+        return self._compile(declared, preferred, as_of, options, {})
+
+    def _compile(
+        self,
+        declared: Declared,
+        preferred: Mapping[str, str],
+        as_of: Mapping[str, datetime],
+        options: Sequence[str],
+        fitting: Versions,
+    ) -> PackageSet:
         pins = (f'[[packages]]\nname = "{n}"\nversion = "{v}"\n' for n, v in preferred.items())
         files = {
             "requirements.in": [*with_pips_options(declared.options), *declared.requirements],
             "constraints.in": declared.constraints,
-            "provided.in": self.provided,
+            "provided.in": [name for name in self.provided if name not in fitting],
         }
         lock = LOCK_HEADER + ("".join(pins) or "packages = []\n")
         with self._workplace(declared, files, lock) as folder:
             arguments = ["compile", "../requirements.in", "-c", "../constraints.in", *options]
+            stand_ins = [
+                f"{n} @ {_stand_in(folder.parent, n, v).as_uri()}" for n, v in fitting.items()
+            ]
+            folder.with_name("fitting.in").write_text("\n".join(stand_ins))
+            arguments += ["-c", "../fitting.in", *(f"--no-emit-package={name}" for name in fitting)]
             arguments += ["--excludes", "../provided.in", "-o", _LOCK, "--no-header"]
             for name, moment in as_of.items():
                 # A release from before this Python has no wheel for it, and would not compile.
@@ -71,7 +112,7 @@ class Uv:
                 arguments += [f"--exclude-newer-package={name}={moment.isoformat()}"]
             self._run(arguments, declared, folder)
             text = (folder / _LOCK).read_text().replace(str(folder), CHECKOUT)
-        return PackageSet.of_lock(text, self.python)
+        return PackageSet.of_lock(text, self.python.tag)
 
     def install(self, release: Release, declared: Declared, target: Path) -> None:
         """Puts one release's files into a folder."""
@@ -127,11 +168,11 @@ class Uv:
         own = [f"--python={sys.executable}"]
         if self.is_own_python:
             return own
-        version, machine, system = self.python.split()
+        version, machine, system = self.python.tag.split()
         glibc = re.fullmatch(r"glibc-2\.(\d+)", system)
         if machine not in ("x86_64", "aarch64", "arm64") or not version.replace(".", "").isdigit():
             raise ClusterError(
-                f"uv cannot choose packages from here for the cluster's Python ({self.python}); "
+                f"uv cannot choose packages here for the cluster's Python ({self.python.tag}); "
                 "run scalewatch on that Python, or install them in source.build"
             )
         if glibc:

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 INSTALLED_VERSIONS = "installed"
 """The key of a launch's environment that holds `installed_in` its paths, as JSON."""
-PYTHON_FILE = "python"
-"""Among a build's results, with the `python_tag` of its job."""
+PYTHON_FILE = "python.json"
+"""Among a build's results, with the `Python` of its job."""
 _METADATA = re.compile(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info")
+
+
+@dataclass(frozen=True)
+class Python:
+    tag: str
+    installed: dict[str, str]
+
+    @classmethod
+    def running(cls) -> Python:
+        return cls(python_tag(), installed_in(sys.path))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
 
 
 def python_tag() -> str:

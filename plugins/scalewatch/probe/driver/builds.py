@@ -28,7 +28,7 @@ from scalewatch.probe.driver.recipes import recipe_shell
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
-from scalewatch.probe.installed import PYTHON_FILE, python_tag
+from scalewatch.probe.installed import PYTHON_FILE, Python
 from scalewatch.probe.locks import locked
 from scalewatch.probe.masking import assignments
 from scalewatch.probe.ownership import Ours, remove_tree
@@ -59,7 +59,7 @@ def perform_build(build: Build, job_folder: Path) -> None:
     log = Log(folder, assignments(build.recipe))
     announce(f"build of {build.code.commit[:12]}")
     try:
-        write_atomically(folder / PYTHON_FILE, python_tag())
+        write_atomically(folder / PYTHON_FILE, Python.running().to_json())
         status = _ensure_all(build, job_folder, log)
         cause = "build" if status == "timeout" else None
     except (ProbeError, OSError) as error:

@@ -248,7 +248,7 @@ def _read_build(run: Run, order: Order, commit: str) -> _Built:
     folder = build_folder(job.folder, commit)
     result = read_build(folder) if finished_in else None
     if (folder / PYTHON_FILE).exists() and run.study.installs_packages(order.placement.variant):
-        note_python(run, order.placement.variant, (folder / PYTHON_FILE).read_text())
+        note_python(run, order.placement.variant, folder / PYTHON_FILE)
     mask = run.study.mask()
     log, failure = mask(log_tail(folder / LOG_FILE)), None
     if result is None:

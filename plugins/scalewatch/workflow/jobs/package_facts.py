@@ -13,7 +13,7 @@ from scalewatch.packages.declared import USUAL_FILES, Declared, read_declared
 from scalewatch.probe.driver.packages import OTHER_PYTHON
 from scalewatch.probe.installed import INSTALLED_VERSIONS
 from scalewatch.results.environments import PACKAGE, PINS, UNMET, Facts
-from scalewatch.workflow.jobs.cluster_python import note_python
+from scalewatch.workflow.jobs.cluster_python import forget_python
 from scalewatch.workflow.jobs.job_folder import packages_of
 from scalewatch.workflow.jobs.revisions import revision_of
 from scalewatch.workflow.runs.run import Run
@@ -24,7 +24,7 @@ def with_package_facts(run: Run, row: Measurement, environment: Facts) -> Facts:
     facts, revision = dict(environment), revision_of(run, row.commit)
     installed = facts.pop(INSTALLED_VERSIONS, None)
     if python := facts.pop(OTHER_PYTHON, None):
-        note_python(run, row.variant, python)
+        forget_python(run, row.variant, python)
     if packages := packages_of(run, revision, row.variant):
         given = {PACKAGE + each.name: each.version for each in packages.releases}
         facts = {k: v for k, v in facts.items() if canonicalize_name(k) not in given} | given

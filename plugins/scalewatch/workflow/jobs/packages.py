@@ -151,9 +151,11 @@ class Chooser:
         """Asks uv. What it has answered before can only fail by the index's fault."""
         uv = self._uv(commit)
         if not declared.requirements:
-            return PackageSet(uv.python, ())
+            return PackageSet(uv.python.tag, ())
         question = repr(declared), declared.needs_checkout and commit, preferred, as_of, options
-        name = digest(question, uv.python, uv.provided, pip_settings(), length=32)
+        name = digest(
+            question, uv.python.tag, uv.provided, uv.provided_versions, pip_settings(), length=32
+        )
         last = self.run.home.cache / "packages" / name
         try:
             found = uv.resolve(declared, preferred, as_of or {}, options)
