@@ -126,8 +126,8 @@ def _of_pyproject(read: Reader, settings: dict[str, Any], folder: str) -> Declar
     own = _located(folder, ".") if "uv" in tools else None
     if project is None and "poetry" not in tools:
         return _of_setup(read, folder)
-    is_listed = project is not None and "dependencies" not in project.get("dynamic", ())
-    if is_listed and "sources" not in tools.get("uv", {}):
+    is_listed = "dependencies" not in (project or {}).get("dynamic", ())
+    if project and is_listed and "sources" not in tools.get("uv", {}):
         return Declared(tuple(project.get("dependencies", ())), project=own)
     return Declared((_located(folder, "."),), project=own)
 
@@ -205,7 +205,8 @@ def _locked_dependency(entry: dict[str, Any]) -> str:
 def _of_pylock(lock: dict[str, Any], folder: str) -> Declared:
     found = Declared()
     for package in lock.get("packages", []):
-        name, options = package["name"], []
+        name = package["name"]
+        options: list[str] = []
         if vcs := package.get("vcs"):
             line = f"{name} @ {vcs['type']}+{vcs['url']}@{vcs['commit-id']}"
         elif file := package.get("archive") or package.get("directory"):

@@ -58,7 +58,7 @@ def _blame(run: Run, found: Bisection, target: VerdictRecord) -> list[Line]:
 
 def _of_packages(found: Bisection, target: VerdictRecord) -> list[Line]:
     where = f"{target.case_label} on {target.placement.label}"
-    named = [Styled(line, "bold red") for line in within_lines(found.within)]
+    named: list[Line] = [Styled(line, "bold red") for line in within_lines(found.within)]
     return [
         f"{where}: {target.metric} {wording.change(target.ratio)}, and no commit is to blame",
         *(named or ["No single package was confirmed as the cause."]),

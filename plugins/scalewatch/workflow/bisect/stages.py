@@ -277,7 +277,7 @@ def _record(run: Run, state: Bisection) -> BisectionRecord:
         good_commit=state.good,
         benchmark=target.benchmark if target else None,
         metric=target.metric if target else None,
-        ratio=sizes[0] if len(sizes) == 1 else target and target.ratio,
+        ratio=sizes[0] if len(sizes) == 1 else target.ratio if target else None,
         sizes=sizes,
         within=within_as_json(state.within),
         improved=state.kind == "improvement",

@@ -173,7 +173,7 @@ class Chooser:
             mirror = self.run.mirror
             found = read_declared(partial(mirror.text, commit), path)
             if not found and all(
-                mirror.text(c, path) is None for c in (self._leader, mirror.head())
+                mirror.text(c, path) is None for c in (self._leader or commit, mirror.head())
             ):
                 raise InputError(f"source.requirements: the repository has no file {path}")
             declared = found or declared
