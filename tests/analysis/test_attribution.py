@@ -5,7 +5,7 @@ from scalewatch.analysis.attribution import sentences
 from scalewatch.analysis.attribution.account import attribute, rank_splits
 from scalewatch.analysis.attribution.sides import Side
 from scalewatch.model.contributions import rank_ranges
-from scalewatch.model.edits import Hunk, new_line
+from scalewatch.model.edits import Edits, Hunk, new_line
 from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, IDLE, Profile, Site, Stack, Traffic
 from scalewatch.probe.profiling.summary import Summary
 from scalewatch.probe.profiling.symbols import readable
@@ -107,13 +107,17 @@ def test_an_untouched_function_that_stands_out_in_noisy_launches_must_do_so_agai
 
 def test_an_edited_function_that_stands_out_in_noisy_launches_needs_no_second_round():
     old, new = Side(hidden_by_noise(10)), Side(hidden_by_noise(20, refine=13))
-    account = attribute(old, new, lambda _: [Hunk(range(1, 2), range(1, 2))], same_setting=True)
+    account = attribute(
+        old, new, Edits(lambda _: [Hunk(range(1, 2), range(1, 2))]), same_setting=True
+    )
     assert (account.contributions[0].function, account.is_in_doubt) == ("refine", False)
 
 
 def test_the_sentence_names_the_late_rank_the_edited_line_and_where_the_others_wait():
     old, new = side(1, noise=0), side(2, noise=0, refine=[16.1, 10, 10, 10])
-    account = attribute(old, new, lambda _: [Hunk(range(1, 2), range(1, 2))], same_setting=True)
+    account = attribute(
+        old, new, Edits(lambda _: [Hunk(range(1, 2), range(1, 2))]), same_setting=True
+    )
     assert sentences.of_change(account, "step", "on 4 nodes", "by this commit") == (
         "`step` is 29% slower on 4 nodes: rank 0 spends 6.10 ms more in `refine` (solver.py:1, "
         "changed by this commit), and the other ranks wait for it in `MPI_Allreduce`."
@@ -156,6 +160,19 @@ def test_lost_efficiency_splits_into_imbalance_communication_and_work_that_did_n
         "imbalance (`refine` on rank 0), 9% of its time to work that did not shrink (`renamed`) "
         "and 6% of its time to communication (`MPI_Allreduce` in `residual`)."
     )
+
+
+def test_ranks_that_are_late_in_only_some_launches_are_not_called_late():
+    lopsided, even = side(2, refine=[30, 14, 14, 14]), side(3, refine=18)
+    (cause,) = named(side(1), Side([*lopsided.profiles[:4], *even.profiles[:2]]))
+    assert cause[:3] == ("compute", "refine", ())
+
+
+def test_the_stacks_of_a_late_rank_show_the_figure_of_the_table():
+    old, new = side(1, 2, noise=0), side(2, 2, noise=0, refine=[10, 16])
+    ranks = attribute(old, new, same_setting=True).leading_ranks
+    before, after = (sum(each.stacks_on(ranks, [SITES["refine"]]).values()) for each in (old, new))
+    assert after - before == pytest.approx(0.006)
 
 
 def test_ten_launches_of_4096_ranks_leave_under_5_mb_and_keep_a_single_late_rank():

@@ -8,8 +8,10 @@ import pytest
 from scalewatch.probe.profiles import (
     COMPUTING,
     EXCHANGING,
+    HOLDING,
     IDLE,
     PACKING,
+    PROCESS,
     Site,
     Traffic,
     read_profile,
@@ -332,3 +334,154 @@ def test_torch_calls_are_named_and_its_collectives_are_communication(two):
 
     assert main_stack(profile, COMPUTING, "multiply").inside == "torch.mm"
     assert main_stack(profile, EXCHANGING, "average").inside == "torch.distributed.all_reduce"
+
+
+TIMED_SOCKET = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+static char bytes[1 << 20];
+int main(void) {
+    int ends[2];
+    sigset_t none;
+    struct timeval wait = {0, 30000};
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof wait);
+    if (recv(ends[0], bytes, 1, 0) < 0 && errno != EAGAIN) return 5;
+    if (read(ends[0], bytes, 1) < 0 && errno != EAGAIN) return 6;
+    sigemptyset(&none);
+    if (ppoll(0, 0, &(struct timespec){0, 30000000}, &none)) return 7;
+    if (pipe(ends) || !fork()) {
+        close(ends[1]);
+        while (read(ends[0], bytes, sizeof bytes) > 0) usleep(2000);
+        _exit(0);
+    }
+    _exit(write(ends[1], bytes, sizeof bytes) == sizeof bytes ? 0 : 8);
+}
+"""
+THROWS_AFTER_A_JIT = """
+#include <cstring>
+#include <link.h>
+extern "C" void __register_frame(void *);
+int main() {
+    dl_iterate_phdr([](dl_phdr_info *module, size_t, void *) {
+        for (auto *part = module->dlpi_phdr;; part++) {
+            if (part->p_type != PT_GNU_EH_FRAME) continue;
+            char *field = (char *)module->dlpi_addr + part->p_vaddr + 4;
+            __register_frame(field + *(int *)field);
+            return 1;
+        }
+    }, nullptr);
+    for (int i = 0; i < 300000; i++) try { throw i; } catch (int) {}
+}
+"""
+OPEN_MP = """
+#include <omp.h>
+#include <time.h>
+__attribute__((noipa)) void work(long nanoseconds) {
+    struct timespec began, now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &began);
+    do clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    while ((now.tv_sec - began.tv_sec) * 1000000000 + now.tv_nsec - began.tv_nsec < nanoseconds);
+}
+int main(void) {
+    #pragma omp parallel num_threads(2)
+    work(omp_get_thread_num() ? 300000000 : 30000000);
+}
+"""
+HELPERS = """
+import multiprocessing, threading, lib
+
+def nap():
+    time.sleep(0.06)
+
+def beat():
+    while True:
+        time.sleep(0.003)
+
+def step(pool):
+    pool.apply(lib.spin, (0.06,))
+    napping = threading.Thread(target=nap)
+    napping.start()
+    napping.join()
+
+def case(benchmark):
+    with multiprocessing.get_context("%s").Pool(1) as pool:
+        threading.Thread(target=beat, daemon=True).start()
+        benchmark.pedantic(step, (pool,), rounds=3, warmup_rounds=1)
+"""
+
+
+def test_calls_that_a_signal_would_cut_short_are_left_whole_and_exit_loses_nothing(one):
+    compiled(one, program("gcc"), "solver.c", TIMED_SOCKET)
+    (profile,) = profiles(one.add("command", "./solver", profiled=True, rounds=1))
+    assert seconds(profile, IDLE, "main")[0] > 0.05
+    assert profile.blind_spots == []
+
+
+def test_exceptions_after_a_jit_has_registered_frames_do_not_hang(one):
+    compiled(one, program("g++"), "solver.cc", THROWS_AFTER_A_JIT)
+    (profile,) = profiles(one.add("command", "./solver", profiled=True, rounds=1, timeout=30))
+    assert seconds(profile, COMPUTING, "main")[0] > 0
+
+
+def test_a_message_to_nobody_has_no_bytes(two):
+    source = """
+        def case(benchmark):
+            from mpi4py import MPI
+            benchmark.pedantic(benchmark.comm.Send, (bytearray(800), MPI.PROC_NULL))
+    """
+    (profile,) = profiles(two.function(source, profiled=True))
+    assert profile.traffic == {"MPI_Send": Traffic(1, 0)}
+
+
+@pytest.mark.parametrize("policy", ["active", "passive"])
+def test_waiting_at_a_barrier_is_the_late_threads_time_and_spinning_is_no_work(one, policy):
+    compiled(one, program("gcc"), "solver.c", OPEN_MP, "-O1", "-g", "-fopenmp")
+    one.placement["threads"] = 2
+    one.add("command", "./solver", profiled=True, rounds=1, env={"OMP_WAIT_POLICY": policy})
+    (profile,) = profiles(one)
+    assert seconds(profile, COMPUTING, "work") == [pytest.approx(0.3, rel=0.25)]
+    assert sum(profile.work.values()) == pytest.approx(0.33, rel=0.15)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_waiting_goes_to_the_worker_or_thread_that_was_waited_for(one, method):
+    one.function(HELPERS % method, profiled=True, code=one.code("a" * 40, {"lib.py": LIBRARY}))
+    (profile,) = profiles(one)
+    assert seconds(profile, COMPUTING, "spin") == [pytest.approx(0.06, rel=0.3)]
+    assert seconds(profile, IDLE, "nap")[0] > 0.04 > 4 * seconds(profile, IDLE, "beat")[0]
+    waiting, link = main_stack(profile, COMPUTING, "spin").frames[:2]
+    assert (waiting.function, link.function) == ("step", PROCESS)
+
+
+def test_calls_are_counted_by_caller_with_the_lines_that_ran(one):
+    library = "def cells():\n    yield from range(9)\ndef f(n):\n    if n:\n        sum(cells())\n"
+    library += "    else:\n        f(1), f(2)\n    return\n    f(3)\n"
+    source = "import lib\ndef case(benchmark):\n    benchmark.pedantic(lib.f, (0,), rounds=3)"
+    code = one.code("a" * 40, {"lib.py": library})
+    (profile,) = profiles(one.function(source, profiled=True, records="calls", code=code))
+    calls = {(call.caller, call.function): count for call, count in profile.calls.items()}
+    assert (calls["f", "f"], calls["f", "cells"]) == (2, 2)
+    assert profile.lines_run["lib.py"] == [2, 4, 5, 7, 8]
+
+
+def test_memory_is_what_was_touched_and_alive_at_the_peak(one):
+    library = """
+import numpy as np
+def early(): np.ones(2_000_000)
+def reserved(): return np.empty(50_000_000)
+def array(): return np.ones(4_000_000)
+def objects(): return [str(n) * 9 for n in range(200_000)]
+def step(): early(); return reserved(), array(), objects()
+"""
+    source = "import lib\ndef case(benchmark):\n    benchmark.pedantic(lib.step)"
+    code = one.code("a" * 40, {"lib.py": library})
+    (profile,) = profiles(one.function(source, profiled=True, records="memory", code=code))
+    assert seconds(profile, HOLDING, "array") == [pytest.approx(32e6, rel=0.05)]
+    assert seconds(profile, HOLDING, "objects") == [pytest.approx(23e6, rel=0.25)]
+    assert seconds(profile, HOLDING, "early")[0] + seconds(profile, HOLDING, "reserved")[0] < 5e6

@@ -13,7 +13,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe import results
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.driver.builds import COMPLETE_FILE
-from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, Site, write_profile
+from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, HOLDING, Site, write_profile
 from scalewatch.probe.results import BuildResult, CaseResult, Figure, LaunchResult
 from scalewatch.workflow.jobs.orders import read_order
 from support.profiles import profile
@@ -172,7 +172,7 @@ class SimulatedCluster:
             case = self._case(index, call)
             results.write_case(folder, index, case)
             if launch.profiled and case.figures and self.can_profile:
-                write_profile(folder, index, self._profile(call, case.figures[0].value))
+                write_profile(folder, index, self._profile(call, case, launch.records))
             seconds += _value(self.launch_seconds, call)
         self.launches += 1
         now, cpu, gpu = time.time(), environment["cpu"], environment.get("gpu")
@@ -198,9 +198,13 @@ class SimulatedCluster:
             figures.append(Figure(metric, value, _UNITS.get(metric, "")))
         return CaseResult(index, "ok", figures=figures)
 
-    def _profile(self, call, seconds):
+    def _profile(self, call, case, records):
+        figures = {figure.metric: figure.value for figure in case.figures}
+        if records == "memory":
+            held = {Site(HOLDING, call.program, "costs.sh"): [figures["memory"]] * call.ranks}
+            return profile(held)
         sites = {
-            Site(COMPUTING, call.program, "costs.sh"): seconds,
+            Site(COMPUTING, call.program, "costs.sh"): figures["time"],
             Site(DESCHEDULED): _value(self.descheduled, call),
         }
         return profile({site: [each] * call.ranks for site, each in sites.items() if each})

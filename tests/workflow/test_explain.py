@@ -16,7 +16,7 @@ def profiled_jobs(lib):
     return lib.stored(JobRecord, purpose="explain")
 
 
-def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
+def test_explaining_counts_against_the_budget_and_enters_no_history(lib):
     old, new = lib.commit(), lib.commit(solve=1.5)
     done = lib.command("explain", old, new, "--json")
 
@@ -26,8 +26,7 @@ def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
     assert [first[key] for key in ("kind", "function", "seconds", "share")] == [
         *("compute", "solve", 0.5, 1)
     ]
-    (job,) = profiled_jobs(lib)
-    assert job.node_hours == pytest.approx(120 / 3600)
+    assert sum(job.node_hours for job in profiled_jobs(lib)) == pytest.approx(140 / 3600)
     assert lib.stored(Measurement) == lib.stored(LaunchRecord) == lib.findings() == []
 
     causes, stacks = scalewatch.read("explanations"), scalewatch.read("profiles")
@@ -37,13 +36,27 @@ def test_explaining_costs_one_job_of_the_budget_and_enters_no_history(lib):
     assert set(own["stack"]) == {"step (costs.sh);solve (costs.sh)"}
 
 
+def test_a_change_of_over_two_times_takes_eight_launches(lib):
+    (row,) = lib.command("explain", lib.commit(), lib.commit(solve=2.1), "--json").json
+    assert (row["causes"][0]["function"], lib.cluster.launches) == ("solve", 8)
+
+
+def test_two_thread_counts_explain_the_lost_efficiency(lib):
+    lib.study["matrix"] = {"threads": [1, 2, 4]}
+    lib.commit(solve=lambda call: 1.0)
+    done = lib.command("explain", "HEAD", "--threads", 1, "--threads", 4)
+    assert "has 25% efficiency on 1 rank of 4 threads, against 1 thread:" in done.out
+    refused = lib.command("explain", "HEAD", "--threads", 1, "--threads", 3)
+    assert "no case that runs on both 1 and 3 threads" in refused.err
+
+
 def test_commits_that_do_not_differ_get_no_cause(lib):
     (row,) = lib.command("explain", lib.commit(), lib.commit(), "--json").json
     assert row["causes"] == []
     assert "no difference" in row["summary"]
 
 
-@pytest.mark.parametrize(("budget", "jobs", "named"), [(9, 2, ["solve"]), (120 / 3600, 1, [])])
+@pytest.mark.parametrize(("budget", "jobs", "named"), [(9, 4, ["solve"]), (120 / 3600, 2, [])])
 def test_a_cause_in_doubt_gets_a_second_round_if_the_budget_allows(lib, budget, jobs, named):
     lib.study["budget"] = {"per_run": budget}
     lib.cluster.descheduled = lambda call: call.number // 2 % 3
@@ -67,12 +80,12 @@ def test_two_node_counts_explain_the_lost_efficiency(lib):
     assert sorted(job.nodes for job in profiled_jobs(lib)) == [1, 8]
 
 
-def test_two_variants_take_turns_in_one_job(lib):
+def test_two_variants_take_turns_in_the_same_jobs(lib):
     lib.study["variants"] = {"gcc": {"env": {"CC": "gcc"}}, "clang": {"env": {"CC": "clang"}}}
     lib.commit(solve=lambda call: 0.8 if call.placement.variant == "clang" else 1)
     done = lib.command("explain", "--variants", "gcc", "clang")
     assert "is 20% faster on 1 rank with clang against gcc" in done.out
-    assert len(profiled_jobs(lib)) == 1
+    assert len(profiled_jobs(lib)) == 3  # Three pairs, three more, and one to count calls.
 
 
 def test_two_commits_are_explained_under_the_chosen_variant_alone(lib):
@@ -81,7 +94,7 @@ def test_two_commits_are_explained_under_the_chosen_variant_alone(lib):
     lib.commit(solve=1.5)
     done = lib.command("explain", "HEAD~1", "HEAD", "--variant", "clang")
     assert "is 50% slower on 1 rank with clang" in done.out
-    assert len(profiled_jobs(lib)) == 1
+    assert len(profiled_jobs(lib)) == 3  # Three pairs, three more, and one to count calls.
 
 
 @pytest.mark.parametrize("arguments", [[], ["HEAD"], ["HEAD", "--nodes", 1]])
@@ -107,8 +120,8 @@ def test_a_culprit_is_explained_once_on_its_cheapest_placement_after_its_alert(l
     (finding,) = lib.findings()
     assert done.code == 1
     assert "computes 500 ms more in `solve`" in finding.explanation in done.err
-    assert [job.nodes for job in profiled_jobs(lib)] == [1]
-    assert [("500 ms more" in text, jobs) for text, jobs in sent] == [(False, 0), (True, 1)]
+    assert {job.nodes for job in profiled_jobs(lib)} == {1}
+    assert [("500 ms more" in text, jobs) for text, jobs in sent] == [(False, 0), (True, 2)]
 
 
 def test_a_bisection_explains_its_culprit_against_the_commit_before(lib):
@@ -133,3 +146,18 @@ def test_a_finding_stands_without_its_explanation(lib, obstacle):
     (finding,) = lib.findings()
     assert (done.code, finding.state, finding.explanation) == (1, "open", "")
     assert len(profiled_jobs(lib)) == (obstacle != "--no-explain")
+
+
+def test_a_memory_regression_is_bisected_and_explained_in_bytes(lib):
+    lib.cluster.figures = {"memory": 1e9}
+    lib.with_history()
+    commits = [lib.commit(), lib.commit(memory=3e9), lib.commit(memory=3e9)]
+    lib.run()
+    (finding,), (explanation,) = lib.findings(), lib.stored(Explanation)
+    assert finding.culprits == (commits[1],)
+    assert (explanation.metric, explanation.new_bytes) == ("memory", 3e9)
+    assert "more that was allocated in `solve`" in finding.explanation
+
+    (row,) = lib.command("explain", *commits[:2], "--metric", "memory", "--json").json
+    assert row["causes"][0]["bytes"] == row["new_bytes"] - row["old_bytes"]
+    assert "seconds" not in row["causes"][0]

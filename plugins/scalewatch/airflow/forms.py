@@ -148,9 +148,12 @@ def variants_request(context: Context) -> Asked:
 
 def explain_form(study: Study) -> dict[str, Param]:
     variants = "Only these. Or instead of a base: two, the one to compare with first."
+    thread_counts = sorted({placement.threads for placement, _ in expand_study(study)})
     return {
-        "base": text_field("Base", "The commit to compare with. Or give two node counts below."),
+        "base": text_field("Base", "The commit to compare with. Or give two counts below."),
         **run_form(study),
+        "threads": _some_of("Threads per rank", [str(count) for count in thread_counts]),
+        "metric": Param("time", type="string", enum=["time", "memory"], title="Metric"),
         **({"variants": text_field("Variants", variants)} if study.variants else {}),
     }
 
@@ -158,7 +161,11 @@ def explain_form(study: Study) -> dict[str, Param]:
 def explain_request(context: Context) -> Asked:
     answers = context["params"]
     request = ExplainRequest(
-        commit=text(answers, "commit"), base=text(answers, "base"), **_only(answers)
+        commit=text(answers, "commit"),
+        base=text(answers, "base"),
+        threads=counts(answers, "threads"),
+        metric=answers["metric"],
+        **_only(answers),
     )
     if len(request.variants) == 2 and not request.base:
         request = request.but(base_variant=request.variants[0], variants=request.variants[1:])

@@ -1,6 +1,6 @@
 """`scalewatch explain`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,17 +21,21 @@ def explain(
             "N", "Only this node count. With one commit, two counts explain the lost efficiency."
         ),
     ] = None,
+    threads: Annotated[list[int] | None, option("N", "The same for threads per rank.")] = None,
+    metric: Annotated[
+        Literal["time", "memory"], option("NAME", "Explain time, or peak memory.")
+    ] = "time",
     variants: Annotated[
         tuple[str, str] | None, option("A B", "Explain variant B against variant A.")
     ] = None,
     only_variants: Variants = None,
     commit: Annotated[
-        str | None, option("REF", "With --variants or two node counts. Default: the branch's head.")
+        str | None, option("REF", "With --variants or two counts. Default: the branch's head.")
     ] = None,
     no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
-    """Profile two commits, variants or node counts, and say where the time went."""
+    """Profile two commits, variants or placements, and say where time or memory went."""
     from scalewatch.cli.running import run_command
     from scalewatch.study.file import load_study
     from scalewatch.workflow.explain.kind import EXPLAIN, ExplainRequest
@@ -44,6 +48,8 @@ def explain(
         commit=new or old or commit,
         base=old if new else None,
         base_variant=variants[0] if variants else None,
+        threads=tuple(threads or ()),
+        metric=metric,
         **only(benchmarks, nodes, [variants[1]] if variants else only_variants),
     )
     code = run_command(load_study(study), EXPLAIN, request, report=not no_report, as_json=as_json)

@@ -1,4 +1,4 @@
-"""The parts into which an explanation splits a difference in time."""
+"""The parts into which an explanation splits a difference, and the edit behind them."""
 
 import json
 from collections.abc import Iterable
@@ -6,7 +6,22 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Literal
 
-Kind = Literal["compute", "communication", "imbalance", "idle", "unexplained"]
+Kind = Literal["compute", "communication", "imbalance", "idle", "threads", "memory", "unexplained"]
+Calls = tuple[float, float]
+"""Per timed call and rank, before and after."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The edit that is responsible."""
+
+    function: str
+    file: str
+    line: int
+    removed: bool
+    """Whether the line is the old commit's."""
+    text: str
+    """That line, and the next few of the same edit."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +36,30 @@ class Contribution:
     inside: str | None = None
     """The library call or MPI routine beneath it."""
     ranks: tuple[int, ...] = ()
-    """The late ranks of an imbalance."""
-    seconds: float = 0.0
-    """Per call, new minus old."""
+    """The late ranks of an imbalance, or the only ones whose memory has changed."""
+    seconds: float | None = 0.0
+    """Per call, new minus old. Null for memory."""
     share: float | None = None
     """Its part of the whole difference. Null where that is zero."""
     changed_lines: tuple[str, ...] = ()
     """Each edited FILE:LINE that ran in this function or led to it."""
+    bytes: float | None = None
+    """Alive at the peak, new minus old."""
+    calls: Calls | None = None
+    calls_of: str | None = None
+    """What `calls` counts: the function, or else what it is `inside`."""
+    awaited: str | None = None
+    """The thread or process that spent the time while the main thread waited, in words."""
+    busy_threads: tuple[float, float] | None = None
+    """For the kind `threads`, how many work there on average, before and after."""
+
+    @property
+    def amount(self) -> float:
+        return self.seconds or self.bytes or 0.0
+
+    @property
+    def unit(self) -> str:
+        return "s" if self.bytes is None else "B"
 
     @property
     def location(self) -> str:
@@ -40,7 +72,7 @@ def contributions_json(contributions: Iterable[Contribution]) -> str:
 
 def parse_contributions(text: str) -> list[Contribution]:
     return [
-        Contribution(**each | {name: tuple(each[name]) for name in ("ranks", "changed_lines")})
+        Contribution(**each | {k: tuple(v) for k, v in each.items() if isinstance(v, list)})
         for each in json.loads(text)
     ]
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scalewatch.model import wording
-from scalewatch.model.records import BuildRecord, Finding, Measurement, VerdictRecord
+from scalewatch.model.records import BuildRecord, Explanation, Finding, Measurement, VerdictRecord
 from scalewatch.model.within import within_from_json
 from scalewatch.notify.markup import Markup, excerpt
+from scalewatch.results.explanations import quoted_edit
 from scalewatch.results.finding_words import headline, suspects, within_lines
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
@@ -28,17 +29,24 @@ class FindingText:
         failures = self.results.failures_of(finding) if finding.kind == "failure" else []
         blocks = [
             self.markup.heading(headline(finding, self.markup.literal, narrowed=narrowed), 2),
-            "" if finding.state == "recovered" else self.sentence(finding.explanation),
+            "" if finding.state == "recovered" else self._why(finding),
             "\n".join(f"- {name}: {text}" for name, text in self._facts(finding, verdicts) if text),
             self._series(finding, failures or verdicts),
             "" if finding.state == "recovered" else self._detail(finding, failures),
         ]
         return "\n\n".join(filter(None, blocks))
 
-    def sentence(self, explanation: str) -> str:
-        """Quotes an explanation, which holds names from the code under test."""
-        lines = textwrap.wrap(explanation, 88, break_long_words=False, break_on_hyphens=False)
-        return self.markup.quote(lines) if lines else ""
+    def sentence(self, summary: str, edit: Sequence[str] = ()) -> str:
+        """Quotes an explanation and its edit, which come from the code under test."""
+        lines = textwrap.wrap(summary, 88, break_long_words=False, break_on_hyphens=False)
+        return self.markup.quote([*lines, *([""] if edit else []), *edit]) if lines else ""
+
+    def _why(self, finding: Finding) -> str:
+        if not finding.explanation:
+            return ""
+        stored = self.results.store.records(Explanation, self.results.name, finding=finding.id)
+        told = [each for each in stored if each.summary == finding.explanation]
+        return self.sentence(finding.explanation, quoted_edit(told[-1]) if told else ())
 
     def commit(self, commit: str) -> str:
         """Shows a commit's short hash, linked where possible, and its subject."""

@@ -9,6 +9,7 @@ from scalewatch.model.wording import short
 from scalewatch.notify.finding_text import FindingText
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
+from scalewatch.results.explanations import quoted_edit
 from scalewatch.results.finding_words import counts, headline, outcomes
 from scalewatch.results.findings import is_alert
 from scalewatch.results.runs import COMPARISONS, RunResults
@@ -123,7 +124,7 @@ def _explanations(text: FindingText, run_id: str) -> list[str]:
     """Tells the explanations that were asked for. Those of findings stand with their finding."""
     store, study = text.results.store, text.results.name
     asked = store.records(Explanation, study, run_id=run_id, finding=None)[:MAX_LISTED]
-    sentences = [text.sentence(each.summary) for each in asked]
+    sentences = [text.sentence(each.summary, quoted_edit(each)) for each in asked]
     return [text.markup.heading("Where the time went", 2), *sentences] if asked else []
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gzip
 import json
+import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,12 +21,21 @@ PACKING = "packing"
 """In mpi4py but outside MPI, as when pickling."""
 FINISHED_EARLY = "finished early"
 """Waiting for the slowest rank at the end of the timed region."""
+STALLED = "waiting for threads"
+"""Spinning or asleep at a barrier of OpenMP or a BLAS, for too short a time to tell for whom."""
+HOLDING = "holding"
+"""In a profile of memory, which has bytes at the peak wherever others have seconds."""
 DESCHEDULED = "descheduled"
 """Ready to run, while something else had the core."""
 UNSEEN = "unseen"
 
 LIBRARY, STUDY, CODE = range(3)
 """Whose a frame is. A place is the innermost frame of the highest of these on its stack."""
+
+THREAD_RUNTIME = re.compile(r"(^|/)lib(gomp|omp|iomp5|nvomp|craymp|tbb)[^/]*$")
+TORCH_EXCHANGE = re.compile(r"torch/distributed/(distributed_c10d|_functional_collectives)\.py")
+THREAD, PROCESS = "(thread)", "(process)"
+"""Frames that lead from a stack that waits to the one that it waits for."""
 
 
 class Frame(NamedTuple):
@@ -52,8 +62,15 @@ class Stack(NamedTuple):
     """Outermost first."""
 
 
+class Call(NamedTuple):
+    function: str
+    file: str
+    caller: str
+    callers_file: str
+
+
 class Traffic(NamedTuple):
-    """A rank's use of one MPI routine, as the mean over the ranks."""
+    """A rank's use of one routine of MPI or torch.distributed, as the mean over the ranks."""
 
     calls: float
     bytes: float | None
@@ -71,9 +88,14 @@ class Profile:
     traffic: dict[str, Traffic]
     blind_spots: list[str]
     """What the profiler could not see, and why."""
+    work: dict[Site, float] = field(default_factory=dict)
+    """The processor time of all of a rank's threads and children, without their spinning."""
+    calls: dict[Call, float] = field(default_factory=dict)
+    lines_run: dict[str, list[int]] = field(default_factory=dict)
+    """By file. Only a launch that counts calls has these two, and it has no sites."""
 
     def to_bytes(self) -> bytes:
-        pairs = {"sites": list(self.sites.items()), "stacks": list(self.stacks.items())}
+        pairs = {name: [*vars(self)[name].items()] for name in ("sites", "stacks", "work", "calls")}
         return gzip.compress(json.dumps({**vars(self), **pairs}).encode(), 6)
 
     @classmethod
@@ -85,6 +107,8 @@ class Profile:
             for (site, line, inside, frames), seconds in data["stacks"]
         }
         data["traffic"] = {name: Traffic(*each) for name, each in data["traffic"].items()}
+        data["work"] = {Site(*site): seconds for site, seconds in data.get("work", ())}
+        data["calls"] = {Call(*call): count for call, count in data.get("calls", ())}
         return cls(**data)
 
 

@@ -16,19 +16,23 @@ _CAUSE = {
     **dict.fromkeys(["kind", "function", "file"], _TEXT),
     "line": pa.int64(),
     **dict.fromkeys(["inside", "late_ranks", "changed_lines"], _TEXT),
-    **dict.fromkeys(["seconds", "share"], _NUMBER),
+    **dict.fromkeys(["seconds", "bytes", "share", "calls_before", "calls_after"], _NUMBER),
 }
-_STACK = {**dict.fromkeys(["side", "activity", "stack"], _TEXT), "seconds": _NUMBER}
+_STACK = {
+    **dict.fromkeys(["side", "activity", "stack"], _TEXT),
+    **dict.fromkeys(["seconds", "bytes"], _NUMBER),
+}
 
 
 def explanations_table(timeline: Timeline, keep: pc.Expression) -> pa.Table:
     """Has a row for each cause, and one without a cause where an explanation names none."""
-    table = _explanations(timeline, keep, "ratio", "summary", "causes")
+    table = _explanations(timeline, keep, "ratio", "summary", "origin", "causes")
     causes = [
         [
             vars(each)
             | {"late_ranks": rank_ranges(each.ranks, limit=len(each.ranks)) or None}
             | {"changed_lines": ", ".join(each.changed_lines) or None}
+            | dict(zip(("calls_before", "calls_after"), each.calls or (), strict=False))
             for each in parse_contributions(text)
         ]
         or [{}]

@@ -6,18 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scalewatch.analysis.attribution.comparison import ProfilePair
+from scalewatch.analysis.attribution.growth import Growth, Place
 from scalewatch.analysis.attribution.lines import located
+from scalewatch.analysis.attribution.memory import differences_in_memory, has_other_peak
+from scalewatch.analysis.attribution.origin import find_origin
 from scalewatch.analysis.attribution.sides import (
     CERTAIN,
     LIKELY,
     Side,
     certainty,
     change,
+    is_disturbed,
+    is_large,
     standard_error,
     typical,
 )
+from scalewatch.analysis.attribution.spread import gathered
 from scalewatch.analysis.attribution.work import Difference
-from scalewatch.model.contributions import Contribution
+from scalewatch.model.contributions import Contribution, Origin
 from scalewatch.model.edits import Edits, no_edits
 from scalewatch.probe.profiles import (
     COMPUTING,
@@ -26,16 +32,15 @@ from scalewatch.probe.profiles import (
     FINISHED_EARLY,
     IDLE,
     PACKING,
+    STALLED,
     UNSEEN,
 )
 
-MIN_PAIRS = 3
 # Parts of a call's time, below which a function's change and the sum of all are not told.
 _FLOOR = 0.015
 _LEAST_SUM = 0.03
 # The sum of changes in both directions must be this part of their sizes, or time merely moved.
 _LEAST_NET = 0.2
-_BUSY_MACHINE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,17 @@ class Account:
     """Largest first, and empty where nothing differs."""
     is_in_doubt: bool = False
     """Whether there are signs of a cause that more launches might bear out."""
+    origin: Origin | None = None
+
+    @property
+    def named(self) -> list[Contribution]:
+        return [each for each in self.contributions if each.kind != "unexplained"]
+
+    @property
+    def leading_ranks(self) -> tuple[int, ...]:
+        """The ranks on which the first cause is measured. Empty for all."""
+        ranks = self.named[0].ranks if self.named else ()
+        return ranks if len(ranks) < self.new.ranks else ()
 
     @property
     def old_seconds(self) -> float:
@@ -54,18 +70,6 @@ class Account:
     @property
     def new_seconds(self) -> float:
         return float(typical(self.new.seconds))
-
-    @property
-    def descheduled_share(self) -> float:
-        """The part of the time for which something else had the ranks' cores."""
-        sides = (self.old, self.new)
-        taken = sum(side.doing(DESCHEDULED).mean() for side in sides)
-        return float(taken / sum(side.seconds.mean() for side in sides))
-
-    @property
-    def is_disturbed(self) -> bool:
-        """Whether the machine was so busy that the time of a whole call means little."""
-        return self.descheduled_share > _BUSY_MACHINE
 
     def where_others_wait(self, sign: float) -> str:
         """Names the routine in which waiting changed most. Empty for the timed region's end."""
@@ -86,17 +90,54 @@ def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bo
     comparison = ProfilePair(old, new, edits, _FLOOR * undisturbed, same_setting)
     whole, least = change(old.seconds, new.seconds), _LEAST_SUM * undisturbed
     is_clear = abs(whole) >= least and abs(certainty(old.seconds, new.seconds)) > CERTAIN
+    is_clear = is_clear or is_large(old, new)
     found = comparison.differences if is_clear else comparison.borne_out()
     if not is_clear and not _shows_anyway(found, old, new, least):
         return Account(old, new, [], comparison.has_signs(least))
 
-    contributions = [located(each, old, new, edits) for each in found]
-    explained = sum(each.seconds for each in contributions)
-    contributions.append(Contribution("unexplained", seconds=whole - explained))
-    sign = np.sign(whole if is_clear else explained)
-    contributions.sort(key=lambda each: (sign * each.seconds < 0, -abs(each.seconds)))
-    shared = [replace(c, share=c.seconds / whole if whole else None) for c in contributions]
-    return Account(old, new, shared, not found or found != comparison.differences)
+    is_in_doubt = not found or found != comparison.differences
+    sign = 1 if (whole if is_clear else sum(each.seconds for each in found)) > 0 else -1
+    found = _in_order(found, sign)
+    origin, place = _origin(found, old, new, edits, sign)
+    found = _in_order(gathered(found, place, old, new, sign), sign)
+    if not found:
+        origin = None
+    contributions = _adding_up([located(each, old, new, edits) for each in found], whole, sign)
+    return Account(old, new, contributions, is_in_doubt, origin)
+
+
+def attribute_memory(old: Side, new: Side, edits: Edits = no_edits) -> Account:
+    """Does the same for profiles of memory, which have bytes in place of all seconds."""
+    if not has_other_peak(old, new):
+        return Account(old, new, [])
+    whole = change(old.seconds, new.seconds)
+    sign = 1 if whole > 0 else -1
+    found = _in_order(differences_in_memory(old, new), sign)
+    origin, _ = _origin(found, old, new, edits, sign) if found else (None, None)
+    contributions = _adding_up([located(each, old, new, edits) for each in found], whole, sign)
+    in_bytes = [replace(each, seconds=None, bytes=each.seconds) for each in contributions]
+    return Account(old, new, in_bytes, origin=origin)
+
+
+def _in_order(found: list[Difference], sign: int) -> list[Difference]:
+    return sorted(found, key=lambda each: -sign * each.seconds)
+
+
+def _origin(
+    found: list[Difference], old: Side, new: Side, edits: Edits, sign: int
+) -> tuple[Origin | None, Place | None]:
+    """Looks above the causes or, where the change is spread too thin for any, above all work."""
+    sites = {site for each in found for site in each.sites}
+    sites = sites or {site for site in old.sites | new.sites if site.activity == COMPUTING}
+    growth = Growth(old, new, sites, found[0].ranks if found else (), sign)
+    of_threads = bool(found) and found[0].kind == "threads"
+    return find_origin(growth, old, new, edits, of_threads=of_threads) or (None, None)
+
+
+def _adding_up(named: list[Contribution], whole: float, sign: int) -> list[Contribution]:
+    rest = Contribution("unexplained", seconds=whole - sum(each.amount for each in named))
+    ordered = sorted([*named, rest], key=lambda each: (sign * each.amount < 0, -abs(each.amount)))
+    return [replace(each, share=each.amount / whole if whole else None) for each in ordered]
 
 
 def _shows_anyway(found: list[Difference], old: Side, new: Side, least: float) -> bool:
@@ -104,7 +145,7 @@ def _shows_anyway(found: list[Difference], old: Side, new: Side, least: float) -
     net = sum(each.seconds for each in found)
     if abs(net) < max(least, _LEAST_NET * sum(abs(each.seconds) for each in found)):
         return False
-    if Account(old, new, []).is_disturbed:
+    if is_disturbed(old, new):
         return True
     at_most = np.sign(net) * change(old.seconds, new.seconds)
     at_most += LIKELY * standard_error(old.seconds, new.seconds)
@@ -123,6 +164,7 @@ def rank_splits(side: Side) -> dict[str, list[float]]:
         "computing": mean(COMPUTING),
         "moving data": moving + mean(PACKING),
         "waiting": exchanging - moving + mean(FINISHED_EARLY),
+        "waiting for threads": mean(STALLED),
         "idling": mean(IDLE),
         "descheduled": mean(DESCHEDULED),
         "unseen": mean(UNSEEN),

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from scalewatch.analysis.attribution.edited import edited_lines
+from scalewatch.analysis.attribution.counts import calls_of, differ
+from scalewatch.analysis.attribution.edited import edited_lines, is_edited
 from scalewatch.analysis.attribution.exchanges import changed_routines, with_exchanges
+from scalewatch.analysis.attribution.growth import Place
 from scalewatch.analysis.attribution.sides import LIKELY, PAIRS, Side, certainty, change
+from scalewatch.analysis.attribution.threads import with_threads
 from scalewatch.analysis.attribution.work import Difference, differences_in_work
 from scalewatch.model.edits import Edits, no_edits
 from scalewatch.probe.profiles import Site
@@ -26,18 +29,22 @@ class ProfilePair:
     @cached_property
     def differences(self) -> list[Difference]:
         old, new, floor = self.old, self.new, self.floor
-        work = list(differences_in_work(old, new, self.edits, floor))
+        work = with_threads(old, new, list(differences_in_work(old, new, self.edits, floor)))
+        work = [each for each in work if abs(each.seconds) >= floor]
         return with_exchanges(old, new, work, floor, same_setting=self.same_setting)
 
     def borne_out(self) -> list[Difference]:
         """Keeps the differences that have more in their favour than one round's timings.
 
         Among many functions and ranks, one stands out by luck, or on a core that is slow for a
-        while. So it must have an edited line or other messages, or show again in a second round.
+        while. So it must have an edited line, other messages or other calls, or show again in a
+        second round.
         """
         old, new = (side.profiles[PAIRS:] for side in (self.old, self.new))
         if len(old) >= _LEAST_AGAIN:
-            again = replace(self, old=Side(old), new=Side(new))._places()
+            again = replace(
+                self, old=Side(old, self.old.counted), new=Side(new, self.new.counted)
+            )._places()
             return [d for d in self.differences if self._has_reason(d) or d.sites in again]
         certain = replace(self, edits=no_edits)._places()
         return [d for d in self.differences if self._has_reason(d) and d.sites in certain]
@@ -59,4 +66,11 @@ class ProfilePair:
     def _has_reason(self, difference: Difference) -> bool:
         if difference.kind == "communication" and changed_routines(self.old, self.new):
             return True
-        return bool(edited_lines(difference.sites, self.old, self.new, self.edits))
+        if edited_lines(difference.sites, self.old, self.new, self.edits):
+            return True
+        place = Place(*difference.sites[0][1:])
+        if difference.kind == "threads" and is_edited(
+            place, self.edits
+        ):  # As a directive may be.
+            return True
+        return differ(calls_of(place, self.old, self.new))

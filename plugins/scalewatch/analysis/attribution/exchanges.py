@@ -5,7 +5,16 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from scalewatch.analysis.attribution.sides import CERTAIN, LIKELY, Side, certainty, change
+from scalewatch.analysis.attribution.sides import (
+    CERTAIN,
+    LIKELY,
+    Side,
+    certainty,
+    change,
+    holds,
+    is_disturbed,
+    is_evident,
+)
 from scalewatch.analysis.attribution.work import Difference
 from scalewatch.probe.profiles import DESCHEDULED, EXCHANGING, PACKING, Site, Traffic
 
@@ -42,7 +51,9 @@ def with_exchanges(
         on_busiest = [side.at(*sites)[:, side.busiest].mean(axis=1) for side in (old, new)]
         found = Difference("communication", sites, change(*on_busiest))
         needed = LIKELY if is_other_traffic else CERTAIN
-        if abs(found.seconds) >= floor and abs(certainty(*on_busiest)) > needed:
+        is_clear = abs(certainty(*on_busiest)) > needed and holds(*on_busiest)
+        is_clear = is_clear or is_evident(on_busiest[0], on_busiest[1], old, new)
+        if abs(found.seconds) >= floor and is_clear:
             if is_other_traffic or abs(found.seconds) > 2 * disturbance:
                 (waiting if is_counted and not is_other_traffic else moving).append(found)
         elif is_other_traffic:
@@ -51,7 +62,9 @@ def with_exchanges(
                 of_others.append(replace(found, seconds=change(*on_all)))
     if not (work or moving):
         return of_others or waiting
-    return [*_with_waiting(work, sum(each.seconds for each in waiting), new.ranks), *moving]
+    # On a busy machine the ranks also take turns to be without a core.
+    waited = 0 if is_disturbed(old, new) else sum(each.seconds for each in waiting)
+    return [*_with_waiting(work, waited, new.ranks), *moving]
 
 
 def changed_routines(old: Side, new: Side) -> set[str]:
@@ -88,7 +101,11 @@ def _is_counted(routine: str, old: Side, new: Side) -> bool:
 def _with_waiting(work: list[Difference], waited: float, ranks: int) -> list[Difference]:
     """Lays the waiting of even the busiest ranks on work that the ranks do in turn."""
     largest = max(work, key=lambda each: each.seconds * waited, default=None)
-    if not largest or largest.kind == "imbalance" or waited / largest.seconds < _TAKING_TURNS:
+    if (
+        not largest
+        or largest.kind in ("imbalance", "threads")
+        or waited / largest.seconds < _TAKING_TURNS
+    ):
         return work
     seconds = largest.seconds * min(1 + waited / largest.seconds, ranks)
     in_turn = Difference("imbalance", largest.sites, seconds, tuple(range(ranks)))

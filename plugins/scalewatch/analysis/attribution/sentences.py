@@ -1,15 +1,17 @@
 """Puts an account into words."""
 
 from scalewatch.analysis.attribution.account import Account
+from scalewatch.analysis.attribution.counts import differ
 from scalewatch.analysis.attribution.exchanges import changed_routines
-from scalewatch.analysis.attribution.sides import LIKELY, certainty
-from scalewatch.model.contributions import Contribution, rank_ranges
-from scalewatch.model.wording import slowdown, value
+from scalewatch.analysis.attribution.sides import LIKELY, SERIAL, certainty, is_large
+from scalewatch.model.contributions import Contribution, Origin, rank_ranges
+from scalewatch.model.wording import percent, slowdown, value
 from scalewatch.probe.profiles import Traffic
 
 _LOSSES = {
     "imbalance": "imbalance",
     "communication": "communication",
+    "threads": "threads that wait or have nothing to do",
     "compute": "work that did not shrink",
     "idle": "idling that did not shrink",
 }
@@ -19,22 +21,34 @@ _WORTH_TELLING = 0.5
 
 def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
     """Words a comparison. `where` is as `on 8 nodes`, and `edited_by` as `by this commit`."""
-    named = _named(account)
     if not account.contributions:
         messages = _traffic(account, None, "although")
         return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
-    ratio = account.new_seconds / account.old_seconds
-    sign = 1 if account.contributions[0].seconds > 0 else -1
-    opening = f"`{name}` is {slowdown(ratio)} {where}"
-    if not named:
+    opening = f"`{name}` is {slowdown(account.new_seconds / account.old_seconds)} {where}"
+    if not account.named:
         return f"{opening}, but no function or message accounts for that."
-    told = [each for each in named[:2] if each.seconds / named[0].seconds >= _WORTH_TELLING]
-    clauses = "; ".join(_clause(account, each, edited_by) for each in told)
-    if sign * certainty(account.old.seconds, account.new.seconds) <= LIKELY - 1:
+    sign, sides = 1 if account.contributions[0].amount > 0 else -1, (account.old, account.new)
+    is_sure = sign * certainty(*(side.seconds for side in sides)) > LIKELY - 1 or is_large(*sides)
+    if not is_sure:
+        clauses = _clauses(account, edited_by)
         return f"`{name}` varies too much {where} to give its change, but {clauses}."
-    explains_under_half = sum(each.share or 0 for each in named) < 1 / 2
-    caveat = "; most of the difference is unexplained" if explains_under_half else ""
-    return f"{opening}: {clauses}{caveat}."
+    return f"{opening}: {_clauses(account, edited_by)}{_caveat(account)}."
+
+
+def of_memory(account: Account, name: str, where: str, edited_by: str) -> str:
+    before, after = (value(each, "B") for each in (account.old_seconds, account.new_seconds))
+    if not account.contributions:
+        return f"`{name}` shows no difference {where} in its peak memory, which is {after}."
+    opening = f"`{name}` has a peak memory of {after} in place of {before} {where}"
+    if not account.named:
+        return f"{opening}, but no allocation accounts for that."
+    return f"{opening}: {_clauses(account, edited_by)}{_caveat(account)}."
+
+
+def of_part(sentence: str, metric: str, part: float | None) -> str:
+    """Adds that a command's own figure covers only this part of what was profiled, if known."""
+    covers = f"covers only {percent(part)}" if part else "may cover only a part"
+    return f"{sentence.removesuffix('.')}; that is the whole run, of which its `{metric}` {covers}."
 
 
 def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
@@ -44,10 +58,10 @@ def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
     if not account.contributions:
         return f"{opening}, which is within the noise of scaling perfectly."
     losses = {
-        words: [each for each in _named(account) if each.kind == kind and each.seconds > 0]
+        words: [each for each in account.named if each.kind == kind and each.amount > 0]
         for kind, words in _LOSSES.items()
     }
-    totals = {words: sum(each.seconds for each in some) for words, some in losses.items() if some}
+    totals = {words: sum(each.amount for each in some) for words, some in losses.items() if some}
     parts = [
         f"{totals[words] / account.new_seconds:.0%} of its time to {words} "
         f"({_culprit(losses[words][0])})"
@@ -59,40 +73,110 @@ def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
     return f"{opening}: it loses {listed}."
 
 
-def _named(account: Account) -> list[Contribution]:
-    return [each for each in account.contributions if each.kind != "unexplained"]
+def _caveat(account: Account) -> str:
+    explains_under_half = sum(each.share or 0 for each in account.named) < 1 / 2
+    return "; most of the difference is unexplained" if explains_under_half else ""
 
 
-def _clause(account: Account, cause: Contribution, edited_by: str) -> str:
-    is_loss, several = cause.seconds > 0, account.new.ranks > 1
-    amount = f"{value(abs(cause.seconds), 's')} {'more' if is_loss else 'less'}"
-    place = _place(cause, edited_by)
+def _clauses(account: Account, edited_by: str) -> str:
+    """Tells the origin, and then where its time went."""
+    first, *others = account.named[:2]
+    origin = account.origin
+    if not origin:
+        clauses = [_clause(account, first, edited_by)]
+    elif differ(first.calls) and first.calls_of != origin.function and not first.ranks:
+        clauses = [f"{_edit(origin, edited_by)} {_calls_now(first, origin)}"]
+    else:
+        clauses = [f"because of {_edit(origin, edited_by)}, {_clause(account, first, '', origin)}"]
+    told = [each for each in others if each.amount / first.amount >= _WORTH_TELLING]
+    return "; ".join([*clauses, *(_clause(account, each, edited_by) for each in told)])
+
+
+def _edit(origin: Origin, edited_by: str) -> str:
+    what = " of the old commit, removed" if origin.removed else ", changed"
+    return f"`{origin.function}` ({origin.file}:{origin.line}{what} {edited_by})"
+
+
+def _calls_now(cause: Contribution, origin: Origin) -> str:
+    assert cause.calls
+    (before, after), callee = cause.calls, f"`{cause.calls_of}`"
+    if cause.function and cause.function not in (cause.calls_of, origin.function):
+        callee += f", through `{cause.function}`,"
+    verb = "holds" if cause.kind == "memory" else "takes"
+    if not after:
+        return f"no longer calls {callee.rstrip(',')}, and so {verb} {_amount(cause)}"
+    instead = f"in place of {_times(before)}" if before else "in place of never"
+    return f"now calls {callee} {_times(after)} {instead}, which {verb} {_amount(cause)}"
+
+
+def _amount(cause: Contribution) -> str:
+    return f"{value(abs(cause.amount), cause.unit)} {'more' if cause.amount > 0 else 'less'}"
+
+
+def _clause(
+    account: Account, cause: Contribution, edited_by: str, origin: Origin | None = None
+) -> str:
+    is_loss, amount, place = cause.amount > 0, _amount(cause), _place(cause, edited_by, origin)
     if cause.kind == "communication":
         return f"communication takes {amount} {place}{_traffic(account, cause.inside)}"
+    if cause.kind == "threads":
+        return _threads(cause, place)
+    place += _count(cause)
+    alone = len(cause.ranks) == 1
+    some = f"rank {cause.ranks[0]}" if alone else f"ranks {rank_ranges(cause.ranks)}"
+    everyone = "every rank" if account.new.ranks > 1 else "it"
+    if cause.kind == "memory":
+        holds = f"{some} hold{'s' * alone}" if cause.ranks else f"{everyone} holds"
+        return f"{holds} {amount} that was allocated {place}"
     if cause.kind != "imbalance":
         verb = "idles" if cause.kind == "idle" else "computes"
-        return f"{'every rank' if several else 'it'} {verb} {amount} {place}"
+        who = f"{everyone} waits for {cause.awaited}, which" if cause.awaited else everyone
+        return f"{who} {verb} {amount} {place}"
     routine = account.where_others_wait(1 if is_loss else -1)
     at = f"in `{routine}`" if routine else "at the end"
     if len(cause.ranks) == account.new.ranks:
         return f"the ranks take turns to spend {amount} {place}, while the others wait {at}"
-    alone = len(cause.ranks) == 1
-    late = f"rank {cause.ranks[0]} spends" if alone else f"ranks {rank_ranges(cause.ranks)} spend"
     one_other = account.new.ranks - len(cause.ranks) == 1
     others = "the other rank waits" if one_other else "the other ranks wait"
-    whom = "it" if alone else "them"
-    return f"{late} {amount} {place}, and {others} {'' if is_loss else 'less '}for {whom} {at}"
+    waiting = f"{others} {'' if is_loss else 'less '}for {'it' if alone else 'them'} {at}"
+    return f"{some} spend{'s' * alone} {amount} {place}, and {waiting}"
 
 
-def _place(cause: Contribution, edited_by: str) -> str:
+def _threads(cause: Contribution, place: str) -> str:
+    before, after = cause.busy_threads or (0, 0)
+    if abs(min(before, after) - 1) < SERIAL - 1 and max(before, after) >= 1.5:
+        many = f"{max(before, after):.1f} threads at work on average"
+        how = (
+            f"now runs in parallel, with {many}"
+            if after > before
+            else f"has one thread in place of {many}"
+        )
+        return f"the loop {place} {how}, which takes {_amount(cause)}"
+    busy = f", where {after:.1f} are at work on average in place of {before:.1f}" if before else ""
+    return f"threads wait {_amount(cause)} for each other {place}{busy}"
+
+
+def _count(cause: Contribution) -> str:
+    """Tells whether the function became slower or is called more."""
+    if not cause.calls:
+        return ""
+    before, after = cause.calls
+    if not differ(cause.calls):
+        return ", with as many calls as before"
+    if not (before and after):
+        return f", as `{cause.calls_of}` is {'now' if after else 'no longer'} called"
+    return f", with `{cause.calls_of}` called {_times(after)} in place of {_times(before)}"
+
+
+def _place(cause: Contribution, edited_by: str, origin: Origin | None) -> str:
     if not cause.function:
         return f"in `{cause.inside}`" if cause.inside else "in code that has no name"
     remarks = [cause.location] if cause.location else []
-    if cause.location in cause.changed_lines:
+    if edited_by and cause.location in cause.changed_lines:
         remarks.append(f"changed {edited_by}")
-    elif cause.changed_lines:
-        remarks.append(f"by way of {cause.changed_lines[0]}, changed {edited_by}")
     text = f"in `{cause.function}`" + (f" ({', '.join(remarks)})" if remarks else "")
+    if origin and origin.function == cause.function and not origin.removed:
+        text = "there" if cause.line in (origin.line, None) else f"at its line {cause.line}"
     return f"{text}, inside `{cause.inside}`" if cause.inside else text
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from scalewatch.probe.description import PROFILER_VARIABLE
@@ -12,6 +11,7 @@ from scalewatch.probe.profiles import (
     COMPUTING,
     DESCHEDULED,
     FINISHED_EARLY,
+    HOLDING,
     IDLE,
     UNSEEN,
     Site,
@@ -19,10 +19,10 @@ from scalewatch.probe.profiles import (
     write_profile,
 )
 from scalewatch.probe.profiling import library
+from scalewatch.probe.profiling.counted import add_counts
 from scalewatch.probe.profiling.owners import Owners
 from scalewatch.probe.profiling.places import Places
-from scalewatch.probe.profiling.raw_samples import Process, read_process
-from scalewatch.probe.profiling.recorder import Recording, note_name, samples_prefix
+from scalewatch.probe.profiling.recordings import RankRecordings, Recording, note_name
 from scalewatch.probe.profiling.summary import Summary
 from scalewatch.probe.results import count_cases
 from scalewatch.probe.task import Task, list_notes
@@ -49,15 +49,16 @@ class Collector:
         self._problem = "the sampling library was not loaded, as in a statically linked program"
         self._library: Path | None = None
         try:
-            self._library = library.compiled(job_folder)
+            self._library = library.compiled(job_folder, for_memory=records == "memory")
         except (library.NoLibraryError, OSError) as error:
             self._problem = str(error)
 
     def variables(self, given: dict[str, str]) -> dict[str, str]:
         """Returns what profiled ranks need in their environment, beside what they are given."""
-        if not self._library:
-            return {PROFILER_VARIABLE: ""}
-        return {PROFILER_VARIABLE: str(self._library), **library.preloading(self._library, given)}
+        own = {PROFILER_VARIABLE: str(self._library or ""), library.RECORDS_VARIABLE: self._records}
+        if not self._library or self._records == "calls":
+            return own
+        return {**own, **library.preloading(self._library, given)}
 
     def gather(self, scratch: Path, task: Task) -> None:
         """Adds a start's samples to the profiles of its cases. If that fails, the results stay."""
@@ -68,24 +69,23 @@ class Collector:
 
     def _gather(self, scratch: Path, task: Task) -> None:
         ranks, results = task.ranks * task.copies, Path(task.results)
-        files = defaultdict(list)
-        for name in list_notes(scratch):
-            files[name[: name.rfind("-") + 1]].append(scratch / name)
-        if (arrived := len(files[note_name(0).removesuffix("0")])) < ranks:
+        names = [note_name(rank) for rank in range(ranks)]
+        if (arrived := len(set(names).intersection(list_notes(scratch)))) < ranks:
             raise LookupError(f"only {arrived} of {ranks} ranks left samples in the job's folder")
         first = count_cases(results) if task.kind == "command" else task.first_number
         touched = set()
         for start in range(0, ranks, _BATCH):
-            batch = {
-                rank: [read_process(file) for file in files[samples_prefix(rank)]]
-                for rank in range(start, min(start + _BATCH, ranks))
-            }
-            self._places_for(task).prepare(each for some in batch.values() for each in some)
-            for rank, processes in batch.items():
-                for place, recording in json.loads((scratch / note_name(rank)).read_bytes()):
+            batch = [
+                RankRecordings.from_note(json.loads((scratch / name).read_bytes()))
+                for name in names[start : start + _BATCH]
+            ]
+            self._places_for(task).prepare(batch)
+            for rank, own in enumerate(batch, start):
+                self._blind_spots.update(dict.fromkeys(own.blind_spots))
+                for place, recording in own.by_place.items():
                     touched.add(first + place)
                     summary = self._summaries.setdefault(first + place, Summary(ranks))
-                    self._add(summary, rank, Recording(**recording), processes)
+                    self._add(summary, rank, recording, own)
         for name in self._places_for(task).stripped_modules:
             self._blind_spots[f"{name} is stripped, so only exported functions have names"] = None
         for case in touched:
@@ -98,48 +98,51 @@ class Collector:
             self._places = Places(Owners(code, [task.directory, str(self._job_folder)]))
         return self._places
 
-    def _add(
-        self, summary: Summary, rank: int, recording: Recording, processes: list[Process]
-    ) -> None:
-        if rank == 0:
-            summary.add_calls(recording.calls, recording.slowest_seconds)
-        regions = set(recording.regions)
-        for process in processes:
-            for region, routine, calls, size in process.traffic:
-                if region in regions:
-                    summary.add_traffic(routine, calls, size)
-        parts = list(self._parts(recording, processes))
-        seen, own = sum(seconds for _, seconds in parts), recording.own_seconds
-        # Processes that ran side by side share the time that has passed.
-        scale = min(1, own / seen) if seen else 1
-        for stack, seconds in parts:
-            summary.add(rank, stack, seconds * scale)
-        summary.add(rank, Stack(Site(UNSEEN)), own - seen)
-        summary.add(rank, Stack(Site(FINISHED_EARLY)), recording.slowest_seconds - own)
-
-    def _parts(
-        self, recording: Recording, processes: list[Process]
-    ) -> Iterator[tuple[Stack, float]]:
+    def _add(self, summary: Summary, rank: int, recording: Recording, own: RankRecordings) -> None:
         assert self._places
-        sampled = [each for each in processes if each.total_busy is None]
-        if not any(each.samples for each in sampled) and len(sampled) < len(processes):
+        if rank == 0:  # A peak is no sum over the calls.
+            calls = 1 if self._records == "memory" else recording.calls
+            summary.add_calls(calls, recording.slowest_seconds)
+        if self._records == "calls":
+            add_counts(summary, self._places, recording.counts)
+        elif self._records == "time":
+            self._add_time(summary, rank, recording, own)
+        elif own.is_python_only or own.unseen_busy is not None:
+            self._blind_spots[f"No allocations were seen: {self._problem}"] = None
+        else:
+            for trace, size in recording.held:
+                stack = self._places.stack_of([own.traces[trace]], is_in_call=True)
+                summary.add(rank, _doing(HOLDING, stack), size)
+
+    def _add_time(
+        self, summary: Summary, rank: int, recording: Recording, own: RankRecordings
+    ) -> None:
+        assert self._places
+        for use in recording.traffic:
+            summary.add_traffic(*use)
+        parts = [(Stack(Site(DESCHEDULED)), recording.queued)]
+        if own.unseen_busy is not None:
             self._blind_spots[f"No functions or messages were seen: {self._problem}"] = None
-            busy = min(sum(each.total_busy or 0 for each in processes), recording.own_seconds)
-            yield Stack(Site(COMPUTING)), busy
-            return
-        # Beside an MPI program there are only wrappers, which wait for it.
-        sampled = [each for each in sampled if each.traffic] or sampled
-        parents, regions = {each.parent for each in sampled}, set(recording.regions)
-        for process in sampled:
-            if process.is_python_only:
-                unseen = "Compiled functions and the counts of messages were not seen"
-                self._blind_spots[f"{unseen}: {self._problem}"] = None
-            yield Stack(Site(DESCHEDULED)), sum(process.descheduled.get(at, 0) for at in regions)
-            for sample in process.samples:
-                if sample.region in regions:
-                    stack = self._places.stack_of(sample, is_python_only=process.is_python_only)
-                    yield stack, sample.busy
-                    if stack.site.activity == COMPUTING:
-                        stack = stack._replace(site=stack.site._replace(activity=IDLE))
-                    if process.pid not in parents:
-                        yield stack, sample.blocked
+            parts.append((Stack(Site(COMPUTING)), own.unseen_busy))
+        if own.is_python_only:
+            unseen = "Compiled functions, threads and the counts of messages were not seen"
+            self._blind_spots[f"{unseen}: {self._problem}"] = None
+        for chain, busy, blocked, work in recording.chains:
+            stack = self._places.stack_of(
+                [own.traces[each] for each in chain],
+                is_in_call=bool(blocked),
+                is_python_only=own.is_python_only,
+            )
+            is_computing = stack.site.activity == COMPUTING
+            parts += [(stack, busy), (_doing(IDLE, stack) if is_computing else stack, blocked)]
+            summary.add_work(stack.site, work)
+        seen, seconds = sum(seconds for _, seconds in parts), recording.own_seconds
+        scale = min(1, seconds / seen) if seen else 1
+        for stack, part in parts:
+            summary.add(rank, stack, part * scale)
+        summary.add(rank, Stack(Site(UNSEEN)), seconds - seen)
+        summary.add(rank, Stack(Site(FINISHED_EARLY)), recording.slowest_seconds - seconds)
+
+
+def _doing(activity: str, stack: Stack) -> Stack:
+    return stack._replace(site=stack.site._replace(activity=activity))

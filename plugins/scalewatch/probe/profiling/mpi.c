@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,7 @@
 #define NOTHING 0
 #define UNCOUNTED -1
 #define OF(count, type) bytes_of(is_large ? a[count] : (int)a[count], a[type])
+#define TO(peer, count, type) ((int)a[peer] < 0 ? 0 : OF(count, type)) /* As for MPI_PROC_NULL. */
 #define ROOTED(buffer, count, type, root) \
     (is_in_place(a[buffer]) || (int)a[root] < 0 ? 0 : OF(count, type))
 #define SUM(counts, type, comm) bytes_of(sum_of(a[counts], a[comm], is_large), a[type])
@@ -23,12 +25,12 @@
 
 /* These also have a large-count form, NAME_c, which is the one that mpi4py calls. */
 #define WITH_COUNTS(X)                                                                  \
-    BOTH(X, Send, Isend, OF(1, 2)) BOTH(X, Ssend, Issend, OF(1, 2))                     \
-    BOTH(X, Bsend, Ibsend, OF(1, 2)) BOTH(X, Rsend, Irsend, OF(1, 2))                   \
+    BOTH(X, Send, Isend, TO(3, 1, 2)) BOTH(X, Ssend, Issend, TO(3, 1, 2))               \
+    BOTH(X, Bsend, Ibsend, TO(3, 1, 2)) BOTH(X, Rsend, Irsend, TO(3, 1, 2))             \
     BOTH(X, Recv, Irecv, NOTHING) BOTH(X, Mrecv, Imrecv, NOTHING)                       \
-    X(Sendrecv, OF(1, 2)) X(Sendrecv_replace, OF(1, 2))                                 \
-    BOTH(X, Bcast, Ibcast, (int)a[3] < 0 ? 0 : OF(1, 2))                                \
-    BOTH(X, Reduce, Ireduce, (int)a[5] < 0 ? 0 : OF(2, 3))                              \
+    X(Sendrecv, TO(3, 1, 2)) X(Sendrecv_replace, TO(3, 1, 2))                           \
+    BOTH(X, Bcast, Ibcast, TO(3, 1, 2))                                                 \
+    BOTH(X, Reduce, Ireduce, TO(5, 2, 3))                                               \
     BOTH(X, Allreduce, Iallreduce, OF(2, 3))                                            \
     BOTH(X, Scan, Iscan, OF(2, 3)) BOTH(X, Exscan, Iexscan, OF(2, 3))                   \
     BOTH(X, Reduce_scatter_block, Ireduce_scatter_block, OF(2, 3))                      \
@@ -47,8 +49,8 @@
     BOTH(X, Neighbor_alltoall, Ineighbor_alltoall, UNCOUNTED)                           \
     BOTH(X, Neighbor_alltoallv, Ineighbor_alltoallv, UNCOUNTED)                         \
     BOTH(X, Neighbor_alltoallw, Ineighbor_alltoallw, UNCOUNTED)                         \
-    BOTH(X, Put, Rput, OF(1, 2)) BOTH(X, Get, Rget, OF(1, 2))                           \
-    BOTH(X, Accumulate, Raccumulate, OF(1, 2)) X(Get_accumulate, OF(4, 5))              \
+    BOTH(X, Put, Rput, TO(3, 1, 2)) BOTH(X, Get, Rget, TO(3, 1, 2))                     \
+    BOTH(X, Accumulate, Raccumulate, TO(3, 1, 2)) X(Get_accumulate, TO(6, 4, 5))        \
     X(Pack, NOTHING) X(Unpack, NOTHING)                                                 \
     BOTH(X, File_read, File_write, OF(2, 3))                                            \
     BOTH(X, File_read_all, File_write_all, OF(2, 3))                                    \
@@ -77,15 +79,19 @@ static const char *const names[] = {"", WITH_COUNTS(NAME) WITHOUT_COUNTS(NAME)};
 
 THREAD_LOCAL volatile int current_routine;
 static struct { long long calls, bytes; } traffic[MAX_REGIONS][ROUTINES];
+static int last_region;
 
 const char *routine_name(int routine) { return names[routine]; }
 
-void print_traffic(FILE *file, int region) {
-    for (int routine = 1; routine < ROUTINES; routine++)
-        if (traffic[region][routine].calls)
-            fprintf(file, "traffic\t%d\t%s\t%lld\t%lld\n", region, names[routine],
-                    traffic[region][routine].calls, traffic[region][routine].bytes);
+void log_traffic(void) {
+    for (int region = 1; region <= last_region; region++)
+        for (int routine = 1; routine < ROUTINES; routine++)
+            if (traffic[region][routine].calls)
+                append(TRAFFIC, NUMBERS(region, traffic[region][routine].calls, traffic[region][routine].bytes),
+                       names[routine], strlen(names[routine]));
 }
+
+void forget_traffic(void) { memset(traffic, 0, (last_region + 1) * sizeof *traffic); }
 
 /* Finds the real routine, also in a library that Python has loaded privately. */
 static void *real(const char *name) {
@@ -154,6 +160,7 @@ __attribute__((noinline)) static int pass_on(const char *name, int routine, int 
     if (!outer) current_routine = routine;
     int error = reals[routine][is_large](TWELVE(ELEMENT));
     if (region && !outer) {
+        if (region > last_region) last_region = region;
         long long bytes = error ? 0 : bytes_in_call(routine, a, is_large);
         __atomic_fetch_add(&traffic[region][routine].calls, 1, __ATOMIC_RELAXED);
         __atomic_fetch_add(&traffic[region][routine].bytes, bytes, __ATOMIC_RELAXED);

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from scalewatch.probe.profiles import (
@@ -11,7 +11,12 @@ from scalewatch.probe.profiles import (
     EXCHANGING,
     LIBRARY,
     PACKING,
+    PROCESS,
+    STALLED,
     STUDY,
+    THREAD,
+    THREAD_RUNTIME,
+    TORCH_EXCHANGE,
     Frame,
     Site,
     Stack,
@@ -19,12 +24,15 @@ from scalewatch.probe.profiles import (
 from scalewatch.probe.profiling.library import LIBRARY as SAMPLER
 from scalewatch.probe.profiling.owners import Owners, source_of
 from scalewatch.probe.profiling.python_source import PythonSource
-from scalewatch.probe.profiling.raw_samples import Address, Process, PythonFrame, Sample
+from scalewatch.probe.profiling.raw_samples import Address, PythonFrame, Trace
+from scalewatch.probe.profiling.recordings import RankRecordings
 from scalewatch.probe.profiling.symbols import Module, readable
+from scalewatch.probe.profiling.waits import waits_for_threads
 
 _INTERPRETER = re.compile(r"(^|/)(lib)?python[\d.]*[dmt]?(\.so[\d.]*)?$")
 _PROBE = re.compile(r"(^|/)scalewatch/probe/")
-_TORCH_EXCHANGE = re.compile(r"torch/distributed/(distributed_c10d|_functional_collectives)\.py")
+# A forked worker still has the frames of its parent above these.
+_WORKER_START = re.compile(r"multiprocessing/process\.py$")
 _TORCH_OPERATOR = re.compile(r"at::_ops::(\w+?)(_[A-Z]\w*)?::call")
 _NATIVE_EXCHANGE = re.compile(r"(c10d|gloo)::|P?MPI_[A-Z]|nccl[A-Z]")
 _MPI4PY_CALL = re.compile(
@@ -41,36 +49,53 @@ class Places:
         self._sources: dict[str, PythonSource] = {}
         self._frames: dict[Address | PythonFrame, list[Frame]] = {}
         self._programs: set[str] = set()
+        self._stacks: dict[tuple[Trace, bool, bool], Stack] = {}
 
     @property
     def stripped_modules(self) -> list[str]:
         return [PurePath(path).name for path, each in self._modules.items() if each.is_stripped]
 
-    def prepare(self, processes: Iterable[Process]) -> None:
-        """Looks up the addresses of all processes together."""
+    def prepare(self, ranks: Sequence[RankRecordings]) -> None:
+        """Looks up the addresses of these ranks together."""
         offsets: dict[str, set[int]] = {}
-        for process in processes:
-            # A program from elsewhere than the build is still the best that there is to name.
-            if process.traffic or not process.program.startswith(("/usr/bin/", "/bin/")):
-                self._programs.add(process.program)
-            for address in {address for each in process.samples for address in each.native}:
+        self._stacks.clear()
+        for rank in ranks:
+            self._programs.update(rank.programs)
+            for address in {address for each in rank.traces for address in each.native}:
                 offsets.setdefault(address.module, set()).update([address.offset, address.called])
         for path, wanted in offsets.items():
             if self._owner_of_module(path) != LIBRARY:
                 self._module(path).look_up(wanted)
 
-    def stack_of(self, sample: Sample, *, is_python_only: bool) -> Stack:
-        """Describes a sample. Its activity is computing wherever it is outside an exchange."""
+    def stack_of(
+        self, chain: Sequence[Trace], *, is_in_call: bool, is_python_only: bool = False
+    ) -> Stack:
+        """Describes a thread's stack, behind those that wait for it. It never counts as idle.
+
+        `is_in_call` says that Python has called native code, even if no frame shows that.
+        """
+        stack = None
+        for trace in chain:
+            key = trace, is_in_call or trace is not chain[-1], is_python_only
+            if key not in self._stacks:
+                self._stacks[key] = self._described(*key)
+            stack = _joined(stack, self._stacks[key], trace) if stack else self._stacks[key]
+        assert stack
+        return stack
+
+    def _described(self, sample: Trace, is_in_call: bool, is_python_only: bool) -> Stack:
         python = [each for each in reversed(sample.python) if not _PROBE.search(each.file)]
+        starts = [at for at, each in enumerate(python) if _WORKER_START.search(each.file)]
+        python = python[starts[-1] :] if starts and python[starts[-1]].function == "run" else python
         native = self._native_frames(sample)
-        frames = [*(self._python_frame(each) for each in python), *native]
+        frames = [*(self.python_frame(each) for each in python), *native]
         best = max((frame.owner for frame in frames), default=LIBRARY)
         owned = [at for at, frame in enumerate(frames) if frame.owner == best != LIBRARY]
         at = owned[-1] if owned else -1
         place, beneath = frames[at] if owned else Frame(""), frames[at + 1 :]
 
         calls = self._source(python[at].file).calls_at(place.line) if 0 <= at < len(python) else []
-        is_in_native_call = at == len(python) - 1 and (native or sample.blocked or is_python_only)
+        is_in_native_call = at == len(python) - 1 and (native or is_in_call or is_python_only)
         inside = _name_of(beneath[0], calls) if beneath and not is_in_native_call else ""
         if is_in_native_call:
             inside = _native_call(native, calls)
@@ -82,11 +107,13 @@ class Places:
             activity, inside = EXCHANGING, exchange
         elif any("mpi4py/" in frame.file for frame in beneath):
             activity = PACKING
+        elif waits_for_threads(sample):
+            activity = STALLED
         outermost = next((at for at, frame in enumerate(frames) if frame.owner != LIBRARY), 0)
         site = Site(activity, place.function, place.file)
         return Stack(site, place.line, inside, tuple(frames[outermost:]))
 
-    def _python_frame(self, raw: PythonFrame) -> Frame:
+    def python_frame(self, raw: PythonFrame) -> Frame:
         if raw not in self._frames:
             owner, file = self._owners.of(raw.file)
             frame = Frame(raw.function, file)
@@ -96,12 +123,14 @@ class Places:
             self._frames[raw] = [frame]
         return self._frames[raw][0]
 
-    def _native_frames(self, sample: Sample) -> list[Frame]:
+    def _native_frames(self, sample: Trace) -> list[Frame]:
         """Lists them outermost first, without the interpreter's and what lies within MPI."""
         frames: list[Frame] = []
         called: Frame | None = None
         for address in reversed(sample.native):
             is_wrapper = address.module.endswith(SAMPLER)
+            if is_wrapper and address.symbol in ("", "dl_iterate_phdr"):  # As a thread's start.
+                continue
             found = self._frames_at(address)
             if called and not (found and found[0].function == called.function):
                 frames.append(called)
@@ -149,6 +178,28 @@ class Places:
         return self._sources[file]
 
 
+def _joined(waiting: Stack, helper: Stack, trace: Trace) -> Stack:
+    """Continues a stack with that of a thread or child. The place is the inner one of equals."""
+    if waiting.site.activity == EXCHANGING:
+        return waiting
+    outer, inner = (max((f.owner for f in s.frames), default=LIBRARY) for s in (waiting, helper))
+    if outer == LIBRARY:
+        return helper
+    last = max(at for at, frame in enumerate(waiting.frames) if frame.owner != LIBRARY)
+    program = PurePath(trace.program).name
+    is_in_team = any(THREAD_RUNTIME.search(each.module) for each in trace.native)
+    if is_in_team and not program:
+        link = waiting.frames[last + 1 : last + 2] if waiting.site.activity == STALLED else ()
+    else:
+        link = (Frame(PROCESS, program) if program else Frame(THREAD),)
+    frames = (*waiting.frames[: last + 1], *link, *helper.frames)
+    if inner >= outer:
+        return helper._replace(frames=frames)
+    inside = program or waiting.inside
+    site = waiting.site._replace(activity=helper.site.activity)
+    return Stack(site, waiting.line, inside, frames)
+
+
 def _compiled_frame(owner: int, function: str, file: str, line: int) -> Frame:
     owner, file = source_of(file, owner)
     if owner == LIBRARY or function.startswith(("std::", "__gnu_cxx::", "_start")):
@@ -180,7 +231,7 @@ def _name_of(frame: Frame, calls: list[str]) -> str:
 def _other_exchange(beneath: list[Frame], calls: list[str]) -> str:
     """Recognises the exchanges that pass by the library's wrappers."""
     for frame in beneath:
-        if _TORCH_EXCHANGE.search(frame.file):
+        if TORCH_EXCHANGE.search(frame.file):
             return f"torch.distributed.{frame.function}"
         if _NATIVE_EXCHANGE.match(frame.function):
             return frame.function

@@ -3,33 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from scalewatch.probe.clock import Clock
+from scalewatch.probe.profiling.recordings import Recording, note_name
 from scalewatch.probe.profiling.samplers import sampler_for
-from scalewatch.probe.task import write_note
+from scalewatch.probe.task import Task, write_note
 
 # Fewer samples than fit into this time would show nothing.
 _ENOUGH_SECONDS = 0.5
-
-
-def note_name(rank: int) -> str:
-    return f"recordings-{rank}"
-
-
-def samples_prefix(rank: int) -> str:
-    return f"samples-{rank}-"
-
-
-@dataclass(eq=False)
-class Recording:
-    """The timed rounds of one case, on one rank."""
-
-    regions: list[int] = field(default_factory=list)
-    """The sampler's numbers for it. There are several where other cases are timed within it."""
-    calls: int = 0
-    own_seconds: float = 0.0
-    slowest_seconds: float = 0.0
 
 
 class Recorder:
@@ -37,8 +19,12 @@ class Recorder:
 
     def __init__(self, kind: str, scratch: Path, rank: int, library_folder: str) -> None:
         self._scratch, self._rank = scratch, rank
-        self._sampler = sampler_for(kind, scratch / samples_prefix(rank), library_folder)
-        self._recordings: dict[object, Recording] = defaultdict(Recording)
+        cores = Task.read(scratch).threads
+        self._sampler = sampler_for(kind, cores, scratch / f"samples-{rank}", library_folder)
+        self._last_report = 0.0
+        self._recordings: dict[object, Recording] = defaultdict(
+            lambda: Recording(began=self._last_report)
+        )
         self._regions: dict[tuple[Recording, ...], int] = {(): 0}
         self._active: tuple[Recording, ...] = ()
         self._tallied: Recording | None = None
@@ -63,7 +49,8 @@ class Recorder:
         recording.slowest_seconds += slowest
 
     def is_short(self, stopwatch: object) -> bool:
-        return self._recordings[stopwatch].slowest_seconds < _ENOUGH_SECONDS
+        is_short = self._recordings[stopwatch].slowest_seconds < _ENOUGH_SECONDS
+        return is_short and self._sampler.takes_samples
 
     def forget(self, stopwatch: object) -> None:
         self._recordings.pop(stopwatch, None)
@@ -71,14 +58,14 @@ class Recorder:
     def tallied(self, stopwatch: object) -> None:
         """Notes whose result is about to be reported."""
         self._tallied = self._recordings[stopwatch]
+        self._tallied.ended = Clock.seconds()
 
     def reported(self, place: int) -> None:
+        self._last_report = Clock.seconds()
         if self._tallied:
             self._by_place[place], self._tallied = self._tallied, None
 
     def finish(self) -> None:
-        """Leaves this rank's samples and recordings for the driver."""
+        """Leaves this rank's recordings for the driver."""
         self.reported(0)  # A command's ranks report no case of their own.
-        self._sampler.write()
-        recordings = [[place, asdict(each)] for place, each in self._by_place.items()]
-        write_note(self._scratch, note_name(self._rank), recordings)
+        write_note(self._scratch, note_name(self._rank), self._sampler.fill(self._by_place).note())

@@ -1,172 +1,110 @@
-/* Samples the main thread's call stack by the wall clock, from inside a signal handler.
+/* Samples every thread of a rank and of the processes that it starts, from a signal handler.
  *
- * It is preloaded into each rank. A sample's weight is the time since the last one, split into
- * time on the CPU, time blocked, and time for which the kernel gave the core to somebody else.
+ * A process's main thread is sampled by the wall clock. Other threads are sampled by their own
+ * processor time and after they have slept, so that idle ones are never woken. A sample stands for
+ * the time since the last: on the CPU, blocked, or queued while somebody else had the core.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
-#include <signal.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include "shared.h"
 
 /* Nanoseconds. A sample costs up to 0.18 ms on a virtual machine. Not round, so that it keeps step
  * with no loop. */
 #define INTERVAL 4507000
-#define MAX_FRAMES 128
-#define SLOTS (1 << 18)
-#define ARENA (128 << 20)
+#define SAMPLES_PER_DOUBLING 1000
+#define LONGEST_INTERVAL (32 * INTERVAL)
+#define LEAST_NAP 2000000
+#define LEAST_STACK 65536
 
-typedef struct {
-    int region, routine, frames, text;
-    uintptr_t addresses[MAX_FRAMES];
-} Stack;
+#ifdef RECORDS_MEMORY
+#define IS_TIMED 0
+#else
+#define IS_TIMED 1
+void forget_blocks(void) {}
+void log_live_blocks(void) {}
+#endif
 
-typedef struct {
-    double busy, blocked;
-    size_t size;
-    char key[]; /* The used part of a Stack, then Python's traceback. */
-} Entry;
-
-typedef struct {
-    double wall, thread, process, queued;
-    long blockings;
-} Clocks;
-
+THREAD_LOCAL Thread *self;
 volatile int current_region;
-static Entry **slots;
-static char *arena;
-static size_t arena_used, entries;
-static timer_t timer;
-static struct itimerspec remaining = {{0, INTERVAL}, {0, INTERVAL / 2}};
+static char prefix[4096];
 static pid_t owner;
-static int schedstat = -1;
-static Clocks last;
-static double busy, blocked, by_other_threads, descheduled[MAX_REGIONS];
+static int64_t region_began;
+static pthread_key_t thread_key;
+static struct itimerspec remaining;
 
-static Stack stack;
-static struct sigaction on_segv, on_bus;
-sigjmp_buf escape;
-THREAD_LOCAL int is_reading_stack;
-
-static double seconds(clockid_t clock) {
+int64_t nanoseconds(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec + now.tv_nsec * 1e-9;
+    return now.tv_sec * 1000000000ll + now.tv_nsec;
 }
 
-static double seconds_queued(void) {
+static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/* By system calls, since the library's own are points at which a thread can be cancelled. */
+static int64_t time_queued(void) {
     char line[96] = "";
-    char *second = pread(schedstat, line, sizeof line - 1, 0) > 0 ? strchr(line, ' ') : NULL;
-    return second ? strtoull(second, NULL, 10) * 1e-9 : 0;
+    int file = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    char *second = syscall(SYS_read, file, line, sizeof line - 1) > 0 ? strchr(line, ' ') : NULL;
+    syscall(SYS_close, file);
+    return second ? strtoll(second, NULL, 10) : 0;
 }
 
-static Clocks read_clocks(void) {
-    Clocks now;
+static Clocks read_clocks(const Clocks *last) {
+    Clocks now = *last;
     struct rusage usage;
-    now.thread = seconds(CLOCK_THREAD_CPUTIME_ID);
-    now.process = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    now.busy = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    now.wall = nanoseconds(CLOCK_MONOTONIC);
+    if ((now.wall - last->wall) - (now.busy - last->busy) < 20000) return now;
     getrusage(RUSAGE_THREAD, &usage);
     now.blockings = usage.ru_nvcsw;
     for (int tries = 0; tries < 3; tries++) { /* The core can be taken away between the two. */
-        double before = seconds(CLOCK_MONOTONIC);
-        now.queued = seconds_queued();
-        now.wall = seconds(CLOCK_MONOTONIC);
-        if (now.wall - before < 1e-4) break;
+        int64_t before = nanoseconds(CLOCK_MONOTONIC);
+        now.queued = time_queued();
+        now.busy = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+        now.wall = nanoseconds(CLOCK_MONOTONIC);
+        if (now.wall - before < 200000) break;
     }
     return now;
 }
 
-static double least(double a, double b) { return a < b ? a : b; }
-
-/* Adds the time since the last call to `busy`, `blocked` and `descheduled`. */
-static void account(void) {
-    Clocks now = read_clocks();
-    double wall = now.wall - last.wall, on = least(now.thread - last.thread, wall), off = wall - on;
-    double taken = now.blockings == last.blockings ? off : least(off, now.queued - last.queued);
-    /* Waiting for the process's own threads is computing. Their clocks advance in ticks. */
-    by_other_threads += (now.process - last.process) - (now.thread - last.thread);
-    double covered = by_other_threads > 0 ? least(off - taken, by_other_threads) : 0;
-    by_other_threads = least(by_other_threads - covered, 0.01);
-    busy += on + covered;
-    blocked += off - taken - covered;
-    descheduled[current_region] += taken;
-    last = now;
+/* Adds the time since the last call to the thread's `busy`, `blocked` and `queued`. */
+static void account(Thread *thread) {
+    Clocks last = thread->clocks, now = thread->clocks = read_clocks(&last);
+    int64_t wall = now.wall - last.wall, on = least(now.busy - last.busy, wall), off = wall - on;
+    int64_t taken = now.blockings == last.blockings ? off : least(off, now.queued - last.queued);
+    if (taken < 0) taken = 0;
+    thread->busy += on, thread->blocked += off - taken, thread->queued += taken;
 }
 
-static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *interrupted) {
-    int is_exact = 0;
-    uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
-    *(int *)interrupted |= is_exact; /* The frames before that one are the handler's. */
-    if (!*(int *)interrupted || !address) return _URC_NO_REASON;
-    if (interpreter_loop && _Unwind_GetRegionStart(context) == interpreter_loop)
-        return _URC_END_OF_STACK;
-    stack.addresses[stack.frames++] = address - !is_exact;
-    return stack.frames < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+static void log_slice(Thread *thread, int64_t stack, int64_t start, int64_t busy, int64_t blocked) {
+    int kind = blocked && thread->wait_began ? thread->wait_kind : SAMPLED;
+    append(SLICE,
+           NUMBERS(thread->is_main ? 0 : thread->id, current_region, stack, start,
+                   thread->clocks.wall, busy, blocked, thread->queued, kind),
+           NULL, 0);
+    thread->busy -= busy, thread->blocked -= blocked, thread->queued = 0;
+    thread->sampled_at = thread->clocks.wall;
+    if (busy) thread->last_stack = stack;
 }
 
-/* A stack can be half built when the signal comes. That must cost a sample, not the program. */
-static void on_fault(int number) {
-    if (is_reading_stack) siglongjmp(escape, FAULT);
-    sigaction(number, number == SIGSEGV ? &on_segv : &on_bus, NULL);
+static void log_work(Thread *thread, int64_t stack) {
+    log_slice(thread, stack, thread->clocks.wall - thread->busy - thread->queued, thread->busy, 0);
 }
 
-static int read_stack(void) {
-    struct sigaction guard = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
-    int interrupted = 0;
-    volatile int is_whole = 1;
-    stack.region = current_region, stack.routine = current_routine;
-    stack.frames = python_text_size = 0;
-    sigaction(SIGSEGV, &guard, &on_segv);
-    sigaction(SIGBUS, &guard, &on_bus);
-    is_reading_stack = 1;
-    if (!sigsetjmp(escape, 0)) _Unwind_Backtrace(add_frame, &interrupted);
-    if (interpreter_loop) {
-        switch (sigsetjmp(escape, 0)) {
-            case 0: read_python_stack(); break;
-            case FAULT: is_whole = 0;
-        }
-        end_python_stack();
-    }
-    is_reading_stack = 0;
-    stack.text = python_text_size;
-    sigaction(SIGSEGV, &on_segv, NULL);
-    sigaction(SIGBUS, &on_bus, NULL);
-    return is_whole;
-}
-
-static Entry *entry_of_stack(void) {
-    size_t native = offsetof(Stack, addresses) + stack.frames * sizeof(uintptr_t);
-    size_t size = native + stack.text, room = (sizeof(Entry) + size + 15) & ~(size_t)15;
-    if (arena_used + room > ARENA) return NULL;
-    Entry *draft = (Entry *)(arena + arena_used);
-    memcpy(draft->key, &stack, native);
-    memcpy(draft->key + native, python_text, stack.text);
-    uint64_t hash = 14695981039346656037u;
-    for (size_t i = 0; i < size; i++) hash = (hash ^ (unsigned char)draft->key[i]) * 1099511628211u;
-    for (hash %= SLOTS; slots[hash]; hash = (hash + 1) % SLOTS)
-        if (slots[hash]->size == size && !memcmp(slots[hash]->key, draft->key, size))
-            return slots[hash];
-    if (entries > SLOTS / 4 * 3) return NULL;
-    draft->busy = draft->blocked = 0;
-    draft->size = size, arena_used += room, entries++;
-    return slots[hash] = draft;
-}
-
-static int is_at_system_call(const ucontext_t *context) {
+static int is_at_system_call(const Thread *thread, const ucontext_t *context) {
 #if defined(__x86_64__)
     const char *next = (const char *)context->uc_mcontext.gregs[REG_RIP];
     size_t in_page = (uintptr_t)next % 4096;
@@ -176,20 +114,45 @@ static int is_at_system_call(const ucontext_t *context) {
     const uint32_t *next = (const uint32_t *)context->uc_mcontext.pc;
     return *next == 0xd4000001 || ((uintptr_t)next % 4096 && next[-1] == 0xd4000001);
 #else
-    return blocked > busy;
+    return thread->blocked > thread->busy;
 #endif
 }
 
+/* Each kind of time waits for a sample of its kind, or a sleep would leak into its neighbours. */
+static void log_main_thread(Thread *thread, int64_t stack, const ucontext_t *context) {
+    int may_block = is_at_system_call(thread, context) || current_routine;
+    int was_blocked = may_block && !current_routine && thread->blocked > thread->busy / 4 &&
+                      thread->busy < 2 * thread->interval;
+    int64_t start = was_blocked && thread->wait_began ? thread->wait_began : thread->sampled_at;
+    log_slice(thread, stack, start, was_blocked ? 0 : thread->busy, may_block ? thread->blocked : 0);
+}
+
+int has_napped_enough(Thread *thread) { return thread->napped >= LEAST_NAP; }
+
+static void start_timer(Thread *thread, int64_t first, int64_t interval) {
+    thread->interval = interval;
+    timer_settime(thread->timer, 0, &(struct itimerspec){{0, interval}, {0, first}}, NULL);
+}
+
+/* A long region is sampled ever more rarely, which keeps the log short. */
+static int64_t interval_at(int64_t now) {
+    int64_t interval = INTERVAL;
+    while (interval < LONGEST_INTERVAL && now - region_began > SAMPLES_PER_DOUBLING * interval)
+        interval *= 2;
+    return interval;
+}
+
 static void on_sample(int number, siginfo_t *info, void *context) {
-    if (!current_region || info->si_code != SI_TIMER) return;
-    int saved_errno = errno;
-    account();
-    Entry *entry = read_stack() ? entry_of_stack() : NULL;
-    /* Each kind of time waits for a sample of its kind, or a sleep would leak into its neighbours. */
-    int may_block = is_at_system_call(context) || stack.routine;
-    int was_blocked = may_block && !stack.routine && blocked > busy / 4 && busy < 2e-9 * INTERVAL;
-    if (entry && !was_blocked) entry->busy += busy, busy = 0;
-    if (entry && may_block) entry->blocked += blocked, blocked = 0;
+    Thread *thread = self;
+    if (!thread || !thread->has_timer || !is_logging() || (thread->is_main && !current_region)) return;
+    int has_napped = thread->wait_began && has_napped_enough(thread), saved_errno = errno;
+    if (info->si_code != SI_TIMER && !has_napped) return;
+    account(thread);
+    int64_t stack = log_stack(thread, 1), now = thread->clocks.wall;
+    if (stack && thread->is_main) log_main_thread(thread, stack, context);
+    else if (stack && !has_napped) log_work(thread, stack);
+    else if (stack) log_slice(thread, stack, now - thread->napped, 0, thread->napped), thread->napped = 0;
+    if (interval_at(now) != thread->interval) start_timer(thread, interval_at(now), interval_at(now));
     errno = saved_errno;
 }
 
@@ -201,18 +164,120 @@ static void handle_signal(struct sigaction *previous) {
     sigaction(SAMPLE_SIGNAL, &action, previous);
 }
 
-/* Gets ready to sample the calling thread. Returns 0 if that cannot be done. */
-int scalewatch_prepare(void) {
+static void adopt(Thread *thread, int is_main) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, interrupted = 0;
-    event._sigev_un._tid = syscall(SYS_gettid);
-    slots = mmap(NULL, SLOTS * sizeof *slots + ARENA, PROT_READ | PROT_WRITE, flags, -1, 0);
-    if (slots == MAP_FAILED || timer_create(CLOCK_MONOTONIC, &event, &timer)) return 0;
-    arena = (char *)(slots + SLOTS);
-    schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    _Unwind_Backtrace(add_frame, &interrupted); /* Its first call is not safe in a handler. */
-    handle_signal(NULL);
+    clockid_t clock = is_main ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
+    memset(thread, 0, offsetof(Thread, escape));
+    event._sigev_un._tid = thread->id = syscall(SYS_gettid);
+    thread->is_main = is_main, thread->interval = INTERVAL;
+    thread->clocks = read_clocks(&thread->clocks);
+    thread->has_timer = IS_TIMED && !timer_create(clock, &event, &thread->timer);
+    self = thread;
+}
+
+/* What a thread has done since its last sample counts as more of the same. */
+static void log_rest(Thread *thread) {
+    if (!thread->has_timer) return;
+    thread->has_timer = 0;
+    timer_delete(thread->timer);
+    account(thread);
+    log_work(thread, thread->last_stack);
+}
+
+static void end_thread(void *thread) {
+    log_rest(thread);
+    self = NULL;
+    free(thread);
+}
+
+typedef struct {
+    Thread thread;
+    void *(*routine)(void *), *argument;
+} NewThread;
+
+static void *begin_thread(void *given) {
+    NewThread *new = given;
+    sigset_t samples;
+    adopt(&new->thread, 0);
+    pthread_setspecific(thread_key, new);
+    if (new->thread.has_timer) start_timer(&new->thread, INTERVAL / 2, INTERVAL);
+    sigemptyset(&samples);
+    sigaddset(&samples, SAMPLE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &samples, NULL); /* Pools often start theirs with all blocked. */
+    return new->routine(new->argument);
+}
+
+static void create_key(void) { pthread_key_create(&thread_key, end_thread); }
+
+int pthread_create(pthread_t *id, const pthread_attr_t *options, void *(*routine)(void *), void *argument) {
+    static __typeof__(&pthread_create) next;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t room = LEAST_STACK; /* For the signal handler. */
+    if (!next) next = dlsym(RTLD_NEXT, "pthread_create");
+    pthread_once(&once, create_key);
+    if (options) pthread_attr_getstacksize(options, &room);
+    NewThread *new = room >= LEAST_STACK ? malloc(sizeof *new) : NULL;
+    if (!new) return next(id, options, routine, argument);
+    new->routine = routine, new->argument = argument;
+    int error = next(id, options, begin_thread, new);
+    if (error) free(new);
+    return error;
+}
+
+static int begin_process(void) {
+    static Thread first;
+    current_region = 0;
+    remaining.it_value.tv_nsec = INTERVAL / 2;
+    region_began = nanoseconds(CLOCK_MONOTONIC);
+    Thread *thread = self ? self : &first;
+    self = NULL; /* The log's own memory is not the program's. */
+    forget_blocks();
+    if (!open_log(prefix)) return 0;
+    adopt(thread, 1);
+    thread->is_reading_stack = 1;
+    prepare_stacks();
+    thread->is_reading_stack = 0;
     owner = getpid();
+    return 1;
+}
+
+/* Counts what the main thread does next towards a region, or towards none if that is 0. */
+void scalewatch_enter(int region) {
+    static const struct itimerspec stopped;
+    static int latest;
+    Thread *thread = self;
+    if (owner != getpid() || !thread || !thread->is_main || !thread->has_timer) return;
+    int was = current_region;
+    if (was) {
+        timer_settime(thread->timer, 0, &stopped, &remaining);
+        current_region = 0;
+        account(thread);
+    }
+    if (!region || region >= MAX_REGIONS) return;
+    thread->clocks = read_clocks(&thread->clocks);
+    thread->sampled_at = thread->clocks.wall;
+    if (region != latest && !was) { /* What is left is another case's. */
+        thread->busy = thread->blocked = thread->queued = 0;
+        region_began = thread->clocks.wall;
+    }
+    current_region = latest = region;
+    start_timer(thread, remaining.it_value.tv_nsec ? remaining.it_value.tv_nsec : 1, thread->interval);
+}
+
+static void begin_child(void) {
+    int saved_errno = errno;
+    forget_traffic();
+    if (begin_process()) scalewatch_enter(1);
+    errno = saved_errno;
+}
+
+/* Gets ready to sample this process and those that it forks, into files that begin with `path`.
+ * Returns 0 if that cannot be done. */
+int scalewatch_prepare(const char *path) {
+    snprintf(prefix, sizeof prefix, "%s", path);
+    if (!begin_process()) return 0;
+    handle_signal(NULL);
+    pthread_atfork(NULL, NULL, begin_child);
     return 1;
 }
 
@@ -224,94 +289,27 @@ void scalewatch_follow_python(int descriptor) {
     follow_python(descriptor, previous.sa_handler);
 }
 
-/* Counts what follows towards a region, or towards none if that is 0. */
-void scalewatch_enter(int region) {
-    static const struct itimerspec stopped;
+/* Logs what is only counted while the program runs. */
+void scalewatch_finish(void) {
     if (owner != getpid()) return;
-    int was = current_region;
-    if (was) {
-        timer_settime(timer, 0, &stopped, &remaining);
-        if (!remaining.it_value.tv_nsec) remaining.it_value.tv_nsec = 1;
-        remaining.it_interval.tv_nsec = INTERVAL;
-        account();
-    }
-    static int latest;
-    if (region && region != latest && !was) busy = blocked = 0; /* Left by another case. */
-    if (region) latest = region;
-    current_region = region < MAX_REGIONS ? region : 0;
-    if (current_region) {
-        last = read_clocks();
-        timer_settime(timer, 0, &remaining, NULL);
-    }
+    owner = 0;
+    if (self && self->is_main && current_region) log_rest(self);
+    log_traffic();
+    log_live_blocks();
+    append(EXIT, NUMBERS(nanoseconds(CLOCK_MONOTONIC)), NULL, 0);
 }
 
-/* Finds the function that a frame has called, which a tail call takes off the stack. */
-static uintptr_t called_at(uintptr_t address) {
-#if defined(__x86_64__)
-    int32_t distance;
-    if (address % 4096 < 4 || *(unsigned char *)(address - 4) != 0xe8) return 0;
-    memcpy(&distance, (void *)(address - 3), sizeof distance);
-    return address + 1 + distance;
-#elif defined(__aarch64__)
-    uint32_t *call = (uint32_t *)(address & ~(uintptr_t)3);
-    return *call >> 26 == 0x25 ? (uintptr_t)(call + ((int32_t)(*call << 6) >> 6)) : 0;
-#else
-    return 0;
-#endif
+/* A program that a rank starts is sampled from start to end. */
+__attribute__((constructor)) static void begin_program(void) {
+    const char *path = getenv("SCALEWATCH_SAMPLES");
+    if (path && scalewatch_prepare(path)) scalewatch_enter(1);
 }
 
-static void print_address(FILE *file, uintptr_t address, int is_caller) {
-    /* dladdr searches all of a library's symbols each time. */
-    static struct { uintptr_t address; Dl_info symbol; struct link_map *module; } known[8191], *it;
-    it = &known[address % 8191];
-    if (it->address != address &&
-        !dladdr1((void *)address, &it->symbol, (void **)&it->module, RTLD_DL_LINKMAP))
-        it->module = NULL;
-    it->address = address;
-    if (!it->module) return;
-    uintptr_t called = is_caller ? called_at(address) : 0, base = it->module->l_addr;
-    fprintf(file, "native\t%lx\t%lx\t%s\t%s\n", (unsigned long)(address - base),
-            (unsigned long)(called ? called - base : 0),
-            it->symbol.dli_sname ? it->symbol.dli_sname : "", it->module->l_name);
+__attribute__((destructor)) static void end_program(void) { scalewatch_finish(); }
+
+void _exit(int code) {
+    scalewatch_finish();
+    for (;;) syscall(SYS_exit_group, code);
 }
 
-/* Writes all that was sampled so far, in the format that raw_samples.py reads. */
-void scalewatch_write(const char *path) {
-    char program[4096] = "";
-    FILE *file = owner == getpid() ? fopen(path, "w") : NULL;
-    if (!file) return;
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) program[0] = 0;
-    fprintf(file, "process\t%d\t%d\t%s\n", getpid(), getppid(), program);
-    for (int region = 1; region < MAX_REGIONS; region++) {
-        if (descheduled[region] > 0)
-            fprintf(file, "descheduled\t%d\t%lld\n", region, (long long)(descheduled[region] * 1e9));
-        print_traffic(file, region);
-    }
-    for (size_t at = 0; at < arena_used;) {
-        Entry *entry = (Entry *)(arena + at);
-        Stack *seen = (Stack *)entry->key;
-        /* Whole numbers, since the program may have set a locale with a decimal comma. */
-        fprintf(file, "sample\t%d\t%lld\t%lld\t%s\n", seen->region, (long long)(entry->busy * 1e9),
-                (long long)(entry->blocked * 1e9), routine_name(seen->routine));
-        for (int i = 0; i < seen->frames; i++) print_address(file, seen->addresses[i], i > 0);
-        fwrite(entry->key + entry->size - seen->text, 1, seen->text, file);
-        at += (sizeof(Entry) + entry->size + 15) & ~(size_t)15;
-    }
-    fclose(file);
-}
-
-/* A command is sampled from start to end, in each of its processes. */
-static char command_file[4200];
-
-__attribute__((constructor)) static void begin_command(void) {
-    const char *prefix = getenv("SCALEWATCH_SAMPLES");
-    if (!prefix || !scalewatch_prepare()) return;
-    snprintf(command_file, sizeof command_file, "%s%d", prefix, getpid());
-    scalewatch_enter(1);
-}
-
-__attribute__((destructor)) static void end_command(void) {
-    if (!command_file[0]) return;
-    scalewatch_enter(0);
-    scalewatch_write(command_file);
-}
+void _Exit(int code) { _exit(code); }

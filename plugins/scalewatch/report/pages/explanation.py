@@ -4,11 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
+from scalewatch.model.contributions import rank_ranges
 from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import case_details
-from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING
+from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING, HOLDING
 from scalewatch.report.pages.values import PageData
-from scalewatch.results.explanations import causes_of
+from scalewatch.results.explanations import causes_of, quoted_edit
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import from_table
 
@@ -32,8 +33,14 @@ def _details(explanation: Explanation) -> PageData:
         "basePlacement": explanation.base_placement,
         "commit": explanation.commit,
         "base": explanation.base,
-        "seconds": {"old": explanation.old_seconds, "new": explanation.new_seconds},
-        "causes": [vars(each) for each in causes_of(explanation)],
+        "unit": "B" if explanation.metric == "memory" else "s",
+        "whole": {
+            "old": explanation.old_seconds or explanation.old_bytes,
+            "new": explanation.new_seconds or explanation.new_bytes,
+        },
+        "edit": quoted_edit(explanation),
+        "causes": [vars(each) | {"amount": each.amount} for each in causes_of(explanation)],
+        "stackRanks": rank_ranges(explanation.stack_ranks),
         "splits": json.loads(explanation.splits),
         "traffic": [
             {"routine": routine}
@@ -49,8 +56,8 @@ def _flames(rows: list[PageData]) -> PageData:
     numbers: dict[str, int] = {}
     stacks: dict[str, list[tuple[list[int], float]]] = {"old": [], "new": []}
     for row in (row for row in rows if row["activity"] != DESCHEDULED):
-        is_plain = row["frames"] and row["activity"] in (COMPUTING, EXCHANGING)
+        is_plain = row["frames"] and row["activity"] in (COMPUTING, EXCHANGING, HOLDING)
         names = [*row["frames"], *([] if is_plain else [f"[{row['activity']}]"])]
         frames = [numbers.setdefault(name, len(numbers)) for name in names]
-        stacks[row["side"]].append((frames, float(f"{row['seconds']:.4g}")))
+        stacks[row["side"]].append((frames, float(f"{row['seconds'] or row['bytes'] or 0:.4g}")))
     return {"frames": list(numbers), "stacks": stacks}

@@ -1,4 +1,4 @@
-"""Finds the slowdowns that a run should explain by itself, and tells their findings why."""
+"""Finds the regressions that a run should explain by itself, and tells their findings why."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ class Culprit:
 
 
 def culprits_to_explain(run: Run) -> list[Culprit]:
-    """Lists the slowdowns that are pinned on one commit or pull request, and not yet explained."""
+    """Lists the regressions pinned on one commit or pull request that are not yet explained."""
     if not (run.study.explain and run.traits.explains_culprits):
         return []
     record(run)
@@ -43,7 +43,7 @@ def culprits_to_explain(run: Run) -> list[Culprit]:
         is_slower = ended.kind == "regression" and len(ended.culprits) == 1
         if ended.target and ended.good and is_slower and not is_told:
             found.append(Culprit(None, ended.good, ended.culprits[0], ended.target))
-    return [each for each in found if each and _is_about_speed(run, each.verdict)]
+    return [each for each in found if each and _can_be_profiled(run, each.verdict)]
 
 
 def add_to_finding(run: Run, explanation: Explanation) -> None:
@@ -65,5 +65,5 @@ def _of_finding(run: Run, results: StudyResults, finding: Finding) -> Culprit | 
     return Culprit(finding.id, finding.good_commit, bad, verdict)
 
 
-def _is_about_speed(run: Run, verdict: VerdictRecord) -> bool:
-    return verdict.metric in ("time", primary_of(run.study, verdict.benchmark))
+def _can_be_profiled(run: Run, verdict: VerdictRecord) -> bool:
+    return verdict.metric in ("time", "memory", primary_of(run.study, verdict.benchmark))

@@ -7,10 +7,12 @@ from typing import Any
 
 from scalewatch.model.records import Explanation
 from scalewatch.results.explanations import (
-    CAUSE_HEADER,
     TRAFFIC_HEADER,
+    cause_header,
     cause_rows,
     causes_of,
+    origin_of,
+    quoted_edit,
     traffic_rows,
 )
 from scalewatch.workflow.explain.stages import explanations_of
@@ -18,7 +20,7 @@ from scalewatch.workflow.jobs.budget import why_stopped
 from scalewatch.workflow.runs.ending import Ending, Line, Styled, Table
 from scalewatch.workflow.runs.run import Run
 
-_JSON_FIELDS = ("id", "commit", "base", "ratio", "old_seconds", "new_seconds", "summary", "notes")
+_JSON_FIELDS = ("id", "commit", "base", "ratio", "summary", "notes")
 
 
 def ending(run: Run) -> Ending:
@@ -36,16 +38,24 @@ def ending(run: Run) -> Ending:
 def lines_of(explanations: Sequence[Explanation]) -> Iterator[Line]:
     for each in explanations:
         yield Styled(each.summary, "bold")
-        yield Table(CAUSE_HEADER, [*cause_rows(each)], text_columns=4)
+        yield from (Styled(f"    {line}", "cyan") for line in quoted_edit(each))
+        yield Table(cause_header(each), [*cause_rows(each)], text_columns=4)
         yield Table(TRAFFIC_HEADER, [*traffic_rows(each, changed_only=True)], text_columns=1)
         yield from (Styled(note, "dim") for note in each.notes)
 
 
 def _as_json(explanation: Explanation) -> dict[str, Any]:
+    amount, other = ("bytes", "seconds") if explanation.metric == "memory" else ("seconds", "bytes")
+    origin = origin_of(explanation)
     return {
         **explanation.key(),
         **{name: getattr(explanation, name) for name in _JSON_FIELDS},
-        "causes": [asdict(each) for each in causes_of(explanation)],
+        **{name: getattr(explanation, name) for name in (f"old_{amount}", f"new_{amount}")},
+        "origin": asdict(origin) if origin else None,
+        "causes": [
+            {name: value for name, value in asdict(each).items() if name != other}
+            for each in causes_of(explanation)
+        ],
         "traffic": {
             side: {
                 routine: {"calls": calls, "bytes": size} for routine, (calls, size) in uses.items()

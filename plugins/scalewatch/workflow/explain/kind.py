@@ -1,6 +1,6 @@
-"""The run that says where the time went, between two commits, variants or node counts."""
+"""The run that says where time or memory went, between two commits, variants or placements."""
 
-from typing import Self
+from typing import Literal, Self
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
@@ -11,14 +11,21 @@ from scalewatch.workflow.variants.kind import VariantsRequest
 
 
 class ExplainRequest(VariantsRequest):
+    threads: tuple[int, ...] = ()
+    """Narrows the plan as `nodes` does."""
+    metric: Literal["time", "memory"] = "time"
+
     def resolved(self, home: Home, study_file: StudyFile) -> Self:
         of_variants = self.base_variant is not None
-        if self.base if of_variants else not (self.base or len(set(self.nodes)) > 1):
+        of_scaling = max(len(set(self.nodes)), len(set(self.threads))) > 1
+        if self.base if of_variants else not (self.base or of_scaling):
             raise InputError(
                 "say what to compare: two commits (explain STUDY A B), two variants "
-                "(--variants A B), or two node counts of one commit "
+                "(--variants A B), or two counts of nodes or threads for one commit "
                 "(explain STUDY REF --nodes 1 --nodes 8)"
             )
+        if self.metric == "memory" and not (self.base or of_variants):
+            raise InputError("memory is explained between two commits or two variants")
         return super().resolved(home, study_file)
 
 

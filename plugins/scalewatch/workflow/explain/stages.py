@@ -1,17 +1,17 @@
 """The stages that explain: a run's culprits, or whatever else it compares."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.records import Explanation
 from scalewatch.model.series import Case
 from scalewatch.store.store import Store
 from scalewatch.workflow.explain.culprits import Culprit, add_to_finding, culprits_to_explain
-from scalewatch.workflow.explain.profiled import profile
-from scalewatch.workflow.explain.rows import is_in_doubt, rows_of
+from scalewatch.workflow.explain.kind import ExplainRequest
+from scalewatch.workflow.explain.profiled import Question, profile
+from scalewatch.workflow.explain.rows import Explainer
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
 from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.recording import record
@@ -22,16 +22,17 @@ from scalewatch.workflow.tell import notify, publish
 
 log = logging.getLogger(__name__)
 
-ToProfile = tuple[Setting, Setting, Sequence[Case]]
+# A culprit whose verdict shows less than this factor is unlikely to prove a large change.
+_MAYBE_LARGE = 1.5
 
 
 def check_sides(run: Run) -> None:
-    """Refuses node counts that have no case in common."""
+    """Refuses counts of nodes or threads that have no case in common."""
     comparisons_of(run)
 
 
 def explain(run: Run) -> Work:
-    """Explains each planned case of a run: against its base, or else at its larger node count."""
+    """Explains each planned case of a run: against its base, or else at its larger placement."""
     comparisons = comparisons_of(run)
     run.files.stopped.unlink(missing_ok=True)  # A cleared task may find that the week has room.
     with stopping_at_the_budget(run):
@@ -48,8 +49,13 @@ def explain_culprits(run: Run) -> Work:
     for culprit in culprits_to_explain(run):
         verdict = culprit.verdict
         old, new = (Setting(each, verdict.placement) for each in (culprit.good, culprit.bad))
+        metric, ratio = "memory" if verdict.metric == "memory" else "time", verdict.ratio or 1
+        cases, may_be_large = (
+            [Case.from_json(verdict.case or "")],
+            max(ratio, 1 / ratio) > _MAYBE_LARGE,
+        )
         try:
-            yield from _explain(run, (old, new, [Case.from_json(verdict.case or "")]), culprit)
+            yield from _explain(run, Question(old, new, cases, metric, may_be_large), culprit)
         except (ScalewatchError, OSError) as error:
             log.warning("%s is not explained: %s", verdict.case_label, error)
 
@@ -70,41 +76,52 @@ def explanations_of(run: Run) -> list[Explanation]:
     return list({(each.anywhere, each.finding): each for each in stored}.values())
 
 
-def comparisons_of(run: Run) -> list[ToProfile]:
-    jobs = plan(run)
+def comparisons_of(run: Run) -> list[Question]:
+    asked = ExplainRequest.model_validate(
+        {name: run.request[name] for name in ("threads", "metric") if name in run.request}
+    )
+    jobs = [job for job in plan(run) if job.placement.threads in asked.threads or not asked.threads]
+    if not jobs and asked.threads:
+        counts = " or ".join(map(str, sorted(asked.threads)))
+        raise InputError(f"study {run.study.name} has no case on {counts} threads; see its matrix")
+
+    def against(job: PlannedJob, old: Setting) -> Question:
+        return Question(old, Setting(run.commit, job.placement), job.cases, asked.metric)
+
     if run.base_variant:
-        return [
-            _against(run, j, Setting(run.commit, j.placement.under(run.base_variant))) for j in jobs
-        ]
+        return [against(j, Setting(run.commit, j.placement.under(run.base_variant))) for j in jobs]
     if run.base:
-        return [_against(run, job, Setting(run.base, job.placement)) for job in jobs]
-    fewest = {job.placement: job for job in jobs if job.placement.nodes == min(run.nodes)}
+        return [against(job, Setting(run.base, job.placement)) for job in jobs]
+    axes = {
+        name: sorted(set(counts))
+        for name, counts in (("nodes", run.nodes), ("threads", asked.threads))
+    }
+    axes = {name: counts for name, counts in axes.items() if counts[1:]}
+    least: dict[str, Any] = {name: counts[0] for name, counts in axes.items()}
+    planned = {job.placement: job for job in jobs}
     comparisons = []
     for job in jobs:
-        smaller = fewest.get(replace(job.placement, nodes=min(run.nodes)))
+        smaller = planned.get(replace(job.placement, **least))
         if smaller and smaller is not job:
             shared = PlannedJob(job.placement, tuple(c for c in job.cases if c in smaller.cases))
-            comparisons += [_against(run, shared, Setting(run.commit, smaller.placement))]
-    if not any(cases for _, _, cases in comparisons):
-        counts = " and ".join(map(str, sorted(run.nodes)))
-        raise InputError(f"study {run.study.name} has no case that runs on both {counts} nodes")
-    return [each for each in comparisons if each[2]]
-
-
-def _against(run: Run, job: PlannedJob, old: Setting) -> ToProfile:
-    return old, Setting(run.commit, job.placement), job.cases
+            comparisons += [against(shared, Setting(run.commit, smaller.placement))]
+    if not any(each.cases for each in comparisons):
+        both = ", and on ".join(f"{' and '.join(map(str, axes[name]))} {name}" for name in axes)
+        raise InputError(f"study {run.study.name} has no case that runs on both {both}")
+    return [each for each in comparisons if each.cases]
 
 
 def _explain(
-    run: Run, comparison: ToProfile, culprit: Culprit | None = None, share: float = 1.0
+    run: Run, question: Question, culprit: Culprit | None = None, share: float = 1.0
 ) -> Work:
-    old, new, cases = comparison
-    store, study = Store(run.home), run.study.name
-    profiled = yield from profile(run, old, new, cases, share, partial(is_in_doubt, run, old, new))
+    store, study, explainer = Store(run.home), run.study.name, Explainer(run, question)
+    profiled = yield from profile(
+        run, question, share, explainer.is_in_doubt, explainer.is_worth_counting
+    )
     if culprit:  # A script's launch measures all its functions, not only the one in question.
         profiled = [c for c in profiled if c.row.benchmark == culprit.verdict.benchmark] or profiled
     for case in profiled:
-        explanation, stacks = rows_of(run, old, new, case, culprit.finding if culprit else None)
+        explanation, stacks = explainer.rows_of(case, culprit.finding if culprit else None)
         store.append(study, explanation.id, stacks)
         store.append(study, explanation.id, [explanation])
         if explanation.finding and explanation.ratio is not None:

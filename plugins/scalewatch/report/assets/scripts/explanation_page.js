@@ -1,9 +1,10 @@
-// Why a case's time changed: the causes, the call stacks, each rank's split and the messages.
+// Why a case's time or memory changed: the causes, the call stacks, each rank's split and the messages.
 
 const ACTIVITY_COLOURS = {
   computing: "--series-0",
   "moving data": "--series-2",
   waiting: "--series-1",
+  "waiting for threads": "--series-4",
   idling: "--series-3",
   descheduled: "--series-6",
   unseen: "--border",
@@ -11,17 +12,18 @@ const ACTIVITY_COLOURS = {
 // Beyond this, neighbouring ranks share a row.
 const MOST_RANK_ROWS = 32;
 
-function causesTable(causes) {
-  const ranks = ({ ranks: late }) =>
+function causesTable({ causes, unit }) {
+  const ranks = ({ kind, ranks: late }) =>
     late.length > 0 &&
-    `late: ${late.length > 1 ? "ranks" : "rank"} ${shortened(late.join(", "), 40)}`;
+    `${kind === "memory" ? "on" : "late:"} ${late.length > 1 ? "ranks" : "rank"} ${shortened(late.join(", "), 40)}`;
   const place = ({ file, line }) => present([file, line]).join(":");
   const edited = ({ changed_lines: lines }) => lines.length > 0 && `changed: ${lines.join(", ")}`;
   const multiple = commonUnit(
-    causes.map(({ seconds }) => seconds),
-    "s",
+    causes.map(({ amount }) => amount),
+    unit,
   );
-  const perCall = (seconds) => (seconds < 0 ? "−" : "+") + formatIn(Math.abs(seconds), multiple);
+  const signed = (amount) => (amount < 0 ? "−" : "+") + formatIn(Math.abs(amount), multiple);
+  const counts = ({ calls }) => calls?.map((count) => formatNumber(count)).join(" → ");
   return table(
     {
       Cause: ["", (cause) => twoLines(cause.kind, ranks(cause))],
@@ -30,7 +32,8 @@ function causesTable(causes) {
         "wide",
         (cause) => twoLines(cause.inside, edited(cause)),
       ],
-      "Per call": numberColumn(({ seconds }) => seconds, perCall),
+      Calls: causes.some(counts) && ["", (cause) => twoLines(counts(cause), cause.calls_of)],
+      [unit === "B" ? "At the peak" : "Per call"]: numberColumn(({ amount }) => amount, signed),
       Share: numberColumn(
         ({ share }) => share,
         (share) => `${Math.round(100 * share)}%`,
@@ -127,12 +130,13 @@ async function explanationPage(study, state) {
   if (!entry) throw new Problem(`${study.name} has no explanation "${state.explanation}".`);
   const page = await load(entry.file);
   const isOfCommits = page.base !== page.commit;
-  const title = (side, label) => `${label}: ${formatValue(page.seconds[side], "s")} a call`;
-  const ideal = page.basePlacement.split(",")[0] !== page.placement.split(",")[0];
+  const title = (side, label) => `${label}: ${formatValue(page.whole[side], "s")} a call`;
+  const size = (placement) => String(placement.match(/\d+ (node|thread)/g));
+  const ideal = size(page.basePlacement) !== size(page.placement);
   const before = ideal ? `Scaled perfectly from ${page.basePlacement}` : page.basePlacement;
   return [
     pageHeading(
-      `Where the time of ${page.benchmark} went`,
+      `Where the ${page.unit === "B" ? "memory" : "time"} of ${page.benchmark} went`,
       page.case,
       page.placement,
       page.commit && commitLink(study, page.commit),
@@ -146,19 +150,20 @@ async function explanationPage(study, state) {
       "div.card.profile",
       {},
       el("p.sentence", {}, explanationSentence(entry.summary)),
+      page.edit.length > 0 && el("pre.edit", {}, page.edit.join("\n")),
       page.notes.map((note) => el("p.muted.small", {}, note)),
     ),
-    page.seconds.new != null && [
-      section("Causes", causesTable(page.causes)),
+    page.whole.new != null && [
+      section("Causes", causesTable(page)),
       section("Call stacks", flameGraph(page)),
-      section(
+      page.splits.new && section(
         "Each rank",
         rankSplits(page.splits, {
           old: title("old", isOfCommits ? "Before" : before),
           new: title("new", isOfCommits ? "After" : page.placement),
         }),
       ),
-      section("MPI routines, per rank and call", trafficTable(page.traffic)),
+      section("Routines, per rank and call", trafficTable(page.traffic)),
     ],
   ];
 }

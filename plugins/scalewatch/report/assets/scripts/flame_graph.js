@@ -1,11 +1,11 @@
-// A differential flame graph: widths are one side's time, and colours the change between both.
+// A differential flame graph: widths are one side's time or memory, and colours the change between both.
 
 // Narrower frames would be under a pixel or two.
 const NARROWEST_FRAME = 0.002;
 
-function flameTree({ frames, stacks }) {
+function flameTree({ frames, stacks, unit }) {
   const node = (name, parent) => ({ name, parent, old: 0, new: 0, children: new Map() });
-  const root = node("the timed region", null);
+  const root = node(unit === "B" ? "alive at the peak" : "the timed region", null);
   for (const side of ["old", "new"])
     for (const [path, seconds] of stacks[side]) {
       let at = root;
@@ -19,13 +19,29 @@ function flameTree({ frames, stacks }) {
   return root;
 }
 
-function secondsChange(seconds) {
-  return `${seconds < 0 ? "−" : "+"}${formatValue(Math.abs(seconds), "s")}`;
+function frameText(frame, unit) {
+  const change = frame.new - frame.old;
+  const [before, after, size] = [frame.old, frame.new, Math.abs(change)].map((amount) =>
+    formatValue(amount, unit),
+  );
+  return `${frame.name}: ${before} before, ${after} after, ${change < 0 ? "−" : "+"}${size}`;
 }
 
-function frameText(frame) {
-  const [before, after] = [frame.old, frame.new].map((seconds) => formatValue(seconds, "s"));
-  return `${frame.name}: ${before} before, ${after} after, ${secondsChange(frame.new - frame.old)}`;
+// Says whose stacks they are, and where their figures are not the table's.
+function flameScope({ stackRanks, causes }) {
+  const whose = stackRanks
+    ? `These are the stacks of rank ${stackRanks}, as in the table's first cause.`
+    : "These are the mean stacks of all ranks.";
+  const [first] = causes.filter(({ kind }) => kind !== "unexplained");
+  const hasOtherRanks = ({ kind, ranks }) =>
+    kind !== "unexplained" && String(ranks) !== String(stackRanks ? first.ranks : []);
+  return present([
+    whose,
+    "A frame includes its callees.",
+    causes.some(hasOtherRanks) && "The table counts some causes on their late ranks alone.",
+    causes.some(({ kind }) => kind === "communication") &&
+      "A routine includes waiting here, but not in the table.",
+  ]).join(" ");
 }
 
 // A frame that is new or gone gets the full colour.
@@ -43,14 +59,15 @@ function flameGraph(profile) {
   const readout = el("p.muted.small.flame-readout", { "aria-live": "polite" });
 
   const bar = (frame) => {
-    const tell = () => readout.replaceChildren(frameText(frame));
+    const text = frameText(frame, profile.unit);
+    const tell = () => readout.replaceChildren(text);
     const zoom = () => {
       zoomed = frame;
       draw();
       tell();
     };
     const events = { onclick: zoom, onmouseenter: tell, onfocus: tell };
-    const button = el("button", { type: "button", title: frameText(frame), ...events }, frame.name);
+    const button = el("button", { type: "button", title: text, ...events }, frame.name);
     button.style.background = frameColour(frame);
     return button;
   };
@@ -79,17 +96,18 @@ function flameGraph(profile) {
   const sides = { old: sideButton("old", "Widths before"), new: sideButton("new", "Widths after") };
 
   draw();
-  readout.append("Orange became slower, and blue faster. Click a frame to zoom.");
+  readout.append("Orange has grown, and blue has shrunk. Click a frame to zoom.");
   const actions = el("p.actions", {}, Object.values(sides), speedscopeButton(profile));
-  return el("div.card.profile", {}, actions, graph, readout);
+  const scope = el("p.muted.small", {}, flameScope(profile));
+  return el("div.card.profile", {}, actions, graph, readout, scope);
 }
 
 // The format is at https://www.speedscope.app/file-format-schema.json.
-function speedscopeButton({ benchmark, frames, stacks }) {
+function speedscopeButton({ benchmark, frames, stacks, unit }) {
   const sampled = ([side, name]) => ({
     type: "sampled",
     name: `${benchmark}, ${name}`,
-    unit: "seconds",
+    unit: unit === "B" ? "bytes" : "seconds",
     startValue: 0,
     endValue: stacks[side].reduce((sum, [, seconds]) => sum + seconds, 0),
     samples: stacks[side].map(([path]) => path),

@@ -1,0 +1,53 @@
+"""Makes one cause of a change that is spread over many callees."""
+
+import numpy as np
+
+from scalewatch.analysis.attribution.counts import calls_of, differ
+from scalewatch.analysis.attribution.growth import Growth, Place, places_on
+from scalewatch.analysis.attribution.sides import LIKELY, Floats, Side, certainty
+from scalewatch.analysis.attribution.work import Difference
+from scalewatch.probe.profiles import COMPUTING, Site
+
+# A function with this part of a change beneath it stands for it, as does a single cause.
+_MOST = 0.7
+
+
+def gathered(
+    found: list[Difference], origin: Place | None, old: Side, new: Side, sign: int
+) -> list[Difference]:
+    """Replaces the causes beneath the origin, or beneath a function with another count, by one."""
+    lead = found[0] if found else Difference("compute", (), 0)
+    is_computing = all(site.activity == COMPUTING for site in lead.sites)
+    if (
+        lead.kind not in ("compute", "imbalance")
+        or not is_computing
+        or len(lead.ranks) == new.ranks
+    ):
+        return found
+    sites = {site for site in old.sites | new.sites if site.activity == COMPUTING}
+    growth = Growth(old, new, sites, lead.ranks, sign)
+    whole = growth.beneath(origin) if origin else growth.total
+    holding = growth.holding(_MOST * whole)
+    holding = [at for at in holding if not origin or origin in (at, *growth.callers(at))]
+    recounted = [at for at in holding if at != origin and differ(calls_of(at, old, new))]
+    if not (recounted or (origin and holding)):
+        return found
+    root = recounted[-1] if recounted else holding[0]
+    alike = [each for each in found if (each.kind, each.ranks) == (lead.kind, lead.ranks)]
+    beneath = [each for each in alike if growth.is_beneath(each.sites, root)]
+    seconds = growth.beneath(root)
+    if any(sign * each.seconds >= _MOST * seconds for each in beneath):
+        return found
+    if not beneath and sign * certainty(_beneath(old, root), _beneath(new, root)) < LIKELY:
+        return found
+    one = Difference(lead.kind, (Site(COMPUTING, *root),), sign * seconds, lead.ranks, growth)
+    return [one, *(each for each in found if each not in beneath)]
+
+
+def _beneath(side: Side, place: Place) -> Floats:
+    return np.array(
+        [
+            sum(amount for stack, amount in each.stacks.items() if place in places_on(stack))
+            for each in side.profiles
+        ]
+    )
