@@ -22,6 +22,7 @@ def measure(
     launcher: Sequence[str] = (),
     rounds: int | None = None,
     env: Mapping[str, str] | None = None,
+    records: str | None = None,
     **placement: Any,
 ) -> dict[str, Figure]:
     """The figures of the function `case` in `source`."""
@@ -36,6 +37,8 @@ def measure(
         timeout=120,
         max_time=5,
         rounds=rounds,
+        profiled=records is not None,
+        records=records or "time",
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -153,6 +153,7 @@ def test_a_memory_regression_is_bisected_and_explained_in_bytes(lib):
     lib.with_history()
     commits = [lib.commit(), lib.commit(memory=3e9), lib.commit(memory=3e9)]
     lib.run()
+    lib.command("bisect", commits[0], commits[-1])
     (finding,), (explanation,) = lib.findings(), lib.stored(Explanation)
     assert finding.culprits == (commits[1],)
     assert (explanation.metric, explanation.new_bytes) == ("memory", 3e9)

@@ -69,8 +69,6 @@ class ProfilePair:
         if edited_lines(difference.sites, self.old, self.new, self.edits):
             return True
         place = Place(*difference.sites[0][1:])
-        if difference.kind == "threads" and is_edited(
-            place, self.edits
-        ):  # As a directive may be.
+        if difference.kind == "threads" and is_edited(place, self.edits):  # As a directive may be.
             return True
         return differ(calls_of(place, self.old, self.new))

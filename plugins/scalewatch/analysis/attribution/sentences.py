@@ -105,8 +105,8 @@ def _calls_now(cause: Contribution, origin: Origin) -> str:
     verb = "holds" if cause.kind == "memory" else "takes"
     if not after:
         return f"no longer calls {callee.rstrip(',')}, and so {verb} {_amount(cause)}"
-    instead = f"in place of {_times(before)}" if before else "in place of never"
-    return f"now calls {callee} {_times(after)} {instead}, which {verb} {_amount(cause)}"
+    instead = f" in place of {_times(before)}" if before else ""
+    return f"now calls {callee} {_times(after)}{instead}, which {verb} {_amount(cause)}"
 
 
 def _amount(cause: Contribution) -> str:

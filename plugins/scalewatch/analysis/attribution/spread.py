@@ -29,10 +29,16 @@ def gathered(
     whole = growth.beneath(origin) if origin else growth.total
     holding = growth.holding(_MOST * whole)
     holding = [at for at in holding if not origin or origin in (at, *growth.callers(at))]
+
+    def recount(place: Place) -> float:
+        before, after = calls_of(place, old, new) or (0, 0)
+        # One that both sides call says more than one that only either has.
+        return abs(after - before) * (1 if before and after else 1 / 100)
+
     recounted = [at for at in holding if at != origin and differ(calls_of(at, old, new))]
     if not (recounted or (origin and holding)):
         return found
-    root = recounted[-1] if recounted else holding[0]
+    root = max(reversed(recounted), key=recount, default=holding[0])
     alike = [each for each in found if (each.kind, each.ranks) == (lead.kind, lead.ranks)]
     beneath = [each for each in alike if growth.is_beneath(each.sites, root)]
     seconds = growth.beneath(root)
