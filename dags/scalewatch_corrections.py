@@ -1,4 +1,4 @@
-"""The Airflow DAGs whose forms correct any study's history: discard, note, rename and hide."""
+"""The Airflow DAGs whose forms correct any study's history, such as accept and discard."""
 
 from airflow.sdk import DAG, get_parsing_context
 
@@ -15,6 +15,7 @@ for name, form in corrections.forms_by_task(studies).items():
     with DAG(
         dag_id,
         description=CORRECTING_DAGS[dag_id],
+        doc_md=f"{CORRECTING_DAGS[dag_id]}.\n\n**Trigger** opens its form.",
         params=form,
         max_active_runs=1,
         is_paused_upon_creation=False,

@@ -36,7 +36,8 @@ def collect_stopped_runs() -> None:
     for folder in RunFolder.all_in(Home.find()):
         unfinished = folder.run.exists() and not folder.finished.exists()
         if unfinished and (tasks := stopped_tasks(folder)):
-            keep_results(Run.load(folder.path), has_plan="measure" in tasks)
+            names = {each.rpartition(".")[2] for each in tasks}
+            keep_results(Run.load(folder.path), has_plan="measure" in names)
 
 
 @task
@@ -75,6 +76,7 @@ def compact() -> None:
 with DAG(
     HOUSEKEEPING_DAG,
     description="Cancel jobs that nothing waits for, remove old job folders and logs, compact",
+    doc_md="It cancels jobs that nobody waits for, exchanges results, and prunes old job folders.",
     # Away from the full hour, when studies start.
     schedule=CronTriggerTimetable("43 * * * *", timezone="UTC"),
     params=forms.housekeeping_form(),

@@ -40,7 +40,7 @@ def dags_of(study_file: StudyFile) -> None:
             params=forms.backfill_form(study),
             max_active_runs=1,
         ):
-            run_tasks(study_file, BACKFILL, forms.backfill_request)
+            run_tasks(study_file, BACKFILL, forms.backfill_request, run_prefix="backfill")
 
         with study_dag(
             study_file,
@@ -49,7 +49,7 @@ def dags_of(study_file: StudyFile) -> None:
             params=forms.bisect_form(study),
             max_active_runs=2,
         ):
-            run_tasks(study_file, BISECT, forms.bisect_request)
+            run_tasks(study_file, BISECT, forms.bisect_request, run_prefix="bisect")
 
     if len(study.variants) > 1:
         with study_dag(
@@ -59,7 +59,7 @@ def dags_of(study_file: StudyFile) -> None:
             params=forms.variants_form(study),
             max_active_runs=2,
         ):
-            run_tasks(study_file, VARIANTS, forms.variants_request)
+            run_tasks(study_file, VARIANTS, forms.variants_request, run_prefix="variants")
 
     if study.explain:
         with study_dag(
@@ -69,7 +69,7 @@ def dags_of(study_file: StudyFile) -> None:
             params=forms.explain_form(study),
             max_active_runs=2,
         ):
-            run_tasks(study_file, EXPLAIN, forms.explain_request)
+            run_tasks(study_file, EXPLAIN, forms.explain_request, run_prefix="explain")
 
     with study_dag(
         study_file,
@@ -78,7 +78,7 @@ def dags_of(study_file: StudyFile) -> None:
         params=forms.size_form(study),
         max_active_runs=1,
     ):
-        run_tasks(study_file, SIZE, forms.size_request)
+        run_tasks(study_file, SIZE, forms.size_request, run_prefix="size")
 
     if study.tune:
         with study_dag(
@@ -88,7 +88,7 @@ def dags_of(study_file: StudyFile) -> None:
             params=forms.tune_form(study),
             max_active_runs=1,
         ):
-            run_tasks(study_file, TUNE, forms.tune_request)
+            run_tasks(study_file, TUNE, forms.tune_request, run_prefix="tune")
 
 
 # A task that is starting needs its own study only.

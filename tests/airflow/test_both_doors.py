@@ -92,6 +92,21 @@ SCENARIOS = {
         {"ok"},
         dag="_backfill",
     ),
+    "nothing-failed": Scenario(
+        "run STUDY --failed --commit main",
+        {"failed": True, "commit": "main"},
+        0,
+        "Nothing has failed",
+        set(),
+    ),
+    "size": Scenario(
+        "size STUDY --measure-up-to 2 --calls 3600",
+        {"up_to": 2, "calls": "3600"},
+        0,
+        r"only one placement(?s:.*)2 nodes, 2 ranks, cpu was not tried",
+        {"ok"},
+        dag="_size",
+    ),
     "refused-bisection": Scenario(
         "bisect STUDY main main~2",
         {"good": "main", "bad": "main~2"},

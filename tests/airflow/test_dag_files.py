@@ -108,7 +108,7 @@ def test_the_dags_the_plugin_and_the_measuring_step_import_nothing_heavy(parsed)
 def test_every_function_that_the_dags_name_exists(parsed):
     assert parsed["steps"] == [
         *("backfill", "bisect", "build", "confirm", "explain", "explain_and_tell"),
-        *("measure", "tune"),
+        *("find_knees", "measure", "tune"),
     ]
 
 

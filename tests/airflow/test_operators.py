@@ -1,11 +1,13 @@
 """The public operators in anyone's DAG, and their faults, on a real scheduler and triggerer."""
 
 import os
+import re
 import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -16,10 +18,31 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
-from support.airflow_server import Driver, wait_for
+from support.airflow_server import Driver, wait_for, write_study
+from support.repository import Repository
 
 pytestmark = pytest.mark.slow
 on_each_scheduler = pytest.mark.parametrize("dag_id", ["gated", "gated_on_slurm"], indirect=True)
+
+
+def _add_the_examples(folder):
+    """Points the shipped example DAGs at a study whose last commit takes twice as long."""
+    repository = Repository(folder / "library")
+    for cost in (1, 1.0, 2):
+        repository.commit(f"Cost {cost}", {"cost": str(cost)})
+    prints = ["sh", "-c", 'echo seconds $(cat "$SCALEWATCH_CHECKOUT/cost")']
+    study = write_study(
+        folder,
+        "kernels",
+        source={"repository": str(repository.path)},
+        metrics={"time": {"pattern": r"seconds (\S+)"}, "memory": {"alert": False}},
+        benchmarks=[{"name": "b", "command": prints, "rounds": 1, "warmup": 0}],
+    )
+    for example in (Path(__file__).parents[2] / "benchmarks/examples/airflow").glob("*.py"):
+        text = example.read_text().replace("../../kernels/study.yaml", f"../{study.parent.name}")
+        (folder / "dags" / example.name).write_text(
+            text.replace("~", str(folder), "export" in text)
+        )
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +51,12 @@ def services(tmp_path_factory):
     (folder / "studies").mkdir()
     for source in (dags_folder(), Path(__file__).parent / "dags"):
         shutil.copytree(source, folder / "dags", dirs_exist_ok=True)
+    _add_the_examples(folder)
+    # Assets need the scheduler to start runs, but housekeeping must start only when a test says so.
+    housekeeping = folder / "dags" / "scalewatch_housekeeping.py"
+    housekeeping.write_text(re.sub(r"schedule=.*", "schedule=None,", housekeeping.read_text()))
     embedded = EmbeddedAirflow(Home(folder / "home"), folder / "studies", 0, dags=folder / "dags")
     embedded.settings = {
-        "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "False",
         # A link that only the tests which need Slurm make.
         "SLURM_CONF": str(folder / "slurm.conf"),
         # How long a killed triggerer keeps its triggers.
@@ -66,6 +92,43 @@ def dag_id(request, services):
         link.unlink(missing_ok=True)
         link.symlink_to(conf)
     return request.param
+
+
+def test_the_next_task_gets_the_jobs_facts_and_the_files_that_it_named(airflow, tmp_path):
+    run_id = airflow.trigger("facts", folder=str(tmp_path))
+    airflow.succeed("facts", run_id)
+    facts = airflow.returned(airflow.task("facts", run_id, "writes"))
+    assert set(facts) == {"folder", "job_id", "state", "exit_code", "seconds", "nodes", "energy"}
+    assert (facts["state"], facts["nodes"], facts["seconds"] >= 0) == ("completed", 1, True)
+    read_back = airflow.returned(airflow.task("facts", run_id, "read_back"))
+    assert read_back == [["a b/1.dat", "x2.dat"], [0, 0]]
+
+
+def test_a_study_gates_a_release_and_its_asset_starts_an_export(services, airflow):
+    airflow.wait_for_dags("gate_release", "export_results")
+    clean = airflow.trigger("gate_release", tag="main~1", last="main~2")
+    slower = airflow.trigger("gate_release")
+    unknown = airflow.trigger("gate_release", tag="v9")
+    airflow.succeed("gate_release", clean)
+    assert "Releasing main~1" in airflow.log(airflow.task("gate_release", clean, "release"))
+    for run_id in (slower, unknown):
+        assert airflow.finish("gate_release", run_id) == "failed"
+        assert airflow.task("gate_release", run_id, "release")["state"] == "upstream_failed"
+    verdicts = airflow.returned(airflow.task("gate_release", slower, "gate.finish"))
+    assert [each["outcome"] for each in verdicts if each["metric"] == "time"] == ["regressed"]
+    link = airflow.links(airflow.task("gate_release", unknown, "gate.finish"))["Report"]
+    assert "unstored=" in link
+    assert "v9" in link
+
+    events = airflow.call("GET", "assets", "events", params={"source_dag_id": "gate_release"})
+    outcomes = {each["extra"]["run"]: each["extra"]["outcome"] for each in events["asset_events"]}
+    assert outcomes == {
+        f"gate_release-gate-{clean}": "passed",
+        f"gate_release-gate-{slower}": "regressed",
+    }
+    first, *_ = wait_for(lambda: airflow.runs("export_results"), "the asset to start the export")
+    airflow.succeed("export_results", first["dag_run_id"])
+    assert "efficiency" in pd.read_parquet(services.home.path.parent / "exports/scaling.parquet")
 
 
 class Gated:

@@ -22,6 +22,7 @@ from scalewatch.airflow.job_log import describe
 from scalewatch.clusters import jobs
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Finding, TuneAnswer
+from scalewatch.results.findings import current_findings
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from support.airflow_server import wait_for
@@ -87,7 +88,13 @@ def gate(served):
 
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
-    sides = {"library_backfill", "library_bisect", "library_tune", "scalewatch_housekeeping"}
+    sides = {
+        "scalewatch_accept",
+        "library_backfill",
+        "library_bisect",
+        "library_tune",
+        "scalewatch_housekeeping",
+    }
     sides |= {
         "library_explain",
         "library_size",
@@ -239,6 +246,9 @@ def test_a_browser_follows_a_tasks_link_opens_the_report_and_fills_in_a_form(air
     resolve = airflow.task("library_backfill", dry_run["dag_run_id"], "resolve")
     assert (resolve["state"], dry_run["conf"]["benchmarks"]) == ("skipped", "nightly")
     assert "2 commits, of which 0 measured already.\n1 job" in airflow.log(resolve)
+    finish = airflow.task("library_backfill", dry_run["dag_run_id"], "finish")
+    assert "This was a dry run" in airflow.log(finish)
+    assert "This was a dry run" in unquote(airflow.links(finish)["Report"])
 
 
 def test_airflows_own_backfill_measures_the_head_as_of_each_date(served, airflow, merged):
@@ -321,6 +331,22 @@ def test_a_bisection_by_form_logs_all_jobs_and_names_the_culprit(served, airflow
         with page.expect_download() as download:
             page.locator("#downloads").get_by_role("link", name="CSV").first.click()
         assert {"library", "stepped"} <= set(pd.read_csv(download.value.path()).study)
+
+        page.goto(f"{airflow.url}/plugin/scalewatch")
+        report = page.frame_locator("iframe")
+        card = report.locator("[data-study=stepped] .notice", has_text=shown)
+        card.get_by_text("Accept as intended").click()
+        card.get_by_label("Reason").fill("Exact <sums>")
+        card.get_by_role("button", name="Accept").click()
+        report.locator("[data-study=stepped] .accept").wait_for(state="detached")
+        assert [each.reason for each in current_findings(Store(airflow.home), "stepped")] == [
+            "Exact <sums>"
+        ]
+
+        report.locator("[data-study=stepped]").get_by_role("link", name="solve").first.click()
+        for _ in range(3):
+            report.get_by_role("heading", name="solve", exact=True).wait_for()
+            page.reload()
     airflow.succeed("stepped_bisect", airflow.trigger("stepped_bisect", finding=shown))
 
 
@@ -343,6 +369,8 @@ def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate
     airflow.succeed("gated", run_id)
     assert (gate / "starts").read_text() == "....."  # Judging launched the failure twice more.
     assert counting(rows(airflow, "gated", run_id)) == {"failed": [False], "ok": [True]}
+    replaced = rows(airflow, "gated", run_id).set_index("status").replaced
+    assert replaced.to_dict() == {"failed": True, "ok": False}
 
 
 @pytest.mark.parametrize("marked", ["task", "run"])

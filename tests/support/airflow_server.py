@@ -71,6 +71,10 @@ class Driver(AirflowClient):
         index = {"map_index": task["map_index"]}
         return self.call("GET", *_path(task), "links", params=index)["extra_links"]
 
+    def returned(self, task):
+        index = {"map_index": task["map_index"], "deserialize": True}
+        return self.call("GET", *_path(task), "xcomEntries", "return_value", params=index)["value"]
+
     def mark(self, task, state):
         self.call("PATCH", *_path(task), str(task["map_index"]), json={"new_state": state})
 

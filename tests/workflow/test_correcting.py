@@ -255,3 +255,11 @@ def test_findings_verdicts_jobs_and_launches_can_be_read_and_exported(simulated,
     for name in ("findings", "verdicts", "jobs", "launches"):
         for file in (tmp_path / "table.csv", tmp_path / "table.md"):
             assert simulated.scalewatch("export", "--table", name, "--out", file).code == 0
+
+
+def test_a_run_is_discarded_by_the_id_that_airflow_shows(simulated):
+    simulated.with_history()
+    (run_id,) = set(scalewatch.read().run_id)
+    shown = run_id.removeprefix("backfill-")
+    assert simulated.command("discard", "--run", shown, "--reason", "x").code == 0
+    assert scalewatch.read().discarded.notna().all()

@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from scalewatch.airflow.owners import Owner
 from scalewatch.airflow.run_ids import predates
@@ -15,7 +15,7 @@ from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.settings import Cluster
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import InputError
-from scalewatch.model.fields import Count, Section
+from scalewatch.model.fields import Count, Many, Section
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.identities import JobName
@@ -38,6 +38,15 @@ class _Arguments(Section):
     threads: Count
     device: Device
     devices_per_node: Count | None
+    output_files: Many[str]
+
+    @field_validator("output_files")
+    @classmethod
+    def _are_inside(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
+        for glob in map(PurePosixPath, globs):
+            if glob.is_absolute() or ".." in glob.parts or not glob.parts:
+                raise ValueError(f'"{glob}" is not within the folder that the command starts in')
+        return tuple(str(PurePosixPath(glob)) for glob in globs)
 
     @property
     def placement(self) -> Placement:
@@ -59,10 +68,15 @@ def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) ->
         stale = predates(latest.files.ending, context["dag_run"])
         if ending is None or not retry_failed or (ending.state == "completed" and not stale):
             return latest
-    placement = _read_arguments(operator).placement
+    arguments = _read_arguments(operator)
+    placement = arguments.placement
     cluster = _read_cluster(operator).for_job(placement)
     if reason := refusal(cluster, placement):
         raise InputError(f"The task {reason}")
+    if arguments.output_files and not cluster.runs_in_folders:
+        raise InputError(
+            "output_files: a pod's files are gone when it ends; write them to a volume"
+        )
     job = Job(
         name=str(name),
         home=home,
@@ -70,6 +84,7 @@ def command_job(operator: "JobOperator", context: Any, *, retry_failed: bool) ->
         cluster=cluster,
         placement=placement,
         command=(*launcher_arguments(cluster, placement), *split_command(operator.command)),
+        output_files=arguments.output_files,
     )
     run_folder.create()
     job.save()

@@ -24,6 +24,11 @@ def forms_by_task(studies: Sequence[str]) -> dict[str, dict[str, Param]]:
     undo_id = forms.text_field("Undo", "Instead of the above: the id of one to take back.")
     several = "Separate several with commas."
     return {
+        "accept": {
+            **study,
+            "finding": forms.text_field("Finding", "Its id, as on its card, or its commit."),
+            "reason": forms.text_field("Reason", "Why it is intended. The report shows it."),
+        },
         "discard": {
             **study,
             "reason": forms.text_field("Reason", "It stays with the rows."),
@@ -49,6 +54,15 @@ def forms_by_task(studies: Sequence[str]) -> dict[str, dict[str, Param]]:
         },
         "hide": {**study, "undo": forms.switch("Undo", "Show it again.")},
     }
+
+
+@task
+def accept(params: Any = None) -> None:
+    from scalewatch.workflow.judge.accept import accept_and_tell
+
+    if not (finding := forms.text(params, "finding")):
+        raise InputError("fill in the field Finding")
+    _say(accept_and_tell(*_fetched(params), forms.text(params, "reason") or "", what=finding))
 
 
 @task

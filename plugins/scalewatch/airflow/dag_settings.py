@@ -19,6 +19,11 @@ TASK_DEFAULTS = {
         rules=[RetryRule(exception=Refusal, action=RetryAction.FAIL)]
     ),
 }
+_HOW_TO_READ = (
+    "**Trigger** opens its form. The log of the task `finish` has a run's result, and that task's "
+    "**Report** button shows the run. A regression leaves a run green. Red means that something "
+    "was not measured."
+)
 
 
 def study_dag(study_file: StudyFile, side: str | None = None, **settings: Any) -> DAG:
@@ -32,6 +37,6 @@ def study_dag(study_file: StudyFile, side: str | None = None, **settings: Any) -
         catchup=False,
         default_args=TASK_DEFAULTS,
         tags={"scalewatch", name},
-        user_defined_macros={"study": name},
+        doc_md=f"{settings['description']}.\n\n{_HOW_TO_READ}",
         **settings,
     )

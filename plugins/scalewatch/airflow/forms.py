@@ -60,7 +60,7 @@ def measuring_request(context: Context) -> Asked:
         # A run without a logical date has none in its context, but always has `run_after`.
         as_of=dag_run.run_after if by_date else None,
         untrusted=bool(conf.get("webhook")),
-        **_only(answers),
+        **narrowing(answers),
     )
     if answers["trial"]:
         return TRIAL, request
@@ -105,7 +105,7 @@ def backfill_request(context: Context) -> Asked:
         selection=Selection(**bounds, every=answers["every"], tags=answers["tags"]),
         retry_failed=answers["retry_failed"],
         adaptive=answers["adaptive"],
-        **_only(answers) | {"nodes": ()},
+        **narrowing(answers) | {"nodes": ()},
     )
 
 
@@ -124,7 +124,7 @@ def bisect_form(study: Study) -> dict[str, Param]:
 def bisect_request(context: Context) -> Asked:
     answers = context["params"]
     good, bad, finding = (text(answers, name) for name in ("good", "bad", "finding"))
-    return BISECT, BisectRequest(base=good, commit=bad, finding=finding, **_only(answers))
+    return BISECT, BisectRequest(base=good, commit=bad, finding=finding, **narrowing(answers))
 
 
 def variants_form(study: Study) -> dict[str, Param]:
@@ -142,7 +142,7 @@ def variants_request(context: Context) -> Asked:
     return VARIANTS, VariantsRequest(
         commit=text(answers, "commit"),
         base_variant=text(answers, "against") or "",
-        **_only(answers) | {"variants": [text(answers, "variant") or ""]},
+        **narrowing(answers) | {"variants": [text(answers, "variant") or ""]},
     )
 
 
@@ -165,10 +165,15 @@ def explain_request(context: Context) -> Asked:
         base=text(answers, "base"),
         threads=counts(answers, "threads"),
         metric=answers["metric"],
-        **_only(answers),
+        **narrowing(answers),
     )
     if len(request.variants) == 2 and not request.base:
         request = request.but(base_variant=request.variants[0], variants=request.variants[1:])
+    if not request.has_two_sides:
+        raise InputError(
+            "say what to compare: fill in Base, or give two values in Node counts, Thread counts "
+            "or Variants"
+        )
     return EXPLAIN, request
 
 
@@ -188,7 +193,7 @@ def size_request(context: Context) -> Asked:
     answers = context["params"]
     calls, efficiency, within = (text(answers, name) for name in ("calls", "efficiency", "within"))
     return SIZE, SizeRequest.as_typed(
-        calls or "1", efficiency or "70%", within, up_to=answers["up_to"], **_only(answers)
+        calls or "1", efficiency or "70%", within, up_to=answers["up_to"], **narrowing(answers)
     )
 
 
@@ -250,7 +255,7 @@ def text_field(title: str, description: str) -> Param:
     return Param(None, type=["null", "string"], title=title, description=description)
 
 
-def _only(answers: Mapping[str, Any]) -> dict[str, Any]:
+def narrowing(answers: Mapping[str, Any]) -> dict[str, Any]:
     """Reads the answers that narrow a run, as fields of its `Request`."""
     return {
         "benchmarks": names(answers, "benchmarks"),

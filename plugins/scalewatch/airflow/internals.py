@@ -38,6 +38,15 @@ def trigger_dag_run(dag_id: str, run_id: str, conf: dict[str, Any]) -> bool:
     return True
 
 
+def current_dag() -> Any:
+    """Returns the DAG whose `with` block or decorated function is running."""
+    from airflow.sdk.definitions._internal.contextmanager import DagContext
+
+    if (dag := DagContext.get_current()) is None:
+        raise RuntimeError("this must be called within a DAG")
+    return dag
+
+
 def login_check() -> Any:
     """Returns the FastAPI dependency that refuses a request without a login."""
     from airflow.api_fastapi.core_api.security import requires_authenticated

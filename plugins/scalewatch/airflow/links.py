@@ -7,9 +7,10 @@ from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.configuration import conf
 
 from scalewatch.airflow.run_ids import study_run
-from scalewatch.study.links import run_page
+from scalewatch.study.links import INDEX, fragment
 
 URL_PREFIX = "/scalewatch"
+_LONGEST_REASON = 600
 
 
 def report_url(page: str = "") -> str:
@@ -24,4 +25,7 @@ class ReportLink(BaseOperatorLink):
     name = "Report"
 
     def get_link(self, operator: BaseOperator, *, ti_key: Any) -> str:
-        return report_url(run_page(*study_run(operator.dag, ti_key.run_id)))
+        study, run_id = study_run(operator, ti_key.run_id)
+        # Airflow asks in the task's own process, once that has ended.
+        unstored = getattr(operator, "why_unstored", "")[:_LONGEST_REASON] or None
+        return report_url(INDEX + fragment(study, run=run_id, unstored=unstored))

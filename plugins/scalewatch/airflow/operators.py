@@ -15,7 +15,7 @@ from scalewatch.airflow.owners import Owner
 from scalewatch.airflow.triggers import JobTrigger, Then
 from scalewatch.clusters import jobs
 from scalewatch.clusters.settings import Cluster
-from scalewatch.clusters.submission import Job
+from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.errors import InputError
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.home import Home
@@ -28,6 +28,7 @@ _POLL_SECONDS = 0.2
 class JobOperator(BaseOperator):
     """Runs `command` on each rank of one job, and succeeds or fails with it.
 
+    It returns the job's `folder`, `job_id`, `state`, `exit_code`, `seconds`, `nodes` and `energy`.
     The job's output goes to the task's log. A retry reattaches to a job that is still active,
     and starts another after one that failed. Clearing or marking the task cancels the job.
     Workers and the triggerer must share SCALEWATCH_HOME, where the job gets its folder.
@@ -37,10 +38,18 @@ class JobOperator(BaseOperator):
     :param cluster: The keys of a study file's `cluster`, or the path of a file that holds them.
     :param device: cpu, cuda, rocm or a MIG profile.
     :param devices_per_node: Default: one for each rank.
+    :param output_files: Names or globs, within the job's folder, of the files and folders that come
+        back from a cluster which works on a copy of it.
     :param deferrable: False keeps a worker for as long as the job takes, and needs no triggerer.
     """
 
-    template_fields: Sequence[str] = ("command", "nodes", "ranks_per_node", "cluster")
+    template_fields: Sequence[str] = (
+        "command",
+        "nodes",
+        "ranks_per_node",
+        "cluster",
+        "output_files",
+    )
     scheduler: ClassVar[str | None] = None
     """None takes it from `cluster`."""
 
@@ -54,10 +63,12 @@ class JobOperator(BaseOperator):
         threads: int = 1,
         device: str = "cpu",
         devices_per_node: int | None = None,
+        output_files: str | Sequence[str] = (),
         deferrable: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        self.multiple_outputs = True
         self.command = command
         self.nodes = nodes
         self.ranks_per_node = ranks_per_node
@@ -65,7 +76,9 @@ class JobOperator(BaseOperator):
         self.threads = threads
         self.device = device
         self.devices_per_node = devices_per_node
+        self.output_files = output_files
         self.deferrable = deferrable
+        self._facts: dict[str, Any] | None = None
         self._stopping = False
         self._last_event: Any = None
 
@@ -80,18 +93,21 @@ class JobOperator(BaseOperator):
         ending = job.ending()
         if ending is not None and ending.state != "completed":
             raise AirflowException(describe(job, ending))
+        self._facts = _facts_of(job, ending) if ending else None
 
     def after_job(self) -> Then:
-        # Airflow runs these on a worker only.
+        # Airflow runs these on a worker only. An XCom that a trigger pushes arrives as JSON text.
         needs_worker = self.outlets or self.on_success_callback or self._post_execute_hook
-        return "resume" if needs_worker else "judge"
+        return "resume" if needs_worker or self.do_xcom_push else "judge"
 
-    def execute(self, context: Context) -> None:
+    def execute(self, context: Context) -> dict[str, Any] | None:
         self._advance(context, resumed=False)
+        return self._facts
 
-    def resume(self, context: Context, event: Any = None) -> None:
+    def resume(self, context: Context, event: Any = None) -> dict[str, Any] | None:
         self._last_event = event
         self._advance(context, resumed=True)
+        return self._facts
 
     def on_kill(self) -> None:
         # This is a signal handler. `_wait` decides whether the job must go too.
@@ -158,6 +174,19 @@ class JobOperator(BaseOperator):
             return None
         deadline: float = (context["ti"].start_date + self.execution_timeout).timestamp()
         return deadline
+
+
+def _facts_of(job: Job, ending: JobStatus) -> dict[str, Any]:
+    """Returns what an operator passes on of its job."""
+    return {
+        "folder": str(job.folder),
+        "job_id": ending.scheduler_id,
+        "state": ending.state,
+        "exit_code": ending.exit_code,
+        "seconds": ending.seconds,
+        "nodes": job.placement.nodes,
+        "energy": ending.energy,
+    }
 
 
 class MpirunOperator(JobOperator):

@@ -8,6 +8,7 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow import sdk
+from scalewatch.airflow.run_ids import sibling_ids
 from scalewatch.model import full_disk
 from scalewatch.model.errors import ScalewatchError, StoreError, UnreachableError
 from scalewatch.model.fields import as_list
@@ -49,9 +50,11 @@ def task(function: Callable[..., Any] | None = None, **settings: Any) -> Callabl
 
 
 def problems_of_failed_tasks(ti: Any) -> list[str]:
-    """Says of each failed task of the DAG run why it failed."""
-    problems = []
-    for name in ti.task.dag.task_ids:
+    """Says of each failed task of this task's run why it failed."""
+    names, problems = sibling_ids(ti.task), []
+    if not ti.get_ti_count(ti.dag_id, task_ids=names, run_ids=[ti.run_id], states=["failed"]):
+        return []
+    for name in names:
         if ti.get_ti_count(ti.dag_id, task_ids=[name], run_ids=[ti.run_id], states=["failed"]):
             told = ti.xcom_pull(task_ids=name, key=_KEY)
             reasons = as_list(told) if isinstance(told, str | None) else list(told)

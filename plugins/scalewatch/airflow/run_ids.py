@@ -1,14 +1,12 @@
 """Which run of which study a DAG run is."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from airflow.sdk import DAG
+from typing import Any
 
 SIDE_DAGS = ("backfill", "bisect", "explain", "size", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
 CORRECTING_DAGS = {
+    "scalewatch_accept": "Close a finding whose slowdown or failure is intended",
     "scalewatch_discard": "Take results out of baselines, plots and findings, or put them back",
     "scalewatch_note": "Mark an event on a study's history plots",
     "scalewatch_rename": "Give a study the history of its old name",
@@ -31,11 +29,21 @@ def predates(file: Path, dag_run: Any) -> bool:
     return bool(began) and file.exists() and file.stat().st_mtime < began.timestamp() - _CLOCK_SKEW
 
 
-def study_run(dag: "DAG", dag_run_id: str) -> tuple[str, str]:
-    """Returns the study and the run id of a DAG run.
+def study_run(task: Any, dag_run_id: str) -> tuple[str, str]:
+    """Returns the study and the run id that a task works on, as its run's first task has them.
 
-    Airflow's run ids are unique within one DAG only, so the side DAGs add their name.
+    Airflow's run ids are unique within one DAG only, so other DAGs than the study's add a prefix.
     """
-    study = dag.user_defined_macros["study"]  # type: ignore[index]
-    side = dag.dag_id.removeprefix(study).removeprefix("_")
-    return study, f"{side}-{dag_run_id}" if side else dag_run_id
+    named = task.dag.get_task(sibling_id(task, "resolve")).op_kwargs
+    return named["study"], "-".join(filter(None, [named["run_prefix"], dag_run_id]))
+
+
+def sibling_id(task: Any, name: str) -> str:
+    """Returns the id of another task of the same run, which may be in a group."""
+    group, dot, _ = task.task_id.rpartition(".")
+    return f"{group}{dot}{name}"
+
+
+def sibling_ids(task: Any) -> list[str]:
+    """Lists the tasks of a task's run."""
+    return [each for each in task.dag.task_ids if each == sibling_id(task, each.rpartition(".")[2])]

@@ -7,15 +7,16 @@ every task's start imports this file.
 import logging
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NoReturn
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import TriggerRule, get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from scalewatch.airflow.assets import study_asset
 from scalewatch.airflow.links import ReportLink
 from scalewatch.airflow.plain_failures import problems_of_failed_tasks, task
-from scalewatch.airflow.run_ids import predates, study_run
+from scalewatch.airflow.run_ids import predates, sibling_id, study_run
 from scalewatch.airflow.stage_operators import stage_operator
 from scalewatch.model.errors import NothingDueError
 from scalewatch.model.folders import RunFolder
@@ -32,52 +33,72 @@ Passed = Any
 Asking = Callable[[Mapping[str, Any]], tuple[Kind, Request]]
 """Reads a task's context as the run that is asked for."""
 _Parts = list[dict[str, str]]
+_WHY_NO_RUN = "why_no_run"
 
 # Not print: its lines are stamped late, and the UI then hides them in the group "Post Execute".
 log = logging.getLogger(__name__)
 
 
-def run_tasks(study_file: StudyFile, kind: Kind, asking: Asking) -> Passed:
-    """Adds the tasks of a kind to the current DAG, and returns the last.
+def run_tasks(
+    study_file: StudyFile,
+    kind: Kind,
+    asking: Asking,
+    *,
+    run_prefix: str = "",
+    answers: Mapping[str, Any] | None = None,
+    fail_on_regression: bool = False,
+) -> None:
+    """Adds the tasks of a kind to the current DAG or task group.
 
-    `asking` may choose another kind that has fewer of these stages.
+    `asking` may choose another kind that has fewer of these stages. `answers` take the place of
+    the form's, in a DAG that is not the study's own.
     """
     study = study_file.study
-    run = _resolve_task(str(study_file.path), asking)
+    opening = _resolve_task(str(study_file.path), asking)
+    run = opening(study=study.name, run_prefix=run_prefix, answers=answers)
     last = _stage_tasks(study, kind, run)
     published: Passed = publish(run)
-    finished: Passed = finish(run)
+    finished: Passed = finish(run, fail_on_regression)
     for each in (published, finished):
         each.operator.operator_extra_links = (ReportLink(),)
-    beside = [notify(run)] if kind.traits.notifies else []
+    beside = [announce.override(outlets=[study_asset(study.name)])(run)]  # type: ignore[attr-defined]
+    if kind.traits.notifies:
+        beside.append(notify(run))
     if kind.traits.explains_culprits and study.source and (study.explain or study.webhook):
         beside.append(_explain_task(study, run))
-    if kind.traits.bisects_findings and study.source:
+    # Anyone's DAG may live in an Airflow that lacks the study's own.
+    if kind.traits.bisects_findings and study.source and answers is None:
         _bisect_task(study, last) >> finished
     last >> [published, *beside] >> finished
-    return finished
 
 
-def _resolve_task(study_path: str, asking: Asking) -> Passed:
+def _resolve_task(study_path: str, asking: Asking) -> Callable[..., Passed]:
     @task
-    def resolve() -> str:
+    def resolve(study: str, run_prefix: str, answers: Mapping[str, Any] | None) -> str:
         """Pins the commit and the study file for the whole run."""
-        context = get_current_context()
+        context: Any = get_current_context()
         home, study_file, run_id = _this_run(study_path)
-        kind, request = asking(context)
+        kind, request = asking(context if answers is None else {"params": answers})
         if kind.dry_run and context["params"].get("dry_run"):
-            log.info("%s", as_text(resolve_name(kind.dry_run)(home, study_file, request)))
-            raise AirflowSkipException("This was a dry run")
+            plan = as_text(resolve_name(kind.dry_run)(home, study_file, request))
+            _skip(f"This was a dry run, so nothing was measured.\n{plan}")
         try:
             run, outlook = kind.open(home, study_file, run_id, request)
         except NothingDueError as reason:
-            raise AirflowSkipException(str(reason)) from None
+            _skip(f"Nothing was measured: {reason}")
         log.info("Run %s measures %s", run.id, run.commit or "what is installed")
         if outlook:
             log.info("%s", as_text(outlook))
         return run.files.reference
 
-    return resolve()
+    return resolve
+
+
+def _skip(reason: str) -> NoReturn:
+    """Says why there is no run. Airflow shows a skip's own message only in a collapsed group."""
+    log.info("%s", reason)
+    get_current_context()["ti"].xcom_push(_WHY_NO_RUN, reason)
+    raise AirflowSkipException
 
 
 def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
@@ -87,7 +108,7 @@ def _this_run(study_path: str) -> tuple[Home, StudyFile, str]:
 
     context = get_current_context()
     home, dag_run = Home.find(), context["dag_run"]
-    study, run_id = study_run(context["dag"], context["run_id"])
+    study, run_id = study_run(context["task"], context["run_id"])
     file = RunFolder.of(home, study, run_id).run
     if not dag_run.clear_number and predates(file, dag_run):
         raise AirflowFailException(
@@ -188,14 +209,59 @@ def publish(run: str) -> None:
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
-def finish(run: str | None, ti: Any = None) -> None:
-    """Ends the run, and fails if anything is amiss: a DAG run gets its last task's state."""
-    has_failed = ti.get_ti_count(ti.dag_id, run_ids=[ti.run_id], states=["failed"])
-    problems = problems_of_failed_tasks(ti) if has_failed else []
-    if run is not None:
-        problems += _end(Run.find(run), was_stopped=has_failed).problems
+def announce(run: str | None, ti: Any = None, outlet_events: Any = None) -> None:
+    """Updates the study's asset. Only a task that succeeds can, and `finish` may have to fail."""
+    from scalewatch.workflow.finishing import ending_of
+    from scalewatch.workflow.jobs.recording import record
+    from scalewatch.workflow.measure.collect import wind_up
+
+    opened = Run.find(run) if run else None
+    if not (opened and opened.traits.is_stored and opened.files.jobs()):
+        raise AirflowSkipException("Nothing was stored")
+    last = sibling_id(ti.task, kind_of(opened).stages(opened.study)[-1].name)
+    if not ti.get_ti_count(ti.dag_id, task_ids=[last], run_ids=[ti.run_id], states=["success"]):
+        wind_up(opened)
+        outcome = "incomplete"
+    else:
+        record(opened)
+        ending = ending_of(opened)
+        outcome = "regressed" if ending.is_worse else "incomplete" if ending.problems else "passed"
+    facts = {"study": opened.study.name, "run": opened.id, "kind": opened.kind}
+    extra = facts | {"commit": opened.commit, "outcome": outcome}
+    outlet_events[study_asset(opened.study.name)].extra = extra
+
+
+@task(trigger_rule=TriggerRule.ALL_DONE, multiple_outputs=False)
+def finish(run: str | None, fail_on_regression: bool, ti: Any = None) -> object:
+    """Ends the run and returns its JSON. It fails if anything is amiss, and the DAG run too."""
+    problems = problems_of_failed_tasks(ti)
+    if run is None:
+        return _end_without_run(ti, problems)
+    opened = Run.find(run)
+    ending = _end(opened, was_stopped=bool(problems))
+    if not opened.traits.is_stored:
+        ti.task.why_unstored = "This was a trial. The log of the task finish has its figures."
+    problems += ending.problems
+    if fail_on_regression and ending.is_worse:
+        problems.append("A regression is confirmed")
     if problems:
+        ti.xcom_push("return_value", ending.json)
         raise AirflowFailException("\n".join(problems))
+    return ending.json
+
+
+def _end_without_run(ti: Any, problems: list[str]) -> list[object]:
+    """Passes only where `resolve` found nothing to do: what follows may be a release."""
+    resolve = sibling_id(ti.task, "resolve")
+    reason = ti.xcom_pull(task_ids=resolve, key=_WHY_NO_RUN)
+    ti.task.why_unstored = "\n".join(problems) or reason or "The run was never started."
+    if reason and not problems:
+        log.info("%s", reason)
+        return []
+    own = {"task_ids": [resolve], "run_ids": [ti.run_id], "states": ["skipped"]}
+    if not problems and ti.get_ti_count(ti.dag_id, **own):
+        raise AirflowSkipException("The run was skipped")
+    raise AirflowFailException(ti.task.why_unstored)
 
 
 def _end(run: Run, *, was_stopped: bool) -> Ending:

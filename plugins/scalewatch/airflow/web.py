@@ -51,6 +51,7 @@ def export(
     format: str = "csv",
     study: Names = None,
     benchmark: Names = None,
+    machine: Names = None,
     commits: str | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -61,7 +62,9 @@ def export(
     known = [name for name in signature(export).parameters if name != "request"]
     if unknown := request.query_params.keys() - known:
         raise InputError(f'there is no parameter "{min(unknown)}"; choose from {", ".join(known)}')
-    rows = RowFilter(study=study, benchmark=benchmark, commits=commits, since=since, until=until)
+    rows = RowFilter(
+        study=study, benchmark=benchmark, machine=machine, commits=commits, since=since, until=until
+    )
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
         write_export(Home.find(), file, format, table, rows)

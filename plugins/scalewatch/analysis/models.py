@@ -73,10 +73,9 @@ class ScalingModel:
 
     def largest_efficient(self, efficiency: float = 0.7) -> int:
         """Returns the most nodes that were measured to keep this efficiency."""
-        costs = np.multiply(self.nodes, self.times)
-        return self.nodes[
-            np.flatnonzero(costs * efficiency <= costs[0] * (1 + 1e-9)).max(initial=0)
-        ]
+        costs = {nodes: nodes * time for nodes, time in zip(self.nodes, self.times, strict=True)}
+        most = costs[self.nodes[0]] * (1 + 1e-9)
+        return max((n for n in costs if costs[n] * efficiency <= most), default=self.nodes[0])
 
     def predict(self, nodes: int | None = None, *, margins: Margins = _CALIBRATED) -> Prediction:
         """Predicts the time, by default for twice the largest measured node count.

@@ -5,9 +5,11 @@ Without `ssh` or `workdir` a job runs in its own folder. Otherwise it runs in a 
 
 import io
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from scalewatch.clusters.marks import Marks
@@ -25,6 +27,7 @@ from scalewatch.probe.results import RESULTS_FOLDER
 DEFAULT_WORKDIR = "~/scalewatch-work"
 _COMPLETE_FILE = ".complete"
 _FETCHED = (RESULTS_FOLDER, JobFolder.output, JobFolder.marks)
+_OF_THE_HOME = (JobFolder.submission, JobFolder.ending, JobFolder.owner, JobFolder.script)
 _TRANSFER_SECONDS = 1800
 _TAIL_BYTES = 4096
 _MOST_READ = 8 * 10**6
@@ -107,8 +110,9 @@ class Folders:
         # tar also fails for one unreadable or growing file, which must not cost the others.
         reply = self._run(
             f"cd {quote_path(working_folder(job))} || {{ printf {_MISSED}; exit 0; }}\n"
-            f"found=$(ls -d {' '.join(_FETCHED)} 2>/dev/null)\n"
-            '[ -z "$found" ] || tar -czf - $found || true',
+            f"set --; for f in {' '.join([*_FETCHED, *map(_quoted_glob, job.output_files)])}; do\n"
+            '[ ! -e "$f" ] || set -- "$@" "$f"; done\n'
+            '[ $# = 0 ] || tar -czf - -- "$@" || true',
             f"cannot read the results in {working_folder(job)}",
         )
         if reply.output == _MISSED.encode():
@@ -121,7 +125,7 @@ class Folders:
                 # By hand, and only plain files: Debian 12's Python has no extraction filters.
                 for member in tar:
                     parts = member.name.split("/")
-                    wanted = member.isfile() and parts[0] in _FETCHED and ".." not in parts
+                    wanted = member.isfile() and _is_fetched(job, parts)
                     if wanted and (content := tar.extractfile(member)):
                         file = job.folder.joinpath(*parts)
                         file.parent.mkdir(parents=True, exist_ok=True)
@@ -188,6 +192,20 @@ class Folders:
         if reply.code:
             raise ClusterError(f"{failure}: {reply.complaint}")
         return reply
+
+
+def _quoted_glob(glob: str) -> str:
+    return "".join(sign if sign in "*?" else shlex.quote(sign) for sign in glob)
+
+
+def _is_fetched(job: Job, parts: Sequence[str]) -> bool:
+    """Tells whether a file was asked for. None may replace the files that hold the job's state."""
+    if ".." in parts or parts[0] in _FETCHED:
+        return ".." not in parts
+    if not parts[0] or parts[0].startswith(".") or parts[0] in _OF_THE_HOME:
+        return False
+    globs = (PurePosixPath(glob.replace("[", "[[]")).parts for glob in job.output_files)
+    return any(len(glob) <= len(parts) and all(map(fnmatchcase, parts, glob)) for glob in globs)
 
 
 def _wait_for_remount(job: Job) -> None:

@@ -50,6 +50,13 @@ class JobStatus(BaseModel):
     def ended(self) -> bool:
         return self.state not in ACTIVE_STATES
 
+    @property
+    def seconds(self) -> float | None:
+        """How long the job ran, if it did."""
+        if not (self.started_at and self.ended_at):
+            return None
+        return (self.ended_at - self.started_at).total_seconds()
+
 
 class Turn(BaseModel):
     """One of several commands of a job, each of which has variables and set-up of its own."""
@@ -82,6 +89,8 @@ class Job(BaseModel):
     """Background jobs also wait for the further jobs of its run."""
     holds_up_others: bool = False
     """Its run has jobs on other clusters, so it gives up where its own cannot be used."""
+    output_files: tuple[str, ...] = ()
+    """Globs within its folder, whose files come back from a copy on the cluster."""
     commit: str | None = None
     secret_names: tuple[str, ...] = ()
     """Environment variables that the study names as secrets, which the job must not see."""

@@ -150,7 +150,12 @@ def _measurements(timeline: Timeline, keep: pc.Expression) -> pa.Table:
         text = pc.binary_join_element_wise("[", numbers, "]", "")
         text = pc.if_else(pc.equal(numbers, ""), None, text)
         table = with_column(table, name, text)
-    return table
+    return _with_replaced(table, timeline)
+
+
+def _with_replaced(table: pa.Table, timeline: Timeline) -> pa.Table:
+    replaced = pc.is_in(table["launch_id"], pa.array(timeline.replaced, pa.string()))
+    return table.append_column("replaced", replaced)
 
 
 def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
@@ -159,7 +164,7 @@ def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
     samples = table["samples"].combine_chunks()
     owners = pc.list_parent_indices(samples).to_numpy()
     numbers = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    return (
+    rounds = (
         table.select(_ORIGIN)
         .take(owners)
         .append_column("sample", pa.array(numbers, pa.int64()))
@@ -167,6 +172,7 @@ def _samples(timeline: Timeline, keep: pc.Expression) -> pa.Table:
         .append_column("unit", table["unit"].take(owners))
         .append_column("discarded", table["discarded"].take(owners))
     )
+    return _with_replaced(rounds, timeline)
 
 
 def _scaling(timeline: Timeline, keep: pc.Expression) -> pa.Table:

@@ -29,7 +29,13 @@ _IN_THE_UNIT = ("value", "before", "after")
 _FIGURES = (*_IN_THE_UNIT, "ratio", "speedup", "efficiency", "relative", "energy")
 _GOES_WITHOUT_SAYING = {
     **{"version": "1", "threads": "1", "devices_per_node": "0", "copies": "1", "launches": "1"},
-    **{"status": "ok", "shared": "False", "reference": "False", "purpose": "history"},
+    **{
+        "status": "ok",
+        "shared": "False",
+        "reference": "False",
+        "replaced": "False",
+        "purpose": "history",
+    },
 }
 _MISSING = "\N{EN DASH}"
 _GREEK = (

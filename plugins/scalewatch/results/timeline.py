@@ -98,7 +98,7 @@ class Timeline:
         names = schema_of(Measurement).names if columns is None else columns
         names = [name for name in dict.fromkeys(names) if name != "position"]
         needed = [*(name for name in names if name != "discarded"), *_PLACING]
-        needed += ["launch_id"] if self._replaced or self.discards else []
+        needed += ["launch_id"] if self.replaced or self.discards else []
         needed += DERIVED_FROM if "cause" in names else ()
         converts = not in_stored_units and not _OF_A_UNIT.isdisjoint(names)
         needed += UNIT_COLUMNS if converts else ()
@@ -156,14 +156,15 @@ class Timeline:
         return list(runs["definition"].unique().to_pylist())
 
     @cached_property
-    def _replaced(self) -> list[str]:
+    def replaced(self) -> list[str]:
+        """The launches that were made again after their task was cleared."""
         stored = self.store.table(Measurement, self.name, columns=["launch_id"])
         return replaced_launches(stored["launch_id"])
 
     def _counting(self, filter: pc.Expression | None) -> pc.Expression | None:
         """Narrows a filter to the rows that count."""
         conditions = [] if filter is None else [filter]
-        conditions += [~pc.field("launch_id").isin(self._replaced)] if self._replaced else []
+        conditions += [~pc.field("launch_id").isin(self.replaced)] if self.replaced else []
         conditions += [~self.discards.rows] if self.discards else []
         return reduce(operator.and_, conditions) if conditions else None
 

@@ -4,7 +4,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from airflow.sdk import DAG, Asset
+from airflow.sdk import DAG, Asset, task
 
 from scalewatch.airflow.operators import MpirunOperator, SlurmOperator
 
@@ -34,6 +34,23 @@ with DAG("commands"):
         on_success_callback=note_success,
         outlets=[Asset("made")],
     )
+
+
+@task
+def read_back(folder, all_facts):
+    files = {str(file.relative_to(folder)) for file in Path(folder).rglob("*.dat")}
+    return [sorted(files), [facts["exit_code"] for facts in all_facts]]
+
+
+with DAG("facts"):
+    writes = MpirunOperator(
+        task_id="writes",
+        command=["sh", "-c", "mkdir 'a b'; touch 'a b/1.dat' x2.dat y3.dat"],
+        cluster={"workdir": FOLDER},
+        output_files=["a b", "x*.dat", "missing"],
+    )
+    both = MpirunOperator.partial(task_id="both", command="true").expand(deferrable=[True, False])
+    read_back(writes.output["folder"], both.output)
 
 with DAG("instant"):
     MpirunOperator.partial(task_id="echo").expand(command=[f"echo {n}" for n in range(8)])

@@ -10,7 +10,7 @@ from scalewatch.model.units import BUILT_IN, base_unit, is_unit
 
 FIELDS = (
     *(field.name for field in fields(Measurement) if field.name not in ("case", "full_name")),
-    *("position", "committed_at", "subject", "tags", "discarded"),
+    *("position", "committed_at", "subject", "tags", "discarded", "replaced"),
 )
 _OTHER_SPELLINGS = {
     "benchmark": "name benchmark_name test test_name case kernel command",
@@ -100,6 +100,7 @@ def lay_out(headings: list[str], options: Options) -> Layout:
         chosen.pop("cause", None)  # Other people's tables mean something else by it.
     if "launch_id" not in chosen:
         chosen.pop("discarded", None)
+        chosen.pop("replaced", None)
     values = _value_columns(headings, chosen, metrics)
     found = {name: index for name, index in chosen.items() if name in FIELDS and name != "value"}
     taken |= {*found.values(), *params.values(), *(value.index for value in values)}

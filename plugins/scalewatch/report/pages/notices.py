@@ -71,6 +71,7 @@ class Notice:
     """The id of the line and the key of the slot that its link leads to."""
     placements: tuple[str, ...] = ()
     finding: str | None = None
+    is_open: bool = False
     members: list["Notice"] = field(default_factory=list)
     """The largest, where it tells of several benchmarks at once."""
     explanation: str = ""
@@ -116,6 +117,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
         other_cases=len(cases[1:]),
         point=None if slot is None else history.slots[slot].key,
         finding=finding.id,
+        is_open=finding.state == "open",
         explanation=finding.explanation,
         placements=finding.placements,
         detail=detail,

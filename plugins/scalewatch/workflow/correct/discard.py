@@ -100,12 +100,14 @@ def _chosen_rows(timeline: Timeline, choice: Choice) -> pa.Table:
     stored = store.table(Measurement, study, columns=["benchmark"])["benchmark"]
     rows = rows.append_column("stored_name", stored)
     names = _distinct(rows["benchmark"])
-    _check_known("run", choice.runs, _distinct(rows["run_id"]))
+    run_ids = _distinct(rows["run_id"])
+    runs = [_stored_id(each, run_ids) for each in choice.runs]
+    _check_known("run", runs, run_ids)
     _check_known("benchmark", choice.benchmarks, [*names, *map(declared_name, names)])
     narrowed = RowFilter(benchmark=choice.benchmarks, since=choice.since, until=choice.until)
     keep = narrowed.of_benchmarks() & narrowed.of_dates()
     if choice.runs:
-        keep &= pc.field("run_id").isin(list(choice.runs))
+        keep &= pc.field("run_id").isin(runs)
     if choice.nodes:
         nodes = nodes_by_launch(store, study)
         _check_known("node", choice.nodes, sorted(set().union(*nodes.values())))
@@ -115,6 +117,14 @@ def _chosen_rows(timeline: Timeline, choice: Choice) -> pa.Table:
     if not rows.num_rows:
         raise InputError(f"study {study} has no measurement of {choice}; nothing was discarded")
     return rows
+
+
+def _stored_id(given: str, stored: Sequence[str]) -> str:
+    """Also takes a DAG run's id as Airflow shows it, which lacks the prefix of its DAG."""
+    fitting = [each for each in stored if each.endswith(f"-{given}")]
+    if given not in stored and len(fitting) > 1:
+        raise InputError(f'several runs have the id "{given}"; choose from {_some(fitting)}')
+    return fitting[0] if fitting and given not in stored else given
 
 
 def _check_known(kind: str, asked: Sequence[str], known: Iterable[str]) -> None:

@@ -15,16 +15,20 @@ class ExplainRequest(VariantsRequest):
     """Narrows the plan as `nodes` does."""
     metric: Literal["time", "memory"] = "time"
 
+    @property
+    def has_two_sides(self) -> bool:
+        if self.base_variant is not None:
+            return not self.base
+        return bool(self.base) or max(len(set(self.nodes)), len(set(self.threads))) > 1
+
     def resolved(self, home: Home, study_file: StudyFile) -> Self:
-        of_variants = self.base_variant is not None
-        of_scaling = max(len(set(self.nodes)), len(set(self.threads))) > 1
-        if self.base if of_variants else not (self.base or of_scaling):
+        if not self.has_two_sides:
             raise InputError(
                 "say what to compare: two commits (explain STUDY A B), two variants "
                 "(--variants A B), or two counts of nodes or threads for one commit "
                 "(explain STUDY REF --nodes 1 --nodes 8)"
             )
-        if self.metric == "memory" and not (self.base or of_variants):
+        if self.metric == "memory" and not (self.base or self.base_variant):
             raise InputError("memory is explained between two commits or two variants")
         return super().resolved(home, study_file)
 

@@ -39,9 +39,7 @@ def jobs_of(run: Run) -> list[Job]:
 
 def seconds_of(job: Job) -> float:
     ending = job.ending()
-    if not ending or not ending.started_at or not ending.ended_at:
-        return 0.0
-    return (ending.ended_at - ending.started_at).total_seconds()
+    return (ending.seconds if ending else None) or 0.0
 
 
 def node_hours(job: Job) -> float:

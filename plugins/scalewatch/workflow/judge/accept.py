@@ -1,17 +1,38 @@
 """Recording that a slowdown or a failure is intended."""
 
+import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from scalewatch.history.mirror import Mirror
-from scalewatch.model.errors import InputError
+from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding
 from scalewatch.model.series import declared_name
+from scalewatch.notify.delivery import deliver
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
+
+log = logging.getLogger(__name__)
+
+
+def accept_and_tell(
+    home: Home, study: Study, reason: str, *, what: str | None, benchmark: str | None = None
+) -> list[str]:
+    """Accepts findings, updates their messages, and returns a line for each."""
+    accepted = accept(home, study, reason, what=what, benchmark=benchmark)
+    try:
+        for run_id in {finding.run_id for finding in accepted} if study.notify else ():
+            deliver(Store(home), study, run_id)
+    except ScalewatchError as error:  # A later delivery sends it.
+        log.warning("%s", error)
+    lines = []
+    for finding in accepted:
+        subject = f" of {finding.benchmark} ({finding.metric})" if finding.benchmark else ""
+        lines.append(f"Accepted {finding.id}: the {finding.kind.replace('_', ' ')}{subject}.")
+    return lines
 
 
 def accept(

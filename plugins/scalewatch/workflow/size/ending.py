@@ -70,7 +70,9 @@ def _json(case: SizedCase) -> dict[str, Any]:
     recommended, frugal = case.recommended, sizing.least_energy()
 
     def figures(option: Option | None) -> dict[str, Any] | None:
-        return option and {
+        if option is None:
+            return None
+        return {
             **{name: getattr(option.placement, name) for name in _OF_A_PLACEMENT},
             **{name: getattr(option, name) for name in _OF_A_CALL},
             "total_time": option.seconds(calls),

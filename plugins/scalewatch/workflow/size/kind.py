@@ -53,7 +53,7 @@ def _number(text: str) -> float:
 
 
 def _stages(study: Study) -> list[Stage]:
-    return [building(study), JobStage("measure", "scalewatch.workflow.size.knee.find_knees")]
+    return [building(study), JobStage("size", "scalewatch.workflow.size.knee.find_knees")]
 
 
 SIZE = Kind(

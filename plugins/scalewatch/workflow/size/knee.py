@@ -59,12 +59,14 @@ class _Ladder:
 
     def _efficiencies(self, run: Run) -> list[dict[Placement, float]]:
         """Returns them by placement, for the case or for each function of its script or suite."""
-        values: dict[object, dict[Series, list[float]]] = defaultdict(lambda: defaultdict(list))
+        values: dict[tuple[str, str, str], dict[Series, list[float]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for row in (row for rows in self.rows.values() for row in rows):
             if row.value is not None and row.metric == primary_of(run.study, row.benchmark):
                 values[row.benchmark, row.params, row.better][row.series].append(row.value)
         found = []
-        for (*_, better), own in values.items():  # type: ignore[misc]
+        for (*_, better), own in values.items():
             medians = {series: statistics.median(each) for series, each in own.items()}
             rated = efficiencies(medians, run.study, better)
             found.append({series.placement: each for series, each in rated.items()})

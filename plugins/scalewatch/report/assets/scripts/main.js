@@ -69,8 +69,11 @@ async function showPage({ keepPlace = false } = {}) {
   showNavigation(name, tab);
   let content = [];
   try {
-    const study = name && (await openStudy(name));
-    if (page) content = present(await page(study, state));
+    // Airflow's Report button says why a run has stored nothing.
+    const unstored = isInAirflow() && state.unstored;
+    const study = name && !unstored && (await openStudy(name));
+    if (unstored) content = [emptyNote("This run stored nothing", el("span.said", {}, unstored))];
+    else if (page) content = present(await page(study, state));
     else await fillOverviews(name, state);
   } catch (error) {
     if (!(error instanceof Problem)) console.error(error);
@@ -104,6 +107,7 @@ document.addEventListener("DOMContentLoaded", () => {
     document.body.removeAttribute("aria-busy");
   });
   setUpAddress();
+  setUpAccepting();
   studyPicker()?.addEventListener("change", () => {
     location.hash = address({ study: studyPicker().value });
   });
