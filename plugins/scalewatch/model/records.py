@@ -113,6 +113,8 @@ class RunRecord:
     """What a comparison or a pull request is judged against."""
     compared_variants: tuple[str, ...] = ()
     """A and B, where the run judges variant B against A."""
+    asv_cases: tuple[str, ...] = ()
+    """The names or globs to which the run narrowed the study's asv suite."""
     pull_request: int | None = None
     pull_request_head: str | None = None
     """It differs from `commit` where its merge onto the base was measured."""

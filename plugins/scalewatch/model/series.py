@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from scalewatch.model.placement import Placement
+from scalewatch.probe.asv_names import is_asv_name
 
 Scaling = Literal["strong", "weak"]
 Better = Literal["lower", "higher"]
@@ -43,7 +44,7 @@ class Case:
     """As declared: a weak size is per rank."""
     scaling: Scaling | None = None
     selector: str | None = None
-    """Narrows a pytest suite to one test."""
+    """Narrows a pytest or asv suite to one case."""
 
     @property
     def label(self) -> str:
@@ -61,7 +62,10 @@ class Case:
 class Series:
     study: str
     benchmark: str
-    """`SUITE::NAME` for a case found inside a pytest suite, a perun script or an output."""
+    """`SUITE::NAME` for a case found inside a pytest suite, a perun script or an output.
+
+    The cases of an asv suite have asv's names alone.
+    """
     version: str = "1"
     params: str = "{}"
     scaling: Scaling | None = None
@@ -94,9 +98,17 @@ class Series:
         return replace(self.series, testbed=None, metric="time", components="")
 
     @property
+    def suite(self) -> str:
+        """The benchmark's name in the study file. For an asv case, only a record's `case` tells."""
+        case = getattr(self, "case", None)
+        if case and is_asv_name(self.benchmark):
+            return Case.from_json(case).benchmark
+        return declared_name(self.benchmark)
+
+    @property
     def suite_key(self) -> tuple[str, str, Placement]:
         """The benchmark as the study declares it, at its placement."""
-        return declared_name(self.benchmark), self.cluster, self.placement
+        return self.suite, self.cluster, self.placement
 
     def key(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SERIES_KEY}

@@ -67,9 +67,9 @@ class Launch:
     launcher: list[str]
     """The arguments that start one copy's ranks, to be followed by the program."""
     kind: str
-    """python, pytest, perun or command."""
+    """python, pytest, asv, perun or command."""
     target: list[str]
-    """[FILE, FUNCTION]; [PATH]; [SCRIPT]; or the command, its placeholders filled."""
+    """[FILE, FUNCTION]; [PATH]; [FOLDER, CASES, ASKED]; [SCRIPT]; or the filled command."""
     directory: str
     """The job's copy of the study's folder. The ranks start in a copy of that, as do targets."""
     calls: list[dict[str, Any]]
@@ -81,7 +81,7 @@ class Launch:
     rounds: int | None = None
     warmup: int | None = None
     selector: str | None = None
-    """Measure only this test of a pytest suite."""
+    """Measure only this case of a pytest or asv suite."""
     code: Code | None = None
     packages: Packages | None = None
     gpu_clock: int | None = None

@@ -61,6 +61,8 @@ class CaseResult:
     """A discovered case's own parameters."""
     selector: str | None = None
     """What `Launch.selector` takes to measure this case alone."""
+    version: str | None = None
+    """Of a case that its suite gives one."""
     node_id: str | None = None
     """pytest's own name for the test, which the first release stored as its selector."""
     operations: float | None = None

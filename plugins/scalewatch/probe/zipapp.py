@@ -7,9 +7,11 @@ import importlib.util
 import io
 import marshal
 import zipfile
+from importlib import metadata
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
+from scalewatch.probe.asv_names import LIBRARIES_FOLDER
 from scalewatch.probe.devices.binding import NVML_FOLDER
 
 ARCHIVE_FILE = "probe.pyz"
@@ -17,6 +19,7 @@ _MAIN = "from scalewatch.probe.main import main\n\nraise SystemExit(main())\n"
 _UNCHECKED_HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 # Later marshal formats depend on reference counts, so their bytes differ from run to run.
 _STABLE_MARSHAL = 2
+_FOR_ASV = {"asv_runner": ["**/*.py"], "pympler": ["__init__.py", "asizeof.py"]}
 
 
 @functools.cache
@@ -30,6 +33,10 @@ def probe_archive() -> bytes:
     binding = importlib.util.find_spec("pynvml")
     if binding and binding.origin:
         sources[f"{NVML_FOLDER}/pynvml.py"] = Path(binding.origin)
+    for library, globs in _FOR_ASV.items():
+        installed = Path(str(metadata.distribution(library).locate_file(library)))
+        for file in sorted(file for glob in globs for file in installed.glob(glob)):
+            sources[f"{LIBRARIES_FOLDER}/{file.relative_to(installed.parent).as_posix()}"] = file
 
     members = {"__main__.py": _MAIN.encode(), "scalewatch/__init__.py": b""}
     for file in sorted(package.rglob("*.[ch]")):

@@ -37,8 +37,16 @@ class RowFilter:
     until: Moment = None
     """Both bound `measured_at`, and both are included. A date stands for its whole day, in UTC."""
 
-    def of_benchmarks(self) -> pc.Expression:
+    def of_benchmarks(self, timeline: Timeline) -> pc.Expression:
         keep = pc.scalar(not self.benchmark)
+        if (
+            self.benchmark
+            and (suite := timeline.study.asv_suite)
+            and suite.name in listed(self.benchmark)
+        ):
+            stored = timeline.measurements(["benchmark"])["benchmark"].unique().to_pylist()
+            own = [name for name in stored if timeline.study.declared_name(name) == suite.name]
+            keep = pc.field("benchmark").isin([suite.name, *own])
         for name in listed(self.benchmark):
             keep |= of_benchmark(pc.field("benchmark"), name)
         return keep

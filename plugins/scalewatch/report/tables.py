@@ -132,7 +132,7 @@ def build_table(store: Store, name: str, rows: RowFilter) -> pa.Table:
         except UnknownCommitError as error:
             refusals.append(error)
             continue
-        table = TABLES[name](timeline, rows.of_benchmarks()).filter(of_commits & of_dates)
+        table = TABLES[name](timeline, rows.of_benchmarks(timeline)).filter(of_commits & of_dates)
         table = table.filter(rows.of_machines(name, table.column_names))
         table = table.sort_by([("position", "ascending"), ("measured_at", "ascending")])
         tables.append(_with_commit_details(table, timeline.ancestry))

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from scalewatch.model.records import Finding, LaunchRecord, RunRecord, VerdictRecord
 from scalewatch.model.revision import Versions, versions_in
-from scalewatch.model.series import declared_name
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
@@ -214,7 +213,7 @@ def _run_facts(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Facts
     settings |= {_BUILD: variant["build"]} if variant.get("build") else {}
     settings["wrapper"] = " ".join(variant.get("wrapper", ()))
     for benchmark in study["benchmarks"]:
-        if timeline.renames.benchmark(benchmark["name"]) == declared_name(verdict.benchmark):
+        if timeline.renames.benchmark(benchmark["name"]) == verdict.suite:
             variables = sorted(benchmark.get("env", {}).items())
             settings["env"] = "\n".join(f"{name}={value}" for name, value in variables)
             settings["command"] = " ".join(benchmark.get("command") or ())

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Measurement, VerdictRecord
-from scalewatch.model.series import SERIES_KEY, Series, declared_name
+from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.causes import FAILED
 from scalewatch.results.flaky import passed_by, tally
 from scalewatch.results.points import group_numbers, series_of
@@ -34,14 +34,14 @@ _SUITE = [
 _CASE = ["run_id", "commit", *(n for n in SERIES_KEY if n not in ("testbed", "components"))]
 
 
-def failing_cases(run_points: pd.DataFrame) -> set[Series]:
+def failing_cases(run_points: pd.DataFrame, study: Study) -> set[Series]:
     """Returns the `case_key`s that failed when their benchmark was last launched there."""
     failed = run_points["status"].isin(FAILED) & (run_points["cause"] == "benchmark")
     if not failed.any():
         return set()
     launched = run_points.assign(failed=failed)[failed | run_points["value"].notna()]
     launched = launched.sort_values(["position", "arrival"])
-    suites = launched.assign(benchmark=launched["benchmark"].astype(str).map(declared_name))
+    suites = launched.assign(benchmark=launched["benchmark"].astype(str).map(study.declared_name))
     occasions = pd.Series(group_numbers(launched, ["position", "run_id"]), launched.index)
     latest = occasions.groupby(group_numbers(suites, _SUITE)).transform("last")
     standing = launched[launched["failed"] & (occasions == latest)]
@@ -50,7 +50,7 @@ def failing_cases(run_points: pd.DataFrame) -> set[Series]:
 
 def dropped_placement(study: Study, series: Series) -> bool:
     """Tells whether the study still has the series' benchmark, but no longer at its placement."""
-    name = declared_name(series.benchmark)
+    name = study.declared_name(series.benchmark)
     placements: set[Placement] = {
         placement
         for benchmark in study.benchmarks
@@ -77,7 +77,7 @@ def without_result(timeline: Timeline, run_ids: Collection[str]) -> dict[str, li
         valued = timeline.counted(
             _CASE, concerned & measuring & pc.field("value").is_valid(), encoded=True
         )
-        valued = valued.filter(pc.is_in(_suite_keys(valued), _suite_keys(gaps)))
+        valued = valued.filter(pc.is_in(_suite_keys(valued, timeline), _suite_keys(gaps, timeline)))
         gaps = gaps.filter(pc.invert(pc.is_in(_keys(gaps), _keys(valued))))
         rows = from_table(Measurement, gaps.drop_columns("position"))
         rows = _without_flukes(timeline, rows)
@@ -97,7 +97,7 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     columns = [*SERIES_KEY, "run_id", "commit", "launch_id", "case", "cause", "value"]
     rows = timeline.counted(columns, timed, encoded=True)
     # A record for every row of these runs would take longer than all else in a report.
-    suites = _suite_keys(rows)
+    suites = _suite_keys(rows, timeline)
     troubled = suites.filter(pc.equal(rows["cause"], "benchmark")).combine_chunks()
     rows = rows.filter(pc.is_in(suites, troubled))
     launched = from_table(Measurement, conform(rows, Measurement)) if rows.num_rows else []
@@ -138,8 +138,10 @@ def _of_runs(run_ids: Collection[str]) -> pc.Expression:
     return pc.field("run_id").isin(pa.array(list(run_ids), pa.string()))
 
 
-def _suite_keys(rows: pa.Table) -> pa.ChunkedArray:
-    suites = with_column(rows, "benchmark", map_distinct(rows["benchmark"], declared_name))
+def _suite_keys(rows: pa.Table, timeline: Timeline) -> pa.ChunkedArray:
+    suites = with_column(
+        rows, "benchmark", map_distinct(rows["benchmark"], timeline.study.declared_name)
+    )
     return _keys(suites, ["run_id", "benchmark", "nodes", "ranks"])
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.records import Measurement
-from scalewatch.model.series import SERIES_KEY, Case, Series, declared_name, params_json
+from scalewatch.model.series import SERIES_KEY, Case, Series, params_json
 from scalewatch.results.causes import FAILED
 from scalewatch.results.timeline import Timeline
 
@@ -62,7 +62,7 @@ def tally(failed_case: Series, rows: Iterable[Measurement]) -> tuple[set[str], s
 def passed_by(row: Measurement) -> tuple[Series, Series]:
     """Returns a row's `case_key` and its suite's: one that failed whole passes as its tests."""
     case = row.case_key
-    suite = replace(case, benchmark=declared_name(row.benchmark))
+    suite = replace(case, benchmark=row.suite)
     if row.case:
         declared = Case.from_json(row.case)
         suite = replace(suite, params=params_json(declared.params), scaling=declared.scaling)

@@ -6,7 +6,6 @@ from typing import Literal
 
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import Finding
-from scalewatch.model.series import declared_name
 from scalewatch.results.failures import dropped_placement
 from scalewatch.results.history import History
 from scalewatch.results.line import Line
@@ -101,7 +100,7 @@ def _missing(history: History, study: Study) -> dict[str, list[Placement]]:
     """Holds each benchmark's newest points against the study's placements that were ever tried."""
     of_suite = defaultdict(list)
     for line in history.lines:
-        of_suite[declared_name(line.series.benchmark)].append(line)
+        of_suite[study.declared_name(line.series.benchmark)].append(line)
     missing = {}
     for benchmark in study.benchmarks:
         lines = of_suite[benchmark.name]
@@ -122,7 +121,11 @@ def _is_complete(lines: list[Line], study: Study) -> bool:
     """Tells whether every case of one placement was launched, or passed over on purpose."""
     launched = {line.series.case_key for line in lines if not _was_left_out(line, study)}
     # A suite that never started has a row under its own name, and later its tests have theirs.
-    suites = {declared_name(case.benchmark) for case in launched if "::" in case.benchmark}
+    suites = {
+        suite
+        for case in launched
+        if (suite := study.declared_name(case.benchmark)) != case.benchmark
+    }
     return bool(lines) and all(
         line.series.case_key in launched or line.series.benchmark in suites for line in lines
     )
@@ -159,14 +162,16 @@ def _current_benchmarks(history: History, study: Study) -> set[str]:
         benchmark: max(line.last_launched for line in lines)
         for benchmark, lines in history.benchmarks.items()
     }
-    suite_ends = {declared_name(name): ends[name] for name in sorted(ends, key=ends.__getitem__)}
+    suite_ends = {
+        study.declared_name(name): ends[name] for name in sorted(ends, key=ends.__getitem__)
+    }
     newest = max(ends.values(), default=0)
     return {
         benchmark
         for benchmark, end in ends.items()
         if end >= newest
         or (
-            end == suite_ends[declared_name(benchmark)]
+            end == suite_ends[study.declared_name(benchmark)]
             and settings_of(study, benchmark) is not None
         )
     }

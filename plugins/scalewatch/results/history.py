@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scalewatch.analysis.changes import WindowSearch, edges_in_window
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.records import Finding
-from scalewatch.model.series import SERIES_KEY, Series, case_details, declared_name
+from scalewatch.model.series import SERIES_KEY, Series, case_details
 from scalewatch.model.wording import short
 from scalewatch.results.causes import FAILED, shown_status
 from scalewatch.results.checks import checks_of
@@ -112,7 +112,7 @@ def read_history(
     sensors = rows.groupby(series).agg({"source": "last", "shared": "any"})
     table, commits = points(rows, ranges=True), timeline.commits()
     slots = _with_notes(_slots(rows, commits, results.broken_commits()), timeline)
-    repeats, failing = _repeats(rows, list(slots)), _failing(rows, series)
+    repeats, failing = _repeats(rows, list(slots)), _failing(rows, series, results.study)
     del rows
     table["slot"] = np.searchsorted(list(slots), table["position"])
     table = _with_relative(_with_scaling(table, results.study), results.study)
@@ -143,7 +143,7 @@ def _cases_of(results: StudyResults, finding: str) -> list[str]:
     return list(dict.fromkeys(case_details(each.params, each.scaling) for each in verdicts))
 
 
-def _failing(rows: pd.DataFrame, series: NDArray[np.int64]) -> set[Series]:
+def _failing(rows: pd.DataFrame, series: NDArray[np.int64], study: Study) -> set[Series]:
     # Only a failure since its series' latest value can stand, so older rows need no look.
     positions = rows["position"]
     has_value = np.isfinite(rows["value"]) & (rows["status"] == "ok")
@@ -151,11 +151,12 @@ def _failing(rows: pd.DataFrame, series: NDArray[np.int64]) -> set[Series]:
     is_recent = rows["status"].isin(FAILED) & ~(positions < latest_value)
     rows = rows[positions >= positions[is_recent].min()]
     troubled = {
-        declared_name(name) for name in rows["benchmark"][rows["status"].isin(FAILED)].unique()
+        study.declared_name(name)
+        for name in rows["benchmark"][rows["status"].isin(FAILED)].unique()
     }
-    names = [name for name in rows["benchmark"].unique() if declared_name(name) in troubled]
+    names = [name for name in rows["benchmark"].unique() if study.declared_name(name) in troubled]
     rows = rows[rows["benchmark"].isin(names)]
-    return failing_cases(points(rows, by_run=True)) if len(rows) else set()
+    return failing_cases(points(rows, by_run=True), study) if len(rows) else set()
 
 
 def _repeats(rows: pd.DataFrame, positions: list[int]) -> dict[Series, list[tuple[int, float]]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scalewatch.model.series import Better, Series, declared_name
+from scalewatch.model.series import Better, Series
 from scalewatch.results.units import OTHER_UNIT
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.formula import Formula
@@ -51,7 +51,7 @@ def counts_all_copies(name: str, metric: Metric) -> bool:
 
 
 def _declared(study: Study, benchmark: str) -> Benchmark | None:
-    names = (benchmark, declared_name(benchmark))
+    names = (benchmark, study.declared_name(benchmark))
     return next((each for each in study.benchmarks if each.name in names), None)
 
 

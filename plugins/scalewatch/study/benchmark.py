@@ -13,7 +13,7 @@ from scalewatch.model.series import Better, Scaling
 from scalewatch.study.formula import FormulaText
 from scalewatch.study.matrix import Matrix
 
-KINDS = ("python", "pytest", "perun", "command")
+KINDS = ("python", "pytest", "asv", "perun", "command")
 Occasion = Literal["merge", "schedule"]
 Values = Annotated[Many[Value], Field(min_length=1)]
 Sizes = Annotated[Many[int | float], Field(min_length=1)]
@@ -49,6 +49,10 @@ class Benchmark(Section):
     """The function to measure, as FILE.py:FUNCTION."""
     pytest: str | None = None
     """A file or folder of pytest-benchmark tests."""
+    asv: str | None = None
+    """The asv.conf.json of an asv suite, whose cases keep their own names and versions."""
+    cases: Many[str] = ()
+    """Narrows an asv suite to these modules, classes or benchmarks, by name or by glob."""
     perun: str | None = None
     """A script whose functions carry perun's @monitor()."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
@@ -136,7 +140,14 @@ class Benchmark(Section):
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            raise ValueError("give exactly one of python, pytest, perun and command")
+            raise ValueError("give exactly one of python, pytest, asv, perun and command")
+        if self.cases and not self.asv:
+            raise ValueError("cases narrows an asv suite; leave it out")
+        if self.asv and (self.param_names or self.scaling or self.version != "1"):
+            raise ValueError(
+                "an asv suite has its own parameters and versions; "
+                "leave out params, sizes, scaling and version"
+            )
         if self.share_launch and not self.python:
             raise ValueError("only python benchmarks can share a launch; leave share_launch out")
         if self.scaling and (
@@ -174,7 +185,11 @@ class Benchmark(Section):
     def file(self) -> Path | None:
         """Returns the file of its code, relative to the study's folder."""
         target = self.python.rpartition(":")[0] if self.python else self.pytest or self.perun
-        return Path(target) if target else None
+        return Path(file) if (file := target or self.asv) else None
+
+    def has_version(self, stored: str) -> bool:
+        """Tells whether it can still give rows of a version. An asv suite decides that itself."""
+        return bool(self.asv) or stored == self.version
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

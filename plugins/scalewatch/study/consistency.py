@@ -7,7 +7,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from scalewatch.model.errors import InputError
 from scalewatch.model.units import BUILT_IN, base_unit
+from scalewatch.study.asv_suite import suite_folder
 from scalewatch.study.benchmark import Benchmark
 from scalewatch.study.complaints import suggestion
 from scalewatch.study.document import Location
@@ -36,6 +38,7 @@ def inconsistencies(study: Study, folder: Path) -> Problems:
             yield (*at, "name"), f'"{benchmark.name}" is used twice; give each its own name'
         seen.add(benchmark.name)
         yield from _check_file(benchmark, folder, (*at, benchmark.kind))
+        yield from _check_asv(study, benchmark, folder, (*at, "asv"))
         yield from _check_units(study, benchmark, at)
         yield from _check_names(study, benchmark, at)
         yield from _check_entries(benchmark.matrix, benchmark.param_names | axis, (*at, "matrix"))
@@ -82,6 +85,20 @@ def _check_entries(matrix: Matrix | None, params: set[str], at: Location) -> Pro
             for key in entry.model_extra.keys() - params:
                 hint = suggestion(key, {*params, *type(entry).model_fields})
                 yield (*at, kind, index, key), f"is neither an axis nor a parameter; {hint}"
+
+
+def _check_asv(study: Study, benchmark: Benchmark, folder: Path, at: Location) -> Problems:
+    if not benchmark.asv or not (folder / benchmark.asv).exists():
+        return
+    if benchmark is not study.asv_suite:
+        yield at, "a study has one asv suite, since its cases keep their names; make another study"
+    try:
+        suite = suite_folder(folder / benchmark.asv)
+    except InputError as error:
+        yield at, str(error)
+        return
+    if not suite.is_dir():
+        yield at, f"its benchmark_dir, {suite}, does not exist"
 
 
 def _check_file(benchmark: Benchmark, folder: Path, at: Location) -> Problems:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from packaging.utils import canonicalize_name
@@ -12,6 +13,8 @@ from scalewatch.clusters.settings import Cluster
 from scalewatch.model.errors import InputError
 from scalewatch.model.fields import Count, Duration, Many, Section
 from scalewatch.model.placement import Device, Placement
+from scalewatch.model.series import declared_name
+from scalewatch.probe.asv_names import is_asv_name
 from scalewatch.probe.masking import Mask
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.matrix import Matrix
@@ -184,6 +187,29 @@ class Study(Section):
     def mask(self) -> Mask:
         """Returns what masks its secrets in its jobs' text."""
         return mask_of(self.model_dump(mode="json"))
+
+    @property
+    def asv_suite(self) -> Benchmark | None:
+        return next((each for each in self.benchmarks if each.asv), None)
+
+    def declared_name(self, stored: str) -> str:
+        """Returns the name in the study file of a stored benchmark. asv's names lack the suite."""
+        if is_asv_name(stored) and self.asv_suite and self.asv_cases([stored]):
+            return self.asv_suite.name
+        return declared_name(stored)
+
+    def asv_cases(self, names: Sequence[str]) -> list[str]:
+        """Returns those of the names given to `--benchmark` that narrow its asv suite."""
+        if not self.asv_suite or self.asv_suite.name in names:
+            return []
+        return [name for name in names if all(each.name != name for each in self.benchmarks)]
+
+    def chosen(self, names: Sequence[str]) -> list[Benchmark]:
+        """Returns the benchmarks that `--benchmark` chooses, wholly or in part. None means all."""
+        suite = self.asv_suite
+        declared = {each.name for each in self.benchmarks}
+        wanted = {suite.name if suite and name not in declared else name for name in names}
+        return [each for each in self.benchmarks if not names or each.name in wanted]
 
     def benchmark(self, name: str) -> Benchmark:
         for benchmark in self.benchmarks:

@@ -67,7 +67,7 @@ class _Results:
     def add(
         self, name: str, fields: dict[str, Node], declared: _Declaration, origin: dict[str, Any]
     ) -> None:
-        factor, metric, unit, better = _meaning(name, declared.unit)
+        factor, metric, unit, better = meaning_of(name, declared.unit)
         cases = _cases(fields["params"], declared.param_names)
         self.params += cases
         self.counts.append(len(cases))
@@ -80,7 +80,7 @@ class _Results:
                 value=None,
                 unit=unit,
                 better=better,
-                version=fields["version"].text()[:8] or None,
+                version=stored_version(fields["version"].text()) or None,
                 measured_at=fields["started_at"].date(),
                 **origin,
             )
@@ -148,8 +148,17 @@ def _benchmarks(document: Node) -> Iterator[tuple[str, dict[str, Node]]]:
         yield name, fields
 
 
+def stored_version(version: str) -> str:
+    return version[:8]
+
+
+def parameter_value(text: str) -> Any:
+    """Reads the text that asv gives a parameter's value."""
+    return parse_repr(tidy(text))
+
+
 @lru_cache(maxsize=4096)
-def _meaning(name: str, declared_unit: str | None) -> tuple[float, str, str, Better]:
+def meaning_of(name: str, declared_unit: str | None) -> tuple[float, str, str, Better]:
     """Returns a benchmark's factor to its base unit, its metric, that unit and its direction."""
     kind = name.rpartition(".")[2].partition("_")[0].lower()
     factor, unit = base_unit(declared_unit or _KINDS.get(kind, ""))
@@ -208,7 +217,7 @@ def _axis(texts: tuple[str, ...]) -> list[Any]:
     """Reads a parameter's values, and numbers the objects that differ only in their address."""
     seen: Counter[str] = Counter()
     values = []
-    for value in map(parse_repr, map(tidy, texts)):
+    for value in map(parameter_value, texts):
         seen[repr(value)] += 1
         values.append(value if seen[repr(value)] == 1 else f"{value} ({seen[repr(value)]})")
     return values

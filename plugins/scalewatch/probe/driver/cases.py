@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from scalewatch.probe.asv_names import RANK_FOLDERS
 from scalewatch.probe.driver.starts import NO_RESULT, Ending, Starter
+from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.results import CaseResult, add_case, count_cases, read_cases, write_case
-from scalewatch.probe.task import CURRENT, FOUND, Stop, Task
+from scalewatch.probe.task import CURRENT, FOUND, PREPARED, Stop, Task
 
 
 def _start(starter: Starter, task: Task, **changes: Any) -> tuple[Ending, list[CaseResult]]:
@@ -41,8 +43,18 @@ def measure_suite(starter: Starter, task: Task) -> None:
         tests = [{"selector": task.selector}] if task.selector else _collect(starter, task, call)
         for test in tests:
             ending, added = _start(starter, task, calls=[call], selector=test["selector"])
+            if not ending.stop and ending.note(PREPARED):
+                ending, added = _start(starter, task, calls=[call], selector=test["selector"])
             if not added:
                 _fail(task, call[0], ending.stop, **(ending.note(CURRENT) or test))
+
+
+def measure_asv_suite(starter: Starter, task: Task) -> None:
+    """Measures a suite, and drops its caches, which may be too large to keep with the job."""
+    try:
+        measure_suite(starter, task)
+    finally:
+        remove_tree(Path(task.directory, RANK_FOLDERS))
 
 
 def _collect(

@@ -15,7 +15,12 @@ from typing import NoReturn
 
 from scalewatch.probe.capped_output import END_BYTES, MAX_SEARCHED_BYTES
 from scalewatch.probe.description import DESCRIPTION_FILE, JobDescription, Launch
-from scalewatch.probe.driver.cases import measure_functions, measure_script, measure_suite
+from scalewatch.probe.driver.cases import (
+    measure_asv_suite,
+    measure_functions,
+    measure_script,
+    measure_suite,
+)
 from scalewatch.probe.driver.code import Installation, Installations
 from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.packages import OTHER_PYTHON, fits
@@ -177,7 +182,12 @@ def _measure(starter: Starter, task: Task, *, stretch: bool) -> None:
 
         measure_command(starter, task)
         return
-    measurers = {"python": measure_functions, "pytest": measure_suite, "perun": measure_script}
+    measurers = {
+        "python": measure_functions,
+        "pytest": measure_suite,
+        "asv": measure_asv_suite,
+        "perun": measure_script,
+    }
     measurers[task.kind](starter, task)
     if stretch and any(case.needs_stretching for case in read_cases(Path(task.results))):
         from scalewatch.probe.driver.stretching import add_missing_energy

@@ -46,7 +46,7 @@ def prepare_imports(task: Task, scratch: Path, seed: int) -> None:
     if folder := lead_children(scratch):
         _finders.append(CommitFinder(folder))
         _finders[0].install()
-    beside = [str(target.parent)] if task.kind != "pytest" else []
+    beside = [str(target.parent)] if task.kind not in ("pytest", "asv") else []
     sys.path[:] = dict.fromkeys([*beside, task.directory, *others, archive])
     sys.meta_path.insert(0, _Seeder(seed))
     reseed(seed)

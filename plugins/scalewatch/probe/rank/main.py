@@ -28,6 +28,7 @@ from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
 _KINDS = {
     "python": "functions",
     "pytest": "pytest_suite",
+    "asv": "asv_suite",
     "perun": "perun_script",
     "command": "command",
 }

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from scalewatch.model.series import SERIES_KEY, Better, Case, Series
+from scalewatch.probe.asv_names import is_among, is_asv_name
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.points import POINT_COLUMNS, group_numbers, points, series_of
@@ -51,16 +52,20 @@ def measured_series(
     if rows.empty:
         return
     planned = {(job.placement, case.to_json()) for job in plan(run) for case in job.cases}
+    chosen = {each.name for each in run.study.chosen(benchmarks)}
+    asv_cases = run.study.asv_cases(benchmarks)
     cases = rows["case"].groupby(group_numbers(rows, SERIES_KEY)).last()
     table = points(rows)
     for number, own in table.groupby(group_numbers(table, SERIES_KEY)):
         series, case = series_of(own.iloc[0]), Case.from_json(cases[number])
         is_current = (series.placement, replace(case, selector=None).to_json()) in planned and (
-            series.version == run.study.benchmark(case.benchmark).version
+            run.study.benchmark(case.benchmark).has_version(series.version)
             and series.cluster == run.study.cluster_of(series.variant).name
         )
         valued = own[np.isfinite(own["value"])]
-        is_chosen = not benchmarks or case.benchmark in benchmarks
+        is_chosen = case.benchmark in chosen and (
+            not is_asv_name(series.benchmark) or is_among(series.benchmark, asv_cases)
+        )
         if is_current and is_chosen and len(valued) and policy_of(run.study, series).alert:
             columns = (valued[name].tolist() for name in ("commit", "position", "value"))
             yield Measured(series, cases[number], valued["better"].iloc[-1], *columns)

@@ -82,8 +82,8 @@ def plan_backfill(home: Home, study: Study, request: BackfillRequest) -> Backfil
         # A change at the range's first commit shows only beside the commit before it.
         searched = [*filter(None, [mirror.parent(commits[0])]), *commits]
         commits = [searched[at] for at in coarse_grid(len(searched))]
-    names = [study.benchmark(name).name for name in request.benchmarks]
-    coverage = Coverage(home, study, retry_failed=request.retry_failed)
+    names = list(request.benchmarks)
+    coverage = Coverage(home, study, retry_failed=request.retry_failed, names=names)
     planned = plan_study(study, names, variants=request.variants)
     jobs: list[BackfillJob] = []
     filling: dict[Placement, BackfillJob] = {}

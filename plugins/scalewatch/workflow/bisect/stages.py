@@ -15,6 +15,7 @@ from scalewatch.model.records import BisectionRecord, Finding, FindingKind, Verd
 from scalewatch.model.revision import Versions
 from scalewatch.model.within import Within, within_as_json
 from scalewatch.model.wording import short
+from scalewatch.probe.asv_names import is_among, is_asv_name
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.environments import installed_for, is_about_packages
 from scalewatch.results.findings import ALERTS
@@ -121,11 +122,8 @@ def _known_start(
     results: StudyResults, run: Run, commits: Sequence[str], finding: str | None
 ) -> _Start | None:
     """Looks for what earlier runs confirmed between the same two commits."""
-    planned = {
-        (job.placement, case.benchmark, run.study.benchmark(case.benchmark).version)
-        for job in plan(run)
-        for case in job.cases
-    }
+    planned = {(job.placement, case.benchmark) for job in plan(run) for case in job.cases}
+    asv_cases = run.study.asv_cases(run.benchmarks)
     stored: dict[str, list[VerdictRecord]] = {kind: [] for kind in ALERTS}
     for each in results.findings:
         if each.kind in ALERTS and finding in (None, each.id):
@@ -133,7 +131,9 @@ def _known_start(
                 verdict
                 for verdict in results.verdicts_of(each.id)
                 if (verdict.base, verdict.commit) == (run.base, run.commit)
-                if (verdict.placement, verdict.suite_key[0], verdict.version) in planned
+                if (verdict.placement, verdict.suite) in planned
+                if run.study.benchmark(verdict.suite).has_version(verdict.version)
+                if not is_asv_name(verdict.benchmark) or is_among(verdict.benchmark, asv_cases)
             ]
     if slowdowns := slowdowns_of(results, run, commits, each_cheapest(stored["regression"])):
         return _Start(slowdowns=slowdowns)

@@ -13,7 +13,6 @@ from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Discard, Measurement
-from scalewatch.model.series import declared_name
 from scalewatch.model.wording import short
 from scalewatch.report.export_filter import RowFilter
 from scalewatch.results.discards import Discards
@@ -103,9 +102,11 @@ def _chosen_rows(timeline: Timeline, choice: Choice) -> pa.Table:
     run_ids = _distinct(rows["run_id"])
     runs = [_stored_id(each, run_ids) for each in choice.runs]
     _check_known("run", runs, run_ids)
-    _check_known("benchmark", choice.benchmarks, [*names, *map(declared_name, names)])
+    _check_known(
+        "benchmark", choice.benchmarks, [*names, *map(timeline.study.declared_name, names)]
+    )
     narrowed = RowFilter(benchmark=choice.benchmarks, since=choice.since, until=choice.until)
-    keep = narrowed.of_benchmarks() & narrowed.of_dates()
+    keep = narrowed.of_benchmarks(timeline) & narrowed.of_dates()
     if choice.runs:
         keep &= pc.field("run_id").isin(runs)
     if choice.nodes:

@@ -21,6 +21,7 @@ from scalewatch.study.expansion import arguments_of, placeholder_values
 from scalewatch.study.formula import Formula
 from scalewatch.study.placeholders import fill
 from scalewatch.study.study import Study
+from scalewatch.workflow.jobs.asv_results import as_imported, name_of
 from scalewatch.workflow.jobs.outputs import OutputError, Printed, figures_in_outputs
 
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
@@ -35,7 +36,12 @@ def measurements_of(
     case = Case.from_json(blank.case or "")
     benchmark = study.benchmark(case.benchmark)
     settings = study.metrics_of(benchmark)
-    if result.name:
+    if benchmark.asv and (name := name_of(result)):
+        result = as_imported(name, result)
+        params = params_json(case.params | result.params)
+        blank = replace(blank, benchmark=name, params=params, version=result.version or "1")
+        blank = replace(blank, case=replace(case, selector=result.selector).to_json())
+    elif result.name:
         blank = _within(blank, result.name, result.params)
         blank = replace(blank, case=replace(case, selector=result.selector).to_json())
     if result.status != "ok":

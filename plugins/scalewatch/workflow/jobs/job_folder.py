@@ -289,7 +289,9 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
 
 def _longest_time(description: JobDescription) -> float | None:
     launches = description.launches
-    if any(launch.kind in ("pytest", "perun") and not launch.selector for launch in launches):
+    if any(
+        launch.kind in ("pytest", "asv", "perun") and not launch.selector for launch in launches
+    ):
         return None  # Its cases are not known yet.
     times = [launch.timeout * len(launch.calls) for launch in launches]
     times += [build.timeout for build in description.builds]

@@ -72,6 +72,7 @@ def _run_record(run: Run) -> RunRecord:
         commit=run.commit,
         base=run.base,
         compared_variants=(run.base_variant, *run.variants) if run.base_variant else (),
+        asv_cases=tuple(run.study.asv_cases(run.benchmarks)),
         pull_request=run.pull_request,
         pull_request_head=run.pull_request_head,
         occasion=run.occasion,

@@ -165,7 +165,8 @@ def _read_launch(
     folder = launch_folder(job.folder, blanks[0].launch_id)
     launch, cases = read_launch(folder), read_cases(folder)
     cases = [case for case in cases if finished or case.status != "failed"]
-    if any(case.selector for case in cases):
+    is_pytest = stored.run.study.benchmark(blanks[0].benchmark).pytest
+    if is_pytest and any(case.selector for case in cases):
         cases = stored.case_keys.settle(blanks[0].benchmark, cases)
     hardware = launch or _any_launch(job)
     if launch:

@@ -9,7 +9,6 @@ from scalewatch.model.errors import InputError, ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
 from scalewatch.model.records import Finding
-from scalewatch.model.series import declared_name
 from scalewatch.notify.delivery import deliver
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -58,7 +57,8 @@ def accept(
             replace(each, state="accepted", reason=reason, recorded_at=datetime.now(UTC))
             for each in still_open
             if what in (None, each.id, each.commit, *each.culprits)
-            and benchmark in (None, each.benchmark, declared_name(each.benchmark or ""))
+            and benchmark
+            in (None, each.benchmark, results.study.declared_name(each.benchmark or ""))
         ]
         if not chosen:
             listed = [f"{each.id} ({each.benchmark or each.kind})" for each in still_open]

@@ -129,7 +129,7 @@ def read_past(results: StudyResults, run: Run) -> Past:
     if rows.empty:
         return Past({}, set(), {})
     table = points(rows, by_run=True)
-    failing, table = failing_cases(table), table[table["value"].notna()]
+    failing, table = failing_cases(table, results.study), table[table["value"].notna()]
     moves: dict[Series, dict[str, VerdictRecord]] = defaultdict(dict)
     turns = [each for each in results.turning_points if each.new_level]
     for each in turns:

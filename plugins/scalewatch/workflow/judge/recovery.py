@@ -7,7 +7,7 @@ from functools import cached_property
 import pyarrow.compute as pc
 
 from scalewatch.model.records import Finding, VerdictRecord
-from scalewatch.model.series import Series, declared_name
+from scalewatch.model.series import Series
 from scalewatch.results.failures import dropped_placement
 from scalewatch.results.skips import is_own_skip
 from scalewatch.results.study import StudyResults
@@ -44,9 +44,16 @@ class Recoveries:
 
     def _is_still_measured(self, series: Series) -> bool:
         study = self._results.study
-        versions = {each.name: each.version for each in study.benchmarks}
-        is_declared = versions.get(declared_name(series.benchmark)) == series.version
-        return is_declared and not dropped_placement(study, series)
+        name = study.declared_name(series.benchmark)
+        is_declared = any(
+            e.name == name and e.has_version(series.version) for e in study.benchmarks
+        )
+        # An asv suite shows that it has replaced a version only by running.
+        now = {
+            a.verdict.version for a in self._now.values() if a.verdict.benchmark == series.benchmark
+        }
+        is_replaced = bool(now) and series.version not in now
+        return is_declared and not is_replaced and not dropped_placement(study, series)
 
     def _builds_again(self, finding: Finding) -> bool:
         launched = (a for a in self._now.values() if not a.failed or a.cause == "benchmark")
@@ -59,14 +66,14 @@ class Recoveries:
 
         It may be gone: a mistyped parameter or placement, or a test file that did not import.
         """
-        name = declared_name(failed.benchmark)
-        ran = [a for a in self._now.values() if declared_name(a.verdict.benchmark) == name]
+        ran = [each for each in self._now.values() if each.verdict.suite == failed.suite]
         if not dropped_placement(self._results.study, failed):
             ran = [each for each in ran if each.verdict.suite_key == failed.suite_key]
         failing = {each.verdict.case_key for each in ran if each.failed}
         passed = {each.verdict.case_key for each in ran} - failing
         is_replaced = bool(passed) and not failing and failed.case_key not in self._skipping
-        return failed.case_key in passed or is_replaced
+        is_whole = not self._results.study.asv_cases(self._run.benchmarks)
+        return failed.case_key in passed or (is_replaced and is_whole)
 
     @cached_property
     def _skipping(self) -> set[Series]:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
-from scalewatch.model.records import BuildRecord, LaunchRecord
-from scalewatch.model.series import Case, declared_name, params_json
+from scalewatch.model.records import BuildRecord, LaunchRecord, RunRecord
+from scalewatch.model.series import Case, params_json
 from scalewatch.results.causes import OF_THE_CODE
+from scalewatch.results.renames import map_distinct
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -28,7 +30,9 @@ _Key = tuple[Placement, str, str, str | None]
 class Coverage:
     """Knows which cases are measured. A commit's own failure counts, unless it is to be retried."""
 
-    def __init__(self, home: Home, study: Study, *, retry_failed: bool = False) -> None:
+    def __init__(
+        self, home: Home, study: Study, *, retry_failed: bool = False, names: Sequence[str] = ()
+    ) -> None:
         self.study = study
         self.guessed = False
         self._measured: set[tuple[str, _Key]] = set()
@@ -37,10 +41,17 @@ class Coverage:
         launches = store.table(LaunchRecord, study.name, columns=["launch_id", "seconds"])
         seconds = dict(zip(*launches.to_pydict().values(), strict=True))
         columns = ["benchmark", "version", "params", "scaling", "case", "commit", "launch_id"]
+        metrics = ["time", "memory", "value"] if study.asv_suite else ["time"]
         rows = Timeline(store, study).counted(
-            [*columns, *_PLACEMENT, "cluster", "status", "cause"],
-            (pc.field("metric") == "time") & (pc.field("purpose") == "history"),
+            [*columns, *_PLACEMENT, "cluster", "status", "cause", "run_id"],
+            pc.field("metric").isin(metrics) & (pc.field("purpose") == "history"),
         )
+        if study.asv_suite:
+            narrower = pa.array(_narrower_runs(store, study, names), pa.string())
+            of_suite = pc.equal(
+                map_distinct(rows["benchmark"], study.declared_name), study.asv_suite.name
+            )
+            rows = rows.filter(pc.invert(pc.and_(of_suite, pc.is_in(rows["run_id"], narrower))))
         clusters = {name: study.cluster_of(name).name for name in study.variant_names}
         unproven = _unproven_failures(store, study.name)
         for batch in rows.to_batches(10_000):
@@ -74,15 +85,28 @@ class Coverage:
 
     def _key_of(self, row: dict[str, Any]) -> _Key | None:
         """Returns the key of the row's planned case, if that is still part of the study."""
-        name = declared_name(row["benchmark"])
+        name = self.study.declared_name(row["benchmark"])
         benchmark = next((each for each in self.study.benchmarks if each.name == name), None)
-        if not benchmark or benchmark.version != row["version"]:
+        if not benchmark or not benchmark.has_version(row["version"]):
             return None
+        if benchmark.asv and not row["case"]:
+            return None  # It was imported, so it is of another testbed.
         case = Case(benchmark.name, json.loads(row["params"]), row["scaling"])
         case = (
             replace(Case.from_json(row["case"]), benchmark=benchmark.name) if row["case"] else case
         )
         return _key(Placement.of_ranks(*(row[column] for column in _PLACEMENT)), case)
+
+
+def _narrower_runs(store: Store, study: Study, names: Sequence[str]) -> list[str]:
+    """Returns the runs that left out some of the asv cases that these names choose."""
+    asked = set(study.asv_cases(names))
+    runs = store.table(RunRecord, study.name, columns=["run_id", "asv_cases"]).to_pylist()
+    return [
+        run["run_id"]
+        for run in runs
+        if run["asv_cases"] and not (asked and asked.issubset(run["asv_cases"]))
+    ]
 
 
 def _unproven_failures(store: Store, study: str) -> set[tuple[str, str]]:

@@ -8,6 +8,7 @@ from scalewatch.importers.formats import NAMES as FORMATS
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
+from scalewatch.study.asv_suite import may_name_cases
 from scalewatch.study.complaints import suggestion
 from scalewatch.study.expansion import expand, matrix_location
 from scalewatch.study.file import StudyFile
@@ -52,7 +53,11 @@ def _check(
         if benchmark.format and benchmark.format not in FORMATS:
             cause = f'"{benchmark.format}" is no format; {suggestion(benchmark.format, FORMATS)}'
             raise study_file.problem(("benchmarks", index, "format"), cause)
-    chosen = [study.benchmark(name) for name in names] or study.benchmarks
+    conf = study.asv_suite and study.asv_suite.asv
+    for name in names:
+        if not (conf and may_name_cases(study_file.folder / conf, name)):
+            study.benchmark(name)
+    chosen = study.chosen(names)
     users = {placement: each for each in chosen for placement, _ in expand(study, each)}
     known = sorted({placement.nodes for placement in users})
     if unknown := set(nodes).difference(known):

@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from scalewatch.model.errors import NothingDueError
 from scalewatch.model.home import Home
 from scalewatch.model.records import RunRecord
-from scalewatch.model.series import declared_name
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -25,8 +24,8 @@ def due_benchmarks(home: Home, study: Study) -> list[str]:
         each.name
         for each in scheduled
         if not each.every
-        or (each.name, each.version) not in last
-        or now - last[each.name, each.version] >= _with_slack(timedelta(seconds=each.every))
+        or each.name not in last
+        or now - last[each.name] >= _with_slack(timedelta(seconds=each.every))
     ]
     if not due:
         raise NothingDueError(f"no benchmark of {study.name} is due")
@@ -38,7 +37,7 @@ def _with_slack(interval: timedelta) -> timedelta:
     return interval - min(interval / 10, _MOST_SLACK)
 
 
-def _last_measured(home: Home, study: Study) -> dict[tuple[str, str], datetime]:
+def _last_measured(home: Home, study: Study) -> dict[str, datetime]:
     """Finds when the last run of each benchmark's version began.
 
     Its own failure counts, as that has been paid for. A fault of the cluster or the build does not.
@@ -49,9 +48,10 @@ def _last_measured(home: Home, study: Study) -> dict[tuple[str, str], datetime]:
     ran = pc.field("value").is_valid() | (pc.field("cause") == "benchmark")
     columns = ["benchmark", "version", "run_id"]
     rows = Timeline(store, study).counted(columns, ran)
-    last: dict[tuple[str, str], datetime] = {}
+    last: dict[str, datetime] = {}
     for row in rows.group_by(columns).aggregate([]).to_pylist():
-        if row["run_id"] in began:
-            time, key = began[row["run_id"]], (declared_name(row["benchmark"]), row["version"])
-            last[key] = max(time, last.get(key, time))
+        name = study.declared_name(row["benchmark"])
+        is_current = any(e.name == name and e.has_version(row["version"]) for e in study.benchmarks)
+        if is_current and (time := began.get(row["run_id"])):
+            last[name] = max(time, last.get(name, time))
     return last

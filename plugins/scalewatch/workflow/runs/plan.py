@@ -114,9 +114,8 @@ def plan_study(
 ) -> list[PlannedJob]:
     """Plans one job for each placement and variant, the smallest first."""
     cases = defaultdict(list)
-    for benchmark in study.benchmarks:
-        due = occasion is None or occasion in benchmark.when
-        if due and (not benchmarks or benchmark.name in benchmarks):
+    for benchmark in study.chosen(benchmarks):
+        if occasion is None or occasion in benchmark.when:
             for placement, case in expand(study, benchmark):
                 if is_chosen(placement, nodes, variants):
                     cases[placement].append(case)

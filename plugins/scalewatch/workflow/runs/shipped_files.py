@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from scalewatch.model.home import Home
+from scalewatch.study.asv_suite import suite_folder
 from scalewatch.study.file import StudyFile
 from scalewatch.workflow.runs.kept_once import latest_runs, write_once
 
@@ -60,7 +61,9 @@ def copy_files(study_file: StudyFile, home: Home, target: Path) -> str:
 
 def _starts(study_file: StudyFile) -> Iterator[Path]:
     study, folder = study_file.study, study_file.folder
-    own = [_normal(folder / benchmark.file) for benchmark in study.benchmarks if benchmark.file]
+    own = [_normal(folder / each.file) for each in study.benchmarks if each.file and not each.asv]
+    for conf in (_normal(folder / each.asv) for each in study.benchmarks if each.asv):
+        yield from (conf, suite_folder(conf))
     yield from own
     yield from (_normal(folder / name) for each in study.benchmarks for name in each.templates)
     if study.files is None:

@@ -10,7 +10,6 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import BuildRecord, LaunchRecord, Measurement
-from scalewatch.model.series import declared_name
 from scalewatch.model.wording import short
 from scalewatch.probe.results import LOG_FILE, build_folder, launch_folder
 from scalewatch.results.study import StudyResults
@@ -58,7 +57,9 @@ def find_logs(home: Home, study: Study, wanted: LogChoice) -> list[Log]:
     rows = _last_rows(results, keep, wanted)
     if not rows:
         known = results.timeline.measurements(["benchmark"], keep)["benchmark"].unique()
-        names = ", ".join(dict.fromkeys(map(declared_name, known.to_pylist()))) or "none"
+        names = (
+            ", ".join(dict.fromkeys(map(results.study.declared_name, known.to_pylist()))) or "none"
+        )
         raise InputError(f"study {study.name} has no such launch{at}; it has launched {names}")
     own = pc.field("run_id") == rows[0].run_id
     unbuilt = {(row.commit, row.variant) for row in rows if row.cause == "build"}
@@ -79,7 +80,7 @@ def _last_rows(results: StudyResults, keep: pc.Expression, wanted: LogChoice) ->
         return (
             (
                 not wanted.benchmarks
-                or bool({benchmark, declared_name(benchmark)} & {*wanted.benchmarks})
+                or bool({benchmark, results.study.declared_name(benchmark)} & {*wanted.benchmarks})
             )
             and (not wanted.nodes or nodes in wanted.nodes)
             and (not wanted.variants or variant in wanted.variants)

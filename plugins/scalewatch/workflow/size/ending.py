@@ -7,7 +7,7 @@ from typing import Any
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.placement import counted
-from scalewatch.model.series import declared_name, natural_order
+from scalewatch.model.series import natural_order
 from scalewatch.report.sizes import Question, SizedCase
 from scalewatch.results.history import read_history
 from scalewatch.results.sizing import Option, sizings_of
@@ -24,7 +24,7 @@ from scalewatch.workflow.size.kind import SizeRequest
 def sized_cases(results: StudyResults, asked: SizeRequest) -> list[SizedCase]:
     """Sizes the cases that are asked for. A suite's name stands for all its cases."""
     history = read_history(results)
-    known = {*history.benchmarks, *map(declared_name, history.benchmarks)}
+    known = {*history.benchmarks, *map(results.study.declared_name, history.benchmarks)}
     for name in asked.benchmarks:
         if name not in known | {each.name for each in results.study.benchmarks}:
             raise InputError(f'there is no benchmark "{name}"; {suggestion(name, sorted(known))}')
@@ -32,7 +32,7 @@ def sized_cases(results: StudyResults, asked: SizeRequest) -> list[SizedCase]:
     cases = [
         SizedCase(history, sizing, question)
         for name, lines in history.benchmarks.items()
-        if not asked.benchmarks or {name, declared_name(name)} & set(asked.benchmarks)
+        if not asked.benchmarks or {name, results.study.declared_name(name)} & set(asked.benchmarks)
         for sizing in sizings_of(lines, results.study)
         if not asked.variants or sizing.series.variant in asked.variants
     ]
