@@ -17,7 +17,7 @@ _MOST_SEARCHED = 200
 
 def edits_between(clone: Clone, old: str, new: str) -> Edits:
     diff = _Diff(clone, old, new)
-    return Edits(*map(cache, (diff.hunks, diff.source, diff.moved, diff.defining)))
+    return Edits(cache(diff.hunks), cache(diff.source), cache(diff.moved), cache(diff.defining))
 
 
 class _Diff:

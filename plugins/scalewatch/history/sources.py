@@ -14,7 +14,7 @@ def is_compiled(path: str) -> bool:
 
 
 def parse_source(path: str, text: str) -> Source:
-    lines = [line.rstrip() for line in text.split("\n")]
+    lines = [line.rstrip() for line in text.encode(errors="replace").decode().split("\n")]
     text = "\n".join(lines)
     code = _without_comments(path, text)
     if path.endswith(".py"):

@@ -47,7 +47,7 @@ class EditedFile:
     @cached_property
     def renames(self) -> dict[str, str]:
         """Maps each function that is gone to the new one that has taken over most of its lines."""
-        found = {}
+        found: dict[str, str] = {}
         for gone in (each for each in self.old.functions if not self.new.named(each.name)):
             kept = [at for at in gone.lines if not any(at in hunk.old for hunk in self.all_hunks)]
             places = [new_line(self.all_hunks, at) for at in kept if self.old.code[at]]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from scalewatch.analysis.attribution.sides import Side
@@ -23,6 +24,7 @@ class Growth:
         self, old: Side, new: Side, sites: Collection[Site], ranks: tuple[int, ...], sign: int
     ) -> None:
         self.sign = sign
+        self.callers = cache(self._callers)
         self.sides = [side.stacks_on(ranks, sites) for side in (old, new)]
         self.total = sum(amount for _, amount in self._signed())
         self._beneath: dict[Place, float] = defaultdict(float)
@@ -43,7 +45,7 @@ class Growth:
         found = [place for place in found if self.beneath(place) >= least]
         return sorted(found, key=lambda at: (-len(self.callers(at)), -self._beneath[at], at))
 
-    def callers(self, place: Place) -> list[Place]:
+    def _callers(self, place: Place) -> list[Place]:
         above: dict[Place, float] = defaultdict(float)
         for stack, amount in self.sides[self.sign > 0].items():
             if place in (places := places_on(stack)):

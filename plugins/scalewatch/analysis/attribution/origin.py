@@ -43,9 +43,9 @@ def _is_only_called_differently(suspect: Suspect, growth: Growth, old: Side, new
     place, calls = suspect.place, calls_of(suspect.place, old, new)
     if suspect.has_other_decorators:  # A cache among them decides how often it runs.
         return False
-    if suspect.versions[1] is None:
+    if suspect.is_new_or_gone and suspect.versions[1] is None:
         return True
-    if suspect.versions[0] is None:
+    if suspect.is_new_or_gone:
         of_callers = [calls_of(each, old, new) for each in growth.callers(place)]
         most = max((each[1] for each in of_callers if each), default=1)
         return bool(calls and calls[1] > 2 * most) or any(map(_has_multiplied, of_callers))

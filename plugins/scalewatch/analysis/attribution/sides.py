@@ -89,7 +89,7 @@ class Side:
 
     def stacks_on(self, ranks: Sequence[int], sites: Collection[Site]) -> dict[Stack, float]:
         """Scales each site's stacks to what it typically takes on these ranks, or else on all."""
-        found = {}
+        found: dict[Stack, float] = {}
         for site in sites:
             if whole := sum(self.stacks[site].values()):
                 seconds = self.at(site)[:, list(ranks) or slice(None)].mean(axis=1)

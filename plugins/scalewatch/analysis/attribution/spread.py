@@ -10,6 +10,8 @@ from scalewatch.probe.profiles import COMPUTING, Site
 
 # A function with this part of a change beneath it stands for it, as does a single cause.
 _MOST = 0.7
+# All that lies beneath a function includes the noise of its unchanged callees.
+_AMID_NOISE = 0.4
 
 
 def gathered(
@@ -42,7 +44,8 @@ def gathered(
     alike = [each for each in found if (each.kind, each.ranks) == (lead.kind, lead.ranks)]
     beneath = [each for each in alike if growth.is_beneath(each.sites, root)]
     seconds = growth.beneath(root)
-    if any(sign * each.seconds >= _MOST * seconds for each in beneath):
+    sizes = [max(sign * each.seconds, 0) for each in beneath]
+    if sizes and max(sizes) >= max(_MOST * sum(sizes), _AMID_NOISE * seconds):
         return found
     if not beneath and sign * certainty(_beneath(old, root), _beneath(new, root)) < LIKELY:
         return found

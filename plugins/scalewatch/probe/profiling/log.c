@@ -13,6 +13,7 @@
 #include "shared.h"
 
 #define CAPACITY ((size_t)256 << 20) /* Sparse. */
+#define CHUNK (1 << 20)
 #define KEYS (1 << 19)
 #define PROBES 32
 
@@ -57,6 +58,8 @@ void append(int kind, const int64_t *numbers, int count, const char *text, size_
         if (at <= end) *header = (Header){FULL, sizeof(Header), 0, 0};
         return;
     }
+    /* What is written leaves the process, or the log would add to its peak memory. */
+    if (at / CHUNK != (at + size) / CHUNK) madvise(records + at / CHUNK * CHUNK, CHUNK, MADV_DONTNEED);
     *header = (Header){0, size, count, length};
     memcpy(header + 1, numbers, count * sizeof *numbers);
     if (length) memcpy((int64_t *)(header + 1) + count, text, length);

@@ -64,6 +64,7 @@ static Word undisturbed(Call next, int manner, int mask_at, Word *a) {
     Word undisturbed_##name(SIX) {                   \
         static Call next;                            \
         if (!next) next = dlsym(RTLD_NEXT, #name);   \
+        if (!next) return errno = ENOSYS, -1;        \
         Word all[] = {a, b, c, d, e, f};             \
         __VA_ARGS__;                                 \
     }

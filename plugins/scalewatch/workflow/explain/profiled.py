@@ -152,6 +152,7 @@ def _profile_of(run: Run, row: Measurement) -> Profile | None:
     if row.status != "ok":
         return None
     name, params = row.benchmark.partition("::")[2] or None, json.loads(row.params)
+    selector = Case.from_json(row.case or "").selector
     for job in reversed(run.files.jobs()):
         folder = launch_folder(job.path, row.launch_id)
         try:
@@ -159,7 +160,8 @@ def _profile_of(run: Run, row: Measurement) -> Profile | None:
         except ValueError:
             continue
         for number, case in enumerate(cases):
-            is_it = case.name == name and params | case.params == params
+            is_named = case.name == name and params | case.params == params
+            is_it = is_named or (selector and case.selector == selector)
             if is_it and (found := read_profile(folder, number)):
                 return found
     return None
