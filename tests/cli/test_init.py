@@ -78,10 +78,17 @@ BUILDS = {
         "make",
         {"Makefile": "EXE := heat\n$(EXE): main.o\n\tcc $^ -o $@\ninstall:\n\tfalse\n"},
     ),
+    "make in one of several folders": (
+        "make",
+        {
+            "cuda/Makefile": "heat: main.cu\n\tnvcc -o heat main.cu\n",
+            "openmp/Makefile": "CC = cc\nheat:\n\t$(CC) ../main.c -o heat; echo done\n",
+        },
+    ),
     "make that installs": (
         "make",
         {
-            "Makefile": "heat: main.c\n\tcc -o heat main.c\n"
+            "Makefile": "heat: main.c\n\t$(CC) -o heat main.c\n"
             "install:\n\tinstall -D heat $(PREFIX)/bin/heat\n"
         },
     ),
@@ -105,7 +112,9 @@ def test_the_recipe_builds_the_program_that_the_study_starts(study_for, tmp_path
     program(tool)
     study = study_for(files | {"main.c": MAIN, "pyproject.toml": "[tool.ruff]\n"})
     assert list(study.benchmarks[0].command) == ["heat"]
-    assert subprocess.check_output(build(study, tmp_path) / "bin/heat") == b"solved\n"
+    built = build(study, tmp_path) / "bin/heat"
+    assert subprocess.check_output(built) == b"solved\n"
+    assert b".debug_info" in built.read_bytes()
 
 
 def test_a_pure_package_is_not_built_and_its_benchmark_imports_it(study_for, tmp_path):
@@ -120,11 +129,12 @@ def test_a_pure_package_is_not_built_and_its_benchmark_imports_it(study_for, tmp
     "files",
     [
         {"setup.py": "setup(ext_modules=[core])\n", "CMakeLists.txt": CMAKE},
-        {"pyproject.toml": PACKAGE + "[tool.setuptools_scm]\n"},
+        {"pyproject.toml": PACKAGE, "heat/__init__.py": "from ._version import version\n"},
+        {"pyproject.toml": PACKAGE, "heat/version.py": "__version__ = version('heat')\n"},
     ],
 )
 def test_pip_builds_other_packages_and_leaves_the_users_installation_alone(study_for, files):
-    recipe = study_for(files | {"heat/__init__.py": ""}).source.build
+    recipe = study_for({"heat/__init__.py": ""} | files).source.build
     assert "pip install --no-deps --ignore-installed" in recipe
 
 
@@ -161,3 +171,39 @@ def test_torch_ranks_are_started_by_torchrun_in_ci_too(study_for):
 def test_a_repository_with_nothing_to_go_by_gets_the_example(study_for):
     study = study_for({"notes.txt": "", "Makefile": "html:\n\tsphinx-build . out\n"})
     assert (study.name, study.source, study.benchmarks[0].name) == ("bench", None, "pi")
+
+
+def test_a_package_that_does_without_its_generated_version_is_not_built(study_for):
+    guarded = "try:\n    from heat._version import v\nexcept ImportError:\n    v = None\n"
+    packaging = PACKAGE + "[tool.setuptools_scm]\n"
+    study = study_for({"pyproject.toml": packaging, "heat/__init__.py": guarded})
+    assert study.source.build is None
+
+
+def test_asv_and_perun_suites_are_found(study_for):
+    asv, perun = study_for(
+        {
+            "heat/__init__.py": "",
+            "asv.conf.json": "{}",
+            "benchmarks/__init__.py": "",
+            "cb/linalg.py": "from perun import monitor\n",
+            "cb/main.py": "import os\nfrom linalg import run\nrun(os.environ['HEAT_DEVICE'])\n",
+        }
+    ).benchmarks
+    assert (asv.asv, perun.perun) == ("../asv.conf.json", "../cb/main.py")
+    assert perun.env == {"HEAT_DEVICE": "{device}"}
+
+
+def test_a_program_gets_no_torchrun_and_init_says_what_to_fill_in(scalewatch, tmp_path):
+    project = Repository(tmp_path / "heat")
+    files = {
+        "Makefile": "CC = /no/such/cc\nrun: run.c\n\t$(CC) -o run run.c\n",
+        "run.c": 'char *help = "Usage: run <checkpoint>\\n", *deck = "run.in";\n',
+        "run.in": "",
+        "train.py": "import torch.distributed\n",
+    }
+    project.commit(files=files)
+    said = scalewatch("init", project.path / "bench").out
+    for words in ("CC=YOUR_COMPILER", "run <checkpoint>", "copy run.in", "--trial"):
+        assert words in said
+    assert "torchrun" not in (project.path / "bench/study.yaml").read_text()

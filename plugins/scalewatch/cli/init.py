@@ -21,8 +21,8 @@ def init(
 ) -> None:
     """Write a first study, from what the repository holds.
 
-    It looks for a build system, a pytest-benchmark suite and Slurm. Outside a repository it writes
-    an example. With --ci, a study that is there already is used.
+    It looks for a build system, suites of asv, perun and pytest-benchmark, and Slurm. Outside a
+    repository it writes an example. With --ci, a study that is there already is used.
     """
     study = folder if folder.suffix in (".yaml", ".yml") else folder / "study.yaml"
     if not ci:
@@ -37,7 +37,8 @@ def init(
 
 
 def _write_study(study: Path, starters_source: str = "", store: str = "") -> None:
-    from scalewatch.cli.first_study.draft import draft_for, scalar
+    from scalewatch.cli.first_study.draft import draft_for
+    from scalewatch.cli.first_study.entries import scalar
     from scalewatch.cli.first_study.project import Project
 
     stem = study.resolve().parent.name if study.stem == "study" else study.stem
@@ -62,4 +63,12 @@ def _write_study(study: Path, starters_source: str = "", store: str = "") -> Non
     typer.echo(f"Wrote {' and '.join(map(str, texts))}.")
     if draft and draft.advice:
         typer.echo(draft.advice)
-    typer.echo(f"Next: scalewatch run {shlex.quote(str(study))}")
+    if project and not draft:
+        typer.echo(
+            f"Found no package, suite or program in {project.top}, so the study is an example that "
+            "does not measure it. Fill in source.repository, source.build and the benchmarks."
+        )
+    run = f"scalewatch run {shlex.quote(str(study))}"
+    typer.echo(
+        f"Next: {run} --trial\nThen, to measure and store a first curve: {run} --measure-only"
+    )

@@ -1,25 +1,23 @@
 """The text of a first study, and of its benchmark, from what the repository holds."""
 
-import json
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from scalewatch.cli.first_study.entries import EXAMPLE, command_entry, scalar, suite_entries
 from scalewatch.cli.first_study.project import Project
 from scalewatch.cli.first_study.recipes import Recipe, recipe_for
 from scalewatch.cli.first_study.slurm import Slurm, slurm_here
 from scalewatch.packages.declared import USUAL_FILES, RequirementsError, read_file
 
-_PYTEST_SETTINGS = ("conftest.py", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+_SHARE_OF_A_RANK = "own = range(benchmark.comm.rank, size, benchmark.comm.size)"
 _SUITE = '''\
 """Each function here is started on every rank. It needs no import from scalewatch."""
 {imports}
 
 def example(benchmark, size):
-    comm = benchmark.comm
-    own = range(comm.rank, size, comm.size)  # Set-up is not timed.
+    {share}  # Set-up is not timed.
     benchmark(sum, own)  # Timed, by the slowest rank. Put your own function in place of sum.
 '''
 
@@ -34,37 +32,30 @@ class Draft:
     advice: str
 
 
-def scalar(text: str) -> str:
-    """Returns text as a YAML value, in quotes only where it needs them."""
-    is_plain = re.fullmatch(r"(\.\.?/|[^\W\d])[\w./+-]*|\.\.?", text) and text.lower() != "null"
-    return text if is_plain else json.dumps(text, ensure_ascii=False)
-
-
 def draft_for(project: Project, folder: Path) -> Draft | None:
     """Drafts the study that will lie in `folder`, unless the project shows nothing to go by."""
-    recipe, suites, library = recipe_for(project), project.suites(), project.library()
-    if not (recipe or suites or library):
-        return None
+    recipe, library = recipe_for(project), project.library()
     top = PurePosixPath(os.path.relpath(project.top, folder.resolve()))
-    uses_mpi, slurm = project.uses_mpi(), slurm_here()
-    uses_torchrun = not uses_mpi and project.uses_torch_ranks()
+    entries = suite_entries(project, folder.resolve())
+    if not (recipe or entries.lines or library):
+        return None
+    program = recipe.program if recipe and not entries.lines else None
+    uses_mpi = project.uses_mpi() if not recipe or recipe.uses_mpi is None else recipe.uses_mpi
+    uses_torchrun = not (uses_mpi or program) and project.uses_torch_ranks()
+    slurm, suite = slurm_here(), None
+    if program:
+        entries = command_entry(project, program, folder.resolve())
+    elif not entries.lines:
+        entries = EXAMPLE
+        share = _SHARE_OF_A_RANK if uses_mpi else "own = range(size)"
+        suite = _SUITE.format(imports=f"\nimport {library.name}\n" if library else "", share=share)
     found = [recipe.system if recipe else "Python code"]
-    found += ["MPI"] * uses_mpi + ["torch.distributed"] * uses_torchrun
-    found += [f"the pytest-benchmark suite {suite}" for suite in suites]
-
-    suite, advice = None, ""
-    if suites:
-        benchmarks = _pytest_benchmarks(project, suites, top, folder.resolve())
-    elif recipe and recipe.program:
-        benchmarks = _command_benchmark(recipe.program)
-        found.append(f"the program {recipe.program}")
-        advice = f"The study starts {recipe.program} without arguments. Add those that it needs."
-    else:
-        benchmarks = _example_benchmark()
-        suite = _SUITE.format(imports=f"\nimport {library.name}\n" if library else "")
-        advice = "The benchmark in suite.py is a placeholder. Have it call your own code."
-    if folder.resolve() == project.top and not suites:
-        benchmarks += ["", "# Globs of what else the jobs need from this folder.", "files: []"]
+    found += ["MPI"] * uses_mpi + ["torch.distributed"] * uses_torchrun + entries.found
+    benchmarks = ["benchmarks:", *entries.lines]
+    if entries.files or folder.resolve() == project.top:
+        files = ", ".join(map(scalar, entries.files))
+        benchmarks += ["", "# Globs of what else the jobs need.", f"files: [{files}]"]
+    advice = "\n".join([*(recipe.advice if recipe else ()), *entries.advice])
     found += [f"Slurm with the partition {slurm.partition}"] if slurm else []
     sections = [
         _source(top, recipe, _requirements_file(project, recipe)),
@@ -125,39 +116,3 @@ def _matrix(slurm: Slurm | None, *, is_parallel: bool) -> list[str]:
     else:
         axis = "nodes: [1, 2]" if slurm and slurm.nodes > 1 else "ranks_per_node: [1, 2]"
     return ["# One job for each combination.", "matrix:", f"  {axis}", "  # device: [cpu, cuda]"]
-
-
-def _pytest_benchmarks(
-    project: Project, suites: list[PurePosixPath], top: PurePosixPath, folder: Path
-) -> list[str]:
-    lines, stems = ["benchmarks:"], [suite.stem for suite in suites]
-    for suite in suites:
-        name = suite.stem if stems.count(suite.stem) == 1 else str(suite.with_suffix(""))
-        name = re.sub(r"\W+", "_", name)
-        path = os.path.relpath(project.top / suite, folder)
-        lines += [f"  - name: {scalar(name)}", f"    pytest: {scalar(path)}"]
-    needed = [name for name in _PYTEST_SETTINGS if (project.top / name).is_file()]
-    needed += sorted({f"{suite.parts[0]}/**/*.py" for suite in suites if len(suite.parts) > 1})
-    files = ", ".join(scalar(str(top / name)) for name in needed)
-    return [*lines, "", "# What else the tests need in a job.", f"files: [{files}]"]
-
-
-def _command_benchmark(program: str) -> list[str]:
-    return [
-        "benchmarks:",
-        f"  - name: {scalar(re.sub(r'[^A-Za-z0-9_]+', '_', program))}",
-        f'    command: [{scalar(program)}]   # with arguments: [{program}, "{{cells}}"]',
-        "    rounds: 3",
-        "    # strong: {cells: 1_000_000}   # the same total at every placement",
-        "    # weak: {cells: 500_000}       # this many for each rank",
-    ]
-
-
-def _example_benchmark() -> list[str]:
-    return [
-        "benchmarks:",
-        "  - name: example",
-        '    python: suite.py:example   # or  command: [solver, "{size}"]',
-        "    strong: {size: 1_000_000}  # the same total at every placement",
-        "    max_time: 2s",
-    ]

@@ -18,7 +18,9 @@ _TAKES_THE_FIXTURE = re.compile(
 )
 _USES_MPI = re.compile(r'(?im)[<"]mpi(f?\.h|\.hpp)[>"]|^\s*(use mpi|(from|import) mpi4py)')
 _USES_TORCH_RANKS = re.compile(r"torch\.distributed|from torch import .*\bdistributed\b")
-_SOURCES = ("*.py", "*.pyx", "*.[ch]", "*.[ch]pp", "*.cc", "*.cxx", "*.cu", "*.[fF]", "*.[fF]90")
+_MONITORS = re.compile(r"(?m)^\s*@perun\.monitor\b|^from perun\S* import .*\bmonitor\b")
+_COMPILED = ("*.[ch]", "*.[ch]pp", "*.cc", "*.cxx", "*.cu", "*.[fF]", "*.[fF]90")
+_SOURCES = ("*.py", "*.pyx", *_COMPILED)
 _MAX_BYTES = 200_000
 
 
@@ -82,6 +84,36 @@ class Project:
         ]
         namesake = self.top.name.lower().replace("-", "_")
         return min(found, key=lambda path: path.name.lower() != namesake, default=None)
+
+    def asv_conf(self) -> PurePosixPath | None:
+        return next(self.matching("asv.conf.json", "asv.conf.jsonc"), None)
+
+    def perun_scripts(self) -> list[PurePosixPath]:
+        """Returns the scripts that run perun's monitored functions: their own, or a neighbour's."""
+        monitored = [file for file in self.matching("*.py") if _MONITORS.search(self.text(file))]
+        scripts = set()
+        for file in monitored:
+            imports = re.compile(rf"(?m)^(from|import) {re.escape(file.stem)}\b")
+            beside = (each for each in self.matching("*.py") if each.parent == file.parent)
+            users = {each for each in beside if each != file and imports.search(self.text(each))}
+            scripts |= users or {file}
+        # A monitored function within the library is no script.
+        return sorted(each for each in scripts if not self.has(f"{each.parts[0]}/__init__.py"))
+
+    def inputs(self) -> list[PurePosixPath]:
+        """Returns the input decks that the sources open by name."""
+        decks = [
+            file for file in self.matching("*.in", "*.inp", "*.dat", "*.nml") if len(file.parts) < 3
+        ]
+        text = "\n".join(self.texts(*_COMPILED)) if decks else ""
+        nearest = {file.name: file for file in reversed(decks)}.values()
+        return [file for file in nearest if re.search(f"[\"']{re.escape(file.name)}[\"']", text)]
+
+    def usage(self, program: str) -> str | None:
+        """Returns the first line of the help that a program's source prints."""
+        own = sorted(self.matching(*_COMPILED), key=lambda file: file.stem != program)
+        found = (re.search(r'"Usage: +([^"\\]+)', self.text(file)) for file in own)
+        return next((each[1].replace("%s", program).strip() for each in found if each), None)
 
     def suites(self) -> list[PurePosixPath]:
         """Returns the pytest-benchmark suites: a folder where it has several files of one."""

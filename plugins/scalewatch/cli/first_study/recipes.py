@@ -6,16 +6,23 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import PurePosixPath
 
+from scalewatch.cli.first_study.makefiles import PROGRAM_NAME, Makefile, expanded, without_comments
 from scalewatch.cli.first_study.project import Project
 
 _PREFIX = '"$SCALEWATCH_PREFIX"'
 _BUILD = '"$SCALEWATCH_PREFIX/build"'
 _BIN = '"$SCALEWATCH_PREFIX/bin"'
-_NAME = r"[\w+][\w+-]*(?:\.(?:x|exe|out))?"
 _EXTENSIONS = re.compile(r"ext.modules|cythonize|scikit.build|mesonpy|maturin|setuptools.rust")
-# Such a package cannot be imported from its checkout: its version is written when it is installed.
-_GENERATED_VERSION = re.compile(r"setuptools.scm|hatch.vcs|versioningit|metadata")
+_SYMBOLS = 'export CFLAGS="-g $CFLAGS" CXXFLAGS="-g $CXXFLAGS" FFLAGS="-g $FFLAGS"'
+# By the packaging's tool. setuptools would take CFLAGS in place of its own optimisation.
+_PIP_SYMBOLS = {
+    "scikit.build": f"{_SYMBOLS} SKBUILD_INSTALL_STRIP=false",
+    "mesonpy": _SYMBOLS,
+    "maturin|setuptools.rust": "export CARGO_PROFILE_RELEASE_DEBUG=true",
+    "": 'export CPPFLAGS="-g $CPPFLAGS"',
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,9 @@ class Recipe:
     """What was found, in words."""
     lines: tuple[str, ...] = ()
     program: str | None = None
+    uses_mpi: bool | None = None
+    """None leaves it to the sources."""
+    advice: tuple[str, ...] = ()
 
 
 def recipe_for(project: Project) -> Recipe | None:
@@ -42,19 +52,38 @@ def _python_package(project: Project) -> Recipe | None:
     packaging = project.text("pyproject.toml") + project.text("setup.py")
     is_compiled = bool(_EXTENSIONS.search(packaging))
     library = project.library()
-    if not is_compiled and library and str(library.parent) in (".", "src"):
-        on_import = project.text(library / "__init__.py")
-        if not _GENERATED_VERSION.search(packaging + on_import):
-            return Recipe("a Python package, which needs no build")
+    is_importable = (
+        library and str(library.parent) in (".", "src") and not _needs_its_version(project, library)
+    )
+    if is_importable and not is_compiled:
+        return Recipe("a Python package, which needs no build")
     # Without --ignore-installed, pip would remove the user's own installation of the package.
     flags = "--no-deps --ignore-installed"
     # An isolated build downloads its tools, which compute nodes seldom can.
     if _are_installed(settings.get("build-system", {}).get("requires", ["setuptools"])):
         flags += " --no-build-isolation"
+    symbols = next(line for tool, line in _PIP_SYMBOLS.items() if re.search(tool, packaging))
     return Recipe(
         "a Python package with extensions" if is_compiled else "a Python package",
-        (f'"$SCALEWATCH_PYTHON" -m pip install {flags} --prefix {_PREFIX} .',),
+        (
+            *[symbols] * is_compiled,
+            f'"$SCALEWATCH_PYTHON" -m pip install {flags} --prefix {_PREFIX} .',
+        ),
     )
+
+
+def _needs_its_version(project: Project, library: PurePosixPath) -> bool:
+    """Tells whether importing it fails without the version that its installation writes.
+
+    Lines that are indented, as within `try`, are taken to do without.
+    """
+    texts = [project.text(library / f"{name}.py") for name in ("__init__", "version", "_version")]
+    modules = re.findall(
+        rf"(?m)^from (?:{library.name})?\.(?: import )?(_*version_*)\b", "\n".join(texts)
+    )
+    is_generated = any(not project.has(f"{library}/{name}.py") for name in modules)
+    asks = r"(?m)^\w.*=.*\b_?(version|get_distribution)\((['\"]|__)"
+    return is_generated or any(re.search(asks, text) for text in texts)
 
 
 def _are_installed(requirements: list[str]) -> bool:
@@ -71,29 +100,31 @@ def _are_installed(requirements: list[str]) -> bool:
 def _cmake(project: Project) -> Recipe | None:
     if not project.has("CMakeLists.txt"):
         return None
-    text = _without_comments(project.texts("CMakeLists.txt"))
+    text = without_comments(*project.texts("CMakeLists.txt"))
     values = dict(re.findall(r'(?i)\bset\s*\(\s*(\w+)\s+"?([^\s")]+)"?\s*\)', text))
     if name := re.search(r'(?i)\bproject\s*\(\s*"?([^\s")]+)', text):
         values |= {"PROJECT_NAME": name[1], "CMAKE_PROJECT_NAME": name[1]}
-    text = _expanded(text, values)
-    program = _main(re.findall(rf'(?i)add_executable\s*\(\s*"?({_NAME})["\s)]', text))
+    text = expanded(text, values)
+    program = _main(re.findall(rf'(?i)add_executable\s*\(\s*"?({PROGRAM_NAME})["\s)]', text))
     installed = " ".join(re.findall(r"(?i)install\s*\(\s*TARGETS([^)]*)", text)).split()
     configure = f"cmake -S . -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX={_PREFIX} -B"
     if program and program not in installed:
         lines = (f"{configure} {_BUILD}", f"cmake --build {_BUILD}", *_linking(program))
-        return Recipe("CMake", lines, program)
+        return Recipe("CMake", (_SYMBOLS, *lines), program)
     build = "scalewatch-build"
     installing = (f"{configure} {build}", f"cmake --build {build}", f"cmake --install {build}")
-    return Recipe("CMake", installing, program)
+    return Recipe("CMake", (_SYMBOLS, *installing), program)
 
 
 def _meson(project: Project) -> Recipe | None:
     if not project.has("meson.build"):
         return None
-    text = _without_comments(project.texts("meson.build"))
-    programs = dict(re.findall(rf"\bexecutable\s*\(\s*'({_NAME})'((?:[^()]|\([^()]*\))*)", text))
+    text = without_comments(*project.texts("meson.build"))
+    programs = dict(
+        re.findall(rf"\bexecutable\s*\(\s*'({PROGRAM_NAME})'((?:[^()]|\([^()]*\))*)", text)
+    )
     program = _main(programs)
-    configure = f"meson setup --buildtype=release --libdir=lib --prefix={_PREFIX}"
+    configure = f"meson setup -Doptimization=3 -Ddebug=true --libdir=lib --prefix={_PREFIX}"
     if program and not re.search(r"install\s*:\s*true", programs[program]):
         lines = (f"{configure} {_BUILD}", f"meson compile -C {_BUILD}", *_linking(program))
         return Recipe("Meson", lines, program)
@@ -104,32 +135,35 @@ def _meson(project: Project) -> Recipe | None:
 def _autotools(project: Project) -> Recipe | None:
     if not project.has("configure.ac"):
         return None
-    text = _without_comments(project.texts("Makefile.am"))
+    text = without_comments(*project.texts("Makefile.am"))
     names = " ".join(re.findall(r"(?m)^bin_PROGRAMS\s*\+?=(.*)", text)).split()
     lines = ("autoreconf --install", f"./configure --prefix={_PREFIX}", "make", "make install")
     return Recipe("autotools", lines[project.has("configure") :], _main(names))
 
 
 def _make(project: Project) -> Recipe | None:
-    makefile = next(filter(project.has, ("GNUmakefile", "makefile", "Makefile")), None)
-    if not makefile:
+    # One without a program may only hold chores, such as `make test`.
+    makefiles = [each for each in Makefile.all_in(project) if each.installs or each.targets]
+    if not makefiles:
         return None
-    text = _without_comments([project.text(makefile)])
-    installs = re.search(r"(?m)^install\s*:", text) and re.search(r"(?i)\$[({]prefix[)}]", text)
-    text = _expanded(text, dict(re.findall(r"(?m)^(\w+)\s*[:?]?=[ \t]*(\S+)[ \t]*$", text)))
-    rules = re.findall(rf"(?m)^((?:\S*/)?({_NAME}))\s*:(?!=).*((?:\n+\t.*)+)", text)
-    targets = {
-        name: target
-        for target, name, commands in rules
-        if re.search(rf"\s-o\s*(\$@|{re.escape(target)})(\s|$)", commands)
-    }
-    program = _main(targets)
-    if installs:
-        return Recipe("Make", ("make", f"make install PREFIX={_PREFIX} prefix={_PREFIX}"), program)
-    if not program:  # It may only hold chores, such as `make test`.
-        return None
-    target = shlex.quote(targets[program])
-    return Recipe("Make", (f"make {target}", f"mkdir {_BIN}", f"cp {target} {_BIN}"), program)
+    makefile, *others = makefiles
+    program, folder = _main(makefile.targets), makefile.path.parent
+    # Flags given to make would replace the Makefile's own, so a second makefile adds this one.
+    symbols = rf"printf 'override %s += -g\n' {' '.join(makefile.compilers)}"
+    make = f"{symbols} | make -f {makefile.path.name} -f -"
+    lines = [f"cd {shlex.quote(str(folder))}"] if folder.name else []
+    if makefile.installs:
+        lines += [make, f"make install PREFIX={_PREFIX} prefix={_PREFIX}"]
+    else:
+        target = shlex.quote(makefile.targets[program or ""])
+        lines += [f"{make} {target}", f"mkdir {_BIN}", f"cp {target} {_BIN}"]
+    advice = makefile.to_fill_in()
+    if folder.name and others:
+        folders = ", ".join(str(each.path.parent) for each in others)
+        advice.append(
+            f"It builds in {folder}. For another version, change that to one of {folders}."
+        )
+    return Recipe("Make", tuple(lines), program, makefile.uses_mpi, tuple(advice))
 
 
 def _linking(program: str) -> tuple[str, str]:
@@ -139,13 +173,5 @@ def _linking(program: str) -> tuple[str, str]:
 
 def _main(programs: Iterable[str]) -> str | None:
     """Picks the program to measure: a benchmark if there is one, and a test last of all."""
-    names = [name for name in programs if re.fullmatch(_NAME, name)]
+    names = [name for name in programs if re.fullmatch(PROGRAM_NAME, name)]
     return min(names, key=lambda name: ("bench" not in name, "test" in name), default=None)
-
-
-def _without_comments(texts: Iterable[str]) -> str:
-    return re.sub(r"#.*", "", "\n".join(texts)).replace("\\\n", " ")
-
-
-def _expanded(text: str, values: dict[str, str]) -> str:
-    return re.sub(r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[0]), text)

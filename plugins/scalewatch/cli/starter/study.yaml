@@ -1,4 +1,4 @@
-# Try it: `scalewatch plan study.yaml`, then `scalewatch run study.yaml`.
+# Try it: `scalewatch plan study.yaml`, then `scalewatch run study.yaml --trial`.
 name: NAME
 
 # The code under test. Without this section, what is installed is measured.
