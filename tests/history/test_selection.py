@@ -21,7 +21,7 @@ def choose(tmp_path_factory):
     repository.git("tag", "v1", "HEAD~4")
     repository.git("tag", "-a", "v2", "-m", "Release", "HEAD~1")
     repository.switch("side", "v1")
-    repository.commit("Aside")
+    numbers[repository.commit("Aside", date="2024-03-06T18:00:00Z")] = 2.1
     repository.git("tag", "v1.1")
     repository.switch("main")
     numbers[repository.merge("side")] = 7
@@ -42,8 +42,11 @@ def choose(tmp_path_factory):
         ({"every": 3}, [3, 6, 7]),
         ({"range": "..HEAD~1", "every": 3}, [3, 6]),
         ({"every": 100}, [7]),
-        ({"tags": True}, [2, 5]),
-        ({"range": "v1..", "tags": True}, [5]),
+        ({"tags": True}, [2, 2.1, 5]),
+        ({"range": "v1..", "tags": True}, [2.1, 5]),
+        ({"range": "v1.1..", "tags": True}, [5]),
+        ({"range": "..v1.1", "tags": True}, [2, 2.1]),
+        ({"since": "2024-03-06", "tags": True}, [2.1]),
     ],
 )
 def test_commits_are_chosen_from_the_first_parents_oldest_first(choose, fields, expected):
@@ -75,3 +78,19 @@ def test_a_selection_of_nothing_says_why(choose, fields, complaint):
 @pytest.mark.parametrize("text", ["3 weeks ago", "3.weeks", "21 Days ago"])
 def test_a_date_can_be_counted_back_from_now(text):
     assert round((datetime.now(UTC) - parse_moment(text)) / timedelta(days=1)) == 21
+
+
+@pytest.mark.parametrize("content", ["1234567890" * 4, ""])
+def test_broken_refs_hide_only_themselves(tmp_path, content):
+    repository = Repository(tmp_path / "library")
+    repository.commit("First")
+    repository.git("branch", "side")
+    mirror = Mirror(Home(tmp_path / "home"), repository.source())
+    mirror.update()
+    head = repository.commit("Second")
+    (repository.path / ".git/refs/heads/side").write_text(content)
+    (repository.path / ".git/refs/tags/lost").write_text("abcdef1234" * 4)
+    mirror.update()
+    assert select(mirror, Selection("HEAD~1..")) == [head]
+    with pytest.raises(InputError, match='no commit "side"'):
+        mirror.resolve("side")

@@ -16,7 +16,7 @@ def backfill(
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Inclusive, in UTC.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Inclusive, in UTC.")] = None,
     every: Annotated[int, typer.Option(metavar="N", help="Every Nth commit, and the last.")] = 1,
-    tags: Annotated[bool, typer.Option("--tags", help="Only tagged commits.")] = False,
+    tags: Annotated[bool, typer.Option("--tags", help="Only releases, wherever tagged.")] = False,
     adaptive: Annotated[
         bool, typer.Option("--adaptive", help="A coarse grid, then only where levels differ.")
     ] = False,

@@ -1,5 +1,6 @@
 """A bare copy of one repository, which several processes share."""
 
+import logging
 import re
 import shutil
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from scalewatch.history.git import GitError, git, without_credentials
 from scalewatch.model.errors import InputError, UnreachableError
 from scalewatch.model.names import digest, file_name
 from scalewatch.probe.locks import locked
+
+log = logging.getLogger(__name__)
 
 _REFSPECS = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
 _SETTINGS = """\
@@ -88,10 +91,28 @@ class Clone:
 
     def _fetch(self, *refspecs: str) -> None:
         options = ["--quiet", "--prune", "--no-tags", "--update-shallow", "--no-write-fetch-head"]
-        self._ask("fetch", *options, "--", self.url, *refspecs)
+        while True:
+            try:
+                self._ask("fetch", *options, "--", self.url, *refspecs)
+                break
+            except InputError as error:
+                broken = [ref for ref in self._broken_refs(str(error)) if f"^{ref}" not in refspecs]
+                if not broken:
+                    raise
+            for ref in broken:
+                log.warning("%s is broken in %s, and is passed over", ref, self.name)
+                self.git("update-ref", "-d", ref)  # Or its old commit would pass for its tip.
+            refspecs += tuple(f"^{ref}" for ref in broken)
         if self.is_shallow():
             # A shallow repository may have been deepened since, which moves none of its refs.
             self._ask("fetch", "--unshallow", *options, "--", self.url, *refspecs)
+
+    def _broken_refs(self, complaint: str) -> list[str]:
+        """Names the refs that point at the object which the repository could not send."""
+        if not (missing := re.search(r"not our ref (\w+)", complaint)):
+            return []
+        listing = self._ask("ls-remote", "--refs", "--", self.url)
+        return re.findall(rf"^{missing[1]}\t(refs/\S+)$", listing, re.MULTILINE)
 
     def _create(self, *options: str) -> None:
         draft = self.path.with_suffix(".draft")

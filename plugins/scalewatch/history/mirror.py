@@ -20,6 +20,7 @@ from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import HeadRecord
+from scalewatch.model.releases import Release
 from scalewatch.study.study import Source
 
 
@@ -154,6 +155,22 @@ class Mirror:
             name.removeprefix("refs/tags/").removesuffix("^{}"): sha
             for sha, name in re.findall(r"^(\w+) (.+)$", listing, re.MULTILINE)
         }
+
+    def releases(self) -> list[Release]:
+        """Lists the tagged commits that are not among the branch's first parents."""
+        tip = self._tip()
+        branch = self._clone.git("rev-list", "--first-parent", tip, "--").split()
+        releases = []
+        for commit in filter(self.has, set(self.tags().values()).difference(branch)):
+            lacking = self._clone.git("rev-list", "--first-parent", "--count", tip, f"^{commit}")
+            # One that lacks the whole branch belongs to another history.
+            if int(lacking) < len(branch):
+                seconds = self._clone.git(
+                    "log", "-1", "--no-show-signature", "--format=%ct", commit, "--"
+                )
+                date = datetime.fromtimestamp(int(seconds), UTC)
+                releases.append(Release(date, commit, branch[int(lacking)]))
+        return releases
 
     def fetch_pull_request(self, number: int) -> str:
         """Fetches the present head of a GitHub pull request or a GitLab merge request."""

@@ -8,6 +8,7 @@ from scalewatch.history.mirror import Mirror
 from scalewatch.model.errors import InputError
 from scalewatch.model.moments import parse_moment
 from scalewatch.model.placement import counted
+from scalewatch.model.releases import Release, with_releases
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Selection:
 def select(mirror: Mirror, selection: Selection) -> list[str]:
     """Lists the chosen hashes, at least one, in first-parent order from the oldest.
 
-    It does not update the mirror.
+    Tagged ones may lie off the first parents. It does not update the mirror.
     """
     if selection.every < 1:
         raise InputError(f"every must be 1 or more, not {selection.every}")
@@ -34,18 +35,19 @@ def select(mirror: Mirror, selection: Selection) -> list[str]:
     if not (bounded or selection.tags or selection.every > 1):
         raise InputError("say which commits to measure: a range A..B, since, until, every or tags")
     branch = mirror.first_parents(mirror.head())
-    chosen = [commit.commit for commit in branch]
+    releases = mirror.releases() if selection.tags else []
+    chosen = with_releases((commit.commit for commit in branch), releases)
     if selection.range:
-        chosen = _in_range(mirror, chosen, selection.range)
+        chosen = _in_range(mirror, chosen, selection.range, releases)
     if selection.since or selection.until:
-        chosen = _in_period(branch, chosen, selection)
+        chosen = _in_period(branch, releases, chosen, selection)
     if selection.tags:
         chosen = _tagged(mirror, chosen)
     # Counted from the start, so that the choice stays the same as the branch grows.
     return [*chosen[selection.every - 1 : -1 : selection.every], chosen[-1]]
 
 
-def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
+def _in_range(mirror: Mirror, branch: list[str], text: str, releases: list[Release]) -> list[str]:
     start, dots, end = (part.strip() for part in text.partition(".."))
     if not dots:
         raise InputError(
@@ -60,7 +62,11 @@ def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
             f"{end} is not in the first-parent history of branch {mirror.branch}, so its results "
             "would belong to no series; use `scalewatch compare` for other commits"
         )
-    chosen = [commit.commit for commit in mirror.first_parents(tip, start or None)]
+    if releases and (not start or mirror.resolve(start) in branch):
+        first = branch.index(mirror.resolve(start)) + 1 if start else 0
+        chosen = branch[first : branch.index(tip) + 1]
+    else:
+        chosen = [commit.commit for commit in mirror.first_parents(tip, start or None)]
     if not chosen:
         reason = (
             "both ends are the same commit, and a range starts after its first end"
@@ -71,9 +77,12 @@ def _in_range(mirror: Mirror, branch: list[str], text: str) -> list[str]:
     return chosen
 
 
-def _in_period(branch: list[GitCommit], chosen: list[str], selection: Selection) -> list[str]:
+def _in_period(
+    branch: list[GitCommit], releases: list[Release], chosen: list[str], selection: Selection
+) -> list[str]:
     dates = dict(zip((commit.commit for commit in branch), arrival_dates(branch), strict=True))
-    oldest, newest = dates[chosen[0]], dates[chosen[-1]]
+    dates |= {release.commit: release.committed_at for release in releases}
+    oldest, newest = min(dates[each] for each in chosen), max(dates[each] for each in chosen)
     since = parse_moment(selection.since) if selection.since else oldest
     until = parse_moment(selection.until, time.max) if selection.until else newest
     within = [commit for commit in chosen if since <= dates[commit] <= until]
@@ -91,6 +100,6 @@ def _tagged(mirror: Mirror, chosen: list[str]) -> list[str]:
     if tagged.isdisjoint(chosen):
         raise InputError(
             f"no tag points at the {counted(len(chosen), 'commit')} chosen "
-            f"from the first-parent history of branch {mirror.branch}"
+            f"from the history of branch {mirror.branch}"
         )
     return [commit for commit in chosen if commit in tagged]

@@ -135,6 +135,8 @@ class CommitRecord:
     """The first parent. Null for a root."""
     subject: str = ""
     committed_at: datetime | None = None
+    follows: str | None = None
+    """For a backfilled release off the branch's first parents, the newest of those that it has."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,7 +102,7 @@ def _resolve(ref: str, timeline: Timeline, others: Sequence[str] = ()) -> str:
     branch = mirror.branch if mirror else source and source.branch
     # The head as the store knows it: the repository may be ahead.
     if ref in ("HEAD", branch) and ancestry.commits:
-        return next(reversed(ancestry.commits))
+        return next(filter(ancestry.is_on_branch, reversed(ancestry.commits)))
     tagged = {commit.commit for commit in ancestry.commits.values() if ref in commit.tags}
     matches = tagged or {commit for commit in known if commit.startswith(ref.lower())}
     if mirror and not matches:

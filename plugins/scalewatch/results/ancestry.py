@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from scalewatch.model.records import CommitRecord, HeadRecord, ImportedCommit
+from scalewatch.model.releases import Release, with_releases
 from scalewatch.store.schemas import from_table
 from scalewatch.store.store import Store
 
@@ -29,15 +30,18 @@ class Commit(NamedTuple):
 @dataclass(frozen=True)
 class Ancestry:
     commits: dict[str, Commit]
-    """The branch, oldest first."""
+    """The branch with its backfilled releases, oldest first."""
     parents: dict[str, str | None]
     """Of every commit that the repository ever showed, orphans too."""
     aliases: dict[str, str]
     """From a tag or an abbreviated hash in imported history to its commit."""
+    releases: dict[str, str] = field(default_factory=dict)
+    """From each release off the first parents to the commit that it follows."""
 
     @classmethod
     def load(cls, store: Store, study: str) -> "Ancestry":
-        known = {record.commit: record for record in store.records(CommitRecord, study)}
+        records = store.records(CommitRecord, study)
+        known = {record.commit: record for record in records}
         parents = stored_parents(store, study)
         head, tags = latest_head(store, study, parents)
         imported = _first_of_each(store.records(ImportedCommit, study))
@@ -50,9 +54,17 @@ class Ancestry:
         tags_of: dict[str, tuple[str, ...]] = {record.commit: record.tags for record in foreign}
         for tag, commit in sorted(tags.items()):
             tags_of[commit] = (*tags_of.get(commit, ()), tag)
+        line = list(_first_parents(parents, head))[::-1]
+        on_line = set(line)
+        releases = {
+            each.commit: Release(each.committed_at, each.commit, each.follows)
+            for each in records
+            if each.follows and each.committed_at
+            if each.follows in on_line and each.commit not in on_line
+        }
         branch = [
             known.get(commit) or CommitRecord(study=study, commit=commit, parent=None)
-            for commit in reversed(list(_first_parents(parents, head)))
+            for commit in with_releases(line, releases.values())
         ]
         commits = {
             record.commit: Commit(
@@ -64,12 +76,16 @@ class Ancestry:
             )
             for position, record in _positioned(branch, foreign)
         }
-        return cls(commits, parents, aliases)
+        return cls(commits, parents, aliases, {c: each.follows for c, each in releases.items()})
+
+    def is_on_branch(self, commit: str) -> bool:
+        return commit in self.commits and commit not in self.releases
 
     def branch_point(self, commit: str) -> Commit | None:
         """The commit itself, or its nearest first parent that is on the branch."""
         line = _first_parents(self.parents, self.aliases.get(commit, commit))
-        return next((self.commits[commit] for commit in line if commit in self.commits), None)
+        placed = (self.releases.get(each, each) for each in line if each in self.commits)
+        return next((self.commits[each] for each in placed), None)
 
 
 def stored_parents(store: Store, study: str) -> dict[str, str | None]:

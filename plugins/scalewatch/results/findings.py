@@ -103,7 +103,7 @@ class Findings:
         return bool(shown) and shown.isdisjoint(self._timeline.study.variant_names)
 
     def _is_on_branch(self, commit: str | None) -> bool:
-        return commit is None or commit in self._timeline.ancestry.commits
+        return commit is None or self._timeline.ancestry.is_on_branch(commit)
 
 
 def current_findings(store: Store, study: str) -> list[Finding]:

@@ -74,7 +74,7 @@ class StudyResults:
 
     def is_on_branch(self, run_kind: str, commit: str | None) -> bool:
         """Tells whether what such a run finds at that commit speaks for the branch."""
-        is_placed = commit is None or commit in self.timeline.ancestry.commits
+        is_placed = commit is None or self.timeline.ancestry.is_on_branch(commit)
         return run_kind not in COMPARISONS and is_placed
 
     @cached_property

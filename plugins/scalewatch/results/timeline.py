@@ -145,6 +145,9 @@ class Timeline:
         if until is not None:
             end = self.ancestry.branch_point(until)
             wanted = pc.field("position") <= end.position if end else pc.scalar(False)
+            # A commit is judged by those that led to it, and a release beside them did not.
+            if aside := [self.ancestry.commits[each].position for each in self.ancestry.releases]:
+                wanted &= ~pc.field("position").isin(aside)
         if last is None:
             table = self.measurements(columns).filter(wanted)
         else:

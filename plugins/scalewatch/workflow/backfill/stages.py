@@ -13,12 +13,14 @@ from scalewatch.model.placement import Placement, counted
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
+from scalewatch.store.store import Store
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.backfill.changes import confirm_changes, seek_changes
 from scalewatch.workflow.backfill.flukes import launch_failures_again
 from scalewatch.workflow.backfill.kind import BackfillRequest
 from scalewatch.workflow.jobs.budget import stopping_at_the_budget
+from scalewatch.workflow.jobs.commits import record_releases
 from scalewatch.workflow.jobs.launches import is_recorded, launch
 from scalewatch.workflow.jobs.orders import Work
 from scalewatch.workflow.jobs.recording import record
@@ -111,6 +113,8 @@ def keep_plan(run: Run) -> list[Line]:
     with locked(run.files.lock):  # Of two commands that open it at once, both follow the first.
         if not run.files.backfill_plan.exists():
             planned = plan_backfill(run.home, run.study, BackfillRequest.of(run))
+            if BackfillRequest.of(run).selection.tags:
+                record_releases(Store(run.home), run, planned.searched or planned.commits)
             write_atomically(run.files.backfill_plan, planned.model_dump_json())
     planned = Backfill.of(run)
     return [*_cost(planned, run.study), *([planned.outlook] if planned.searched else [])]

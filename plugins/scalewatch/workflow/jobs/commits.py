@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -52,6 +53,19 @@ def record_commits(store: Store, run: Run) -> None:
     store.append(study, run.id, [seen])
     if run.commit == head and not mirror.source.branch and branch != mirror.default_branch:
         log.warning(_KEPT_BRANCH, study, branch)
+
+
+def record_releases(store: Store, run: Run, commits: Collection[str]) -> None:
+    """Gives those of these commits that were tagged off the branch their place in its history."""
+    records = [
+        CommitRecord(
+            study=run.study.name, **asdict(run.mirror.commit(each.commit)), follows=each.follows
+        )
+        for each in sorted(run.mirror.releases())
+        if each.commit in commits
+    ]
+    if records:
+        store.append(run.study.name, f"{run.id}-releases", records)
 
 
 def _has_parent(mirror: Mirror, commit: str) -> bool:
