@@ -171,8 +171,8 @@ def explain_request(context: Context) -> Asked:
         request = request.but(base_variant=request.variants[0], variants=request.variants[1:])
     if not request.has_two_sides:
         raise InputError(
-            "say what to compare: fill in Base, or give two values in Node counts, Thread counts "
-            "or Variants"
+            "say what to compare: fill in Base, or give two values in Node counts, "
+            "Threads per rank or Variants"
         )
     return EXPLAIN, request
 
