@@ -13,7 +13,10 @@ def explain(
     old: Annotated[
         str | None, typer.Argument(metavar="A", help="The commit to compare with.")
     ] = None,
-    new: Annotated[str | None, typer.Argument(metavar="B", help="The commit to explain.")] = None,
+    new: Annotated[
+        str | None,
+        typer.Argument(metavar="B", help="The commit to explain. A dot is the working tree."),
+    ] = None,
     benchmarks: Benchmarks = None,
     nodes: Annotated[
         list[int] | None,

@@ -27,7 +27,14 @@ def run(
     nodes: Nodes = None,
     variants: Variants = None,
     trial: Annotated[
-        bool, typer.Option("--trial", help="Try the study once. Nothing is stored or judged.")
+        bool,
+        typer.Option(
+            "--trial",
+            help="Try the study once, on a local source's working tree. Nothing is stored.",
+        ),
+    ] = False,
+    measure_only: Annotated[
+        bool, typer.Option("--measure-only", help="Measure and store, but judge nothing.")
     ] = False,
     failed: Annotated[
         bool, typer.Option("--failed", help="Only what failed at the last run's commit.")
@@ -40,11 +47,14 @@ def run(
     from scalewatch.cli.running import run_command
     from scalewatch.study.file import load_study
     from scalewatch.workflow.judge.kind import HISTORY
-    from scalewatch.workflow.measure.kind import TRIAL, MeasureRequest
+    from scalewatch.workflow.measure.kind import MEASURE_ONLY, TRIAL, MeasureRequest
 
     study_file = explaining_unless(no_explain, load_study(study))
-    request = MeasureRequest(commit=commit, only_failed=failed, **only(benchmarks, nodes, variants))
-    kind = TRIAL if trial else HISTORY
+    if trial and measure_only:
+        raise InputError("--trial stores nothing, and --measure-only stores; choose one")
+    kind = TRIAL if trial else MEASURE_ONLY if measure_only else HISTORY
+    asked = MeasureRequest(commit=commit, only_failed=failed, **only(benchmarks, nodes, variants))
+    request = kind.request(**dict(asked))
     try:
         code = run_command(study_file, kind, request, report=not no_report, as_json=as_json)
     except NothingDueError as reason:
@@ -57,7 +67,9 @@ def run(
 def compare(
     study: StudyPath,
     old: Annotated[str, typer.Argument(metavar="A", help="The commit to judge against.")],
-    new: Annotated[str, typer.Argument(metavar="B", help="The commit to judge.")],
+    new: Annotated[
+        str, typer.Argument(metavar="B", help="The commit to judge. A dot is the working tree.")
+    ],
     of_variants: Annotated[
         bool, typer.Option("--variants", help="A and B are variants, at one commit.")
     ] = False,

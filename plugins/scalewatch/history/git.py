@@ -42,7 +42,13 @@ class GitError(InputError):
         self.output = output
 
 
-def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIMEOUT) -> str:
+def git(
+    repository: Path,
+    *arguments: str,
+    given: str = "",
+    timeout: float = TIMEOUT,
+    index: Path | None = None,
+) -> str:
     """Runs a command on the repository with this git folder, and returns its output."""
     environment = {
         name: value
@@ -52,7 +58,7 @@ def git(repository: Path, *arguments: str, given: str = "", timeout: float = TIM
     try:
         process = subprocess.Popen(
             ["git", f"--git-dir={repository}", *arguments],
-            env=environment | _UNATTENDED,
+            env=environment | _UNATTENDED | ({"GIT_INDEX_FILE": str(index)} if index else {}),
             stdin=subprocess.PIPE if given else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -1,11 +1,9 @@
 """Merges a pull request onto its base in the mirror, as the forge would."""
 
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from scalewatch.history.clone import Clone
-from scalewatch.history.git import GitError
+from scalewatch.history.git import GitError, git
 from scalewatch.model.errors import InputError
 from scalewatch.model.wording import short
 
@@ -34,12 +32,13 @@ def merge(clone: Clone, head: str, base: str) -> str:
         if files := [name for name in error.output.split("\0")[1:] if name]:
             raise MergeConflictError(head, base, files) from None
         raise InputError(f"cannot merge, which needs git 2.38 or newer: {error}") from None
-    seconds = max(map(int, clone.git("show", "-s", "--format=%ct", head, base).split()))
+    return write_commit(clone, tree, [base, head], f"Merge {head[:10]} onto {base[:10]}")
+
+
+def write_commit(clone: Clone, tree: str, parents: list[str], subject: str) -> str:
+    """Makes a commit that is dated like its newest parent, so that it is the same each time."""
+    seconds = max(map(int, clone.git("show", "-s", "--format=%ct", *parents).split()))
     person = f"scalewatch <scalewatch@localhost> {seconds} +0000"
-    with TemporaryDirectory() as folder:
-        commit = Path(folder, "commit")
-        commit.write_text(
-            f"tree {tree}\nparent {base}\nparent {head}\nauthor {person}\ncommitter {person}\n\n"
-            f"Merge {head[:10]} onto {base[:10]}\n"
-        )
-        return clone.git("hash-object", "-t", "commit", "-w", str(commit)).strip()
+    ancestry = "".join(f"parent {each}\n" for each in parents)
+    text = f"tree {tree}\n{ancestry}author {person}\ncommitter {person}\n\n{subject}\n"
+    return git(clone.path, "hash-object", "-t", "commit", "-w", "--stdin", given=text).strip()

@@ -16,12 +16,19 @@ from scalewatch.history.excerpt import write_excerpt
 from scalewatch.history.git import GitError, git
 from scalewatch.history.insides import Insides
 from scalewatch.history.merges import merge
+from scalewatch.history.working_tree import WorkingTree
 from scalewatch.model.edits import Edits
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
 from scalewatch.model.records import HeadRecord
 from scalewatch.model.releases import Release
+from scalewatch.model.revision import WORKING_TREE, Revision, hash_of
 from scalewatch.study.study import Source
+
+ONLY_FOR_TRIES = (
+    '"." is the working tree, which never enters the history. Give it to `compare`, `explain` '
+    "or `run --trial`, or commit the files"
+)
 
 
 class Mirror:
@@ -34,7 +41,7 @@ class Mirror:
         self, home: Home, source: Source, last_seen: Callable[[], HeadRecord | None] = lambda: None
     ) -> None:
         """`last_seen` gives the branch as the study's runs have followed it so far."""
-        self.source = source
+        self.source, self._home = source, home
         self._last_seen = cache(last_seen)
         self._copy = Clone(home.mirrors, source.repository)
 
@@ -59,7 +66,7 @@ class Mirror:
             return self.source.branch.removeprefix("refs/heads/")
         default = self.default_branch
         # A CI job detaches its clone at the commit to measure, and may leave stale branches.
-        if not self._is_working_tree or (default == "HEAD" and self.checkout):
+        if not self.has_working_tree or (default == "HEAD" and self.checkout):
             return default
         return self._kept_branch(default) or default
 
@@ -113,16 +120,36 @@ class Mirror:
 
     def resolve(self, ref: str) -> str:
         """Returns the full hash of a branch, tag, short hash or expression such as HEAD~3."""
-        revision = ref.strip()
+        revision = hash_of(ref.strip())
+        if revision == WORKING_TREE:
+            raise InputError(ONLY_FOR_TRIES)
         if not revision or revision.startswith(("-", "^")) or re.search(r"[\0\n]|\.\.", revision):
             raise InputError(f'"{ref}" cannot name a commit; give a hash, a branch or a tag')
         # In a working tree on this machine, HEAD is what the user has checked out there.
-        if not self._is_working_tree:
+        if not self.has_working_tree:
             revision = re.sub(r"^(HEAD|@)(?=$|[~^])", lambda _: self._tip(), revision)
         for spelling in (revision, revision.removeprefix("origin/"), f"origin/{revision}"):
             if not spelling.startswith("-") and (commit := self._clone.commit(spelling)):
                 return commit
         raise InputError(f'{self._copy.name} has no commit "{ref}"{self._advice(revision)}')
+
+    def working_tree(self, *, is_built: bool, even_if_clean: bool) -> str:
+        """Returns the name of a revision with the source's files as they are now.
+
+        Where they are those of its HEAD, that is HEAD's hash, unless `even_if_clean`.
+        """
+        if not self.has_working_tree:
+            raise InputError(
+                f'"." is the working tree of source.repository, and {self._copy.name} has none on '
+                "this machine. Set source.repository to your checkout, or push and name the branch"
+            )
+        tree = WorkingTree(self._path, self._home.path, is_built)
+        commit = tree.snapshot(self._clone, even_if_clean=even_if_clean)
+        return Revision(commit, is_working_tree=commit != self._clone.commit("HEAD")).name
+
+    def descends(self, sha: str, ancestor: str) -> bool:
+        """Tells whether a commit is the other, or follows from it. False for an unknown one."""
+        return self._is_ancestor(ancestor, hash_of(sha))
 
     def parent(self, sha: str) -> str | None:
         """Returns the first parent, or None for a root."""
@@ -232,8 +259,12 @@ class Mirror:
         return edits_between(self._clone, self.resolve(old), self.resolve(new))
 
     @property
-    def _is_working_tree(self) -> bool:
-        return (Path(self.source.repository.removeprefix("file://")) / ".git").exists()
+    def has_working_tree(self) -> bool:
+        return (self._path / ".git").exists()
+
+    @property
+    def _path(self) -> Path:
+        return Path(self.source.repository.removeprefix("file://"))
 
     def _kept_branch(self, default: str) -> str | None:
         """Returns the branch that was followed last, while the repository has it."""

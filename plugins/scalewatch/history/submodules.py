@@ -63,7 +63,9 @@ def _copy_holding(pinned: str, superproject: Clone, path: str, url: str) -> Clon
     if not is_local(superproject.url) and (is_local(location) or not _NETWORK_URL.match(location)):
         raise InputError(f"{without_credentials(url)} is not an https, ssh or git URL")
     problem = None
-    for candidate in dict.fromkeys([*_near_working_tree(superproject.url, path, url), location]):
+    for candidate in dict.fromkeys(
+        [*_near_working_tree(superproject.url.removeprefix("file://"), path, url), location]
+    ):
         clone = Clone(superproject.path.parent, candidate)
         try:
             _fetch_commit(clone, pinned)

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+from scalewatch.model.revision import WORKING_TREE, is_working_tree
+
 _SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "J": [(1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ")],
@@ -15,7 +17,14 @@ _TYPOGRAPHY = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
 
 def short(commit: str) -> str:
     """Shortens a hash. A tag or another label that stands for a commit stays whole."""
+    if is_working_tree(commit):
+        return "the working tree"
     return commit[:10] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
+
+
+def ref(commit: str) -> str:
+    """Names it for a command line."""
+    return WORKING_TREE if is_working_tree(commit) else short(commit)
 
 
 def change(ratio: float | None) -> str:

@@ -151,6 +151,10 @@ class Study(Section):
         """Returns the cluster as one job gets it: its variant's, with the job's own keys."""
         return self.cluster_of(placement.variant).for_job(placement, builds=builds)
 
+    @property
+    def is_built(self) -> bool:
+        return any(map(self.build_of, self.variant_names))
+
     def build_of(self, variant: str) -> str | None:
         """Returns the shell lines that build a commit for a variant, if it is built."""
         return self.variant(variant).build or self.source.build if self.source else None

@@ -31,7 +31,7 @@ def record(run: Run, results: Sequence[Results] = ()) -> None:
     results = [r for r in results if all(row.purpose != "explain" for row in r.measurements)]
     with store.lock(study):
         if not store.has(RunRecord, study, run.id):
-            if run.study.source:
+            if run.study.source and run.traits.is_stored:
                 record_commits(store, run)
             store.append(study, run.id, [_run_record(run)])
         stored = _stored(store, run, JobRecord, "job")

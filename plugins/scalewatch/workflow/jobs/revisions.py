@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter
 
-from scalewatch.model.revision import INSTALLED, Revision, is_commit
+from scalewatch.model.revision import INSTALLED, Revision, hash_of, is_commit, is_working_tree
 from scalewatch.probe.files import write_atomically
 from scalewatch.workflow.runs.run import Run
 
@@ -18,6 +18,6 @@ def named(run: Run, revision: Revision) -> str:
 def revision_of(run: Run, name: str | None) -> Revision:
     if name is None or name == INSTALLED:
         return Revision(None)
-    if is_commit(name):
-        return Revision(name)
+    if is_commit(name) or is_working_tree(name):
+        return Revision(hash_of(name), is_working_tree=is_working_tree(name))
     return TypeAdapter(Revision).validate_json(run.files.revision(name).read_bytes())

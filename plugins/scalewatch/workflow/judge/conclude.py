@@ -26,7 +26,7 @@ from scalewatch.workflow.runs.run import Run
 
 def conclude(run: Run) -> list[str]:
     """Stores the run's verdicts and findings. Returns the ids of the findings to bisect."""
-    store, study = Store(run.home), run.study.name
+    store, study = Store(run.rows_home), run.study.name
     with store.lock(study):
         conclusion = _Conclusion(StudyResults(store, run.study), run)
         if name := conclusion.name():

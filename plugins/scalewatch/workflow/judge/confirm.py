@@ -39,7 +39,7 @@ from scalewatch.workflow.runs.run import Run
 def confirm(run: Run, key: str) -> Work:
     """Takes a job's suspects through the stages, each of which clears some at the least cost."""
     job = planned_job(run, key)
-    first_look = measured(StudyResults(Store(run.home), run.study), run) if run.base else []
+    first_look = measured(StudyResults(Store(run.rows_home), run.study), run) if run.base else []
     assessments = yield from relaunch(run, job, load_detected(run))
     assessments = yield from _screen(run, job, assessments)
     settled = yield from settle(run, job, assessments, first_look)
@@ -86,7 +86,7 @@ def _is_unexplained(run: Run, assessment: Assessment) -> bool:
     moved, precedent = assessment.environment, assessment.precedent
     if not (precedent.older and moved and moved.outcome == "regressed"):
         return False
-    timeline = StudyResults(Store(run.home), run.study).timeline
+    timeline = StudyResults(Store(run.rows_home), run.study).timeline
     differences = differences_since(timeline, assessment.verdict, precedent.good_run)
     return not differences.explain_a_change
 

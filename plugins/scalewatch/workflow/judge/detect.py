@@ -37,7 +37,7 @@ from scalewatch.workflow.runs.run import Run
 
 def detect(run: Run) -> list[PlannedJob]:
     """Judges the run against its history, and returns the jobs that have suspects to confirm."""
-    results = StudyResults(Store(run.home), run.study)
+    results = StudyResults(Store(run.rows_home), run.study)
     assessments = assess(results, run, measured(results, run))
     save_detected(run, assessments)
     placements = {each.verdict.placement for each in assessments if each.is_suspect or each.doubts}

@@ -1,8 +1,11 @@
 """How a run ends that has judged a commit."""
 
 from dataclasses import replace
+from typing import cast
 
+from scalewatch.model.wording import short
 from scalewatch.results.finding_words import headline
+from scalewatch.workflow.judge.closing import closings
 from scalewatch.workflow.measure.summary import MOST_LISTED, results_of_run, summary, undecided
 from scalewatch.workflow.measure.tables import scaling, side_by_side
 from scalewatch.workflow.runs.ending import Ending, Styled
@@ -22,4 +25,15 @@ def against_history(run: Run) -> Ending:
 
 def against_base(run: Run) -> Ending:
     results = results_of_run(run)
-    return summary(run, results, undecided(results), lists_unchanged=True)
+    answers = list(closings(run, results.verdicts))
+    remarks = undecided(results)
+    remarks += [Styled(e.line, "bold green" if e.answer.closes else "yellow") for e in answers]
+    if run.has_working_tree:
+        sides = f"{short(run.commit or '')} against {short(run.base or '')}"
+        remarks.append(f"Judged {sides}. Nothing was stored or sent.")
+    ended = summary(run, results, remarks, lists_unchanged=True)
+    rows = cast(list[dict[str, object]], ended.json)
+    for row, verdict in zip(rows, results.verdicts, strict=True):
+        if own := [each.json for each in answers if verdict in each.verdicts]:
+            row["open_findings"] = own
+    return ended

@@ -55,6 +55,7 @@ COMPARE = Kind(
         stored_as="compare",
         purpose="compare",
         notifies=True,
+        takes_working_tree=True,
         replaces_site=False,
         follows_plan=True,
     ),

@@ -1,7 +1,7 @@
 """Telling when an open finding no longer holds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import pyarrow.compute as pc
@@ -41,6 +41,11 @@ class Recoveries:
             return bool(verdicts) and all(map(self._passes_again, verdicts))
         verdicts = list(filter(self._is_still_measured, verdicts))
         return bool(verdicts) and all(map(self._is_back, verdicts))
+
+    def level_after(self, step: VerdictRecord, counts: Callable[[str | None], bool]) -> float:
+        """Returns where a step and those later commits that count leave its series."""
+        moves = (each for each in self._moves_since(step, None) if each.outcome != "unchanged")
+        return self._net_ratio([step, *(each for each in moves if counts(each.commit))])
 
     def _is_still_measured(self, series: Series) -> bool:
         study = self._results.study
@@ -90,7 +95,7 @@ class Recoveries:
         if now is None or now.verdict.value is None:
             return False
         if step.commit is None:
-            return _is_at_old_level(step, step.ratio, now) or _is_small(
+            return _is_at_old_level(step, step.ratio, now) or is_small(
                 step.ratio, [step.ratio, *(each.ratio for each in moves)]
             )
         if step.commit == now.verdict.commit:
@@ -98,7 +103,7 @@ class Recoveries:
         of_commits = [each for each in moves if each.outcome != "unchanged"]
         if moves and all((each.ratio or 0) > 0 for each in (step, *of_commits)):
             # Paired ratios hold whatever the environment did in between.
-            return _is_small(step.ratio, [self._net_ratio([step, *of_commits])])
+            return is_small(step.ratio, [self._net_ratio([step, *of_commits])])
         # A cure that was only backfilled shows in the level, as does one of a figure at zero.
         return _is_at_old_level(step, step.ratio, now)
 
@@ -112,8 +117,8 @@ class Recoveries:
         left = [size, *filter(None, changes.values())]
         of_commits = self._net_ratio([each for each in moves if each.outcome != "unchanged"])
         return (
-            _is_small(size, left)
-            or _is_small(size, [*left, of_commits])
+            is_small(size, left)
+            or is_small(size, [*left, of_commits])
             or (now is not None and _is_at_old_level(step, size, now))
         )
 
@@ -153,7 +158,7 @@ class Recoveries:
         return fork.position + 0.5 if fork else -math.inf
 
 
-def _is_small(step: float | None, factors: Sequence[float | None]) -> bool:
+def is_small(step: float | None, factors: Sequence[float | None]) -> bool:
     """Tells whether the product of some ratios is little beside a step's."""
     ratios = [each for each in factors if each and each > 0]
     if not step or step <= 0 or step == 1 or len(ratios) < len(factors):
@@ -172,5 +177,5 @@ def _is_at_old_level(step: VerdictRecord, ratio: float | None, now: Assessment) 
     if old == step.value:  # It fell to zero, which does not tell from where.
         return now.verdict.outcome == "improved"
     if min(level, old, step.value) > 0:
-        return _is_small(ratio, [level / old])
+        return is_small(ratio, [level / old])
     return (level - old) / (step.value - old) < _LEFT_OF_THE_STEP

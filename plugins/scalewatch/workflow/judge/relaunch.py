@@ -133,6 +133,6 @@ def relaunch(
         if not each.passing:
             found[each.failure.verdict.series] = each.as_failure()
     if passing := [row for each in retrials for row in each.passing]:
-        for new in assess(StudyResults(Store(run.home), run.study), run, passing):
+        for new in assess(StudyResults(Store(run.rows_home), run.study), run, passing):
             found.setdefault(new.verdict.series, new)
     return list(found.values())

@@ -1,4 +1,4 @@
-"""What all runs share that measure one commit by the study's plan, and the trial among them."""
+"""What all runs share that measure one commit by the study's plan, and two that do no more."""
 
 from datetime import datetime
 from typing import Self
@@ -8,7 +8,7 @@ from scalewatch.study.benchmark import Occasion
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.runs.kind import JobStage, Kind, Request, Split, Stage, StoreStage
-from scalewatch.workflow.runs.run import resolve_commits
+from scalewatch.workflow.runs.run import mirror_of, resolve_commits
 from scalewatch.workflow.runs.traits import Traits
 
 BY_PLACEMENT = Split("plan", "scalewatch.workflow.runs.plan.plan", is_fixed=True)
@@ -64,6 +64,18 @@ class MeasureRequest(Request):
         return self.but(commit=commit, base=base)
 
 
+class TrialRequest(MeasureRequest):
+    def _pinned(self, home: Home, study: Study) -> Self:
+        """Without a commit, a source on this machine is taken with its files as they are."""
+        is_plain = not (self.commit or self.as_of or self.untrusted) and self.pull_request is None
+        if is_plain and study.source and (mirror := mirror_of(home, study)).has_working_tree:
+            mirror.update()
+            return self.but(
+                commit=mirror.working_tree(is_built=study.is_built, even_if_clean=False)
+            )
+        return super()._pinned(home, study)
+
+
 def building(study: Study) -> Stage:
     """Builds in one part, or in one for each variant, so that they queue side by side."""
     if not study.variants:
@@ -83,8 +95,23 @@ def measuring(study: Study) -> list[Stage]:
 
 TRIAL = Kind(
     name="trial",
-    request=MeasureRequest,
+    request=TrialRequest,
     stages=measuring,
     ending="scalewatch.workflow.measure.trial.ending",
-    traits=Traits(stored_as="history", purpose="history", is_stored=False, follows_plan=True),
+    traits=Traits(
+        stored_as="history",
+        purpose="history",
+        is_stored=False,
+        takes_working_tree=True,
+        follows_plan=True,
+    ),
+)
+
+MEASURE_ONLY = Kind(
+    name="measure",
+    request=MeasureRequest,
+    stages=measuring,
+    ending="scalewatch.workflow.measure.unjudged.ending",
+    # Like a backfill's, its points are history that no run has judged.
+    traits=Traits(stored_as="backfill", purpose="history", follows_plan=True),
 )

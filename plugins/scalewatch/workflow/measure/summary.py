@@ -124,7 +124,8 @@ def _finding(run: Run, finding: Finding) -> Iterator[Line]:
     is_good_news = finding.state == "recovered" or finding.kind == "improvement"
     is_alarming = finding.state == "open" or finding.kind in ALERTS
     colour = "green" if is_good_news else "red" if is_alarming else "yellow"
-    yield Styled(f"{headline(finding)} [{finding.id}]", f"bold {colour}")
+    label = f" [{finding.id}]" if run.traits.is_stored else ""
+    yield Styled(headline(finding) + label, f"bold {colour}")
     if finding.state == "recovered":
         return
     yield from (f"  {line}" for line in blame_lines(finding, run.titled))

@@ -12,12 +12,11 @@ from scalewatch.workflow.runs.ending import Ending, Table
 from scalewatch.workflow.runs.run import Run
 
 _JSON_FIELDS = ("commit", "value", "unit", "status", "cause", "error")
-_CLOSING_WORDS = "This was a trial: nothing was stored, judged or sent."
 
 
 def ending(run: Run) -> Ending:
     """Lists every figure, so that a wrong pattern shows."""
-    rows = Store(run.rows_home).records(Measurement, run.study.name)
+    rows = rows_of(run)
     figures = [
         (row.case_label, row.placement.label, row.metric, _shown(row))
         for row in rows
@@ -25,12 +24,26 @@ def ending(run: Run) -> Ending:
     ]
     table = Table(["Case", "Placement", "Metric", "Value"], figures, text_columns=3)
     ended = summary(run, results_of_run(run))
+    which = [f"Measured {run.titled(run.commit)}."] if run.commit else []
     return replace(
         ended,
-        lines=[*ended.lines, *_finished_work(rows), _CLOSING_WORDS],
+        lines=[
+            *ended.lines,
+            *_finished_work(rows),
+            *which,
+            "This was a trial: nothing was stored, judged or sent.",
+        ],
         figures=lambda: [table],
-        json=[row.key() | {name: getattr(row, name) for name in _JSON_FIELDS} for row in rows],
+        json=rows_as_json(rows),
     )
+
+
+def rows_of(run: Run) -> list[Measurement]:
+    return Store(run.rows_home).records(Measurement, run.study.name, run_id=run.id)
+
+
+def rows_as_json(rows: list[Measurement]) -> list[dict[str, object]]:
+    return [row.key() | {name: getattr(row, name) for name in _JSON_FIELDS} for row in rows]
 
 
 def _finished_work(rows: list[Measurement]) -> list[str]:

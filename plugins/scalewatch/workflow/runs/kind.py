@@ -12,9 +12,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from scalewatch.history.mirror import ONLY_FOR_TRIES
 from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
+from scalewatch.model.revision import is_working_tree
 from scalewatch.study.file import StudyFile
 from scalewatch.study.study import Study
 from scalewatch.workflow.runs.checks import check_placements
@@ -124,6 +126,9 @@ class Kind:
     def open_resolved(
         self, home: Home, study_file: StudyFile, run_id: str, request: Request
     ) -> tuple[Run, Sequence[Line]]:
+        is_a_try = is_working_tree(request.commit) or is_working_tree(request.base)
+        if is_a_try and not self.traits.takes_working_tree:
+            raise InputError(ONLY_FOR_TRIES)
         asked = request.model_dump(mode="json")
         shared = {name: value for name, value in request if name in Run.model_fields}
         run = create_run(home, study_file, run_id, kind=self.name, request=asked, **shared)

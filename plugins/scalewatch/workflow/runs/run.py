@@ -2,8 +2,9 @@
 
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -15,6 +16,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import HeadRecord
+from scalewatch.model.revision import WORKING_TREE, hash_of, is_working_tree
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
@@ -90,13 +92,17 @@ class Run(BaseModel):
 
     @property
     def rows_home(self) -> Home:
-        """Returns the home whose store gets its rows. A trial has one of its own."""
+        """Returns the home whose store gets its rows. A run that is not stored has its own."""
         return self.home if self.traits.is_stored else Home(self.files.trial)
 
     @property
     def traits(self) -> Traits:
         traits: Traits = resolve_name(KINDS[self.kind]).traits
-        return traits
+        return replace(traits, is_stored=False, notifies=False) if self.has_working_tree else traits
+
+    @property
+    def has_working_tree(self) -> bool:
+        return is_working_tree(self.commit) or is_working_tree(self.base)
 
     @property
     def mirror(self) -> Mirror:
@@ -109,6 +115,9 @@ class Run(BaseModel):
         """Returns a commit's short hash and its subject."""
         if commit is None:
             return "none"
+        for name in filter(None, (self.commit, self.base)):
+            if is_working_tree(name) and hash_of(name) == hash_of(commit):
+                return short(name)
         *_, own = self.mirror.first_parents(commit, self.mirror.parent(commit))
         return f"{short(commit)} {own.subject}"
 
@@ -176,8 +185,14 @@ def resolve_commits(
         return head, mirror.merge_base(head, base)
     if untrusted:
         _check_on_branch(mirror, commit)
-    resolved = mirror.resolve(commit) if commit else mirror.head(as_of)
-    return resolved, mirror.resolve(base) if base else None
+
+    @cache
+    def resolve(ref: str) -> str:
+        if ref.strip() == WORKING_TREE:
+            return mirror.working_tree(is_built=study.is_built, even_if_clean=True)
+        return ref if is_working_tree(ref) and mirror.has(hash_of(ref)) else mirror.resolve(ref)
+
+    return resolve(commit) if commit else mirror.head(as_of), resolve(base) if base else None
 
 
 def _full_hash(commit: str | None) -> str:

@@ -9,6 +9,7 @@ KINDS = {
     "pull_request": "scalewatch.workflow.judge.kind.PULL_REQUEST",
     "compare": "scalewatch.workflow.judge.kind.COMPARE",
     "trial": "scalewatch.workflow.measure.kind.TRIAL",
+    "measure": "scalewatch.workflow.measure.kind.MEASURE_ONLY",
     "variants": "scalewatch.workflow.variants.kind.VARIANTS",
     "backfill": "scalewatch.workflow.backfill.kind.BACKFILL",
     "past_date": "scalewatch.workflow.backfill.kind.PAST_DATE",
@@ -28,6 +29,8 @@ class Traits:
     """That of the launches in its plan."""
     is_stored: bool = True
     """If not, its rows stay in its own folder, and no report is written."""
+    takes_working_tree: bool = False
+    """It may be given `.` for a commit. Such a run is not stored, and tells nobody."""
     notifies: bool = False
     explains_culprits: bool = False
     bisects_findings: bool = False

@@ -94,7 +94,9 @@ def conclude(run: Run) -> None:
     files = [file for job in plan(run) if (file := run.files.confirmed(job.key)).exists()]
     verdicts = [each for file in files for each in _VERDICTS.validate_json(file.read_bytes())]
     name = digest(run.id, sorted(each.recorded_at.isoformat() for each in verdicts))
-    Store(run.home).append(run.study.name, name, [replace(v, conclusion=name) for v in verdicts])
+    Store(run.rows_home).append(
+        run.study.name, name, [replace(v, conclusion=name) for v in verdicts]
+    )
 
 
 def _is_open(run: Run, verdict: VerdictRecord) -> bool:

@@ -43,5 +43,11 @@ VARIANTS = Kind(
     request=VariantsRequest,
     stages=_stages,
     ending="scalewatch.workflow.variants.ending.ending",
-    traits=Traits(stored_as="compare", purpose="compare", replaces_site=False, follows_plan=True),
+    traits=Traits(
+        stored_as="compare",
+        purpose="compare",
+        takes_working_tree=True,
+        replaces_site=False,
+        follows_plan=True,
+    ),
 )
