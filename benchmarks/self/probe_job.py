@@ -32,7 +32,7 @@ def measure(
         launcher=list(launcher),
         kind="python",
         target=["suite.py", "case"],
-        directory=".",
+        directory="benchmarks",
         calls=[{}],
         timeout=120,
         max_time=5,
@@ -42,7 +42,8 @@ def measure(
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "suite.py").write_text(source)
+        (folder / "benchmarks").mkdir()
+        (folder / "benchmarks" / "suite.py").write_text(source)
         (folder / ARCHIVE_FILE).write_bytes(probe_archive())
         job = JobDescription("self", launches=[launch], **placement)
         (folder / DESCRIPTION_FILE).write_text(job.to_json())

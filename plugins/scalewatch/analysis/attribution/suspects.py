@@ -16,7 +16,8 @@ _OLD, _NEW = 0, 1
 _QUOTED_LINES = 4
 # An edit with this part of its function's change beneath it needs no further evidence.
 _HOT = 0.25
-_ALIKE = 0.6
+_ALIKE = 0.7
+_WORD = re.compile(r"\w+|\S")
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _THREADING = re.compile(r"\s*(#\s*pragma\s+omp|[!c*]\$omp)|.*(thread|parallel)", re.IGNORECASE)
 _STEERS = re.compile(
@@ -118,8 +119,8 @@ class Suspect:
             return self._origin(side, line)
 
         def likeness(old: int, new: int) -> float:
-            texts = self._code(_OLD, old).strip(), self._code(_NEW, new).strip()
-            return SequenceMatcher(None, *texts).ratio()
+            before, after = (_WORD.findall(self._code(*at)) for at in ((_OLD, old), (_NEW, new)))
+            return SequenceMatcher(None, before, after).ratio()
 
         heirs = [
             at
