@@ -115,3 +115,32 @@ def test_measure_only_stores_one_launch_and_judges_nothing(simulated):
     assert (done.code, simulated.cluster.launches, simulated.findings()) == (0, 1, [])
     assert [(row["commit"], row["value"]) for row in done.json] == [(head, 2)]
     assert head in simulated.scalewatch("log", simulated.file, "--json").out
+
+
+def test_a_trials_failed_build_shows_why_and_its_log_is_found(library):
+    why = "ModuleNotFoundError: No module named 'Cython'"
+    noise = "seq 20; echo 'error: subprocess-exited-with-error'; exit 1"
+    library.study["source"]["build"] = f'echo "{why}"; {noise}'
+    library.commit()
+    (library.repository.path / "new").touch()
+    done = library.command("run", "--trial")
+    assert (done.code, why in done.out, "build: the working tree" in done.err) == (3, True, True)
+    found = library.scalewatch("log", library.file, "--build").out
+    assert found.startswith("==> build at the working tree: failed")
+    assert why in found
+
+
+def test_a_run_says_what_it_confirms_and_why_and_leads_with_the_change(simulated):
+    names = [f"case{number}" for number in range(5)]
+    simulated.study["benchmarks"] = [simulated.benchmark(name) for name in names]
+    simulated.cluster.figures = {"memory": 1e9}
+    good = simulated.with_history()[-1]
+    bad = simulated.commit(case0=3, memory=1.5e9)
+    done = simulated.command("run")
+    sides = (
+        f"at {bad[:10]} against {good[:10]} (time of case0 (strong) is 3.0x against its history)"
+    )
+    assert f"case2 (strong) and 2 more {sides}" in done.err
+    assert done.out.startswith("Regression in case0: time 3.0x")
+    assert "And 2 smaller open findings about memory." in done.out
+    assert "memory regressed less in 2 more series" in done.out

@@ -13,7 +13,13 @@ from scalewatch.probe.results import RESULTS_FOLDER, SHARED_CORES, read_launch
 from scalewatch.workflow.jobs.loop import Watcher, drive
 from scalewatch.workflow.jobs.orders import Work, read_order
 from scalewatch.workflow.see.errors import NewErrors, state_of
-from scalewatch.workflow.see.progress import BackfillProgress, Estimator, roughly, title_of
+from scalewatch.workflow.see.progress import (
+    BackfillProgress,
+    Estimator,
+    roughly,
+    subject_of,
+    title_of,
+)
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -78,6 +84,12 @@ def _warn_of_shared_cores(job: Job) -> None:
                 return
 
 
+def _introduce(job: Job) -> None:
+    if backfill := BackfillProgress.of(job.files.run):
+        print(f"backfill: {backfill}", file=sys.stderr)
+    print(f"{title_of(job)}: {subject_of(job)}", file=sys.stderr)
+
+
 def _state(job: Job, status: JobStatus) -> str:
     state = state_of(job, status)
     return f"{state} ({status.reason})" if status.reason else state
@@ -94,8 +106,8 @@ class _Lines:
         now = time.monotonic()
         for job in jobs:
             status = statuses[job.name]
-            if job.name not in self.states and (backfill := BackfillProgress.of(job.files.run)):
-                print(f"backfill: {backfill}", file=sys.stderr)
+            if job.name not in self.states:
+                _introduce(job)
             if self.states.get(job.name) != (state := _state(job, status)):
                 self.states[job.name], self.due[job.name] = state, now + _FIRST_LINE_SECONDS
                 print(f"{title_of(job)}: {state}", file=sys.stderr)
@@ -133,8 +145,7 @@ class _Bars:
         for job in jobs:
             status = statuses[job.name]
             if job.name not in self.tasks:
-                if backfill := BackfillProgress.of(job.files.run):
-                    print(f"backfill: {backfill}", file=sys.stderr)
+                _introduce(job)
                 estimator = Estimator(job)
                 task = self.bars.add_task(title_of(job), total=estimator.total, state="")
                 self.tasks[job.name] = task, estimator

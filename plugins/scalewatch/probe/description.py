@@ -54,6 +54,8 @@ class Build:
     packages: Packages | None = None
     revision: str = ""
     """Names its results, where the commit alone does not."""
+    workshop: str | None = None
+    """A folder beside the builds, which keeps the checkout for the working tree's next build."""
 
     @property
     def name(self) -> str:

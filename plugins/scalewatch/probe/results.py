@@ -11,6 +11,8 @@ from typing import Any
 from scalewatch.probe.files import write_atomically
 
 RESULTS_FOLDER = "results"
+FROM_NOTHING = "[scalewatch] building again from nothing, to be sure"
+"""In a build's log, it ends an attempt that does not count."""
 LOG_FILE = "output.log"
 FAULT_EXIT_CODE = os.EX_TEMPFAIL
 """Of a job that could not even write down what went wrong."""

@@ -25,6 +25,7 @@ from scalewatch.probe.driver.log import Log, announce
 from scalewatch.probe.driver.packages import fill, with_packages
 from scalewatch.probe.driver.processes import Processes
 from scalewatch.probe.driver.recipes import recipe_shell
+from scalewatch.probe.driver.workshop import Workshop
 from scalewatch.probe.errors import FaultError, ProbeError, UnfitClusterError, describe_exit
 from scalewatch.probe.faults import reports_fault
 from scalewatch.probe.files import write_atomically
@@ -32,7 +33,7 @@ from scalewatch.probe.installed import PYTHON_FILE, Python
 from scalewatch.probe.locks import locked
 from scalewatch.probe.masking import assignments
 from scalewatch.probe.ownership import Ours, remove_tree
-from scalewatch.probe.results import BuildResult, build_folder, write_build
+from scalewatch.probe.results import FROM_NOTHING, BuildResult, build_folder, write_build
 from scalewatch.probe.toolchain import note_compilers
 
 COMPLETE_FILE = ".complete"
@@ -40,6 +41,8 @@ COMPLETE_FILE = ".complete"
 _LOCK_SUFFIX = ".lock"
 # A program that fills a disk may remove its own half-written file.
 _NEARLY_FULL = 2**20
+# A recipe that ended in another way was killed, and may have left half an object.
+_ORDERLY_CODES = range(128)
 
 
 def _is_a_build(prefix: Path) -> bool:
@@ -109,8 +112,7 @@ def _unpack_packages(packages: Packages, job_folder: Path, prefix: Path) -> str:
         write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
         return "ok"
     finally:
-        if not (prefix / COMPLETE_FILE).exists():
-            remove_tree(prefix)
+        _remove_if_incomplete(prefix)
 
 
 def _ensure(prefix: Path, make: Callable[[Path], str], max_size: int, log: Log) -> str:
@@ -135,22 +137,35 @@ def _build(
     build: Build, job_folder: Path, inherited: dict[str, str], log: Log, prefix: Path
 ) -> str:
     # The recipe installs into the final place, because programs remember their prefix.
-    checkout = job_folder / "checkouts" / f"build-{build.code.commit}"
     variables = {
+        **inherited,
         "SCALEWATCH_PREFIX": str(prefix),
         "SCALEWATCH_COMMIT": build.code.commit,
         "SCALEWATCH_PYTHON": sys.executable,
     }
-    try:
+
+    def run_recipe(checkout: Path) -> int | None:
         remove_tree(prefix)
         prefix.mkdir()
-        unpack(job_folder, build.code, checkout)
         add_git_folder(job_folder, build.code.commit, checkout)
         deadline = time.monotonic() + build.timeout
         recipe = recipe_shell(build.recipe, log)
         with recipe as (shell, on_output), Processes(on_output) as processes:
-            processes.start(shell, checkout, {**inherited, **variables})
-            code = processes.wait(lambda: time.monotonic() > deadline)
+            processes.start(shell, checkout, variables)
+            return processes.wait(lambda: time.monotonic() > deadline)
+
+    with ExitStack() as cleaning:
+        cleaning.callback(_remove_if_incomplete, prefix)
+        if workshop := cleaning.enter_context(_workshop(build, prefix, variables)):
+            checkout = workshop.checkout
+            code = _build_edits(workshop, build, job_folder, run_recipe, log)
+            if code is not None and code in _ORDERLY_CODES:
+                cleaning.callback(workshop.park)
+        else:
+            checkout = job_folder / "checkouts" / f"build-{build.code.commit}"
+            cleaning.callback(remove_tree, checkout)
+            unpack(job_folder, build.code, checkout)
+            code = run_recipe(checkout)
         if code is None:
             log.say(f"the build timed out after {build.timeout:g} s; raise source.build_timeout")
             return "timeout"
@@ -171,10 +186,48 @@ def _build(
         note_packages(checkout, prefix)
         write_atomically(prefix / COMPLETE_FILE, str(_measure(prefix)))
         return "ok"
-    finally:
-        remove_tree(checkout)
-        if not (prefix / COMPLETE_FILE).exists():
-            remove_tree(prefix)
+
+
+def _remove_if_incomplete(prefix: Path) -> None:
+    if not (prefix / COMPLETE_FILE).exists():
+        remove_tree(prefix)
+
+
+@contextmanager
+def _workshop(build: Build, prefix: Path, variables: dict[str, str]) -> Iterator[Workshop | None]:
+    """Gives the build's workshop, unless another job has it. It is evicted as builds are."""
+    if not build.workshop:
+        yield None
+        return
+    folder = prefix.with_name(build.workshop)
+    with _locked(folder, shared=False, wait=False) as ours:
+        try:
+            yield Workshop(folder, prefix, variables) if ours else None
+        finally:
+            if ours:
+                remove_tree(folder / "checkout")
+                with suppress(OSError):
+                    write_atomically(folder / COMPLETE_FILE, str(_measure(folder)))
+
+
+def _build_edits(
+    workshop: Workshop,
+    build: Build,
+    job_folder: Path,
+    run_recipe: Callable[[Path], int | None],
+    log: Log,
+) -> int | None:
+    """Runs the recipe among the last try's objects, and from nothing if that leaves a doubt."""
+    unpack(job_folder, build.code, workshop.incoming)
+    if workshop.set_out(afresh=False):
+        log.say("[scalewatch] building the edits, beside the last try's objects")
+        code = run_recipe(workshop.checkout)
+        if workshop.can_be_trusted(code, log.text()):
+            return code
+        log.say(FROM_NOTHING)
+        unpack(job_folder, build.code, workshop.incoming)
+        workshop.set_out(afresh=True)
+    return run_recipe(workshop.checkout)
 
 
 def _evict(newest: Path, max_size: int, log: Log) -> None:

@@ -75,6 +75,9 @@ class Log:
     def say(self, text: str) -> None:
         self.write(f"{text}\n".encode(errors="replace"))
 
+    def text(self) -> str:
+        return self._file.read_text(errors="replace")
+
     def take_tail(self) -> str:
         """Returns the end of what was written since the last call, to be shown with an error."""
         self.flush()

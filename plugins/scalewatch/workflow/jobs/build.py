@@ -13,7 +13,7 @@ from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.names import digest
 from scalewatch.model.placement import Placement
 from scalewatch.model.records import BuildRecord, Cause, Status
-from scalewatch.model.revision import INSTALLED, Revision, is_commit
+from scalewatch.model.revision import INSTALLED, Revision, is_commit, is_working_tree
 from scalewatch.model.wording import short
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.installed import PYTHON_FILE
@@ -28,7 +28,7 @@ from scalewatch.workflow.jobs.job_folder import (
     packages_prefix,
     since_move,
 )
-from scalewatch.workflow.jobs.logs import describe_ending, last_lines, log_tail
+from scalewatch.workflow.jobs.logs import build_excerpt, describe_ending, log_tail
 from scalewatch.workflow.jobs.orders import Order, Work
 from scalewatch.workflow.jobs.rebuild import rebuild_outdated
 from scalewatch.workflow.jobs.revisions import revision_of
@@ -63,6 +63,7 @@ def build_commits(
     *,
     budget_share: float | None = None,
     afresh: bool = False,
+    reason: str = "",
 ) -> Work:
     """Builds the revisions that need it, and unpacks their packages.
 
@@ -76,6 +77,7 @@ def build_commits(
         purpose="build",
         placement=Placement(threads=source.build_cores if source else 1, variant=variant),
         budget_share=budget_share,
+        reason=reason,
     )
     wanted = [
         commit
@@ -93,7 +95,9 @@ def build_commits(
         order = order.model_copy(update={"builds": tuple(wanted)}).as_first_made(run)
         yield from carry_out(run, order)
         built = {commit: _read_build(run, order, commit) for commit in order.builds}
-        if failed := [commit for commit, each in built.items() if each.record.cause == "build"]:
+        # Whoever waits for a working tree sees its error at once, and no commit gets the blame.
+        blamed = (commit for commit, each in built.items() if each.record.cause == "build")
+        if failed := [commit for commit in blamed if not is_working_tree(commit)]:
             sound = [c for c in commits if c not in built or not built[c].failure]
             built |= yield from _built_again(run, order, failed, sound)
         _keep_outcomes(run, built.values())
@@ -104,6 +108,7 @@ def _ask_for_python(run: Run, order: Order) -> Work:
     variant = order.placement.variant
     if known_python(run, variant) is None:
         changes = {"name": f"python{_suffix(run, variant)}", "builds": (INSTALLED,)}
+        changes["reason"] = "to learn which Python the nodes have"
         asking = order.model_copy(update=changes)
         yield from carry_out(run, asking)
         failure = _read_build(run, asking, INSTALLED).failure
@@ -213,6 +218,7 @@ def _built_again(
         witness = None
     builds = (witness, *failed) if witness else tuple(failed)
     changes = {"name": f"{first.name}-again", "builds": builds, "witness": witness}
+    changes["reason"] = "again, since the failure may be the cluster's"
     order = first.model_copy(update=changes).as_first_made(run)
     yield from carry_out(run, order)
     built = {commit: _read_build(run, order, commit) for commit in order.builds}
@@ -256,7 +262,7 @@ def _read_build(run: Run, order: Order, commit: str) -> _Built:
         failure = BuildFailure(cause_of_ending(job), log)
     elif cause := cause_of_build(result):
         late = " to finish within build_timeout" if result.status == "timeout" else ""
-        failure = BuildFailure(cause, f"the build failed{late}:\n{last_lines(log)}")
+        failure = BuildFailure(cause, f"the build failed{late}:\n{mask(build_excerpt(folder))}")
     record = replace(
         _record(run, commit, order.placement.variant, failure),
         job=job.name,
@@ -285,7 +291,8 @@ def _record(run: Run, commit: str, variant: str, failure: BuildFailure | None) -
 
 def _keep_outcomes(run: Run, built: Collection[_Built]) -> None:
     # What a search has put together is no commit, and nobody's failure to build.
-    if records := [each.record for each in built if is_commit(each.record.commit)]:
+    own = (each.record for each in built)
+    if records := [r for r in own if is_commit(r.commit) or is_working_tree(r.commit)]:
         from scalewatch.store.store import Store  # A cached build is spared the import.
 
         failed = [(each.commit, each.variant, each.cause) for each in records]

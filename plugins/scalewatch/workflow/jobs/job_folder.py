@@ -202,7 +202,7 @@ def since_move(run: Run, variant: str) -> str:
 def _build(run: Run, name: str, order: Order) -> Build:
     variant, revision = order.placement.variant, revision_of(run, name)
     lines = run.study.build_of(variant) if revision.commit else None
-    is_witness = name == order.witness
+    is_witness, is_a_try = name == order.witness, revision.is_working_tree
     code = Code(revision.commit or name)
     if lines:
         edition = f"-{order.fingerprint(run)}" if is_witness else order.edition
@@ -216,7 +216,14 @@ def _build(run: Run, name: str, order: Order) -> Build:
         is_kept=not is_witness,
         packages=_packages(run, revision, variant, sent_unless=order.kept_packages),
         revision="" if name == code.commit else name,
+        workshop=_workshop(run, name, variant) if is_a_try and not order.edition else None,
     )
+
+
+def _workshop(run: Run, name: str, variant: str) -> str:
+    """Names it as the revision's build is named, but after the repository, not the commit."""
+    recipe = build_prefix(run, name, variant).rpartition("/")[2].partition("-")[2]
+    return f"{digest(run.mirror.source.repository, length=16)}-{recipe}-tries"
 
 
 def _packages(

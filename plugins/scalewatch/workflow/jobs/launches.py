@@ -33,6 +33,7 @@ def launch(
     purpose: Purpose,
     *,
     share: float = 1.0,
+    reason: str = "",
 ) -> Measuring:
     """Builds what is needed, runs the launches in one job, then stores and returns their rows.
 
@@ -45,6 +46,7 @@ def launch(
         placement=placement,
         launches=tuple(launches),
         budget_share=share,
+        reason=reason,
     ).as_first_made(run)
     recorded = run.files.recorded(order.job_name(run, 1))
     commits = defaultdict(list)
@@ -52,7 +54,8 @@ def launch(
         commits[each.placed(placement).variant].append(each.commit or INSTALLED)
     try:
         for variant, needed in commits.items():
-            yield from build_commits(run, needed, variant, budget_share=share)
+            why = f"to {purpose}" if purpose in ("confirm", "bisect", "explain") else ""
+            yield from build_commits(run, needed, variant, budget_share=share, reason=why)
             if any(each.reference for each in order.launches):
                 yield from rebuild_outdated(run, needed, variant, budget_share=share)
         yield from launch_built(run, order)

@@ -45,6 +45,8 @@ class Order(BaseModel):
     """One of `builds`, made afresh and thrown away, only to show that building works today."""
     budget_share: float | None = None
     """The part of the remaining budget that it may spend. None is exempt."""
+    reason: str = ""
+    """Why it is needed, for whoever watches the run."""
 
     def job_name(self, run: Run, attempt: int) -> JobName:
         """Names an attempt. One that a copied home has inherited keeps its name."""

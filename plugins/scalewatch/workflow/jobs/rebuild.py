@@ -43,6 +43,7 @@ def rebuild_outdated(
             builds=tuple(wanted),
             edition=f"-{digest(compilers)}",
             budget_share=budget_share,
+            reason="again, since the compiler has changed",
         )
         yield from carry_out(run, order)
         for commit in wanted:

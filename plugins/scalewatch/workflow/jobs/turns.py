@@ -59,6 +59,8 @@ class LaunchRequest:
     purpose: Purpose
     records: str = "time"
     """As in `PlannedLaunch`."""
+    reason: str = ""
+    """As in `Order`."""
 
 
 class Inquirer(Protocol):
@@ -92,19 +94,23 @@ def answer(
             own = f"{name}-{digest(placement_key(placement), [*map(_identity, launches)])}"
             leaves_half = any(part.request.sides[-1] not in part.sides for part in packed)
             its_share = share / 2 if leaves_half else share
-            for row in (yield from launch(run, own, placement, launches, purpose, share=its_share)):
+            why = next((part.request.reason for part in packed if part.request.reason), "")
+            rows = yield from launch(
+                run, own, placement, launches, purpose, share=its_share, reason=why
+            )
+            for row in rows:
                 if launch_id := LaunchId.parse(row.launch_id):
                     answers[asked_by[launch_id.index]].append(row)
     return answers
 
 
 def requests_for(
-    run: Run, sides: Lineup, cases: Iterable[Case], times: int, purpose: Purpose
+    run: Run, sides: Lineup, cases: Iterable[Case], times: int, purpose: Purpose, reason: str = ""
 ) -> list[LaunchRequest]:
     """Asks for the cases as the run's plan launches them, each with those that share its launch."""
     job = planned_job(run, placement_key(sides[-1].placement))
     launches = launches_of(run.study, None, with_companions(run.study, job, cases))
-    return [LaunchRequest(sides, each.cases, times, purpose) for each in launches]
+    return [LaunchRequest(sides, each.cases, times, purpose, reason=reason) for each in launches]
 
 
 def beside(old: str | None, new: str | None, placement: Placement) -> Lineup:

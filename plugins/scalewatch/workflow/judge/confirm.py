@@ -9,6 +9,7 @@ from scalewatch.analysis.paired import COMPARISON_LOOKS, FEWEST_PAIRS, LOOKS
 from scalewatch.analysis.sequential import SCREENING_LAUNCHES
 from scalewatch.analysis.verdicts import MIN_HISTORY
 from scalewatch.clusters.submission import Job
+from scalewatch.model import wording
 from scalewatch.model.names import digest
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case
@@ -27,7 +28,13 @@ from scalewatch.workflow.jobs.turns import (
     requests_for,
     until_decided,
 )
-from scalewatch.workflow.judge.assessments import Assessment, Drift, load_detected, save_confirmed
+from scalewatch.workflow.judge.assessments import (
+    Assessment,
+    Difference,
+    Drift,
+    load_detected,
+    save_confirmed,
+)
 from scalewatch.workflow.judge.decisions import decide, launches_by_series, screened
 from scalewatch.workflow.judge.detect import measured
 from scalewatch.workflow.judge.lasting import resolve
@@ -69,7 +76,14 @@ def _screen(
         if each.progress == "to screen" and each.verdict.placement == job.placement
     }
     alone = beside(None, run.commit, job.placement)
-    requests = requests_for(run, alone, likely.values(), SCREENING_LAUNCHES, "confirm")
+    requests = requests_for(
+        run,
+        alone,
+        likely.values(),
+        SCREENING_LAUNCHES,
+        "confirm",
+        "its launch may have been a fluke",
+    )
     rows: list[Measurement] = []
     with suppress(BudgetReachedError):  # The pairs meet the budget too, and say so.
         rows = all_rows((yield from answer(run, "screen", requests)))
@@ -144,8 +158,21 @@ class _Settling:
         return [
             request
             for sides, own in cases.items()
-            for request in requests_for(run, sides, own, times, purpose)
+            for request in requests_for(run, sides, own, times, purpose, self._reason())
         ]
+
+    def _reason(self) -> str:
+        lead = max((each for each in self.pending if each.is_suspect), key=_weight)
+        verdict = lead.verdict
+        size = f"{verdict.metric} of {verdict.case_label} is {wording.change(verdict.ratio)}"
+        if self._pairs:
+            after = f"after {self._pairs} {'pairs' if lead.is_paired else 'launches'}"
+            return (
+                f"{size} {after}, which is not sure yet" if verdict.ratio else f"not sure {after}"
+            )
+        if isinstance(lead.suspicion, Difference) or not verdict.ratio:
+            return "there is too little history to judge by"
+        return f"{size} against its history"
 
     def hear(self, answers: Answers) -> None:
         self._rows += all_rows(answers)

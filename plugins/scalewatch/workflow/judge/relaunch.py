@@ -99,7 +99,14 @@ class _Retrials:
                 # Most flukes pass at the second try, for which the old commit need not be built.
                 base, failure = each.base if each.failed > 1 else None, each.failure
                 sides = beside(base, self.run.commit, failure.verdict.placement)
-                requests += requests_for(self.run, sides, [failure.case], each.wanted, "confirm")
+                requests += requests_for(
+                    self.run,
+                    sides,
+                    [failure.case],
+                    each.wanted,
+                    "confirm",
+                    "a failure may be chance",
+                )
         return requests
 
     def hear(self, answers: Answers) -> None:

@@ -1,10 +1,12 @@
 """Sums up what a run has measured: its verdicts, failures, findings and cost."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from scalewatch.analysis.relative import size_of
 from scalewatch.model import wording
 from scalewatch.model.exit_codes import REGRESSION
+from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
 from scalewatch.results.causes import shown_status
 from scalewatch.results.environments import unmet_requirements
@@ -21,6 +23,8 @@ from scalewatch.workflow.runs.plan import plan
 from scalewatch.workflow.runs.run import Run
 
 MOST_LISTED = 10
+_MOST_OF_A_SIDE_METRIC = 3
+_CHANGED = ("regressed", "improved")
 _JSON_FIELDS = (
     "outcome",
     "ratio",
@@ -53,13 +57,16 @@ def summary(
     """
     lacks_values = not results.measured and had_work and bool(plan(run))
     unmet = unmet_requirements(Store(run.rows_home), run.study.name, run.id)
+    changes = [
+        *_findings(run, results.findings),
+        *_verdicts(run, results.verdicts, lists_unchanged),
+    ]
     lines: list[Line] = [
-        _verdict_table(run, results.verdicts, lists_unchanged),
+        *changes,
         *_unmeasured(results.skipped, "yellow"),
         *_unmeasured(results.failures, "red"),
         *(Styled(sentence, "red") for sentence in unreached(run, results.failures)),
         *(Styled(flaky(v), "yellow") for v in results.verdicts if v.failure_rate is not None),
-        *(line for finding in results.findings for line in _finding(run, finding)),
         *_unmet(run, unmet),
         *remarks,
         Styled(_totals(results, had_work), "bold"),
@@ -75,6 +82,7 @@ def summary(
         ],
         problems=results.missing or ([_why_nothing(results)] if lacks_values else []),
         is_worse=results.exit_code == REGRESSION,
+        leading=len(changes),
     )
 
 
@@ -101,14 +109,45 @@ def _why_nothing(results: RunResults) -> str:
     return NOTHING_MEASURED.capitalize() + (f": {reason}" if reason else "")
 
 
-def _verdict_table(run: Run, verdicts: Sequence[VerdictRecord], lists_unchanged: bool) -> Table:
+def _is_of_speed(run: Run, each: VerdictRecord | Finding) -> bool:
+    return each.metric in (None, "time", primary_of(run.study, each.benchmark or ""))
+
+
+def _verdicts(run: Run, verdicts: Sequence[VerdictRecord], lists_unchanged: bool) -> Iterator[Line]:
+    """Tabulates the changes first. Many of one side metric, such as memory, share a line."""
+    changed = [each for each in verdicts if each.outcome in _CHANGED]
+    of_speed = [each for each in verdicts if _is_of_speed(run, each)]
+    listed = [each for each in changed if _is_of_speed(run, each)]
+    alike, summed = defaultdict(list), []
+    for each in changed:
+        if not _is_of_speed(run, each):
+            alike[each.metric, each.outcome].append(each)
+    for (metric, outcome), group in alike.items():
+        group.sort(key=lambda each: -size_of(each.ratio))
+        listed += group[:_MOST_OF_A_SIDE_METRIC]
+        if rest := group[_MOST_OF_A_SIDE_METRIC:]:
+            summed.append(f"{metric} {outcome} less in {len(rest):,} more series; --json has them.")
+    listed += [each for each in of_speed if lists_unchanged and each.outcome not in _CHANGED]
     rows = [
         (v.case_label, v.placement.label, v.metric, wording.size(v.ratio, v.low, v.high), v.outcome)
-        for v in verdicts
-        if v.outcome in ("regressed", "improved")
-        or (lists_unchanged and v.metric in ("time", primary_of(run.study, v.benchmark)))
+        for v in listed
     ]
-    return Table(["Case", "Placement", "Metric", "Change (95% interval)", "Verdict"], rows)
+    yield Table(["Case", "Placement", "Metric", "Change (95% interval)", "Verdict"], rows)
+    yield from summed
+
+
+def _findings(run: Run, findings: Sequence[Finding]) -> Iterator[Line]:
+    """Tells those of speed first, and of any other metric only the largest."""
+    told: Counter[tuple[str | None, str, str]] = Counter()
+    for each in sorted(findings, key=lambda f: (not _is_of_speed(run, f), -size_of(f.ratio))):
+        if not _is_of_speed(run, each):
+            told[group := (each.metric, each.kind, each.state)] += 1
+            if told[group] > _MOST_OF_A_SIDE_METRIC:
+                continue
+        yield from _finding(run, each)
+    for (metric, _, state), count in told.items():
+        if (more := count - _MOST_OF_A_SIDE_METRIC) > 0:
+            yield f"And {counted(more, f'smaller {state} finding')} about {metric}."
 
 
 def _totals(results: RunResults, had_work: bool) -> str:

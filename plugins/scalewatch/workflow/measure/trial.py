@@ -17,12 +17,13 @@ _JSON_FIELDS = ("commit", "value", "unit", "status", "cause", "error")
 def ending(run: Run) -> Ending:
     """Lists every figure, so that a wrong pattern shows."""
     rows = rows_of(run)
+    memory = {row.case_key: _shown(row) for row in rows if row.metric == "memory"}
     figures = [
-        (row.case_label, row.placement.label, row.metric, _shown(row))
+        (row.case_label, row.placement.label, row.metric, _shown(row), memory.pop(row.case_key, ""))
         for row in rows
-        if row.cause != "no_sensor"
+        if row.cause != "no_sensor" and row.metric != "memory"
     ]
-    table = Table(["Case", "Placement", "Metric", "Value"], figures, text_columns=3)
+    table = Table(["Case", "Placement", "Metric", "Value", "Peak memory"], figures, text_columns=3)
     ended = summary(run, results_of_run(run))
     which = [f"Measured {run.titled(run.commit)}."] if run.commit else []
     return replace(

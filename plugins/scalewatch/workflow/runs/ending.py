@@ -38,10 +38,12 @@ class Ending:
     """A regression or a culprit is confirmed. That is a result, and leaves a DAG run green."""
     figures: Callable[[], Iterable[Line]] = tuple
     """Makes what goes before the lines, unless the JSON takes its place. That can take a while."""
+    leading: int = 0
+    """So many of the lines say what has changed, and go before even the figures."""
 
     @property
     def all_lines(self) -> list[Line]:
-        return [*self.figures(), *self.lines]
+        return [*self.lines[: self.leading], *self.figures(), *self.lines[self.leading :]]
 
     @property
     def exit_code(self) -> int:

@@ -8,7 +8,6 @@ from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.wording import short
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.results import (
-    LOG_FILE,
     build_folder,
     launch_folder,
     read_build,
@@ -16,7 +15,7 @@ from scalewatch.probe.results import (
     read_launch,
 )
 from scalewatch.results.tracebacks import quoted
-from scalewatch.workflow.jobs.logs import log_tail
+from scalewatch.workflow.jobs.logs import build_excerpt
 
 _MOST_SHOWN = 10
 
@@ -58,8 +57,8 @@ class NewErrors:
 
 def _failed_builds(job: Job) -> Iterator[tuple[str, str]]:
     for build in JobDescription.read(job.folder).builds:
-        folder = build_folder(job.folder, build.code.commit)
+        folder = build_folder(job.folder, build.name)
         with suppress(ValueError):
             if (result := read_build(folder)) and result.status != "ok":
-                title = f"{result.status}: the build of {short(build.code.commit)}"
-                yield title, log_tail(folder / LOG_FILE)
+                title = f"{result.status}: the build of {short(build.name)}"
+                yield title, build_excerpt(folder)

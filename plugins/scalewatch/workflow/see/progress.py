@@ -4,6 +4,7 @@ It reads only job folders: loading the store would disturb a benchmark on this m
 """
 
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,6 +12,8 @@ from itertools import islice
 
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import RunFolder
+from scalewatch.model.revision import INSTALLED
+from scalewatch.model.wording import short
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.results import RESULTS_FOLDER
 from scalewatch.workflow.jobs.budget import seconds_of
@@ -18,6 +21,7 @@ from scalewatch.workflow.jobs.orders import read_order
 
 _RECENT_RUNS = 20
 _RECENT_JOBS = 5
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,31 @@ def title_of(job: Job) -> str:
         return f"build {job.placement.variant}".rstrip()
     doing = {"history": "measure", "pull_request": "compare"}.get(purpose, purpose)
     return f"{doing} {job.placement.label}"
+
+
+def subject_of(job: Job) -> str:
+    """Says which commits and cases a job is about, and why it is needed."""
+    order = read_order(job.folder)
+    own, others = (
+        _listed(
+            short(each.commit) for each in order.launches if each.commit and each.reference is side
+        )
+        for side in (False, True)
+    )
+    words = [
+        _listed(short(name) for name in order.builds if name != INSTALLED),
+        _listed(case.label for each in order.launches for case in each.cases),
+        f"at {own}" if own else "",
+        f"against {others}" if others else "",
+        f"({order.reason})" if order.reason else "",
+    ]
+    return " ".join(filter(None, words))
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - _MOST_NAMED:,} more" if len(distinct) > _MOST_NAMED else ""
+    return ", ".join(distinct[:_MOST_NAMED]) + more
 
 
 def roughly(seconds: float) -> str:
