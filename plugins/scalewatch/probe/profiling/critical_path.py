@@ -47,12 +47,17 @@ class _Helper:
         """Lists its sleeps during a wait, if the wait ended when it had done."""
         end = wait.end + (_SAMPLE if wait.ending == SAMPLED else 0)
         during = self.within(wait.start, wait.end)
-        has_exited = self.process and self.end <= end
+        has_exited = self.process and self.process.ended and self.process.ended <= end
         lately = self.within(end - _WAKING - wait.queued, end)
         if not (has_exited or any(each.end <= end or not each.blocked for each, _ in lately)):
             return []
         # One that only looks for something to do sleeps on as before.
-        going_on = {each.chain for each, _ in lately if each.end > end}
+        # A wait that only the timer has sampled may have gone on after its last sample.
+        going_on = {
+            each.chain
+            for each, _ in lately
+            if each.end > end or (each.ending == SAMPLED and not has_exited)
+        }
         return [
             (each, part) for each, part in during if each.blocked and each.chain not in going_on
         ]
