@@ -106,6 +106,7 @@ def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
     sides |= {"judged", "judged_backfill", "judged_bisect"}
     sides |= {"stepped", "stepped_backfill", "stepped_bisect"}
     sides |= {f"scalewatch_{each}" for each in ("discard", "note", "rename", "hide")}
+    sides |= {f"{each}_size" for each in ("judged", "stepped", "gated", "on-slurm", "over-ssh")}
     airflow.wait_for_dags(*sides)
     assert airflow.dag_ids() == {"library", "gated", "on-slurm", "over-ssh", *sides}
     [error] = wait_for(airflow.import_errors, "the broken study to show")

@@ -10,6 +10,7 @@ from scalewatch.store.store import Store
 from scalewatch.study.links import INDEX
 from support import large_studies as large
 from support import report_studies as studies
+from support.awkward_study import awkward_study
 from support.browser import Reader, chromium
 from support.report_studies import COMMITS, CULPRIT, save
 from support.rows import day
@@ -29,6 +30,7 @@ def site(tmp_path_factory):
     save(Store(home), "machines", large.many_machines())
     save(Store(home), "variants", large.variant_study())
     save(Store(home), "bisected", large.bisected_study())
+    save(Store(home), "awkward", awkward_study())
     return write_site(home, home.path / "www/scalewatch/report").parent
 
 

@@ -66,7 +66,7 @@ def test_a_regression_leads_to_its_point_and_the_point_to_its_commit_and_log(rea
     forge = details.get_by_role("link", name="Open on example.org").get_attribute("href")
     assert forge == f"https://example.org/team/lib/commit/{COMMITS[CULPRIT]}"
     reader.click(details.get_by_role("link", name="Log"))
-    job = words(page.locator("details[open]"))
+    job = words(page.locator("details[open]").first)
     assert f"log of run {CULPRIT} on 8 nodes" in job
     assert "mpi MPICH 4.3" in job
     assert "+30% +26% to +34% 6 regressed" in words(page.locator("#view table"))
@@ -179,6 +179,7 @@ def test_gpu_counts_and_mig_profiles_are_compared_by_throughput_and_energy(reade
 def test_a_tuning_shows_its_answers_its_front_and_its_progress(reader):
     page = reader.open(INDEX + fragment("gpus"))
     reader.click(page.get_by_role("link", name="See the search"))
+    assert reader.traces("Time against energy")["Energy to solution"]["y"] == pytest.approx([2.1])
     assert reader.traces("Energy of the answers")[None]["x"] == pytest.approx([2.372, 2.1, 2.1])
     plotted = reader.traces("Throughput against efficiency")
     assert len(plotted["tried"]["x"]) == 12

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from scalewatch.cli.arguments import BENCHMARK, option
+from scalewatch.cli.arguments import BENCHMARK, NoReport, option
 from scalewatch.importers.formats import NAMES
 from scalewatch.model.errors import InputError
 
@@ -57,6 +57,7 @@ def import_(
         int | None, option("N", "Warm-up records of a Paddle file. Default: 2.", min=0)
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be added.")] = False,
+    no_report: NoReport = False,
 ) -> None:
     """Read other tools' results, or an earlier export.
 
@@ -91,8 +92,13 @@ def import_(
         date_format=date_format,
         skip_head=skip_head,
     )
-    result = import_paths(Home.find(), paths, study, options, dry_run=dry_run, progress=_progress)
+    home = Home.find()
+    result = import_paths(home, paths, study, options, dry_run=dry_run, progress=_progress)
     _print_summary(result, dry_run)
+    if any(map(len, result.added)) and not (dry_run or no_report):
+        from scalewatch.report.site import write_site
+
+        typer.echo(f"Report: {write_site(home, home.report, keep_unchanged=True)}")
     if result.refusals:
         raise typer.Exit(2)
 

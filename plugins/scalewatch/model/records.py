@@ -15,6 +15,8 @@ RunKind = Literal[
 ]
 FindingKind = Literal["regression", "improvement", "environment", "failure", "build_failure"]
 FindingState = Literal["open", "recovered", "accepted", "retired", "noted"]
+REPLAYED = "replay"
+"""The cluster of figures that a tuning read from a cache."""
 
 
 @dataclass(frozen=True, kw_only=True)

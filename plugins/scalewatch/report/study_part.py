@@ -4,6 +4,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from statistics import median
 from typing import Any
 
 from scalewatch.model.names import digest, file_name
@@ -14,7 +15,12 @@ from scalewatch.report.cache import PageCache
 from scalewatch.report.folder import SiteFolder, StudyPart
 from scalewatch.report.pages.benchmark import benchmark_data, describe_line
 from scalewatch.report.pages.catalog import catalog_row
-from scalewatch.report.pages.comparison import SLOTS_PER_SNAPSHOT, bisection_data, snapshots
+from scalewatch.report.pages.comparison import (
+    SLOTS_PER_SNAPSHOT,
+    bisection_data,
+    confirmed_changes,
+    snapshots,
+)
 from scalewatch.report.pages.explanation import explanation_pages
 from scalewatch.report.pages.notices import Notice, bisection_notice, finding_notice
 from scalewatch.report.pages.overview import Overview, overview_of, tiles_of
@@ -26,7 +32,7 @@ from scalewatch.results.bisections import bisected_series, endings_of
 from scalewatch.results.health import condition_of
 from scalewatch.results.history import History, read_history
 from scalewatch.results.study import StudyResults
-from scalewatch.results.trend import geometric_mean
+from scalewatch.results.trend import geometric_mean, present_means
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 from scalewatch.study.links import commit_url
@@ -54,7 +60,7 @@ def write_study(store: Store, study: str, folder: SiteFolder) -> StudyPart:
         timeline = beside.submit(lambda: writer.timeline(findings, run_rows.result()))
         overview = overview_of(history, of_branch, condition_of(results, history))
         benchmarks = writer.benchmarks(overview, of_branch)
-        trend = writer.trend()
+        trend = writer.trend(of_branch)
     catalog = {
         "name": study,
         "commitUrl": commit_url(definition),
@@ -147,11 +153,18 @@ class _Writer:
             rows.append({**catalog_row(lines, notices, self.history), "file": file})
         return rows
 
-    def trend(self) -> PageData | None:
-        means, slots = to_decimals(geometric_mean(self.history), 4), self.history.slots
+    def trend(self, findings: list[Finding]) -> PageData | None:
+        exact, slots = geometric_mean(self.history), self.history.slots
+        means = to_decimals(exact, 4)
         known = [slot for slot, mean in zip(slots, means, strict=True) if mean is not None]
-        ends = [{"label": slot.label, "date": slot.date} for slot in known[:1] + known[-1:]]
-        return {"means": means, "ends": ends} if known else None
+        if not known:
+            return None
+        present = present_means(exact, self.history.confirmed_slots(findings))
+        return {
+            "means": means,
+            "ends": [{"label": slot.label, "date": slot.date} for slot in (known[0], known[-1])],
+            "present": {"level": round(float(median(present)), 4), "points": len(present)},
+        }
 
     def explanations(self) -> str | None:
         entries = [
@@ -178,6 +191,7 @@ class _Writer:
                 "caused": self.data("caused", {c: self.notices(n) for c, n in caused.items()}),
                 "unmeasured": self.data("unmeasured", self.history.unmeasured),
                 "lines": self.data("lines", [describe_line(line) for line in self.history.lines]),
+                "confirmed": self.data("confirmed", confirmed_changes(self.results, self.history)),
                 "slotsPerSnapshot": SLOTS_PER_SNAPSHOT,
                 "snapshots": [
                     self.data(f"snapshots/{number}", snapshot)

@@ -8,8 +8,7 @@ from scalewatch.analysis.verdicts import noise
 from scalewatch.model.records import BisectionRecord, RunRecord
 from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.history import History
-from scalewatch.results.line import margin_of
-from scalewatch.results.metrics import policy_of
+from scalewatch.results.metrics import Policy, policy_of
 from scalewatch.results.points import group_numbers, series_of
 from scalewatch.results.study import StudyResults
 
@@ -19,8 +18,9 @@ class BisectedSeries:
     series: Series
     unit: str
     better: str
-    margin: float | None
-    """As a line's, from the noise of the bisection's own launches."""
+    noise: float | None
+    """That of the bisection's own launches."""
+    policy: Policy
     values: dict[str, float]
     """The median by commit. For an end of the range that it did not launch, the history's point."""
 
@@ -47,7 +47,28 @@ def endings_of(results: StudyResults) -> dict[str, BisectionRecord]:
         replace(each, benchmark=each.benchmark and today(each.benchmark))
         for each in results.store.records(BisectionRecord, results.name)
     ]
-    return derived | {record.run_id: record for record in stored}
+    endings = derived | {record.run_id: record for record in stored}
+    return {run_id: _unless_discarded(results, ending) for run_id, ending in endings.items()}
+
+
+def _unless_discarded(results: StudyResults, ending: BisectionRecord) -> BisectionRecord:
+    """Takes the blame out of a bisection whose launches, or whose alert, were discarded since."""
+    of_runs, run = results.timeline.discards.of_runs, results.runs.get(ending.run_id)
+    if not of_runs or not run:
+        return ending
+    discards = of_runs.get(run.run_id, [])
+    if not any(results.concerns(finding, run) for finding in results.findings):
+        discards = discards + [
+            discard
+            for other in results.runs.values()
+            if (other.kind, other.commit) == ("history", run.commit)
+            for discard in of_runs.get(other.run_id, ())
+            if discard.recorded_at > run.started_at
+        ]
+    if not discards:
+        return ending
+    note = f"What it rested on was discarded as {discards[0].id}: {discards[0].reason}"
+    return BisectionRecord(study=ending.study, run_id=ending.run_id, note=note)
 
 
 def bisected_series(
@@ -66,9 +87,7 @@ def bisected_series(
         scatter = noise(own["value"] / by_commit.transform("median"))
         values = _at_ends(history, series, run) | by_commit.median().to_dict()
         better = policy.better or last["better"]
-        found.append(
-            BisectedSeries(series, last["unit"], better, margin_of(scatter, policy), values)
-        )
+        found.append(BisectedSeries(series, last["unit"], better, scatter, policy, values))
     return found
 
 

@@ -3,17 +3,26 @@
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from scalewatch.model.records import BuildRecord, Discard, Finding, Measurement, VerdictRecord
+from scalewatch.model.records import (
+    BisectionRecord,
+    BuildRecord,
+    Discard,
+    Finding,
+    Measurement,
+    VerdictRecord,
+)
 from scalewatch.model.series import SERIES_KEY
 from scalewatch.store.store import Store
 
 _CASE = [name for name in SERIES_KEY if name not in ("study", "testbed", "metric", "components")]
+_BLAME = ("culprits", "shares", "sizes", "within", "good_commit", "gradual", "detail")
 _SEPARATOR = "\0"
 
 
@@ -50,6 +59,16 @@ class Discards:
             return pc.scalar(False)
         return _case_in_run().isin(pa.array(self._cases, pa.string()))
 
+    @cached_property
+    def of_runs(self) -> dict[str, list[Discard]]:
+        """By run, those that took launches from it."""
+        found = defaultdict(list)
+        for discard in self.in_force:
+            rows = ds.dataset(self._discarded).to_table(["run_id"], filter=_rows_of(discard))
+            for run_id in rows["run_id"].unique().to_pylist():
+                found[run_id].append(discard)
+        return dict(found)
+
     def has_build(self, build: BuildRecord) -> bool:
         return bool(self) and (build.run_id, build.commit) in self._unmeasured
 
@@ -76,11 +95,26 @@ class Discards:
                 finding.closed_in and any(is_lost(finding.closed_in, v["case"]) for v in own)
             )
 
-        return list(filter(stands, rows))
+        return self._without_discarded_blame(list(filter(stands, rows)))
+
+    def _without_discarded_blame(self, rows: list[Finding]) -> list[Finding]:
+        """Gives back their first candidates to the findings that a discarded bisection narrowed."""
+        is_void: dict[object, bool] = {}
+        for ending in self._store.records(BisectionRecord, self._study):
+            is_void[ending.culprits] = (
+                is_void.get(ending.culprits, True) and ending.run_id in self.of_runs
+            )
+        first = {row.id: row for row in reversed(rows)}
+        return [
+            replace(row, **{name: getattr(first[row.id], name) for name in _BLAME})
+            if row.culprits and is_void.get(row.culprits)
+            else row
+            for row in rows
+        ]
 
     @cached_property
     def _discarded(self) -> pa.Table:
-        columns = ["run_id", "commit", "value", *_CASE]
+        columns = ["run_id", "launch_id", "commit", "value", *_CASE]
         return self._store.table(Measurement, self._study, columns=columns, filter=self.rows)
 
     @cached_property

@@ -9,7 +9,7 @@ from scalewatch.model.records import Finding
 from scalewatch.results.failures import dropped_placement
 from scalewatch.results.history import History
 from scalewatch.results.line import Line
-from scalewatch.results.metrics import settings_of
+from scalewatch.results.retirement import current_benchmarks
 from scalewatch.results.shifts import SAME_CHANGE, Shift, shifts_of
 from scalewatch.results.study import StudyResults
 from scalewatch.study.expansion import expand
@@ -57,7 +57,7 @@ class Condition:
 
 def condition_of(results: StudyResults, history: History) -> Condition:
     study, findings = results.study, results.branch_findings
-    current = _current_benchmarks(history, study)
+    current = current_benchmarks(history.benchmarks, study)
     shifts = _without_findings(history, findings)
     told = {(f.kind, f.benchmark) for f in findings if f.state in ("open", "accepted")}
     newest = len(history.slots) - 1
@@ -154,24 +154,3 @@ def _without_findings(history: History, findings: list[Finding]) -> list[Shift]:
         if not {(benchmark, shift.slot), (None, shift.slot)} & told
     ]
     return sorted(shifts, key=lambda shift: -shift.slot)
-
-
-def _current_benchmarks(history: History, study: Study) -> set[str]:
-    """Returns those still being measured. A suite's own name has rows only where it all failed."""
-    ends = {
-        benchmark: max(line.last_launched for line in lines)
-        for benchmark, lines in history.benchmarks.items()
-    }
-    suite_ends = {
-        study.declared_name(name): ends[name] for name in sorted(ends, key=ends.__getitem__)
-    }
-    newest = max(ends.values(), default=0)
-    return {
-        benchmark
-        for benchmark, end in ends.items()
-        if end >= newest
-        or (
-            end == suite_ends[study.declared_name(benchmark)]
-            and settings_of(study, benchmark) is not None
-        )
-    }

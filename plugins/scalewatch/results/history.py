@@ -91,6 +91,13 @@ class History:
         culprit = next(iter(finding.named), "")
         return self.slot_of.get(culprit, self.slot_of.get(finding.commit or finding.run_id))
 
+    def confirmed_slots(self, findings: list[Finding]) -> list[int]:
+        """Returns where these findings have seen a figure change, and change back."""
+        moved = [each for each in findings if each.kind not in ("failure", "build_failure")]
+        starts = map(self.slot_of_finding, moved)
+        ends = (self.slot_of.get(each.closed_by or "") for each in moved)
+        return [slot for slot in (*starts, *ends) if slot is not None]
+
 
 def moment(time: object) -> str | None:
     # pandas' missing time is a datetime too, but not equal to itself.

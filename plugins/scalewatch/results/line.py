@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,11 @@ from scalewatch.results.scaling import CURVE_KEY
 _BAND_SIGMAS = 2
 # Two single points differ by chance with the square root of two times the noise of one.
 _CHANCE_SIGMAS = 3 * math.sqrt(2)
+_USUAL_POINTS = 120
+"""Their median is a series' usual level, so a dip or a spike may last for half as many."""
+
+Fate = Literal["stands", "return", "undone"]
+"""A return only ends a dip or a spike."""
 
 
 def machine_of(series: Series) -> str:
@@ -31,11 +37,16 @@ def machine_of(series: Series) -> str:
     return series.testbed or series.cluster
 
 
+def chance_of(scatter: float | None) -> float | None:
+    """Returns how far the logarithms of two points may differ by noise alone, if that is known."""
+    return None if scatter is None else _CHANCE_SIGMAS * scatter
+
+
 def margin_of(scatter: float | None, policy: Policy) -> float | None:
-    """Returns how far the logarithms of two points must differ to count, if the noise is known."""
-    if scatter is None:
+    """Returns how far they must differ to count: beyond both the noise and the tolerance."""
+    if (chance := chance_of(scatter)) is None:
         return None
-    return max(_CHANCE_SIGMAS * scatter, tolerance_or_default(policy.tolerance))
+    return max(chance, math.log1p(tolerance_or_default(policy.tolerance)))
 
 
 @dataclass(frozen=True)
@@ -114,9 +125,17 @@ class Line:
     def is_worse(self, change: Change) -> bool:
         return (change.after - change.before) * worse_sign(self.better) > 0
 
-    def stands(self, change: Change) -> bool:
-        """Tells whether it is still nearer to the level after that change than to that before."""
-        return (self.changes[-1].after - change.before) / (change.after - change.before) > 0.5
+    def fate(self, change: Change) -> Fate:
+        """Tells whether a change has left the series at a new level, to this day."""
+
+        def is_past_halfway(level: float) -> bool:
+            return (level - change.before) / (change.after - change.before) > 0.5
+
+        if not is_past_halfway(self.changes[-1].after):
+            return "undone"
+        earlier = self.values[: change.position]
+        usual = float(np.median(earlier[np.isfinite(earlier)][-_USUAL_POINTS:]))
+        return "return" if is_past_halfway(usual) else "stands"
 
     @cached_property
     def case(self) -> str:

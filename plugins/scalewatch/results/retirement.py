@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from scalewatch.results.failures import dropped_placement
 from scalewatch.results.line import Line
+from scalewatch.results.metrics import settings_of
 from scalewatch.study.study import Study
 
 _SLOTS_MISSED = 3
@@ -19,10 +20,57 @@ def with_retirement(benchmarks: dict[str, list[Line]], study: Study) -> dict[str
 
     A series is retired if its successor, on another testbed or in another version, began after it
     ended; if its placement has given values at several slots since; if its whole testbed has been
-    replaced; or if the study has dropped its placement.
+    replaced; if the study has dropped its placement; or if its cluster has gone on without its
+    benchmark.
     """
     replaced = _replaced_testbeds([line for lines in benchmarks.values() for line in lines])
-    return {name: _marked(lines, study, replaced) for name, lines in benchmarks.items()}
+    dropped = _dropped_benchmarks(benchmarks, study)
+    return {
+        name: [replace(line, retired=True) for line in lines]
+        if name in dropped
+        else _marked(lines, study, replaced)
+        for name, lines in benchmarks.items()
+    }
+
+
+def current_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[str]:
+    """Returns those still being measured. A suite's own name has rows only where it all failed."""
+    ends = {
+        benchmark: max(line.last_launched for line in lines)
+        for benchmark, lines in benchmarks.items()
+    }
+    suite_ends = {
+        study.declared_name(name): ends[name] for name in sorted(ends, key=ends.__getitem__)
+    }
+    newest = max(ends.values(), default=0)
+    return {
+        benchmark
+        for benchmark, end in ends.items()
+        if end >= newest
+        or (
+            end == suite_ends[study.declared_name(benchmark)]
+            and settings_of(study, benchmark) is not None
+        )
+    }
+
+
+def _dropped_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[str]:
+    ended = benchmarks.keys() - current_benchmarks(benchmarks, study)
+    if not ended:
+        return set()
+    lines = [line for own in benchmarks.values() for line in own]
+    count = 1 + max(int(line.slots[-1]) for line in lines)
+    has_values: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(count, bool))
+    for line in lines:
+        has_values[line.series.cluster][line.slots[np.isfinite(line.values)]] = True
+    return {
+        name
+        for name in ended
+        if all(
+            _went_on(has_values[line.series.cluster], int(line.slots[-1]))
+            for line in benchmarks[name]
+        )
+    }
 
 
 def _replaced_testbeds(lines: list[Line]) -> set[object]:

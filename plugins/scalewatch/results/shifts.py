@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from scalewatch.analysis.relative import size_of
 from scalewatch.results.checks import CheckedChange, Confirmation
-from scalewatch.results.line import Line
+from scalewatch.results.line import Fate, Line
 
 SAME_CHANGE = 3
 """A change within this many slots of a finding about its benchmark is that finding."""
@@ -20,7 +20,7 @@ class Shift:
     slot: int
     is_worse: bool
     changes: list[tuple[Line, CheckedChange]]
-    """The primary metric first, then time, then energy, and the largest first."""
+    """Those that stand first. Then the primary metric, time and energy, and the largest first."""
 
     @property
     def benchmark(self) -> str:
@@ -39,9 +39,13 @@ class Shift:
         return next((word for word in words if word in said), None)
 
     @property
+    def fate(self) -> Fate:
+        line, change = self.changes[0]
+        return line.fate(change)
+
+    @property
     def stands(self) -> bool:
-        """Whether a series is still nearer to the new level than to the old one."""
-        return any(line.stands(change) for line, change in self.changes)
+        return self.fate == "stands"
 
 
 def shifts_of(lines: list[Line]) -> list[Shift]:
@@ -51,7 +55,7 @@ def shifts_of(lines: list[Line]) -> list[Shift]:
         for change in () if line.policy.muted or line.retired else line.changes:
             grouped[int(line.slots[change.position]), line.is_worse(change)].append((line, change))
     return [
-        Shift(slot, is_worse, sorted(changes, key=_weight, reverse=True))
+        Shift(slot, is_worse, sorted(changes, key=_precedence, reverse=True))
         for (slot, is_worse), changes in grouped.items()
     ]
 
@@ -69,6 +73,11 @@ def marked_slot(line: Line, change: CheckedChange, confirmed: list[int]) -> int:
     slot = int(line.slots[change.position])
     nearest = min(confirmed, key=lambda other: abs(other - slot), default=slot)
     return nearest if abs(nearest - slot) <= SAME_CHANGE else slot
+
+
+def _precedence(pair: tuple[Line, CheckedChange]) -> tuple[object, ...]:
+    line, change = pair
+    return line.fate(change) == "stands", _weight(pair)
 
 
 def _weight(pair: tuple[Line, CheckedChange]) -> tuple[bool, int, float]:

@@ -1,10 +1,13 @@
 """Makes the excerpt of an error readable: it has the user's own frame, and short paths."""
 
 import re
+from collections.abc import Iterable
 
 from scalewatch.model.folders import JobFolder
+from scalewatch.model.series import Series
 
 _QUOTED_LINES = 10
+_OTHER_ERRORS = 3
 _FRAME = re.compile(
     r'^ *File "(?P<file>[^"\n]+)", line \d+.*(\n {4,}\S.*)?'  # Python's
     r"|^(?P<tested>\S+\.py):\d+:( in .*\n {4}.*| *$)",  # pytest's
@@ -20,6 +23,29 @@ def quoted(error: str) -> list[str]:
     error = error.strip()
     end = "\n".join(error.splitlines()[-_QUOTED_LINES:])
     return [f"  {line}" for line in with_own_frame(error, end).splitlines()]
+
+
+def last_line(text: str, limit: int = 300) -> str:
+    """Returns the last line, where a traceback or a log names the cause."""
+    line = text.strip().rpartition("\n")[2].strip()
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def with_other_errors(error: str, failures: Iterable[tuple[Series, str]]) -> str:
+    """Adds a line for each further way of failing."""
+
+    def way(text: str) -> str:
+        # Ranks, sizes and addresses differ between the cases of one fault.
+        return re.sub(r"0x[0-9a-f]+|\d+", "", last_line(text))
+
+    others: dict[str, str] = {}
+    for series, its_error in failures:
+        if way(its_error) not in ("", way(error)):
+            place = f"{series.case_label} on {series.placement.label}"
+            others.setdefault(way(its_error), f"Also, in {place}: {last_line(its_error, 160)}")
+    lines = list(others.values())
+    more = [f"And {len(lines) - _OTHER_ERRORS} more."] if lines[_OTHER_ERRORS:] else []
+    return "\n".join([error.rstrip(), *lines[:_OTHER_ERRORS], *more])
 
 
 def with_own_frame(error: str, excerpt: str) -> str:

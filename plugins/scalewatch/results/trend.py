@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scalewatch.analysis.changes import find_changes
 from scalewatch.analysis.relative import Floats, worse_sign
 from scalewatch.results.history import History
 from scalewatch.results.line import Line
 
 _LONGEST_GAP = 10
 """Across more slots than this, a series' change would be laid on a commit that did not make it."""
+_PRESENT_SLOTS = 20
 
 
 class _Track(NamedTuple):
@@ -33,6 +35,16 @@ def geometric_mean(history: History) -> Floats:
         whole = _chained(benchmarks, math.inf)
         means[whole.slots] = np.exp(whole.logs)
     return means
+
+
+def present_means(means: Floats, confirmed: list[int]) -> Floats:
+    """Returns the latest means that are of one level, so that their median is the present one.
+
+    A level begins at a lasting change, or at a slot where launches have confirmed one.
+    """
+    start = max([0, *confirmed, *(change.position for change in find_changes(means))])
+    known = np.flatnonzero(np.isfinite(means))
+    return means[known[known >= min(start, known[-1])][-_PRESENT_SLOTS:]]
 
 
 def _of_benchmark(lines: list[Line]) -> _Track | None:

@@ -31,6 +31,8 @@ interface Timeline {
   caused: string;
   unmeasured: string;
   lines: string;
+  /** Absent from a study that an earlier release has published. */
+  confirmed?: string;
   snapshots: string[];
 }
 
@@ -58,6 +60,8 @@ interface Series {
   better: "lower" | "higher";
   /** How far the logarithms of two points must differ to count. */
   margin: number | null;
+  /** How far they may differ by noise alone. */
+  chance?: number | null;
   /** Only a series of the branch's history has these. */
   id?: string;
   retired?: boolean;
@@ -71,7 +75,7 @@ interface Change {
   before: number;
   after: number;
   reading: "worse" | "better";
-  state: "stands" | "undone" | "retired";
+  state: "stands" | "return" | "undone" | "retired";
 }
 
 /** A series with its points. The arrays are of the length of `slots`. */

@@ -12,7 +12,8 @@ from scalewatch.report.pages.values import all_rounded, rounded, to_decimals
 from scalewatch.results.environments import shown_kind
 from scalewatch.results.fits import fits_of
 from scalewatch.results.history import History
-from scalewatch.results.line import Line, curves_of, machine_of
+from scalewatch.results.line import Line, chance_of, curves_of, machine_of, margin_of
+from scalewatch.results.metrics import Policy
 from scalewatch.results.shifts import marked_slot
 from scalewatch.results.sizing import sizings_of
 from scalewatch.results.variants import in_order
@@ -47,7 +48,9 @@ def benchmark_data(
     }
 
 
-def describe(series: Series, unit: str, better: str, margin: float | None) -> dict[str, Any]:
+def describe(
+    series: Series, unit: str, better: str, noise: float | None, policy: Policy
+) -> dict[str, Any]:
     """Returns the columns of the series key, and the words that pages use for them."""
     return {
         **series.key(),
@@ -56,12 +59,13 @@ def describe(series: Series, unit: str, better: str, margin: float | None) -> di
         "machine": machine_of(series),
         "unit": unit,
         "better": better,
-        "margin": rounded(margin),
+        "chance": rounded(chance_of(noise)),
+        "margin": rounded(margin_of(noise, policy)),
     }
 
 
 def describe_line(line: Line) -> dict[str, Any]:
-    described = describe(line.series, line.unit, line.better, line.margin)
+    described = describe(line.series, line.unit, line.better, line.noise, line.policy)
     return {**described, "id": line.id, "retired": line.retired}
 
 
@@ -111,7 +115,7 @@ def _changes(line: Line, confirmed: list[int]) -> list[dict[str, Any]]:
             "slotBefore": line.slot_before(change),
             **{name: rounded(getattr(change, name)) for name in ("ratio", "before", "after")},
             "reading": "worse" if line.is_worse(change) else "better",
-            "state": "retired" if line.retired else "stands" if line.stands(change) else "undone",
+            "state": "retired" if line.retired else line.fate(change),
         }
         for change in line.changes
     ]

@@ -41,6 +41,7 @@ def catalog_row(lines: list[Line], notices: list[Notice], history: History) -> d
         else None,
         "unit": line.unit,
         "last": last.label if last is not history.slots[-1] else None,
+        "lastDate": last.date,
         "trend": all_rounded(line.values[start:]),
         "failed": [
             index - start for index in range(start, len(line.values)) if line.failed_at(index)

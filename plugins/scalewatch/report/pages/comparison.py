@@ -9,6 +9,7 @@ from scalewatch.report.pages.benchmark import describe
 from scalewatch.report.pages.values import all_rounded, rounded
 from scalewatch.results.bisections import BisectedSeries
 from scalewatch.results.history import History
+from scalewatch.results.study import StudyResults
 
 SLOTS_PER_SNAPSHOT = 32
 
@@ -43,8 +44,25 @@ def snapshots(history: History) -> Iterator[list[dict[str, Any]]]:
 def bisection_data(found: list[BisectedSeries]) -> list[dict[str, Any]]:
     return [
         {
-            "line": describe(each.series, each.unit, each.better, each.margin),
+            "line": describe(each.series, each.unit, each.better, each.noise, each.policy),
             "values": {commit: rounded(value) for commit, value in each.values.items()},
         }
         for each in found
+    ]
+
+
+def confirmed_changes(results: StudyResults, history: History) -> list[dict[str, Any]]:
+    """Lists the verdicts of the branch's findings, which know more than two points can tell."""
+    return [
+        {
+            **verdict.series.key(),
+            "unit": verdict.unit,
+            "slot": history.slot_of_finding(finding),
+            "culprits": finding.named,
+            "ratio": rounded(verdict.ratio),
+        }
+        for finding in results.branch_findings
+        if finding.kind in ("regression", "improvement")
+        for verdict in results.verdicts_of(finding.id)
+        if verdict.outcome in ("regressed", "improved")
     ]

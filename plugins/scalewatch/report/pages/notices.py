@@ -11,7 +11,6 @@ from scalewatch.model.records import BisectionRecord, Finding
 from scalewatch.model.series import declared_name
 from scalewatch.model.within import within_from_json
 from scalewatch.model.wording import short, typeset_change
-from scalewatch.report.pages.values import last_line
 from scalewatch.results.finding_words import (
     BUILD_FAILS,
     CLOSED,
@@ -26,11 +25,12 @@ from scalewatch.results.health import Health
 from scalewatch.results.history import History
 from scalewatch.results.line import Line
 from scalewatch.results.shifts import Shift
-from scalewatch.results.tracebacks import with_own_frame
+from scalewatch.results.tracebacks import last_line, with_other_errors, with_own_frame
 
 Tone = Literal["bad", "warn", "good", "plain"]
 
 _TONES: dict[str, Tone] = {"improvement": "good", "environment": "warn"}
+_FATES = {"undone": "since undone", "return": "back at its usual level"}
 _DETAIL_LENGTH = 600
 _MEMBERS_NAMED = 3
 
@@ -194,11 +194,12 @@ def missing_notice(suite: str, placements: list[Placement], history: History) ->
 def failure_notice(failed: list[Line], history: History) -> Notice:
     """Tells of one benchmark's lines that end in a failure."""
     first = failed[0]
-    since = last = max(index for index in first.problems if first.failed_at(index))
+    since = last = _last_failure(first)
     status, error = first.problems[last]
     while first.failed_at(since - 1):
         since -= 1
     mentions, when = at_slot(history, int(first.slots[since]))
+    errors = [(line.series, line.problems[_last_failure(line)][1]) for line in failed]
     return Notice(
         tone="bad",
         figure=status,
@@ -209,11 +210,15 @@ def failure_notice(failed: list[Line], history: History) -> Notice:
         line=first.id,
         point=history.slots[first.slots[last]].key,
         placements=placements_of(failed),
-        detail=last_line(error),
+        detail=with_other_errors(last_line(error), errors),
         mentions=mentions,
         run=history.run_ids[first.runs[last]],
         when=when,
     )
+
+
+def _last_failure(line: Line) -> int:
+    return max(index for index in line.problems if line.failed_at(index))
 
 
 def placements_of(lines: list[Line]) -> tuple[str, ...]:
@@ -239,9 +244,7 @@ def shift_notice(shift: Shift, history: History) -> Notice:
         figure=typeset_change(change.ratio),
         benchmark=shift.benchmark,
         statement=statement_of(metric, change.ratio),
-        status=", ".join(
-            filter(None, [shift.confirmation, "" if shift.stands else "since undone"])
-        ),
+        status=", ".join(filter(None, [shift.confirmation, _FATES.get(shift.fate)])),
         metric=metric,
         case=line.case,
         other_cases=len({other.case for other, _ in shift.changes}) - 1,

@@ -143,9 +143,10 @@ def tiles_of(history: History, jobs: pd.DataFrame) -> list[Tile]:
     retired = sum(line.retired for line in history.lines if line.has_values)
     current = sum(line.has_values for line in history.lines) - retired
     series = f"{current:,} series" + f", and {retired:,} retired" * bool(retired)
+    ended = sum(all(line.retired for line in lines) for lines in history.benchmarks.values())
     dates = sorted(slot.date[:10] for slot in history.slots if slot.date)
     return [
-        Tile("Benchmarks", f"{len(history.benchmarks):,}", series),
+        Tile("Benchmarks", f"{len(history.benchmarks) - ended:,}", series),
         Tile(
             "Commits measured" if has_commits else "Runs measured",
             f"{len(history.slots):,}",

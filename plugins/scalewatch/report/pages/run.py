@@ -5,14 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalewatch.model.names import digest
+from scalewatch.model.placement import counted
 from scalewatch.model.records import (
     BuildRecord,
+    Explanation,
     JobRecord,
     LaunchRecord,
     Measurement,
@@ -32,12 +35,29 @@ from scalewatch.store.schemas import conform
 
 _RUNS_AT_ONCE = 100
 """Bounds the memory that logs take."""
-_SHOWN_RECORDS = (Measurement, VerdictRecord, JobRecord, LaunchRecord, BuildRecord, TuneAnswer)
+_SHOWN_RECORDS = (
+    Measurement,
+    VerdictRecord,
+    JobRecord,
+    LaunchRecord,
+    BuildRecord,
+    TuneAnswer,
+    Explanation,
+)
 _JOB_FACTS = ("job", "purpose", "cluster", "placement", "state", "reason", "scheduler_id", "log")
 _KIND = ["job", "commit", "environment"]
 _LAUNCH = [*_KIND, "run_id", "launch_id", "seconds", "log"]
 _VERDICT_FIGURES = ("value", "ratio", "low", "high")
 _VERDICT_FACTS = ("outcome", "unit", "better", "launches", "note")
+
+
+class _Case(NamedTuple):
+    label: str
+    benchmark: str
+    details: str
+
+
+_LaunchedCases = dict[tuple[str, str], list[_Case]]
 
 
 @dataclass(frozen=True)
@@ -76,6 +96,7 @@ def run_pages(results: StudyResults, runs: list[RunRecord]) -> Iterator[RunPage]
     measured = set(
         results.timeline.counted(["run_id"], valued, encoded=True)["run_id"].unique().to_pylist()
     )
+    explained = Counter(store.table(Explanation, study, columns=["run_id"])["run_id"].to_pylist())
     verdicts = _verdicts(results, runs)
     tables = [store.table(kind, study, filter=wanted) for kind in (JobRecord, BuildRecord)]
     for start in range(0, len(runs), _RUNS_AT_ONCE):
@@ -100,7 +121,15 @@ def run_pages(results: StudyResults, runs: list[RunRecord]) -> Iterator[RunPage]
                 "verdicts": [_verdict(row) for row in verdicts[run_id]],
                 "tuning": tuning_data(store, study, run_id) if run.kind == "tune" else None,
             }
-            facts = {"failedBuilds": broken[run_id], "measured": run_id in measured}
+            facts = {
+                "failedBuilds": broken[run_id],
+                "measured": run_id in measured,
+                "explained": explained[run_id],
+                "discards": [
+                    {"id": each.id, "reason": each.reason}
+                    for each in results.timeline.discards.of_runs.get(run_id, ())
+                ],
+            }
             yield RunPage(_summary(run, details, outcomes[run_id]) | facts, details)
 
 
@@ -153,22 +182,34 @@ def _summary(run: RunRecord, details: PageData, outcomes: dict[str, int]) -> Pag
     }
 
 
-def _launched_cases(results: StudyResults, launches: list[PageData]) -> dict[tuple[str, str], str]:
+def _launched_cases(results: StudyResults, launches: list[PageData]) -> _LaunchedCases:
     """Tells what each launch that printed something was measuring, by its run and id."""
     ids = [launch["launch_id"] for launch in launches if launch["log"].strip()]
     if not ids:
         return {}
     wanted = pc.field("launch_id").isin(ids) & (pc.field("metric") == "time")
     columns = ["run_id", "launch_id", "benchmark", "params", "scaling"]
+    cases = defaultdict(list)
+    for row in results.timeline.measurements(columns, wanted).to_pylist():
+        label = case_label(row["benchmark"], json.loads(row["params"]), row["scaling"])
+        details = case_details(row["params"], row["scaling"])
+        cases[row["run_id"], row["launch_id"]].append(_Case(label, row["benchmark"], details))
+    return cases
+
+
+def _launch(launch: PageData, cases: _LaunchedCases) -> PageData:
+    own = cases.get((launch["run_id"], launch["launch_id"]), [])
+    more = f", and {counted(len(own) - 1, 'more case')}" * (len(own) > 1)
     return {
-        (row["run_id"], row["launch_id"]): case_label(
-            row["benchmark"], json.loads(row["params"]), row["scaling"]
-        )
-        for row in results.timeline.measurements(columns, wanted).to_pylist()
+        "case": own[0].label + more if own else launch["launch_id"],
+        "measured": [[case.benchmark, case.details] for case in own],
+        "commit": launch["commit"],
+        "seconds": rounded(launch["seconds"]),
+        "log": launch["log"],
     }
 
 
-def _job(job: PageData, launches: list[PageData], cases: dict[tuple[str, str], str]) -> PageData:
+def _job(job: PageData, launches: list[PageData], cases: _LaunchedCases) -> PageData:
     return {
         **{name: job[name] for name in _JOB_FACTS},
         "started": moment(job["started_at"]),
@@ -177,16 +218,7 @@ def _job(job: PageData, launches: list[PageData], cases: dict[tuple[str, str], s
         "energy": rounded(job["energy"]),
         "commits": list(dict.fromkeys(each["commit"] for each in launches if each["commit"])),
         "environment": _environment(tuple(dict.fromkeys(each["environment"] for each in launches))),
-        "launches": [
-            {
-                "case": cases.get((launch["run_id"], launch["launch_id"]), launch["launch_id"]),
-                "commit": launch["commit"],
-                "seconds": rounded(launch["seconds"]),
-                "log": launch["log"],
-            }
-            for launch in launches
-            if launch["log"].strip()
-        ],
+        "launches": [_launch(launch, cases) for launch in launches if launch["log"].strip()],
     }
 
 

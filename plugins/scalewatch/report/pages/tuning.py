@@ -6,12 +6,13 @@ from typing import Any
 import pyarrow.compute as pc
 
 from scalewatch.analysis.tuning.trials import trials_table
-from scalewatch.model.records import Measurement, RunRecord, TuneAnswer
+from scalewatch.model.records import REPLAYED, Measurement, RunRecord, TuneAnswer
 from scalewatch.model.series import case_details
-from scalewatch.report.pages.values import last_line, rounded
+from scalewatch.report.pages.values import rounded
 from scalewatch.results.history import text_or_none
 from scalewatch.results.renames import Renames
 from scalewatch.results.timeline import latest_definition
+from scalewatch.results.tracebacks import last_line
 from scalewatch.store.store import Store
 
 _COLUMNS = ("params", "metric", "value", "status", "error", "measured_at", "launch_id")
@@ -21,7 +22,7 @@ _FIGURES = ("time", "energy", "throughput", "efficiency", "gflops", "gflops_per_
 def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
     wanted = (pc.field("run_id") == run_id) & (pc.field("purpose") == "tune")
     rows = store.frame(
-        Measurement, study, columns=[*_COLUMNS, "benchmark", "shared"], filter=wanted
+        Measurement, study, columns=[*_COLUMNS, "benchmark", "shared", "cluster"], filter=wanted
     )
     if rows.empty:
         return None
@@ -30,6 +31,7 @@ def tuning_data(store: Store, study: str, run_id: str) -> dict[str, Any] | None:
     renames = Renames.of(latest_definition(store, study), {})
     return {
         "benchmark": renames.benchmark(rows["benchmark"].iloc[0]),
+        "replayed": bool((rows["cluster"] == REPLAYED).all()),
         "shared": bool(energy["shared"].any()),
         "whyNoEnergy": reasons.iloc[-1] if len(reasons) else None,
         "trials": [

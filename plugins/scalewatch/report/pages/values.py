@@ -38,9 +38,3 @@ def _listed(floats: Floats) -> list[float | None]:
 
 def rounded(value: float | None) -> float | None:
     return float(f"{value:.{_DIGITS}g}") if value is not None and math.isfinite(value) else None
-
-
-def last_line(text: str, limit: int = 300) -> str:
-    """Returns the last line, where a traceback or a log names the cause."""
-    line = text.strip().rpartition("\n")[2].strip()
-    return line if len(line) <= limit else line[: limit - 1] + "…"

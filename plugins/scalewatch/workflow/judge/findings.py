@@ -17,6 +17,7 @@ from scalewatch.results.environments import (
 )
 from scalewatch.results.metrics import policy_of, primary_of
 from scalewatch.results.study import StudyResults
+from scalewatch.results.tracebacks import with_other_errors
 from scalewatch.study.study import Study
 from scalewatch.workflow.judge.assessments import Assessment, Drift, NewFailure
 from scalewatch.workflow.judge.details import scaling_detail
@@ -81,7 +82,8 @@ def _finding(
     verdict, size = lead.verdict, lead.environment or lead.verdict
     differences = _differences(results, lead)
     if lead.failed:
-        detail = verdict.note
+        errors = [(each.verdict, each.verdict.note) for each in members]
+        detail = with_other_errors(verdict.note, errors)
     elif lead.environment:
         detail = f"{_what_moved(run.study, lead, len(members), topic.is_worse)}\n{differences.text}"
     else:

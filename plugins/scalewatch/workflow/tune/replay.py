@@ -9,7 +9,7 @@ from scalewatch.analysis.tuning.tuner import Tuner, budget_of
 from scalewatch.importers.kernel_tuner import CLOCKS, HIGHER, UNITS, read_cache
 from scalewatch.model.home import Home
 from scalewatch.model.names import digest
-from scalewatch.model.records import Measurement, RunRecord, TuneAnswer
+from scalewatch.model.records import REPLAYED, Measurement, RunRecord, TuneAnswer
 from scalewatch.model.series import CLOCK_PARAMS, params_json
 from scalewatch.store.store import Store
 from scalewatch.study.benchmark import Benchmark
@@ -72,7 +72,7 @@ class Replay:
                 params=params,
                 device="cuda",
                 devices_per_node=1,
-                cluster="replay",
+                cluster=REPLAYED,
                 testbed=self.cache.device,
                 metric=metric,
                 commit=None,

@@ -77,6 +77,11 @@ function benchmarkCell(study, row) {
   ];
 }
 
+function lastMeasured({ last, lastDate }) {
+  const day = lastDate?.slice(0, 10);
+  return present([`at ${last}`, day && !last.startsWith(day) && day]).join(", ");
+}
+
 function benchmarkTable(study, all, limit) {
   const stateOrder = (row) => STATE_ORDER.indexOf(row.state);
   const rows = sortedBy(all, stateOrder).slice(0, limit);
@@ -86,7 +91,7 @@ function benchmarkTable(study, all, limit) {
       row.state !== "retired" && row.failed.includes(row.trend.length - 1)
         ? pill("failed")
         : (text ?? "not measured"),
-      row.last ? `${row.metric} at ${row.last}` : row.metric,
+      row.last ? `${row.metric} ${lastMeasured(row)}` : row.metric,
     );
   const movement = ({ trend }) => trend.findLast(Boolean) / trend.find(Boolean) || null;
   return table(

@@ -84,6 +84,7 @@ async function benchmarkPage(study, state) {
   return [
     pageHeading(
       [breakable(entry.name), entry.state !== "healthy" && el("span.after", {}, pill(entry.state))],
+      entry.state === "retired" && entry.last && `last measured ${lastMeasured(entry)}`,
       view.case,
       placements.length === 1 ? placements[0] : counted(placements.length, "placement"),
       machines.length > 1 ? counted(machines.length, "machine") : view.sample.testbed,

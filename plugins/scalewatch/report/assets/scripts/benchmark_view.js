@@ -58,9 +58,11 @@ function benchmarkView(study, timeline, benchmark, state) {
     options.slots.find((index) => slotKey(timeline.slots[index]) === state.at) ??
     options.slots.find(hasValue) ??
     options.slots[0];
+  // Of all the lines, so that no filter, range or metric changes a colour.
   const sides = distinct(
-    lines.toSorted((a, b) => TEXT_ORDER.compare(a.machine, b.machine)).map(sideKey),
+    sortedBy(placed, ({ retired, machine }) => [Number(retired), machine]).map(sideKey),
   );
+  const histories = distinct(own.filter((line) => line.median != null).map(launchKey));
   const subject = chosenCase ? `${own[0].benchmark} (${chosenCase})` : own[0].benchmark;
   return {
     study,
@@ -83,6 +85,7 @@ function benchmarkView(study, timeline, benchmark, state) {
     subject,
     about: `${subject}, at ${timeline.slots[slot].label}`,
     styleOf: (/** @type {Line} */ line) => Math.max(0, sides.indexOf(sideKey(line))),
+    historyStyleOf: (/** @type {Line} */ line) => histories.indexOf(launchKey(line)),
     points: (metric, among = lines) =>
       pointsAt(
         benchmark,

@@ -1,11 +1,12 @@
 // Every lasting change in a study's history, by commit and one by one.
 
 const CHANGE_STATES = [
-  ["", "Of today's series"],
+  ["", "All"],
+  ["current", "Of today's series"],
   ["stands", "That still stand"],
   ["undone", "Since undone"],
+  ["return", "Back to the usual level"],
   ["retired", "Of retired series"],
-  ["all", "All"],
 ];
 
 function sizeOf({ ratio }) {
@@ -113,8 +114,8 @@ async function changesPage(study, state) {
   const retired = all.filter((change) => change.state === "retired").length;
   const heading = pageHeading(
     "Changes",
-    counted(all.length - retired, "lasting change"),
-    retired > 0 && `${formatCount(retired)} more in retired series`,
+    counted(all.length, "lasting change"),
+    retired > 0 && `${formatCount(retired)} of them in retired series`,
     "found in the history, not by launches side by side",
   );
   const chart = trendChart(study, timeline, at);
@@ -133,7 +134,7 @@ async function changesPage(study, state) {
   const passes = (change) =>
     (at < 0 || change.slot === at) &&
     (!reading || change.reading === reading) &&
-    (now ? ["all", change.state].includes(now) : change.state !== "retired");
+    (now === "current" ? change.state !== "retired" : !now || change.state === now);
   const results = el("div.stack");
   let shown = [];
   const search = searchBox("Name, parameter or commit", (matches) => {

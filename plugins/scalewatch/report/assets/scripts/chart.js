@@ -16,6 +16,7 @@ const FAILURE_OUTLINES = {
 };
 const SYMBOLS = Object.keys(OUTLINES);
 const PALETTE_SIZE = 8;
+const DASHES = [undefined, "dash", "dot", "dashdot"];
 // A second vertical axis, on which failures keep to the bottom edge.
 const FAILURE_LANE = Object.freeze({
   overlaying: "y",
@@ -24,11 +25,12 @@ const FAILURE_LANE = Object.freeze({
   fixedrange: true,
 });
 
-// Lines differ in symbol as well as colour.
+// Lines differ in symbol as well as colour, and in their dashes once the colours are used up.
 function seriesStyle(index) {
   return {
     color: colour(`series-${index % PALETTE_SIZE}`),
     symbol: SYMBOLS[index % SYMBOLS.length],
+    dash: DASHES[Math.floor(index / PALETTE_SIZE) % DASHES.length],
   };
 }
 
@@ -45,7 +47,7 @@ function hoverText(title, ...lines) {
 }
 
 function lineTrace(name, index, x, y, hovertext = undefined) {
-  const { color, symbol } = seriesStyle(index);
+  const { color, symbol, dash } = seriesStyle(index);
   return {
     name,
     x,
@@ -53,7 +55,7 @@ function lineTrace(name, index, x, y, hovertext = undefined) {
     hovertext,
     hoverinfo: "text",
     mode: "lines+markers",
-    line: { color, width: 2 },
+    line: { color, width: 2, dash },
     marker: { color, symbol, size: 8 },
     cliponaxis: false,
   };

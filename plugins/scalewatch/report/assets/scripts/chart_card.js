@@ -47,7 +47,9 @@ function chartCard({
       responsive: true,
       showTips: false,
     });
-    if (isFirst) points?.watch(plot, shown);
+    if (!isFirst) return;
+    points?.watch(plot, shown);
+    await keepZoom(plot, title);
   };
   const toggle = (entry) => {
     const others = currentState().hide.filter((name) => name !== hiding(entry));
@@ -91,6 +93,19 @@ function chartCard({
     points?.panel,
     footer,
   );
+}
+
+// Gives a plot the zoom that it had when the reader left the page.
+async function keepZoom(plot, title) {
+  const zoom = history.state?.zooms?.[title];
+  if (zoom) await Plotly.relayout(plot, zoom);
+  plot.on("plotly_relayout", (change) => {
+    if (!Object.keys(change).some((key) => key.includes("range"))) return;
+    const ranges = ["xaxis", "yaxis"]
+      .filter((axis) => !plot.layout[axis].autorange)
+      .map((axis) => [`${axis}.range`, [...plot.layout[axis].range]]);
+    rememberInHistory({ zooms: { ...history.state?.zooms, [title]: Object.fromEntries(ranges) } });
+  });
 }
 
 function forPlotly({ records: _, name, ...trace }) {

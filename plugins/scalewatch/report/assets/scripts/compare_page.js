@@ -1,7 +1,7 @@
 // Any two commits or tags side by side.
 
 /**
- * The slot that a commit, the start of one, a tag or a run stands for.
+ * The slot that a commit, the start of one, a tag, a run or a day stands for.
  * @returns {Promise<any>}
  */
 async function findSlot(timeline, wanted) {
@@ -16,11 +16,17 @@ async function findSlot(timeline, wanted) {
     .filter((commit) => !known.has(commit))
     .map((commit) => ({ commit, tags: [], after: -1 }));
   const all = [...listed, ...bisected];
+  if (/^\d{4}-\d\d-\d\d$/.test(text) && !all.some(isNamed)) {
+    const place = measured.findLast(({ date }) => date?.slice(0, 10) <= text);
+    return place
+      ? { index: place.index, place }
+      : { problem: `Nothing of ${text} or earlier has been measured.` };
+  }
   const matches = all.some(isNamed) ? all.filter(isNamed).slice(-1) : all.filter(begins);
   if (matches.length > 1)
     return { problem: `"${text}" is the start of ${matches.length} commits; give more of it.` };
   const [found] = matches;
-  if (!found) return { problem: `"${text}" is no commit or tag in the branch's measured history.` };
+  if (!found) return { problem: `"${text}" is no commit, tag or date in the branch's measured history.` };
   if (found.index != null) return { index: found.index, place: found };
   if (found.after < 0)
     return {
@@ -50,6 +56,7 @@ function slotField(label, name, value) {
     name,
     value,
     list: "known-slots",
+    placeholder: "Commit, tag or 2026-01-31",
     autocomplete: "off",
     spellcheck: "false",
     // What was typed before a redraw causes no change event after it.
@@ -61,10 +68,11 @@ function slotField(label, name, value) {
 }
 
 async function knownSlots(timeline) {
+  const dated = ({ date, subject }) => present([date?.slice(0, 10), subject]).join(" ");
   const names = [
     ...timeline.slots
       .toReversed()
-      .flatMap((slot) => distinct([slot.label, ...slot.tags]).map((name) => [name, slot.subject])),
+      .flatMap((slot) => distinct([slot.label, ...slot.tags]).map((name) => [name, dated(slot)])),
     ...(await load(timeline.unmeasured)).flatMap((place) =>
       place.tags.map((tag) => [tag, place.subject]),
     ),

@@ -6,39 +6,68 @@ const READINGS = [
   "better",
   "runs again",
   "no history",
+  "within tolerance",
   "within noise",
   "still fails",
   "only in one",
   "not measured",
 ];
+const READING_SYMBOLS = { worse: "diamond", better: "square", "within tolerance": "triangle-up" };
 const PLOTTED_CHANGES = 10;
 
 /**
  * A value is a number, a status where there is none, or undefined where nothing was planned.
+ * `confirmed` is the ratio that findings have measured between the two, if any have.
  * @param {Series} line
  */
-function readingOf(line, before, after) {
+function readingOf(line, before, after, confirmed) {
   const [had, has] = [before, after].map((value) => typeof value === "number");
   if (isFailure({ status: after })) return isFailure({ status: before }) ? "still fails" : "failed";
   if (has && isFailure({ status: before })) return "runs again";
   if (!had || !has) return had || has ? "only in one" : "not measured";
-  if (line.margin == null) return "no history";
   const shift =
     before > 0 && after > 0
       ? Math.log(after / before)
       : (after - before) / Math.abs(before || after || 1);
-  if (Math.abs(shift) <= line.margin) return "within noise";
-  return shift > 0 === (line.better === "lower") ? "worse" : "better";
+  const direction = shift > 0 === (line.better === "lower") ? "worse" : "better";
+  if (bearsOut(after / before, confirmed)) return direction;
+  if (line.margin == null) return "no history";
+  if (Math.abs(shift) <= chanceOf(line)) return "within noise";
+  return Math.abs(shift) <= line.margin ? "within tolerance" : direction;
+}
+
+// Whether two points show most of a confirmed change. Later changes may have undone it.
+function bearsOut(ratio, confirmed) {
+  return confirmed > 0 && Math.log(ratio) / Math.log(confirmed) > 0.5;
+}
+
+/** @param {Series} line */
+function chanceOf(line) {
+  return line.chance ?? line.margin;
+}
+
+function seriesKey(line) {
+  return JSON.stringify(seriesColumns(line));
+}
+
+// Each series' ratio by the findings that `isBetween` places between the two ends.
+async function confirmedRatios(timeline, isBetween) {
+  const verdicts = timeline.confirmed ? (await load(timeline.confirmed)).filter(isBetween) : [];
+  const whole = (own) => own.reduce((product, { ratio }) => product * ratio, 1);
+  return new Map(groupsOf(verdicts, seriesKey).map((own) => [seriesKey(own[0]), whole(own)]));
 }
 
 // Takes [line, before, after] for each series, and puts what matters most first.
-function comparedRows(triples) {
+function comparedRows(triples, confirmedRatios) {
   const rows = triples
     .filter(([, before, after]) => before !== undefined || after !== undefined)
     .map(([line, before, after]) => {
       const isPair = typeof before === "number" && typeof after === "number";
       const ratio = isPair ? (before === after ? 1 : after / before) : null;
-      return { line, before, after, isPair, ratio, reading: readingOf(line, before, after) };
+      const confirmed = confirmedRatios.size ? confirmedRatios.get(seriesKey(line)) : null;
+      const reading = readingOf(line, before, after, confirmed);
+      const isConfirmed = isPair && bearsOut(ratio, confirmed);
+      return { line, before, after, isPair, ratio, reading, isConfirmed };
     });
   const size = (row) => (row.isPair ? sizeOf(row) : 0);
   return rows.sort(
@@ -60,9 +89,11 @@ async function historyPair(timeline, from, to) {
     return new Map(lines.map((number, index) => [number, values[index]]));
   };
   const [lines, old, now] = await Promise.all([load(timeline.lines), valuesAt(from), valuesAt(to)]);
+  const confirmed = await confirmedRatios(timeline, ({ slot }) => slot > from && slot <= to);
+  const triples = lines.map((line, number) => [line, old.get(number), now.get(number)]);
   return {
     ends: [timeline.slots[from], timeline.slots[to]],
-    rows: comparedRows(lines.map((line, number) => [line, old.get(number), now.get(number)])),
+    rows: comparedRows(triples, confirmed),
     source: [
       "These points were measured at different times. For a verdict, ",
       el("code", {}, "scalewatch compare"),
@@ -81,10 +112,10 @@ async function bisectedPair(study, timeline, commits) {
   const paired = figures
     .flat()
     .filter(({ values }) => commits.every((commit) => typeof values[commit] === "number"));
-  const key = ({ line }) => JSON.stringify(seriesColumns(line));
-  const series = groupsOf(paired, key).map((repeats) => repeats.at(-1));
+  const series = groupsOf(paired, ({ line }) => seriesKey(line)).map((repeats) => repeats.at(-1));
   const rows = comparedRows(
     series.map(({ line, values }) => [line, ...commits.map((commit) => values[commit])]),
+    await confirmedRatios(timeline, ({ culprits }) => culprits.includes(commits[1])),
   );
   return {
     ends: commits.map((commit) => ({ commit, label: shortCommit(commit) })),
@@ -124,9 +155,11 @@ function comparedTiles({ ends, rows }) {
   return el(
     "dl.tiles",
     {},
-    counting("Worse", "beyond the series' noise", "worse"),
-    counting("Better", "beyond the series' noise", "better"),
+    counting("Worse", "beyond noise and tolerance", "worse"),
+    counting("Better", "beyond noise and tolerance", "better"),
     counting("Failed", `only at ${ends[1].label}${lasting}`, "failed"),
+    count("within tolerance") > 0 &&
+      counting("Within tolerance", "beyond the noise, but tolerated", "within tolerance"),
     counting("Within noise", "series", "within noise"),
     count("no history") > 0 &&
       counting("No history", "too few points to know the noise", "no history"),
@@ -148,7 +181,7 @@ function comparedChart(study, all, [from, to]) {
     const { reading } = own[0];
     const color = colour(["worse", "better"].includes(reading) ? reading : "muted");
     const reach = (sign) =>
-      own.map(({ line, ratio }) => ratio * Math.abs(Math.exp(sign * line.margin) - 1));
+      own.map(({ line, ratio }) => ratio * Math.abs(Math.exp(sign * chanceOf(line)) - 1));
     const texts = own.map((row) =>
       hoverText(formatRatio(row.ratio), name(row.line), row.line.placement, row.line.machine),
     );
@@ -165,7 +198,7 @@ function comparedChart(study, all, [from, to]) {
       marker: {
         color,
         size: 9,
-        symbol: { worse: "diamond", better: "square" }[reading] ?? "circle",
+        symbol: READING_SYMBOLS[reading] ?? "circle",
       },
       error_x: { array: reach(1), arrayminus: reach(-1), color, thickness: 1.25, width: 3 },
       records: () => own.map(comparedRecord),
@@ -210,6 +243,8 @@ function comparedTable(study, rows, [from, to], onRows) {
         : el("span.muted", {}, read(row) ? "not measured" : "–");
     });
   const series = seriesCell(rows.map(({ line }) => line));
+  const tolerated = ({ reading, line }) =>
+    reading === "within tolerance" && `of ${formatPercent(Math.expm1(line.margin))}`;
   const rank = ({ reading }) => READINGS.indexOf(reading);
   return table(
     {
@@ -224,7 +259,10 @@ function comparedTable(study, rows, [from, to], onRows) {
       Change: from && ["number", changeCell, ({ ratio }) => ratio],
       Reading: from && [
         "wide",
-        (row) => (rank(row) < 4 ? pill(row.reading) : el("span.muted.nowrap", {}, row.reading)),
+        (row) =>
+          rank(row) < 4
+            ? twoLines(pill(row.reading), row.isConfirmed && "a finding's verdict")
+            : twoLines(el("span.muted.nowrap", {}, row.reading), tolerated(row)),
         rank,
       ],
     },

@@ -182,12 +182,12 @@ function historyChart(view, picker) {
   const isDense = shown.last - shown.first > MARKED_POINTS;
   // The bands show the noise already.
   const bars = !isDense && all.some(({ low }) => low != null) && errorBarsFor(all);
-  const trace = ({ line, points }, index) => {
+  const trace = ({ line, points }) => {
     const texts = points.map(({ slot, value }) =>
       hoverText(formatValue(value, unit), name(line), slotTitle(view.timeline.slots[slot])),
     );
     const [x, y] = [points.map(({ slot }) => slot), points.map(({ value }) => axis.scaled(value))];
-    const drawn = lineTrace(name(line), index, x, y, texts);
+    const drawn = lineTrace(name(line), view.historyStyleOf(line), x, y, texts);
     return {
       ...drawn,
       mode: points.length > MARKED_POINTS && !hasLonePoints(points) ? "lines" : "lines+markers",
@@ -203,10 +203,12 @@ function historyChart(view, picker) {
     };
   };
   const bands = present(
-    shown.lines.map(({ line, points }, index) => noiseBand(line, points, index, axis.scaled)),
+    shown.lines.map(({ line, points }) =>
+      noiseBand(line, points, view.historyStyleOf(line), axis.scaled),
+    ),
   );
-  const repeats = shown.lines.map(({ line }, index) =>
-    repeatMarks(line, shown, index, axis.scaled),
+  const repeats = shown.lines.map(({ line }) =>
+    repeatMarks(line, shown, view.historyStyleOf(line), axis.scaled),
   );
   const meanings = present([
     bands.length > 0 && "Bands are two standard deviations of one launch",

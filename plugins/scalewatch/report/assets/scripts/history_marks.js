@@ -93,8 +93,9 @@ function failureLane(view, shown) {
     text: hoverText(
       points[0].status,
       title(points[0].slot),
-      points.slice(0, 6).map(({ line }) => line.placement),
-      lastLine(points[0].error),
+      waysOfFailing(points)
+        .slice(0, 3)
+        .map((own) => [own.slice(0, 4).map(({ line }) => line.placement), lastLine(own[0].error)]),
     ),
     target: [points[0].line.id, points[0].slot],
   }));

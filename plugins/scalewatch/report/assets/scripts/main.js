@@ -81,6 +81,7 @@ async function showPage({ keepPlace = false } = {}) {
       emptyNote("This page cannot be shown", error.message, " ", link({}, "Go to the overview")),
     ];
   }
+  if (keepPlace) await afterGesture();
   if (asked !== pagesAsked) return;
   document.title = present([title, name, "scalewatch"]).join(" · ");
   document.getElementById("overviews").hidden = content.length > 0;

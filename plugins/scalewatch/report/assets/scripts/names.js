@@ -11,10 +11,7 @@ function namer(lines, partsOf = (line) => line.placementParts, whole = partsOf) 
     groupsOf(lines, (line) => JSON.stringify(within(line))).some(
       (group) => distinct(group.map(read)).length > 1,
     );
-  const byMachine = differs(
-    (line) => line.machine,
-    (line) => [line.device, line.variant],
-  );
+  const byMachine = distinct(lines.map((line) => line.machine)).length > 1;
   const twins = (line) => [partsOf(line), line.machine];
   const byVersion = differs((line) => line.version, twins);
   const byComponents = differs((line) => line.components, twins);

@@ -3,6 +3,8 @@
 // These may be repeated, and are read as lists.
 const LIST_KEYS = ["testbed", "variant", "placements", "hide"];
 const SCROLL_PAUSE_MS = 200;
+let redrawing = null;
+let pressing = null;
 
 /** @returns {State} */
 function currentState() {
@@ -32,13 +34,47 @@ function rememberState(changes) {
 // Draws the page again without losing the reader's place in it.
 async function changeState(changes) {
   rememberScroll();
-  history.pushState(history.state, "", address({ ...currentState(), ...changes }));
-  await showPage({ keepPlace: true });
+  history.pushState({ scrollY }, "", address({ ...currentState(), ...changes }));
+  redrawing = showPage({ keepPlace: true });
+  await redrawing;
+}
+
+// Leaving a field redraws the page. The Tab or the click that left it has to arrive first.
+async function afterGesture() {
+  await pressing;
+  await new Promise((resolve) => setTimeout(resolve));
+}
+
+function notePress({ target }) {
+  if (!target.closest("a, button")) return;
+  pressing = new Promise((resolve) => {
+    for (const end of ["pointerup", "pointercancel", "blur"])
+      addEventListener(end, resolve, { once: true });
+  });
+}
+
+// A button of a page that is being redrawn would act on what the reader has just changed.
+async function clickOnceRedrawn(event) {
+  const button = event.target.closest("#view button");
+  if (!button || !redrawing || !document.body.hasAttribute("data-arriving")) return;
+  event.stopPropagation();
+  const alike = () =>
+    /** @type {HTMLElement[]} */ ([...document.querySelectorAll("#view button")]).filter(
+      (each) => each.textContent === button.textContent && each.title === button.title,
+    );
+  const place = alike().indexOf(button);
+  await redrawing;
+  alike()[place]?.click();
+}
+
+// For what Back restores, but a copied address does not carry.
+function rememberInHistory(changes) {
+  history.replaceState({ ...history.state, ...changes }, "");
 }
 
 function rememberScroll() {
   // While a page loads, the one on the screen still belongs to the address before.
-  if (!document.body.hasAttribute("data-arriving")) history.replaceState({ scrollY }, "");
+  if (!document.body.hasAttribute("data-arriving")) rememberInHistory({ scrollY });
 }
 
 function isInAirflow() {
@@ -70,5 +106,10 @@ function setUpAddress() {
     pause = setTimeout(rememberScroll, SCROLL_PAUSE_MS);
   });
   addEventListener("click", rememberScroll, { capture: true });
-  addEventListener("hashchange", () => showPage());
+  addEventListener("pointerdown", notePress, { capture: true });
+  addEventListener("click", clickOnceRedrawn, { capture: true });
+  addEventListener("hashchange", () => {
+    redrawing = null;
+    showPage();
+  });
 }

@@ -79,17 +79,28 @@ function environmentList(environment) {
   return entries.length > 0 && [el("h3", {}, "Environment"), el("dl.environment", {}, entries)];
 }
 
-function launchEntry(launch) {
+function launchEntry(launch, isSought) {
   const facts = present([
     launch.commit && shortCommit(launch.commit),
     launch.seconds != null && formatDuration(launch.seconds),
   ]);
-  return disclosure([el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))], () =>
-    logText(launch.log),
-  );
+  const summary = [el("span", {}, launch.case), el("span.muted", {}, facts.join(" · "))];
+  const entry = disclosure(summary, () => logText(launch.log), isSought);
+  entry.classList.toggle("sought", isSought);
+  return entry;
 }
 
-function jobEntry(job, isSought) {
+// The job and the launch that a point's Log button asks for. A silent launch is not listed.
+function soughtIn(jobs, { placement, of, case: details = "", at }) {
+  const own = jobs.filter((job) => job.placement === placement);
+  const isSought = ({ commit, measured = [] }) =>
+    (!at || commit === at) && measured.some(([name, its]) => name === of && its === details);
+  const job = own.find(({ launches }) => launches.some(isSought)) ?? own[0];
+  return { job, launch: job?.launches.find(isSought) };
+}
+
+function jobEntry(job, sought) {
+  const isSought = job === sought.job;
   const facts = [
     job.purpose,
     job.commits.length > 2 ? counted(job.commits.length, "commit") : job.commits.map(shortCommit),
@@ -112,12 +123,12 @@ function jobEntry(job, isSought) {
     logText(job.log),
     job.launches.length > 0 && [
       el("h3", {}, "Output of its launches"),
-      job.launches.map(launchEntry),
+      job.launches.map((launch) => launchEntry(launch, launch === sought.launch)),
     ],
     environmentList(job.environment),
   ];
   const entry = disclosure(summaryLine(job.state, job.placement, ...facts), content, isSought);
-  entry.classList.toggle("sought", isSought);
+  entry.classList.toggle("sought", isSought && !sought.launch);
   return entry;
 }
 
@@ -162,6 +173,7 @@ async function runPage(study, state) {
     );
   const [details, found] = await Promise.all([load(run.file), load(timeline.found)]);
   const slot = run.commit && timeline.slots.find(({ commit }) => commit === run.commit);
+  const sought = soughtIn(details.jobs, state);
   return [
     pageHeading(
       `${runTitle(run)} of ${formatDate(run.started)}`,
@@ -169,6 +181,7 @@ async function runPage(study, state) {
       run.base && el("span", {}, "against ", commitLink(study, run.base)),
       el("code", {}, run.id),
     ),
+    run.discards?.map((discard) => el("p.card.remark", {}, discardText(run, discard))),
     runTiles(run, details),
     await explanationLinks(study, run),
     details.tuning && tuningSections(details.tuning),
@@ -188,9 +201,6 @@ async function runPage(study, state) {
         groupsOf(details.missing, ({ status, error }) => status + error).map(missingEntry),
       ),
     ),
-    section(
-      "Jobs",
-      disclosures(details.jobs.map((job) => jobEntry(job, job.placement === state.placement))),
-    ),
+    section("Jobs", disclosures(details.jobs.map((job) => jobEntry(job, sought)))),
   ];
 }

@@ -20,7 +20,13 @@ function runTitle(run) {
   ]).join(" ");
 }
 
+function discardText({ measured }, { id, reason }) {
+  return `${measured ? "Partly discarded" : "Discarded"} as ${id}: ${reason}`;
+}
+
 function quietResult(run) {
+  if (run.explained) return `explained ${counted(run.explained, "case")}`;
+  if (run.kind === "explain") return "nothing could be explained";
   if (!run.jobs) return "no jobs recorded";
   return run.measured ? "nothing to report" : "nothing was measured";
 }
@@ -33,6 +39,12 @@ function bisectionResult(study, { culprits, note }) {
 }
 
 function runResult(study, run) {
+  const discards = (run.discards ?? []).map((each) => el("div.muted", {}, discardText(run, each)));
+  const isGone = discards.length > 0 && (!run.measured || run.bisection);
+  return [!isGone && standingResult(study, run), discards];
+}
+
+function standingResult(study, run) {
   if (run.bisection) return bisectionResult(study, run.bisection);
   const { regressed, improved } = run.outcomes;
   const pills = present([

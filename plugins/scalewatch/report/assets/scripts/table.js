@@ -5,7 +5,8 @@ const MORE_ROWS = 500;
 /**
  * `layout` maps each heading to [class, cell, key], as an object or, where headings are data, as a
  * list of pairs. `number` aligns right; `wide` hides on phones. A column without a key sorts by its
- * text. `id` tells apart the tables of a page, and `onRows` hears each order of the rows.
+ * text. `id` tells apart the tables of a page, and `onRows` hears each order of the rows, for a
+ * page that has a download of its own.
  */
 function table(
   layout,
@@ -66,7 +67,27 @@ function table(
   fill();
   if (!rows.length) return el("div.card.empty", {}, el("p", {}, empty));
   const grid = el("table", {}, el("thead", {}, el("tr", {}, head)), body);
-  return el("div.card.table", {}, el("div.scrolls", {}, grid), more);
+  const records = () => ordered.map((row) => tableRecord(entries, row));
+  const saving = !onRows && el("div.saving", {}, csvButton(`${currentState().study ?? ""} ${id}`.trim(), records));
+  return el("div.card.table", {}, el("div.scrolls", {}, grid), more, saving);
+}
+
+// A figure is saved as a plain number in its base unit, and anything else as it reads.
+function tableRecord(entries, row) {
+  const cells = entries.flatMap(([title, [kind, cell, key]]) => {
+    const figure = kind.includes("number") ? key?.(row) : null;
+    if (Array.isArray(figure))
+      return [
+        [title, figure[1]],
+        [`${title} unit`, figure[0]],
+      ];
+    if (typeof figure === "number") return [[title, figure]];
+    const shown = el("td", {}, cell(row));
+    for (const repeated of shown.querySelectorAll(".narrow")) repeated.remove();
+    for (const part of shown.querySelectorAll("div, .after")) part.before("\n");
+    return [[title, present(shown.textContent.trim().split("\n")).join("; ")]];
+  });
+  return Object.fromEntries(cells);
 }
 
 // A column of plain figures.

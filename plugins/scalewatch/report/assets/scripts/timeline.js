@@ -78,6 +78,11 @@ function lastLine(text) {
   return text.trim().split("\n").at(-1);
 }
 
+// Groups failed points. Ranks, sizes and addresses differ between the cases of one fault.
+function waysOfFailing(points) {
+  return groupsOf(points, ({ error }) => lastLine(error).replace(/0x[0-9a-f]+|\d+/g, ""));
+}
+
 const PLACEMENT_ORDER = ["nodes", "ranks", "threads", "devices_per_node", "copies"];
 
 function byPlacement(a, b) {

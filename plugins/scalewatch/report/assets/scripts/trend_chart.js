@@ -19,7 +19,9 @@ function trendCard({ name, trend }) {
       date &&
         !label.startsWith(date.slice(0, 10)) && [" · ", el("span.nowrap", {}, date.slice(0, 10))],
     );
-  const summary = `${formatRatio(last.mean)} since ${trend.ends[0].label}`;
+  const { level = last.mean, points = 1 } = trend.present ?? {};
+  const summary = `${formatRatio(level)} since ${trend.ends[0].label}`;
+  const method = points > 1 && `That is the median of the last ${points} points. `;
   return el(
     "figure.card.chart.overall-trend",
     {},
@@ -30,7 +32,7 @@ function trendCard({ name, trend }) {
         "div",
         {},
         el("h2", {}, `${TREND_TITLE}: ${summary}`),
-        el("p.muted.small", {}, TREND_NOTE),
+        el("p.muted.small", {}, method, TREND_NOTE),
       ),
       el("a.button.quiet", { href: address({ study: name, page: "changes" }) }, "Explore"),
     ),

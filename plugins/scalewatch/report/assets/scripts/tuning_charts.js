@@ -37,7 +37,7 @@ function answersTable(answers, shared) {
   );
 }
 
-function answerBars(about, answers) {
+function answerBars(about, answers, replayed) {
   const known = answers.filter(({ energy }) => energy != null);
   if (!known.length) return null;
   const axis = valueAxis(
@@ -53,11 +53,13 @@ function answerBars(about, answers) {
     known.map(({ energy, time, settings }) =>
       hoverText(formatValue(energy, "J"), formatValue(time, "s"), settings),
     ),
-    known.map((_, index) => seriesStyle(index).color),
+    known.map((_, index) => seriesStyle(index + 1).color),
   );
   return chartCard({
     title: "Energy of the answers",
-    note: "Measured again before they were declared.",
+    note: replayed
+      ? "As the replayed cache recorded them. Nothing was measured again."
+      : "Measured again before they were declared.",
     about,
     traces: [bars],
     layout: {
@@ -88,6 +90,37 @@ function trialCloud(trials, x, y) {
     marker,
     records: () => trials.map(withoutSettings),
   };
+}
+
+function answersChart(about, trials, answers) {
+  const hasBoth = ({ time, energy }) => time != null && energy != null;
+  const [known, marked] = [trials.filter(hasBoth), answers.filter(hasBoth)];
+  if (!known.length) return null;
+  const [across, up] = Object.entries({ time: "s", energy: "J" }).map(([metric, unit]) =>
+    valueAxis(
+      metric,
+      unit,
+      [...known, ...marked].map((each) => each[metric]),
+      "log",
+    ),
+  );
+  const [x, y] = [({ time }) => across.scaled(time), ({ energy }) => up.scaled(energy)];
+  const mark = (answer, index) => {
+    const title = ANSWER_TITLES[answer.answer] ?? answer.answer;
+    const figures = `${formatValue(answer.time, "s")}, ${formatValue(answer.energy, "J")}`;
+    const text = hoverText(title, figures, answer.settings);
+    const trace = lineTrace(title, index + 1, [x(answer)], [y(answer)], [text]);
+    // Two answers may be one configuration, so each is smaller than the one beneath it.
+    const marker = { ...trace.marker, size: 20 - 4 * index };
+    return { ...trace, mode: "markers", marker, records: () => [withoutSettings(answer)] };
+  };
+  return chartCard({
+    title: "Time against energy",
+    note: "Every configuration tried, and the answers. Lower is better in both.",
+    about,
+    traces: [trialCloud(known, x, y), ...marked.map(mark)],
+    layout: { xaxis: across.layout, yaxis: up.layout },
+  });
 }
 
 function paretoChart(about, trials) {
@@ -183,14 +216,15 @@ function trialsTable(trials, shared) {
   );
 }
 
-function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy }) {
+function tuningSections({ benchmark, answers, trials, shared, whyNoEnergy, replayed }) {
   const hasEnergy = trials.some(({ energy }) => energy != null);
   return [
     section(`Best configurations of ${benchmark}`, answersTable(answers, shared)),
     section(
       "The search",
       columns(
-        answerBars(benchmark, answers),
+        answersChart(benchmark, trials, answers),
+        answerBars(benchmark, answers, replayed),
         paretoChart(benchmark, trials),
         progressChart(benchmark, trials, "time", "s"),
         progressChart(benchmark, trials, "energy", "J"),
