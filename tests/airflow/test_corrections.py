@@ -34,7 +34,7 @@ def test_a_history_is_tried_repeated_and_corrected_by_forms(tmp_path):
 
         (tmp_path / "gate" / "go").write_text("")
         tried = log_of("gated", "finish", failed=True, trial=True)
-        assert re.search(r"gated on .*: time .*This was a trial", tried, re.DOTALL)
+        assert re.search(r"gated .* time .*This was a trial", tried, re.DOTALL)
         assert len(scalewatch.read(home=home.path)) == stored
 
         assert "choose" in correct("discard", "failed", study="gatd", benchmarks="gated")

@@ -68,7 +68,7 @@ def test_a_large_gain_is_not_rounded_to_a_fall_to_nothing(reader):
 
 
 def test_changes_are_searched_and_downloaded_in_full(reader):
-    page = reader.open(INDEX + fragment("big", page="changes", q="complex128"))
+    page = reader.open(INDEX + fragment("big", page="changes", q="complex128", now="current"))
     assert rows_of(page.locator("#view table").first)[0].startswith(label(SLOWDOWN))
     with page.expect_download() as saving:
         page.locator("#view .filters").get_by_role("button", name="CSV").click()

@@ -30,8 +30,8 @@ def test_the_overview_tells_of_the_present(reader):
     study = opened(reader).locator(".study:visible")
     text = words(study)
     # `young` is 40% slower, and `dips` had one fast commit, which alone would read as a gain.
-    assert re.search(r"all benchmarks: \+(8|9|10)% since", text)
-    assert "dips is 100% slower" not in words(study.locator(".notice.warn, .notice.bad").first)
+    assert re.search(r"all benchmarks: \+8\.\d% since", text)
+    assert "Changes for the worse" not in text
     assert "back at its usual level" in study.text_content()
     assert "dips changed" not in text
     assert re.search(rf"dropped retired .* at {COMMITS[awkward.DROPPED_AT][:10]}, 20\d\d-", text)

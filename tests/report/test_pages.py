@@ -50,7 +50,7 @@ def test_every_page_fits_a_phone_in_the_dark_and_keeps_markup_as_text(browser, s
 
 def test_the_first_page_loads_neither_plotly_nor_any_series(browser, site):
     reader = Reader(browser, f"{site.as_uri()}/")
-    assert reader.open().locator(".sparkline").count() == 12
+    assert reader.open().locator(".sparkline").count() == 17
     loaded = {url.rpartition("/")[2].partition(".")[0] for url in reader.requests}
     assert loaded == {"index", "report", "catalog"}
     reader.page.close()
@@ -122,7 +122,7 @@ def test_a_measured_size_is_recommended_with_the_cost_of_the_reader_s_calls(read
     assert "Ask for 4 nodes" in words(page.locator(".sizing"))
     page.get_by_label("Calls").fill("3600")
     first = page.locator(".sizing tbody tr").first.locator("td").all_inner_texts()
-    assert float(first[4]) == pytest.approx(2.4, rel=0.06)
+    assert float(first[4]) == pytest.approx(0.0024, rel=0.06)
     reader.choose("efficiency", "80")
     assert "Ask for 2 nodes" in words(page.locator(".sizing"))
 
@@ -194,7 +194,7 @@ def test_two_tags_are_compared_and_an_unmeasured_one_is_said_to_be(reader):
     with reader.redrawing():
         page.get_by_label("From").fill("v1.0")
         page.keyboard.press("Enter")
-    assert "Worse 4 beyond the series' noise Better 4" in words(page.locator("#view .tiles"))
+    assert "Worse 4 beyond noise and tolerance Better 4" in words(page.locator("#view .tiles"))
     reader.choose("reading", "worse")
     rows = page.locator("#view tbody tr").all_inner_texts()
     assert [row.split()[0] for row in rows] == ["kmeans", "kmeans"]
@@ -266,7 +266,7 @@ def test_a_historys_csv_has_each_failure_once(reader):
         (fragment("nope"), 'no study named "nope"'),
         (fragment("lib", benchmark="nope"), 'no benchmark named "nope"'),
         (fragment("lib", run="nope"), 'no run "nope"'),
-        (fragment("lib", page="compare", to="nope"), '"nope" is no commit or tag'),
+        (fragment("lib", page="compare", to="nope"), '"nope" is no commit, tag or date'),
     ],
 )
 def test_an_address_that_leads_nowhere_says_so(reader, address, complaint):

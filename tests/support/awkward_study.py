@@ -8,14 +8,17 @@ from support.report_studies import COMMITS, branch, finding, run
 from support.rows import day, measurement
 
 DIP, TOLERATED, FAILURE, DROPPED_AT, YOUNG_CULPRIT, DISCARDED = range(16, 22), 26, 25, 9, 27, 23
+STUDY = {
+    "names": ("dips", "tolerant", "flaky", "young"),
+    "metrics": {"energy": {"tolerance": 0.25}},
+}
 TRACEBACK = 'Traceback:\n  File "bench.py", line 3\n    solve()\nValueError: rank 1 has no rows'
 
 
 def awkward_study():
     noise, rows = random.Random(0), branch()
-    names = ("dips", "tolerant", "flaky", "young")
     for number, commit in enumerate(COMMITS):
-        rows.append(run(number, commit, names=names, metrics={"energy": {"tolerance": 0.25}}))
+        rows.append(run(number, commit, **STUDY))
         rows += _launches(number, lambda: noise.lognormvariate(0, 0.003))
     return [*rows, *_young_regression(), *_discarded_bisection(), *_explanation()]
 
@@ -61,7 +64,7 @@ def _young_regression():
 
 def _discarded_bisection():
     commit = COMMITS[DISCARDED]
-    yield run(40, COMMITS[DISCARDED + 1], kind="bisect", started_at=day(DISCARDED + 1.5))
+    yield run(40, COMMITS[DISCARDED + 1], kind="bisect", started_at=day(DISCARDED + 1.5), **STUDY)
     yield measurement(commit, 2, run_id="run-40", launch_id="noisy", purpose="bisect")
     yield BisectionRecord(study="", run_id="run-40", culprits=(commit,), benchmark="dips", ratio=2)
     reason = "the fans failed"
@@ -71,7 +74,7 @@ def _discarded_bisection():
 
 
 def _explanation():
-    yield run(41, COMMITS[-2], kind="explain", started_at=day(28.5))
+    yield run(41, COMMITS[-2], kind="explain", started_at=day(28.5), **STUDY)
     yield Explanation(
         **measurement(benchmark="young").key(),
         id="e1",

@@ -133,7 +133,9 @@ def read_history(
     return History(
         slots=list(slots.values()),
         run_ids=list(table["run_id"].cat.categories),
-        benchmarks=with_retirement(dict(sorted(benchmarks.items())), results.study),
+        benchmarks=with_retirement(
+            dict(sorted(benchmarks.items())), results.study, [slot.date for slot in slots.values()]
+        ),
         subjects=dict(zip(commits["commit"], commits["subject"], strict=True)),
         finding_cases={each.id: _cases_of(results, each.id) for each in results.findings},
         finding_benchmarks={

@@ -25,7 +25,7 @@ from scalewatch.results.scaling import CURVE_KEY
 _BAND_SIGMAS = 2
 # Two single points differ by chance with the square root of two times the noise of one.
 _CHANCE_SIGMAS = 3 * math.sqrt(2)
-_USUAL_POINTS = 120
+_USUAL_POINTS = 200
 """Their median is a series' usual level, so a dip or a spike may last for half as many."""
 
 Fate = Literal["stands", "return", "undone"]

@@ -1,7 +1,9 @@
 """Which of a benchmark's series have ended for good, and no longer speak for it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,24 +15,37 @@ from scalewatch.study.study import Study
 
 _SLOTS_MISSED = 3
 """Fewer may be a cluster whose nodes differ, or a run of some cases only."""
+_LONG_AGO, _SLOTS_SINCE_LONG_AGO = timedelta(days=365), 100
+"""Both, because a large machine may be measured only now and then."""
 
 
-def with_retirement(benchmarks: dict[str, list[Line]], study: Study) -> dict[str, list[Line]]:
-    """Marks the lines that are retired.
+def with_retirement(
+    benchmarks: dict[str, list[Line]], study: Study, dates: Sequence[str | None]
+) -> dict[str, list[Line]]:
+    """Marks the lines that are retired. `dates` are the slots'.
 
     A series is retired if its successor, on another testbed or in another version, began after it
     ended; if its placement has given values at several slots since; if its whole testbed has been
-    replaced; if the study has dropped its placement; or if its cluster has gone on without its
-    benchmark.
+    replaced; if the study has dropped its placement; if its cluster has gone on without its
+    benchmark; or if it ended long ago.
     """
     replaced = _replaced_testbeds([line for lines in benchmarks.values() for line in lines])
     dropped = _dropped_benchmarks(benchmarks, study)
+    long_ago = _last_slot_of_long_ago(dates)
     return {
-        name: [replace(line, retired=True) for line in lines]
-        if name in dropped
-        else _marked(lines, study, replaced)
+        name: [
+            replace(line, retired=True) if name in dropped or line.slots[-1] <= long_ago else line
+            for line in _marked(lines, study, replaced)
+        ]
         for name, lines in benchmarks.items()
     }
+
+
+def _last_slot_of_long_ago(dates: Sequence[str | None]) -> int:
+    known = {slot: datetime.fromisoformat(date) for slot, date in enumerate(dates) if date}
+    newest = max(known.values(), default=datetime.min)
+    old = (slot for slot, date in known.items() if newest - date > _LONG_AGO)
+    return min(max(old, default=-1), len(dates) - 1 - _SLOTS_SINCE_LONG_AGO)
 
 
 def current_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[str]:

@@ -62,7 +62,9 @@ function benchmarkView(study, timeline, benchmark, state) {
   const sides = distinct(
     sortedBy(placed, ({ retired, machine }) => [Number(retired), machine]).map(sideKey),
   );
-  const histories = distinct(own.filter((line) => line.median != null).map(launchKey));
+  const drawn = own.filter((line) => line.median != null);
+  const age = (line) => (line.retired ? -line.slots.at(-1) : -timeline.slots.length);
+  const histories = distinct(sortedBy(drawn, age).map(launchKey));
   const subject = chosenCase ? `${own[0].benchmark} (${chosenCase})` : own[0].benchmark;
   return {
     study,
