@@ -51,6 +51,13 @@ def test_a_series_retires_when_another_took_its_place(history_of, other_slots, o
     assert {line.values[0]: line.retired for line in history.lines} == {1: is_retired, 2: False}
 
 
+@pytest.mark.parametrize(("commits", "is_retired"), [(300, False), (400, True)])
+def test_a_series_retires_after_a_year_of_daily_commits_without_it(history_of, commits, is_retired):
+    other = {"benchmark": "qr", "cluster": "lumi", "testbed": "lumi: EPYC"}
+    history = history_of((flat(range(5)), {}), (flat(range(commits), 2.0), other))
+    assert {line.values[0]: line.retired for line in history.lines} == {1: is_retired, 2: False}
+
+
 def test_the_mean_weighs_benchmarks_alike_and_a_new_testbed_makes_no_jump(history_of):
     history = history_of(
         ({0: 1.0, 1: 4.0}, {}),

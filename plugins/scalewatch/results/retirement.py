@@ -71,7 +71,7 @@ def current_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[s
 
 def _dropped_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[str]:
     ended = benchmarks.keys() - current_benchmarks(benchmarks, study)
-    if not ended:
+    if not ended or not study.benchmarks:  # Imports may bring one benchmark at a time.
         return set()
     lines = [line for own in benchmarks.values() for line in own]
     count = 1 + max(int(line.slots[-1]) for line in lines)
