@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scalewatch.analysis.paired import COMPARISON_LOOKS, LOOKS, compare
+from scalewatch.analysis.paired import COMPARISON_LOOKS, LOOKS, compare, quick_looks
 from scalewatch.analysis.ranks import RankEstimate
 from scalewatch.analysis.sequential import SCREENING_LAUNCHES, Inquiry
 
@@ -47,10 +47,11 @@ def merge_one_series(random, draw, ratio):
     return found.outcome, screening + launches
 
 
-def test_untouched_code_that_flips_between_two_speeds_seldom_gets_a_verdict():
+@pytest.mark.parametrize("looks", [COMPARISON_LOOKS, quick_looks(1, with_third_pair=True)])
+def test_untouched_code_that_flips_between_two_speeds_seldom_gets_a_verdict(looks):
     random = np.random.default_rng(0)
     sides = ((two_speeds(random, 24), two_speeds(random, 24)) for _ in range(1000))
-    found = [pair_until_decided(Inquiry(), *each, COMPARISON_LOOKS)[0] for each in sides]
+    found = [pair_until_decided(Inquiry(is_comparison=True), *each, looks)[0] for each in sides]
     false = sum(each.outcome in ("regressed", "improved") for each in found)
     covering = sum(each.low <= 1 <= each.high for each in found)
     print(f"{false} false verdicts; {covering} intervals cover")

@@ -174,7 +174,7 @@ def test_two_commits_take_turns_in_one_pod_each_in_its_own_image(
 
     assert done.code == 1, done
     assert [row["ratio"] for row in done.json if row["metric"] == "time"] == [pytest.approx(2)]
-    assert len(Store(home).records(JobRecord, "pods")) == 1
+    assert len(Store(home).records(JobRecord, "pods")) == 2
 
 
 TRAINING = """

@@ -215,7 +215,7 @@ def test_a_metric_that_raises_no_alert_costs_no_further_launch(simulated):
         assert histories.spent(simulated, simulated.run)[1] == 1
     before = simulated.cluster.launches
     (row,) = simulated.command("compare", "HEAD~1", "HEAD", "--json").json
-    assert (row["ratio"] > 2, simulated.cluster.launches - before) == (True, 12)
+    assert (row["ratio"] > 2, simulated.cluster.launches - before) == (True, 4)
 
 
 @pytest.mark.slow

@@ -207,12 +207,12 @@ def test_a_study_without_source_confirms_against_its_history(simulated):
 
 
 @pytest.mark.slow
-def test_compare_judges_b_against_a_in_one_job_and_leaves_the_history_alone(library):
+def test_compare_judges_b_against_a_in_turns_and_leaves_the_history_alone(library):
     old, new = library.commit(), library.commit("solve=1.25")
     done = library.command("compare", old, new, "--json")
     (time,) = (row for row in done.json if row["metric"] == "time")
     assert (done.code, time["outcome"], time["ratio"]) == (1, "regressed", pytest.approx(1.25))
-    assert len(library.stored(JobRecord)) == 1
+    assert len(library.stored(JobRecord)) == 3
     assert {row.purpose for row in library.stored(Measurement)} == {"compare"}
     assert [each.state for each in library.findings()] == ["noted"]
     back = library.command("compare", new, old)

@@ -5,6 +5,7 @@ import pytest
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.revision import hash_of
 from support.repository import Repository
+from support.simulated_cluster import gaussian
 
 
 def contents(folder):
@@ -144,3 +145,29 @@ def test_a_run_says_what_it_confirms_and_why_and_leads_with_the_change(simulated
     assert done.out.startswith("Regression in case0: time 3.0x")
     assert "And 2 smaller open findings about memory." in done.out
     assert "memory regressed less in 2 more series" in done.out
+
+
+def test_a_threefold_change_of_a_case_with_a_history_takes_six_launches(simulated):
+    simulated.cluster.noise, simulated.cluster.figures = gaussian(0.02), {"memory": 1e9}
+    simulated.with_history()
+    edit(simulated, solve=3)
+    before = simulated.cluster.launches
+    done = simulated.command("compare", "main", ".")
+    assert (done.code, simulated.cluster.launches - before) == (1, 6)
+
+
+def test_only_the_open_case_is_launched_beyond_two_pairs(simulated):
+    simulated.study["benchmarks"] = [simulated.benchmark(f"case{n}") for n in range(3)]
+    simulated.commit()
+    edit(simulated, case0=2)
+    done = simulated.command("compare", "main", ".", "--json")
+    assert list(done.outcomes().values()) == ["regressed", "unchanged", "unchanged"]
+    assert simulated.cluster.launches == 12 + 4 + 4
+
+
+def test_the_working_tree_is_explained_and_nothing_is_stored(simulated):
+    simulated.study["explain"] = True
+    simulated.commit()
+    edit(simulated, solve=3)
+    (found,) = simulated.command("explain", "main", ".", "--json").json
+    assert (found["ratio"], contents(simulated.home.store)) == (pytest.approx(3), {})

@@ -70,6 +70,16 @@ def next_look(pairs: int) -> int | None:
     return next((look for look in LOOKS if look > pairs), None)
 
 
+def quick_looks(series_count: int, *, with_third_pair: bool) -> list[int]:
+    """Returns a comparison's looks where it starts small, which settles steady series cheaply.
+
+    Without a history, a change needs enough pairs to outweigh launches that flip at random.
+    """
+    enough = math.ceil(math.log(3 * max(series_count, 1) / FALSE_ALARM_RATE, 4))
+    later = {max(look, enough) for look in COMPARISON_LOOKS}
+    return [FEWEST_PAIRS, *([LOOKS[0]] if with_third_pair else []), *sorted(later)]
+
+
 def compare(
     old: Values,
     new: Values,

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from scalewatch.analysis.evidence import core_spread
-from scalewatch.analysis.paired import LOOKS, Comparison, compare
+from scalewatch.analysis.paired import COMPARISON_LOOKS, LOOKS, Comparison, compare
 from scalewatch.analysis.relative import Floats, Scale, Values, finite, middle, size_of, worse_sign
 from scalewatch.analysis.verdicts import (
     MIN_HISTORY,
@@ -26,6 +26,7 @@ _WIDEST = 0.03
 """A mode's greatest width for each point of history: a few points cannot tell two modes apart."""
 _LOPSIDED = 0.2
 """An interval that reaches this little to one side of no change is a sign of one."""
+_EARLY_TOLERANCES = 1.5
 _FAILURE_FALSE_ALARMS = 0.002
 _PRIOR_LAUNCHES = 8
 """Before any is seen, one launch in this many is taken to fail by chance."""
@@ -42,6 +43,10 @@ class Inquiry:
     series_count: int = 1
     first: float | None = None
     """The new commit's first launch."""
+    is_comparison: bool = False
+    """Somebody has asked how two commits differ, so it is not given up early."""
+    backdrop: tuple[float, ...] = ()
+    """Points of other commits, which only show how the series' launches scatter."""
 
     @property
     def has_history(self) -> bool:
@@ -76,7 +81,25 @@ class Inquiry:
 
     def compare(self, old: Values, new: Values) -> Comparison:
         """Judges paired launches."""
-        return self._compare(old, new, paired=True)
+        found = self._compare(old, new, paired=True)
+        if self.is_comparison and len(finite(new)) < COMPARISON_LOOKS[0]:
+            found = self._if_narrow(found)
+        is_open = found.outcome == "inconclusive" and len(finite(new)) == LOOKS[0]
+        if is_open and len(self.backdrop) >= MIN_HISTORY:
+            informed = replace(self, history=self.backdrop, backdrop=(), first=None)
+            if (sharper := informed.compare(old, new)).outcome in ("regressed", "improved"):
+                return sharper
+        return found
+
+    def _if_narrow(self, found: Comparison) -> Comparison:
+        """Withholds an early "unchanged" unless its interval is narrow: few launches err often."""
+        limit = _EARLY_TOLERANCES * max(tolerance_or_default(self.tolerance), 1e-9)
+        is_wide = any(abs(bound - 1) > limit for bound in (found.low, found.high) if bound)
+        return (
+            replace(found, outcome="inconclusive")
+            if found.outcome == "unchanged" and is_wide
+            else found
+        )
 
     def compare_with_history(self, launches: Values) -> Comparison:
         return self._compare(self._level, launches, paired=False)
@@ -85,6 +108,8 @@ class Inquiry:
         """Tells whether further pairs are worth their cost."""
         if found.outcome != "inconclusive":
             return False
+        if self.is_comparison and pairs < COMPARISON_LOOKS[0]:
+            return True
         # A series that merely lacks history was never under suspicion: only a sign of change is.
         if self.has_history or found.ratio is None or found.low is None or found.high is None:
             return True

@@ -39,5 +39,7 @@ EXPLAIN = Kind(
     prepare="scalewatch.workflow.explain.stages.check_sides",
     stages=lambda _: [JobStage("explain", "scalewatch.workflow.explain.stages.explain")],
     ending="scalewatch.workflow.explain.ending.ending",
-    traits=Traits(stored_as="explain", purpose="explain", replaces_site=False),
+    traits=Traits(
+        stored_as="explain", purpose="explain", takes_working_tree=True, replaces_site=False
+    ),
 )

@@ -72,7 +72,7 @@ def explain_and_tell(run: Run, scope: str) -> Work:
 
 
 def explanations_of(run: Run) -> list[Explanation]:
-    stored = Store(run.home).records(Explanation, run.study.name, run_id=run.id)
+    stored = Store(run.rows_home).records(Explanation, run.study.name, run_id=run.id)
     return list({(each.anywhere, each.finding): each for each in stored}.values())
 
 
@@ -114,7 +114,7 @@ def comparisons_of(run: Run) -> list[Question]:
 def _explain(
     run: Run, question: Question, culprit: Culprit | None = None, share: float = 1.0
 ) -> Work:
-    store, study, explainer = Store(run.home), run.study.name, Explainer(run, question)
+    store, study, explainer = Store(run.rows_home), run.study.name, Explainer(run, question)
     profiled = yield from profile(
         run, question, share, explainer.is_in_doubt, explainer.is_worth_counting
     )

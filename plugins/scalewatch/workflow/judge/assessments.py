@@ -81,6 +81,8 @@ class Precedent:
     """The run that measured the verdict's base."""
     older: str | None = None
     """A commit at the last accepted level, in case the base was not good after all."""
+    backdrop: tuple[float, ...] | None = None
+    """In a comparison, the branch's points. They tell the noise, but nothing of either commit."""
 
 
 @dataclass(frozen=True)

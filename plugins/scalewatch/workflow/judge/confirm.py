@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from scalewatch.analysis.paired import COMPARISON_LOOKS, FEWEST_PAIRS, LOOKS
+from scalewatch.analysis.paired import COMPARISON_LOOKS, FEWEST_PAIRS, LOOKS, quick_looks
 from scalewatch.analysis.sequential import SCREENING_LAUNCHES
 from scalewatch.analysis.verdicts import MIN_HISTORY
 from scalewatch.clusters.submission import Job
@@ -143,6 +143,12 @@ class _Settling:
         self.settled: list[Assessment] = []
         self._rows, self._pairs = list(first_look), 0
         self._looks = [looked, *COMPARISON_LOOKS[1:]] if run.base else _looks_for(self.pending)
+        if run.traits.starts_small:
+            backdrops = (each.precedent.backdrop or () for each in self.pending)
+            has_history = any(len(each) >= MIN_HISTORY for each in backdrops)
+            # A job for one more pair is worth a wait in a queue only if it can confirm a change.
+            is_worth_it = has_history or run.study.cluster_of(job.placement.variant).is_this_machine
+            self._looks = quick_looks(self._series_count, with_third_pair=is_worth_it)
         if first_look:
             self._look()
 

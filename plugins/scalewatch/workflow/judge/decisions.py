@@ -85,7 +85,15 @@ def _why_undecided(assessment: Assessment, launches: Launches) -> str | None:
 def inquiry_of(study: Study, assessment: Assessment, series_count: int = 1) -> Inquiry:
     verdict, precedent = assessment.verdict, assessment.precedent
     tolerance = policy_of(study, verdict).tolerance
-    return Inquiry(precedent.history, verdict.better, tolerance, series_count, precedent.first)
+    return Inquiry(
+        precedent.history,
+        verdict.better,
+        tolerance,
+        series_count,
+        precedent.first,
+        is_comparison=precedent.backdrop is not None,
+        backdrop=precedent.backdrop or (),
+    )
 
 
 def screened(study: Study, assessment: Assessment, launches: Launches) -> Assessment:

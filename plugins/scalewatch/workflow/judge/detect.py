@@ -67,6 +67,7 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
     launched = {series.anywhere for series in launches if series.testbed}
     parent = cache(lambda: run.mirror.parent(run.commit) if run.commit else None)
     flaky = cache(lambda: flaky_cases(results.timeline))
+    branch = cache(lambda: _past_of_branch(run))
     assessments = []
     for series, found in launches.items():
         if series in launched:
@@ -75,7 +76,13 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
         if verdict.value is None:
             assessments.append(_failure(run, verdict, found, past, flaky))
         elif run.base:
-            assessments.append(_against_commit(run, verdict, baseline, run.base))
+            compared = _against_commit(run, verdict, baseline, run.base)
+            if run.traits.starts_small:
+                backdrop = tuple(branch().baseline(series).values)
+                compared = replace(
+                    compared, precedent=replace(compared.precedent, backdrop=backdrop)
+                )
+            assessments.append(compared)
         elif len(baseline.points) < MIN_HISTORY:
             earlier = (p.commit for p in reversed(baseline.points) if p.commit != run.commit)
             base = (next(earlier, None) or parent()) if run.commit else None
@@ -87,6 +94,12 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
             doubts = tuple(each for each in nominated.doubts if {each.base, each.commit} <= known)
             assessments.append(replace(nominated, doubts=doubts))
     return assessments
+
+
+def _past_of_branch(run: Run) -> Past:
+    """Reads the history up to the branch's head, also for a run that is not stored with it."""
+    history = StudyResults(Store(run.home), run.study)
+    return read_past(history, run.model_copy(update={"commit": None}))
 
 
 def _past_of_base(run: Run, rows: Sequence[Measurement]) -> Past:
@@ -129,8 +142,8 @@ def _failure(
     verdict = replace(verdict, base=past.last_passed.get(case), note=row.error or row.status)
     if not is_new:
         return Assessment(verdict, NoValue(row.cause))
-    # A comparison has launched it several times already.
-    progress: Progress = "settled" if run.base else "to launch"
+    is_launched_enough = run.base and not run.traits.starts_small
+    progress: Progress = "settled" if is_launched_enough else "to launch"
     return Assessment(verdict, NewFailure(flaky().get(case, Flakiness())), progress)
 
 

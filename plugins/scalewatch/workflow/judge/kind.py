@@ -56,6 +56,7 @@ COMPARE = Kind(
         purpose="compare",
         notifies=True,
         takes_working_tree=True,
+        starts_small=True,
         replaces_site=False,
         follows_plan=True,
     ),

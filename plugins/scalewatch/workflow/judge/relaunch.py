@@ -94,6 +94,7 @@ class _Retrials:
 
     def requests(self) -> list[LaunchRequest]:
         requests = []
+        purpose = self.run.traits.purpose if self.run.base else "confirm"
         for each in self.retrials:
             if each.wanted:
                 # Most flukes pass at the second try, for which the old commit need not be built.
@@ -104,7 +105,7 @@ class _Retrials:
                     sides,
                     [failure.case],
                     each.wanted,
-                    "confirm",
+                    purpose,
                     "a failure may be chance",
                 )
         return requests

@@ -15,9 +15,10 @@ def measure(run: Run, key: str) -> Work:
 def measuring_order(run: Run, job: PlannedJob) -> Order:
     launches = launches_of(run.study, run.commit, job.cases)
     if run.base:
-        from scalewatch.analysis.paired import COMPARISON_LOOKS  # Only comparisons pay for numpy.
+        from scalewatch.analysis.paired import COMPARISON_LOOKS, FEWEST_PAIRS  # It loads numpy.
 
-        launches = interleave(launches, run.base, COMPARISON_LOOKS[0])
+        pairs = FEWEST_PAIRS if run.traits.starts_small else COMPARISON_LOOKS[0]
+        launches = interleave(launches, run.base, pairs)
     return Order(
         name=job.key,
         purpose=run.traits.purpose,

@@ -39,5 +39,7 @@ class Traits:
     """Its report may take the place of a published one."""
     follows_plan: bool = False
     """Its jobs are known beforehand, and keep their turn on the cluster, since somebody waits."""
+    starts_small: bool = False
+    """Its first job has the fewest pairs that can show a series to be unchanged."""
     is_background: bool = False
     """Its jobs give way to others, are cut to `backfill_job_time`, and all count for the budget."""
