@@ -15,18 +15,19 @@ from urllib.parse import quote, unquote
 MASK = "***"
 # bash reads these two as well, so they keep to POSIX's syntax. Both ignore case.
 SECRET_NAME = (
-    "SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)KEY|._PWD$"
+    "SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|._PWD?$"
+    "|(API|ACCESS|ACCOUNT|PRIVATE|DEPLOY|LICENSE|LICENCE|SSH)KEY"
     "|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)"
 )
 ORDINARY_SETTING = (
-    "^[^=]*(TOKENIZER[^=]*=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$"
+    "^[^=]*(TOKENIZER[^=]*=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$|(SORT|PARTITION|METRIC)_KEY="
     "|_(FILE|PATH|DIR|SOCK|HOST|USERS?|NAME|ISSUER|AUDIENCE|MANAGER|TYPE|METHOD|MODE|TIME)="
     "|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)"
 )
 """Matches NAME=VALUE where the name only looks secret, as in MAX_TOKENS=4096."""
 
 _SHORTEST_PART = 8
-_NAME_PARTS = re.findall("[A-Z]+", SECRET_NAME)
+_NAME_PARTS = re.findall("[A-Z]+(?![?])", SECRET_NAME)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _PATTERNS = (
     _URL_PASSWORD,
@@ -67,6 +68,9 @@ class Mask:
                 values.add(value)
             for password in _URL_PASSWORD.findall(value):
                 values.update(each for each in (password, unquote(password)) if _hides(each))
+            # A connection string, a URL's query or a list of options may hold one.
+            within = (each for each in assignments(value) if len(each[1]) >= _SHORTEST_PART)
+            values.update(own for key, own in within if is_secret(key.replace("-", "_"), own))
         self.secrets = sorted(values)
         self._forms = {form for value in values for form in _forms(value)}
 
