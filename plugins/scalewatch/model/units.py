@@ -47,7 +47,8 @@ _LONG_PERIOD = r"(s|sec|second|min|minute|h|hr|hour|day)s?"
 _PER_PERIOD = (
     rf"(/ ?|[ _]per[ _])([num\u00b5\u03bc]s(ec)?|(nano|micro|milli)second|{_LONG_PERIOD})$"
 )
-_RATE = rf"{_PER_PERIOD}|flops$|per_sec"
+_NAMED_RATE = r"(?<![a-z])([kmgt]?(bps|iops|lups|teps)|gups|[fqrt]ps)$"
+_RATE = rf"{_PER_PERIOD}|flops$|per_sec|{_NAMED_RATE}"
 # GROMACS gives hour/ns beside ns/day.
 _TIME_PER_SIMULATED_TIME = rf"(?<![a-z\u00b5\u03bc]){_LONG_PERIOD} ?{_PER_PERIOD}"
 
