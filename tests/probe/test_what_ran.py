@@ -25,7 +25,7 @@ sys.meta_path.insert(0, Redirect())
 import early
 """
 OWN, OLD = "VERSION = 1", "VERSION = 0"
-NAMES = "flat hooked.part early waves acme.tide acme.other single odd namesake"
+NAMES = "flat hooked.part early waves acme.tide acme.other single odd namesake moved.part"
 CHECK = f"""
 import importlib
 def check():
@@ -42,6 +42,7 @@ def crowded(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     site = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "env"}))
     installed = "flat/__init__ early waves/__init__ acme/tide acme/other single odd/__init__"
+    installed += " moved/__init__ moved/part"
     others = "namesake/__init__ namesake/a namesake/b tree/__init__ tree/part tree/fast"
     for name in f"{installed} {others}".split():
         (site / name).parent.mkdir(exist_ok=True)
@@ -54,9 +55,11 @@ def crowded(tmp_path):
     job.write("check.py", CHECK)
     own = (
         "flat/__init__ hooked/__init__ hooked/part early python/waves/__init__ lib/acme/tide "
-        "lib/single engine/odd/__init__ backends/namesake/__init__"
+        "lib/single engine/odd/__init__ backends/namesake/__init__ sources/__init__ sources/part"
     )
-    return job, job.code("c1", {f"{name}.py": OWN for name in own.split()}), python
+    files = {f"{name}.py": OWN for name in own.split()}
+    files["setup.py"] = 'setup(packages=["moved"], package_dir={"moved": "sources"})'
+    return job, job.code("c1", files), python
 
 
 def test_every_python_of_a_launch_imports_the_commit_in_any_layout(crowded):

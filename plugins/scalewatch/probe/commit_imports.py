@@ -12,7 +12,7 @@ import atexit
 import marshal
 import os
 import sys
-from _frozen_importlib_external import PathFinder, SourceFileLoader
+from _frozen_importlib_external import PathFinder, SourceFileLoader, spec_from_file_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class CommitFinder:
         self._is_installed = not settings["paths"]
         self._paths: list[str] = settings["paths"] or list(sys.path)
         self._elsewhere: dict[str, list[tuple[str, bool]]] = settings["elsewhere"]
+        self._renamed: dict[str, str] = settings["renamed"]
         self._unbuilt: list[str] = settings["unbuilt"]
         self._root, self._study = settings["root"] + os.sep, settings["study"] + os.sep
         self._beside: list[str] = settings["beside"]
@@ -58,7 +59,7 @@ class CommitFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name == "subprocess":
             return after_import(PathFinder.find_spec(name), self._adopt_children)
-        if self._is_within_taken(name):
+        if name not in self._renamed and self._is_within_taken(name):
             spec = self._submodule(name, path)
         else:
             spec = self._choose(name, lambda: self._usual(name, path))
@@ -82,7 +83,8 @@ class CommitFinder:
 
     def _top_names(self) -> set[str]:
         folders = [] if self._is_installed else filter(os.path.isdir, self._paths)
-        names = [*self._elsewhere, *(name for each in folders for name in os.listdir(each))]
+        listed = (name for each in folders for name in os.listdir(each))
+        names = [*self._elsewhere, *self._renamed, *listed]
         return {name.partition(".")[0] for name in names} - {""}
 
     def _strays_among(self, specs: dict[str, Any]) -> dict[str, str]:
@@ -131,6 +133,8 @@ class CommitFinder:
         top, parent = name.partition(".")[0], name.rpartition(".")[0]
         if top in self._left_to_study or top.startswith("test_") or _is_built_in(name):
             return None
+        if name in self._renamed:
+            return spec_from_file_location(name, os.path.join(self._renamed[name], "__init__.py"))
         if parent and getattr(sys.modules.get(parent), "__file__", None):
             return None  # Only a namespace package is shared with others.
         parts = parent.split(".") if parent else []

@@ -23,6 +23,9 @@ _NOT_THE_CODE = re.compile(
     r"|_?vendor(ed)?|extern(al)?s?|(third|3rd)[-_]?party|" + "|".join(STUDY_NAMES),
     re.IGNORECASE,
 )
+# In each of setuptools' files, the table ends at a brace, an empty line or the next section.
+_PACKAGE_DIR = re.compile(r"package[_-]dir(.*?)(?:[})]|\n\s*\n|\n\[|\Z)", re.DOTALL)
+_NAME_AND_FOLDER = re.compile(r"""([A-Za-z_][\w.]*)["']? *[:=] *["']?([\w./-]+)""")
 _LIBRARY = re.compile(r"lib.+\.so(\.\d+)*")
 
 
@@ -31,6 +34,8 @@ class Layout:
     root: str = ""
     elsewhere: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
     """Modules off the Python path: their folders, and whether each is laid out to be on one."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The folders of the packages that are installed under another name than their folder's."""
     programs: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
     unbuilt: list[str] = field(default_factory=list)
@@ -57,6 +62,8 @@ class Layout:
         for folder, packages, files in _folders(root):
             if folder.name.lower() in _PYTHON_ROOTS or _PROJECT_FILES.intersection(files):
                 roots.add(folder)
+            for name in _PROJECT_FILES.intersection(files):
+                layout.renamed.update(_renamed_packages(folder / name))
             if folder not in python_paths:
                 modules = [
                     name.partition(".")[0] for name in files if name.endswith((".py", ".so"))
@@ -127,6 +134,16 @@ def note_packages(checkout: Path, prefix: Path) -> None:
     }
     if names:
         (prefix / _PACKAGES_FILE).write_bytes("\n".join(sorted(names)).encode())
+
+
+def _renamed_packages(project_file: Path) -> Iterator[tuple[str, str]]:
+    """Reads setuptools' `package_dir`, as in {"waves": "src"}."""
+    text = project_file.read_text(errors="replace") if project_file.is_file() else ""
+    for name, place in _NAME_AND_FOLDER.findall("\n".join(_PACKAGE_DIR.findall(text))):
+        folder = project_file.parent / place
+        is_in_place = place.rstrip("/").split("/")[-name.count(".") - 1 :] == name.split(".")
+        if name != "packages" and not is_in_place and (folder / "__init__.py").exists():
+            yield name, str(folder)
 
 
 def _folders(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:

@@ -55,6 +55,7 @@ def write_imports(
         "paths": installation.python_paths,
         "root": layout.root,
         "elsewhere": layout.elsewhere,
+        "renamed": layout.renamed,
         "unbuilt": layout.unbuilt,
         "study": str(study),
         "beside": [*task.directories, *(str(file.parent) for file in files)],
