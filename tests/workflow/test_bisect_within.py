@@ -118,6 +118,25 @@ def test_a_night_with_newer_packages_is_bisected_though_no_commit_changed(depend
     assert "In package other: 1.2" in dependent.scalewatch("findings", dependent.file).out
 
 
+@slow
+@pytest.mark.parametrize("has_new_commit", [False, True])
+def test_a_night_on_which_newer_packages_break_a_case_is_bisected(
+    dependent, wheels, has_new_commit
+):
+    wheels.add("other", "1.0")
+    head = require(dependent, "other")
+    dependent.run()
+    for version, cost in (("1.1", 1), ("1.2", None), ("1.3", None)):
+        wheels.add("other", version, cost)
+    head = dependent.commit() if has_new_commit else head
+    assert f"{head[:10]} {head[:10]}" in dependent.run().err
+    assert "package other: 1.0 -> 1.3" in dependent.scalewatch("message", dependent.file).out
+    done = dependent.command("bisect", head, head, "--json")
+    assert (done.code, done.json["within"]) == (1, [within("package", "other", "1.1", "1.2")])
+    assert "fails, and no commit is to blame" in done.err
+    assert "In package other: 1.2" in dependent.scalewatch("findings", dependent.file).out
+
+
 def test_a_range_that_became_faster_says_so_and_names_the_commit(simulated):
     commits = simulated.commit_many({"solve": cost} for cost in (2, 2, 1, 1))
     done = simulated.command("bisect", commits[0], "HEAD", "--json")

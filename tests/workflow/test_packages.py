@@ -137,6 +137,7 @@ def test_unmet_requirements_are_said_with_the_results(dependent):
     unmet = f"pytest<1 (ran on {pytest.__version__})"
     done = dependent.run()
     assert (done.code, unmet in done.err, done.json[0]["unmet"]) == (0, True, unmet)
+    assert unmet in dependent.scalewatch("message", dependent.file).out
 
 
 def test_wheels_are_chosen_for_the_clusters_platform(wheels, tmp_path):

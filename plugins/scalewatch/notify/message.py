@@ -9,6 +9,7 @@ from scalewatch.model.wording import short
 from scalewatch.notify.finding_text import FindingText
 from scalewatch.notify.markup import Markdown, Markup, excerpt
 from scalewatch.results.causes import shown_status
+from scalewatch.results.environments import unmet_requirements, unmet_sentences
 from scalewatch.results.explanations import quoted_edit
 from scalewatch.results.finding_words import counts, headline, outcomes
 from scalewatch.results.findings import is_alert
@@ -47,6 +48,7 @@ def run_message(results: StudyResults, run_id: str) -> str:
     closing = [
         *_explanations(text, run_id),
         *_gaps(ended, findings, markup),
+        *_unmet(results, run_id, markup),
         *_still_open(ended, markup),
         f"scalewatch run {markup.link(name, url) if url else name}",
     ]
@@ -161,6 +163,11 @@ def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> lis
     ]
     blocks += _listing("Flaky", ["Case", "Placement", "Launches that fail"], flaky, markup)
     return blocks + _listing("Inconclusive", ["Series", "Why"], undecided, markup)
+
+
+def _unmet(results: StudyResults, run_id: str, markup: Markup) -> list[str]:
+    sentences = unmet_sentences(unmet_requirements(results.store, results.name, run_id))
+    return [markup.quote(excerpt("\n".join(sentences), head=MAX_LISTED, tail=1))] * bool(sentences)
 
 
 def _still_open(ended: RunResults, markup: Markup) -> list[str]:

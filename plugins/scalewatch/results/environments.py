@@ -10,9 +10,11 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from scalewatch.model.records import Finding, LaunchRecord, RunRecord, VerdictRecord
+from scalewatch.model.records import Finding, LaunchRecord, Measurement, RunRecord, VerdictRecord
 from scalewatch.model.revision import Versions, versions_in
+from scalewatch.model.wording import short
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
+from scalewatch.results.flaky import passed_by
 from scalewatch.results.timeline import Timeline
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -79,7 +81,8 @@ def shown_kind(finding: Finding) -> str:
 
 def is_about_packages(study: Study, finding: Finding) -> bool:
     """Tells whether no commit is to blame, and packages that scalewatch installs have changed."""
-    return finding.kind == "environment" and has_other_packages(study, finding)
+    is_blameless = finding.kind in ("environment", "failure") and not finding.culprits
+    return is_blameless and has_other_packages(study, finding)
 
 
 def has_other_packages(study: Study, finding: Finding) -> bool:
@@ -118,6 +121,35 @@ def packages_of_pair(timeline: Timeline, verdict: VerdictRecord) -> Differences:
     return Differences({name: pair for name, pair in pairs.items() if pair[0] != pair[1]})
 
 
+def packages_around_failure(
+    timeline: Timeline, failure: VerdictRecord
+) -> tuple[Versions, Versions]:
+    """Returns what was installed when the case last passed, and when it then failed."""
+    in_its_run = pc.field("run_id") == failure.run_id
+    wanted = (pc.field("nodes") == failure.nodes) & (pc.field("ranks") == failure.ranks)
+    named = pc.starts_with(pc.field("benchmark"), failure.suite)  # asv's cases have other names.
+    wanted &= named | pc.match_substring(pc.field("case"), json.dumps(failure.suite))
+    wanted &= pc.field("metric") == "time"
+    wanted &= in_its_run | pc.field("purpose").isin(["history", "backfill"])
+    rows = sorted(timeline.records(wanted), key=lambda row: row.measured_at)
+    own = [row for row in rows if row.run_id == failure.run_id]
+    failed = [r for r in own if r.case_key == failure.case_key and r.value is None]
+    passed = [
+        row
+        for row in (rows if own else ())
+        if row.value is not None and row.measured_at <= own[-1].measured_at
+        if failure.base in (None, row.commit) and failure.case_key in passed_by(row)
+    ]
+    old, new = (_facts_of(timeline, s) for s in (passed, [r for r in failed if not r.reference]))
+    return (_versions(old), _versions(new)) if PINS in old and PINS in new else ({}, {})
+
+
+def packages_of_failure(timeline: Timeline, failure: VerdictRecord) -> Differences:
+    old, new = packages_around_failure(timeline, failure)
+    pairs = {name: (old.get(name, "absent"), new.get(name, "absent")) for name in sorted(old | new)}
+    return Differences({PACKAGE + name: two for name, two in pairs.items() if two[0] != two[1]})
+
+
 def installed_for(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Versions:
     """Returns the packages that a run installed for its own commit's launches of the series."""
     return _versions(_launch_facts(timeline, verdict, run_id))
@@ -125,6 +157,17 @@ def installed_for(timeline: Timeline, verdict: VerdictRecord, run_id: str) -> Ve
 
 def _versions(facts: Facts) -> Versions:
     return versions_in(facts.get(PINS, "").split())
+
+
+def unmet_sentences(unmet: dict[str, str]) -> list[str]:
+    """Words `unmet_requirements`, once for all commits that lack the same."""
+    commits: dict[str, list[str]] = {}
+    for commit, text in unmet.items():
+        commits.setdefault(text, []).append(commit)
+    return [
+        f"Unmet requirements of {short(first)}{f' and {len(rest):,} more' if rest else ''}: {text}"
+        for text, (first, *rest) in commits.items()
+    ]
 
 
 def unmet_requirements(store: Store, study: str, run_id: str) -> dict[str, str]:
@@ -188,10 +231,14 @@ def _launch_facts(
         for row in timeline.records(wanted)
         if all(getattr(row, name) == getattr(verdict, name) for name in names)
     ]
-    rows = [row for row in rows if row.commit == verdict.base] or rows
+    return _facts_of(timeline, [row for row in rows if row.commit == verdict.base] or rows)
+
+
+def _facts_of(timeline: Timeline, rows: list[Measurement]) -> Facts:
+    """Returns those of the last row's launch."""
     if not rows:
         return {}
-    launches = timeline.store.records(LaunchRecord, verdict.study, launch_id=rows[-1].launch_id)
+    launches = timeline.store.records(LaunchRecord, timeline.name, launch_id=rows[-1].launch_id)
     return json.loads(launches[-1].environment) if launches else {}
 
 

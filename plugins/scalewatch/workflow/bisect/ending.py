@@ -59,8 +59,9 @@ def _blame(run: Run, found: Bisection, target: VerdictRecord) -> list[Line]:
 def _of_packages(found: Bisection, target: VerdictRecord) -> list[Line]:
     where = f"{target.case_label} on {target.placement.label}"
     named: list[Line] = [Styled(line, "bold red") for line in within_lines(found.within)]
+    moved = f": {target.metric} {wording.change(target.ratio)}"
     return [
-        f"{where}: {target.metric} {wording.change(target.ratio)}, and no commit is to blame",
+        f"{where}{' fails' if target.value is None else moved}, and no commit is to blame",
         *(named or ["No single package was confirmed as the cause."]),
         *([f"It went no further: {found.note}"] if found.note else []),
         f"It took {counted(found.steps, 'step')}.",

@@ -17,7 +17,11 @@ from scalewatch.model.within import Within, within_as_json
 from scalewatch.model.wording import short
 from scalewatch.probe.asv_names import is_among, is_asv_name
 from scalewatch.probe.files import write_atomically
-from scalewatch.results.environments import installed_for, is_about_packages
+from scalewatch.results.environments import (
+    installed_for,
+    is_about_packages,
+    packages_around_failure,
+)
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -51,6 +55,8 @@ class _Update(BaseModel):
     verdict: VerdictRecord
     old: Versions
     new: Versions
+    breakage: Breakage | None = None
+    """Where the case fails, and is not merely worse."""
 
 
 class _Start(BaseModel):
@@ -94,6 +100,7 @@ def keep_start(run: Run) -> None:
         known = [each.verdict for each in (*start.slowdowns, start.breakage) if each]
         for verdict in (each for each in known if run.study.installs_packages(each.variant)):
             versions = installed_for(results.timeline, verdict, verdict.run_id)
+            versions = versions or packages_around_failure(results.timeline, verdict)[1]
             Chooser(run, verdict.variant).keep_to(versions)
     start = start or _Start(jobs=likely_jobs(run))
     write_atomically(run.files.bisection_start, start.model_dump_json())
@@ -101,21 +108,29 @@ def keep_start(run: Run) -> None:
 
 def _known_update(results: StudyResults, run: Run, finding: str | None) -> _Start | None:
     """Looks for the latest finding at the commit that newer packages may explain."""
-    planned = {job.placement for job in plan(run)}
+    planned = {(job.placement, case.benchmark) for job in plan(run) for case in job.cases}
     for each in reversed(results.findings):
         is_asked = each.id == finding if finding else each.state != "noted"
         if is_asked and each.commit == run.commit and is_about_packages(run.study, each):
             moved = [
                 replace(verdict, ratio=verdict.environment_ratio)
                 for verdict in results.verdicts_of(each.id)
-                if verdict.placement in planned and run.study.installs_packages(verdict.variant)
+                if (verdict.placement, verdict.suite) in planned
+                if run.study.installs_packages(verdict.variant)
             ]
             if lead := cheapest(moved):
-                old, new = (
-                    installed_for(results.timeline, lead, r) for r in (each.onset, lead.run_id)
-                )
-                return _Start(update=_Update(finding=each.id, verdict=lead, old=old, new=new))
+                return _Start(update=_update_of(results, each, lead))
     return None
+
+
+def _update_of(results: StudyResults, finding: Finding, lead: VerdictRecord) -> _Update:
+    breakage = None
+    if finding.kind == "failure":
+        old, new = packages_around_failure(results.timeline, lead)
+        breakage = Breakage.of(results, lead, build=False)
+    else:
+        old, new = (installed_for(results.timeline, lead, r) for r in (finding.onset, lead.run_id))
+    return _Update(finding=finding.id, verdict=lead, old=old, new=new, breakage=breakage)
 
 
 def _known_start(
@@ -255,7 +270,8 @@ def _find_package(run: Run, update: _Update, state: Bisection) -> Work:
     # Choosing needs the cluster's Python, which the first build of a run may have to ask for.
     yield from build_commits(run, [run.commit], verdict.variant)
     ways = ways_between_versions(Chooser(run, verdict.variant), run.commit, update.old, update.new)
-    yield from descent.enter(ways, locator(run, verdict), verdict.ratio, None)
+    locate = fault_locator(run, update.breakage) if update.breakage else locator(run, verdict)
+    yield from descent.enter(ways, locate, verdict.ratio, None)
     state.kind, state.target, state.within = "environment", verdict, descent.found
     state.steps, state.note = descent.tried, descent.stopped
     store, study = Store(run.home), run.study.name

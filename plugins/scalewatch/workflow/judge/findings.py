@@ -13,6 +13,7 @@ from scalewatch.results.environments import (
     Differences,
     compiler_caveat,
     differences_since,
+    packages_of_failure,
     packages_of_pair,
 )
 from scalewatch.results.metrics import policy_of, primary_of
@@ -83,7 +84,7 @@ def _finding(
     differences = _differences(results, lead)
     if lead.failed:
         errors = [(each.verdict, each.verdict.note) for each in members]
-        detail = with_other_errors(verdict.note, errors)
+        detail = f"{with_other_errors(verdict.note, errors)}\n{differences.text}".rstrip()
     elif lead.environment:
         detail = f"{_what_moved(run.study, lead, len(members), topic.is_worse)}\n{differences.text}"
     else:
@@ -141,11 +142,13 @@ def _onset(topic: _Topic, lead: Assessment, members: Sequence[Assessment]) -> st
 
 def _differences(results: StudyResults, lead: Assessment) -> Differences:
     """Compares the recorded conditions, or the packages where a commit made the change."""
+    verdict = lead.verdict
     if lead.failed:
-        return Differences()
-    if lead.verdict.commit and not lead.environment:
-        return packages_of_pair(results.timeline, lead.verdict)
-    return differences_since(results.timeline, lead.verdict, lead.precedent.good_run)
+        installs = lead.cause == "benchmark" and results.study.installs_packages(verdict.variant)
+        return packages_of_failure(results.timeline, verdict) if installs else Differences()
+    if verdict.commit and not lead.environment:
+        return packages_of_pair(results.timeline, verdict)
+    return differences_since(results.timeline, verdict, lead.precedent.good_run)
 
 
 def _what_moved(study: Study, lead: Assessment, count: int, is_worse: bool) -> str:

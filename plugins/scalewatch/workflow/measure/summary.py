@@ -9,7 +9,7 @@ from scalewatch.model.exit_codes import REGRESSION
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
 from scalewatch.results.causes import shown_status
-from scalewatch.results.environments import unmet_requirements
+from scalewatch.results.environments import unmet_requirements, unmet_sentences
 from scalewatch.results.finding_words import blame_lines, flaky, headline, outcomes
 from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import primary_of
@@ -94,12 +94,7 @@ def undecided(results: RunResults) -> list[Line]:
 
 
 def _unmet(run: Run, unmet: dict[str, str]) -> Iterator[Line]:
-    by_text: dict[str, list[str]] = {}
-    for commit, text in unmet.items():
-        by_text.setdefault(text, []).append(commit)
-    for text, (first, *others) in list(by_text.items())[:MOST_LISTED]:
-        more = f" and {len(others):,} more" if others else ""
-        yield Styled(f"Unmet requirements of {wording.short(first)}{more}: {text}", "yellow")
+    yield from (Styled(each, "yellow") for each in unmet_sentences(unmet)[:MOST_LISTED])
     if unmet and run.study.source and not run.study.source.requirements:
         yield "With source.requirements, each commit gets the packages that it asks for."
 
