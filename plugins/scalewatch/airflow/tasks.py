@@ -61,7 +61,7 @@ def run_tasks(
     finished: Passed = finish(run, fail_on_regression)
     for each in (published, finished):
         each.operator.operator_extra_links = (ReportLink(),)
-    beside = [announce.override(outlets=[study_asset(study.name)])(run)]  # type: ignore[attr-defined]
+    beside = [announce.override(outlets=[study_asset(study.name)])(run)]
     if kind.traits.notifies:
         beside.append(notify(run))
     if kind.traits.explains_culprits and study.source and (study.explain or study.webhook):
