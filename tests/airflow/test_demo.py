@@ -17,7 +17,7 @@ def test_the_demo_finds_the_commit_that_slows_two_ranks_and_says_why(home, tmp_p
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"Culprit: \w+ (.+)", done.stdout) == [SLOW_SUBJECT]
     sentence = done.stdout.splitlines()[-1]
-    assert re.search(r"rank 0 spends .* in `exchange_edges` .* waits .* `MPI_Sendrecv`", sentence)
+    assert re.search(r"`exchange_edges` .*rank 0 .* waits .* `MPI_Sendrecv`", sentence), sentence
     assert "Efficiency" in done.stdout
     assert Path(re.search(r"Report: +(.+)", done.stdout)[1]).is_file()
     measured = scalewatch.read(study="demo-2")

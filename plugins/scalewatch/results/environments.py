@@ -225,7 +225,8 @@ def _launch_facts(
     wanted = (pc.field("run_id") == run_id) & (pc.field("reference") == reference)
     wanted &= (pc.field("status") == "ok") & (pc.field("metric") == verdict.metric)
     wanted &= (pc.field("nodes") == verdict.nodes) & (pc.field("ranks") == verdict.ranks)
-    names = ("benchmark", "params", "device", "testbed", "variant")
+    wanted &= pc.field("params") == verdict.params
+    names = ("benchmark", "device", "testbed", "variant")
     rows = [
         row
         for row in timeline.records(wanted)

@@ -5,6 +5,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -171,6 +172,9 @@ def _variables(
     return values
 
 
+_parsed = cache(Formula)
+
+
 def _derive(
     measured: list[Measurement], settings: dict[str, Metric], variables: dict[str, Any]
 ) -> list[Measurement]:
@@ -178,9 +182,12 @@ def _derive(
     known = {row.metric: row for row in measured}
     own = {name: metric for name, metric in settings.items() if metric.formula}
     built_in = {name: metric for name, metric in DERIVED.items() if name not in own}
+    given = {row.metric for row in measured if row.value is not None} | variables.keys()
     derived = []
     for name, metric in (built_in | own).items():
-        if name not in known:
+        has_inputs = _parsed(metric.formula or "").names <= given
+        # The study's own formulas may need to say why a built-in one has no value.
+        if name not in known and (has_inputs or own):
             row = _apply(name, metric, known, variables, measured[0])
             if name in own or row.value is not None:
                 derived.append(row)
@@ -195,7 +202,7 @@ def _apply(
     variables: dict[str, Any],
     like: Measurement,
 ) -> Measurement:
-    formula = Formula(metric.formula or "")
+    formula = _parsed(metric.formula or "")
     inputs = [known[used] for used in sorted(formula.names & known.keys())]
     figure = Figure(
         name,

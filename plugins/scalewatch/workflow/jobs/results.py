@@ -66,18 +66,18 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
         job = killed_in.get(index) or finished_in.get(index) or next(reversed(jobs), None)
-        status, cause, error = _why_undone(run, job, blanks[0], stopped)
+        try:
+            rows = _read_launch(stored, job, blanks, results, index in finished_in) if job else {}
+            if index in finished_in and len(rows) == len(blanks):
+                results.measurements += [row for call in sorted(rows) for row in rows[call]]
+                continue
+            status, cause, error = _why_undone(run, job, blanks[0], stopped)
+        except ValueError as damage:
+            rows, status, cause, error = {}, "failed", "cluster", str(damage)
         undone = [replace(blank, status=status, cause=cause, error=error) for blank in blanks]
         if job is None:
             # A task that never ran keeps its generation when cleared, and will need these ids.
             undone = [replace(row, launch_id=f"{row.launch_id}-unmade") for row in undone]
-        try:
-            rows = _read_launch(stored, job, blanks, results, index in finished_in) if job else {}
-        except ValueError as damage:
-            rows = {}
-            undone = [
-                replace(b, status="failed", cause="cluster", error=str(damage)) for b in blanks
-            ]
         if index in killed_in:
             call = min(set(range(len(blanks))) - rows.keys(), default=len(blanks) - 1)
             error = describe_ending(killed_in[index])

@@ -3,9 +3,10 @@
 import shlex
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
@@ -13,8 +14,8 @@ from scalewatch.analysis.nodes import Sample, SlowNode, slow_node
 from scalewatch.analysis.verdicts import DEFAULT_TOLERANCE
 from scalewatch.model import wording
 from scalewatch.model.names import digest
-from scalewatch.model.records import Finding, LaunchRecord, Measurement, VerdictRecord
-from scalewatch.model.series import Series
+from scalewatch.model.records import Finding, LaunchRecord, VerdictRecord
+from scalewatch.model.series import SERIES_KEY, Series
 from scalewatch.results.environments import SLOW_NODE
 from scalewatch.results.metrics import policy_of
 from scalewatch.results.nodes import nodes_by_launch
@@ -23,6 +24,12 @@ from scalewatch.workflow.judge.assessments import Assessment, Step
 from scalewatch.workflow.runs.run import Run
 
 _RECENT_RUNS = 30
+
+
+class _Launch(NamedTuple):
+    launch_id: str
+    commit: str | None
+    value: float
 
 
 class SlowNodes:
@@ -36,17 +43,15 @@ class SlowNodes:
             return
         recent = pc.field("run_id").isin([*list(results.runs)[-_RECENT_RUNS:], run.id])
         self._nodes = nodes_by_launch(results.store, results.name, recent)
+        if len(set(self._nodes.values())) < 2:
+            return
         columns = ["launch_id", "job", "started_at"]
         launches = results.store.table(LaunchRecord, results.name, columns=columns, filter=recent)
         self._launches = {row["launch_id"]: row for row in launches.to_pylist()}
-        metrics = pc.field("metric").isin([each.metric for each in doubted])
-        rows = defaultdict(list)
-        for row in results.timeline.records(recent & metrics & pc.field("value").is_valid()):
-            if row.launch_id in self._nodes and row.purpose in ("history", "confirm"):
-                rows[row.series].append(row)
+        rows = self._launched(doubted, recent)
         for verdict in doubted:
             tolerance = policy_of(run.study, verdict).tolerance or DEFAULT_TOLERANCE
-            samples = self._samples(verdict, rows[verdict.series])
+            samples = self._samples(verdict, rows[_key(verdict.series.key())])
             if node := slow_node(samples, verdict.better, tolerance):
                 self._found[verdict.series] = verdict, node
 
@@ -71,7 +76,22 @@ class SlowNodes:
         sure = {node.names: (v, node) for v, node in self._found.values() if node.is_sure}
         return [self._finding(*each) for each in sure.values() if not self._is_told(each[1])]
 
-    def _samples(self, verdict: VerdictRecord, rows: list[Measurement]) -> list[Sample]:
+    def _launched(
+        self, doubted: Sequence[VerdictRecord], recent: pc.Expression
+    ) -> dict[object, list[_Launch]]:
+        """Reads only the columns that it needs, since a large suite has many doubted series."""
+        wanted = recent & pc.field("value").is_valid()
+        wanted &= pc.field("purpose").isin(["history", "confirm"])
+        wanted &= pc.field("metric").isin([each.metric for each in doubted])
+        table = self._results.timeline.counted([*SERIES_KEY, *_Launch._fields], wanted)
+        table = table.filter(pc.field("params").isin([each.params for each in doubted]))
+        rows = defaultdict(list)
+        for row in (row for batch in table.to_batches(10_000) for row in batch.to_pylist()):
+            if row["launch_id"] in self._nodes:
+                rows[_key(row)].append(_Launch(*(row[name] for name in _Launch._fields)))
+        return rows
+
+    def _samples(self, verdict: VerdictRecord, rows: list[_Launch]) -> list[Sample]:
         """Takes the commits since the code last changed the series' level."""
         places = self._results.timeline.ancestry.commits
         changes = [
@@ -85,7 +105,7 @@ class SlowNodes:
             place = places.get(row.commit or "")
             if not changes or (place and place.position >= max(changes)):
                 job = self._launches[row.launch_id]["job"]
-                values[job, self._nodes[row.launch_id], row.commit].append(row.value or 0.0)
+                values[job, self._nodes[row.launch_id], row.commit].append(row.value)
         return [
             Sample(job, nodes, statistics.median(own)) for (job, nodes, _), own in values.items()
         ]
@@ -129,6 +149,10 @@ class SlowNodes:
             differences=(SLOW_NODE, *node.names),
             recorded_at=datetime.now(UTC),
         )
+
+
+def _key(row: Mapping[str, object]) -> object:
+    return tuple(row[name] for name in SERIES_KEY)
 
 
 def _is_doubted(run: Run, assessment: Assessment) -> bool:
