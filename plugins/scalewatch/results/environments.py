@@ -16,6 +16,7 @@ from scalewatch.model.wording import short
 from scalewatch.probe.results import CORES, NODES, SHARED_CORES, WHOLE_CORES
 from scalewatch.results.flaky import passed_by
 from scalewatch.results.timeline import Timeline
+from scalewatch.store.schemas import from_table
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
 
@@ -225,11 +226,12 @@ def _launch_facts(
     wanted = (pc.field("run_id") == run_id) & (pc.field("reference") == reference)
     wanted &= (pc.field("status") == "ok") & (pc.field("metric") == verdict.metric)
     wanted &= (pc.field("nodes") == verdict.nodes) & (pc.field("ranks") == verdict.ranks)
-    wanted &= pc.field("params") == verdict.params
-    names = ("benchmark", "device", "testbed", "variant")
+    names = ("benchmark", "params", "device", "testbed", "variant")
+    # Only what has been read has today's names.
+    table = timeline.counted(filter=wanted).filter(pc.field("params") == verdict.params)
     rows = [
         row
-        for row in timeline.records(wanted)
+        for row in from_table(Measurement, table.drop_columns("position"))
         if all(getattr(row, name) == getattr(verdict, name) for name in names)
     ]
     return _facts_of(timeline, [row for row in rows if row.commit == verdict.base] or rows)
