@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from scalewatch.probe.masking import Mask
 from scalewatch.probe.parameters import id_of, is_lasting, is_plain, unwrapped
 
 if TYPE_CHECKING:
@@ -67,13 +69,16 @@ def select(
 
 def _cases(tests: Sequence[Item], from_study: Collection[str], exact: bool = True) -> list[_Case]:
     seen: Counter[str] = Counter()
-    drafts = []
+    drafts, mask = [], Mask(os.environ.items())
     for test in tests:
         given = getattr(getattr(test, "callspec", None), "params", {})
         given = {name: value for name, value in given.items() if name not in from_study}
         test_id, selector = test.name.partition("[")[2][:-1], test.nodeid
-        if not is_lasting(test_id, given):
-            test_id = id_of(given, exact=exact)
+        # A suite may take a parameter from a variable, such as a database's address.
+        secret = {n: own for n, v in given.items() if (own := _masked(v, mask)) is not v}
+        if secret or mask(test_id) != test_id or not is_lasting(test_id, given):
+            given = {**given, **secret}
+            test_id = mask(id_of(given, exact=exact))
             seen[key := f"{_function(test)}[{test_id}]"] += 1
             test_id += f" ({seen[key]})" if seen[key] > 1 else ""
             selector = f"{_function(test)}[{test_id}]"
@@ -85,6 +90,15 @@ def _cases(tests: Sequence[Item], from_study: Collection[str], exact: bool = Tru
         if has_objects or twins[_function(case.test), repr(case.params)] > 1:
             case.params["id"] = test_id
     return [case for case, _, _ in drafts]
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    """Returns the very same value, unless it can stand in a key and holds a secret."""
+    if not is_plain(value) or mask(repr(value)) == repr(value):
+        return value
+    if type(value) in (list, tuple):
+        return [_masked(each, mask) for each in value]
+    return mask(str(value))
 
 
 def _function(test: Item) -> str:
