@@ -178,3 +178,22 @@ def test_a_python_benchmarks_error_is_masked_before_it_is_shortened(library, tmp
     library.run()
     assert "...***" in library.stored(Measurement)[0].error
     assert "s3cr3t" not in stored_text(library)
+
+
+@pytest.mark.slow
+def test_a_tests_parameters_and_labels_are_masked(library, monkeypatch):
+    monkeypatch.setenv("DATABASE", "postgres://me:s3cr3t-url@localhost/x")
+    library.file.with_name("test_it.py").write_text(
+        "import os, pytest\n"
+        "@pytest.mark.parametrize('url', [os.environ['DATABASE']])\n"
+        "def test_query(benchmark, url):\n"
+        "    benchmark.extra_info['from'] = url\n"
+        "    benchmark.pedantic(int)\n"
+    )
+    library.study["cluster"] = {"pass_env": ["DATABASE"]}
+    library.study["benchmarks"] = [{"name": "suite", "pytest": "test_it.py", "rounds": 1}]
+    library.commit()
+    assert library.run().code == 0
+    text = stored_text(library)
+    assert "s3cr3t" not in text
+    assert "postgres://me:***@localhost/x" in text

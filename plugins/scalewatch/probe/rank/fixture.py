@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -215,7 +216,11 @@ class BenchmarkFixture:
         if self.group:
             labels["group"] = self.group
         if labels:
-            self._session.describe({f"{self.name} {k}": str(v)[:200] for k, v in labels.items()})
+            from scalewatch.probe.masking import Mask
+
+            mask = Mask(os.environ.items())
+            facts = {mask(f"{self.name} {k}"): mask(str(v))[:200] for k, v in labels.items()}
+            self._session.describe(facts)
         case = self._stopwatch.tally([*{**extras, **self._recorded}.values()]).result(call)
         if self._lazy_classes:
             case = _saying_what_was_finished(case, self._lazy_classes)
