@@ -44,7 +44,7 @@ class Layout:
     @classmethod
     def of_checkout(cls, checkout: Path, python_paths: Sequence[Path]) -> Layout:
         layout = cls._scanned(checkout, python_paths)
-        usual = [checkout, checkout / "bin", checkout / "scripts"]
+        usual = [checkout, checkout / "bin", checkout / "scripts", checkout / "tools"]
         layout.programs = [file for file in layout.programs if Path(file).parent in usual]
         layout.libraries = []
         return layout

@@ -1,6 +1,7 @@
 """Refuses placements that the cluster cannot give, before any job is submitted."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from scalewatch.clusters.limits import live_refusal, refusal
@@ -53,6 +54,13 @@ def _check(
         if benchmark.format and benchmark.format not in FORMATS:
             cause = f'"{benchmark.format}" is no format; {suggestion(benchmark.format, FORMATS)}'
             raise study_file.problem(("benchmarks", index, "format"), cause)
+        if path := _program_in_working_tree(study_file, benchmark.command or ()):
+            cause = (
+                f"{path} is in the source's working tree, so every commit would run the same file. "
+                "For each commit's own, start its path with {checkout} or {prefix}; a script that "
+                "belongs to the benchmark goes beside the study file"
+            )
+            raise study_file.problem(("benchmarks", index, "command"), cause)
     conf = study.asv_suite and study.asv_suite.asv
     for name in names:
         if not (conf and may_name_cases(study_file.folder / conf, name)):
@@ -77,6 +85,24 @@ def _check(
                 location = matrix_location(study, users[placement], "include")
             under = f", under variant {placement.variant}" if placement.variant else ""
             raise study_file.problem(location, refused + under)
+
+
+def _program_in_working_tree(study_file: StudyFile, command: Sequence[str]) -> Path | None:
+    """Finds a program or script that a command names by its full path in a local source."""
+    if not (source := study_file.study.source):
+        return None
+    folder = study_file.folder.resolve()
+    tree = (folder / source.repository).resolve()
+    scripts = [word for word in command[1:2] if word.endswith((".py", ".sh"))]
+    for path in (Path(word) for word in (*command[:1], *scripts) if word.startswith("/")):
+        own = path.parent.resolve()
+        is_of_study = own == folder if folder == tree else own.is_relative_to(folder)
+        if own.is_relative_to(tree) and not (is_of_study and folder.is_relative_to(tree)):
+            is_hidden = any(part.startswith(".") for part in own.relative_to(tree).parts)
+            is_installed = any((own.parent / n).exists() for n in ("pyvenv.cfg", "conda-meta"))
+            if not (is_hidden or is_installed):
+                return path
+    return None
 
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
