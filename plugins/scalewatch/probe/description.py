@@ -98,6 +98,8 @@ class Launch:
     profiled: bool = False
     records: str = "time"
     """What a profiled launch records: time, calls or memory."""
+    most_rounds: int | None = None
+    """Where a function's sampling ends even if it is not steady, when the rounds are not given."""
 
 
 @dataclass(frozen=True)

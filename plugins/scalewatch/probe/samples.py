@@ -28,10 +28,15 @@ def is_steady(samples: Sequence[float]) -> bool:
 
 
 def has_enough(
-    samples: Sequence[float], elapsed: float, *, rounds: int | None, max_time: float
+    samples: Sequence[float],
+    elapsed: float,
+    *,
+    rounds: int | None,
+    max_time: float,
+    most_rounds: int | None = None,
 ) -> bool:
     if rounds is not None:
         return len(samples) >= rounds
     return bool(samples) and (
-        elapsed >= max_time or len(samples) >= _MAX_ROUNDS or is_steady(samples)
+        elapsed >= max_time or len(samples) >= (most_rounds or _MAX_ROUNDS) or is_steady(samples)
     )

@@ -77,6 +77,7 @@ class Task:
     output: list[str] = field(default_factory=list)
     max_output: int = 0
     """Bytes of each file of `output` that are kept."""
+    most_rounds: int | None = None
     has_patterns: bool = False
     """Whether figures may be read from what each rank of a command prints."""
     built: list[str] = field(default_factory=list)

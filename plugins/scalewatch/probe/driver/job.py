@@ -230,6 +230,7 @@ def _task(
         cores=usable_cores(),
         max_time=launch.max_time,
         rounds=launch.rounds,
+        most_rounds=launch.most_rounds,
         warmup=launch.warmup,
         selector=launch.selector,
         gpu_clock=launch.gpu_clock,

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from scalewatch.packages.releases import PackageSet
 
 _START_UP_SECONDS = 60
+# Where a launch is unsteady, further pairs tell more than further rounds.
+_ROUNDS_IN_PAIRS = 20
 
 
 def describe(
@@ -291,6 +293,7 @@ def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
         is_searched=inputs.is_searched,
         profiled=order.purpose == "explain",
         records=planned.records,
+        most_rounds=_ROUNDS_IN_PAIRS if run.traits.starts_small else None,
     )
 
 
