@@ -124,6 +124,24 @@ def test_a_slower_environment_fails_the_nightly_run_and_stays_open(simulated, ni
     assert condition(simulated).health == "healthy"
 
 
+@pytest.mark.parametrize(("cost", "kind"), [(2, "regression"), (0.8, "improvement")])
+def test_a_commits_own_change_does_not_hide_a_slower_environment(simulated, nightly, cost, kind):
+    simulated.with_history()
+    simulated.cluster.machine = 2
+    simulated.commit(solve=cost)
+    assert nightly().code == 1
+    sizes = {each.kind: each.ratio for each in simulated.findings()}
+    assert sizes == pytest.approx({kind: cost, "environment": 2})
+
+    simulated.commit(solve=min(cost, 1))
+    nightly()
+    assert [f.kind for f in simulated.findings() if f.state == "open"] == ["environment"]
+
+    simulated.cluster.machine = 1
+    assert nightly().code == 0
+    assert condition(simulated).health == "healthy"
+
+
 @pytest.mark.parametrize("ending", ["accepted", "recovered"])
 def test_a_slower_environment_fails_no_merge_and_can_be_accepted_or_made_up_for(simulated, ending):
     simulated.with_history()

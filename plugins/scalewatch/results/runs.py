@@ -32,8 +32,8 @@ class RunResults:
     @property
     def exit_code(self) -> int:
         behind = {each.finding for each in self.verdicts if each.outcome == "regressed"}
-        if self.run.occasion == "schedule":
-            behind |= {each.finding for each in self.worse_by_environment}
+        if self.run.occasion == "schedule" and self.worse_by_environment:
+            behind |= self._worse_environments
         if any(each.id in behind and each.state != "accepted" for each in self.findings):
             return REGRESSION
         return CASE_FAILED if self.failures else 0
@@ -41,8 +41,16 @@ class RunResults:
     @property
     def worse_by_environment(self) -> list[VerdictRecord]:
         """The verdicts on the series that a change of environment has made worse."""
-        opened = {f.id for f in self.findings if f.kind == "environment" and f.state != "noted"}
-        return [each for each in self.verdicts if each.finding in opened]
+        opened = self._worse_environments
+        return [
+            each
+            for each in self.verdicts
+            if each.finding in opened or (each.environment_ratio and each.outcome == "improved")
+        ]
+
+    @property
+    def _worse_environments(self) -> set[str]:
+        return {f.id for f in self.findings if f.kind == "environment" and f.state != "noted"}
 
     @property
     def gap(self) -> str | None:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -136,8 +137,21 @@ class StudyResults:
 
     @cached_property
     def turning_points(self) -> list[VerdictRecord]:
-        """The verdicts that moved a baseline or belong to a finding, oldest first."""
-        return self.verdicts(pc.field("new_level") | pc.field("finding").is_valid())
+        """The verdicts that moved a baseline or belong to a finding, oldest first.
+
+        Where the environment and a commit both moved a series, each part has a verdict here.
+        """
+        opened = (f for f in self.findings if f.kind == "environment" and f.state != "noted")
+        of_run, points = {each.run_id: each.id for each in opened}, []
+        for each in self.verdicts(pc.field("new_level") | pc.field("finding").is_valid()):
+            if each.environment_ratio and each.outcome != "unchanged":
+                before = each.value and each.ratio and each.value / each.ratio
+                moved = replace(each, outcome="unchanged", value=before, ratio=1.0)
+                points.append(replace(moved, finding=of_run.get(each.run_id)))
+                points.append(replace(each, environment_ratio=None))
+            else:
+                points.append(each)
+        return points
 
     @cached_property
     def change_checks(self) -> list[ChangeCheck]:

@@ -13,9 +13,11 @@ from scalewatch.model.records import ChangeCheck, Finding, VerdictRecord
 from scalewatch.model.series import Series
 from scalewatch.results.environments import has_other_packages
 from scalewatch.results.flaky import flaky_cases
+from scalewatch.results.metrics import policy_of
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.workflow.judge.assessments import Assessment, Drift, load_final
+from scalewatch.workflow.judge.coincidence import environment_beside
 from scalewatch.workflow.judge.findings import Found, find
 from scalewatch.workflow.judge.lasting import check_of
 from scalewatch.workflow.judge.overlaps import grown, what_is_new
@@ -66,11 +68,16 @@ class _Conclusion:
         self.new = self._nodes.findings()
 
         self._verdicts |= self._still_regressed()
-        for found in find(results, run, self._assessments):
+        judged = (each for each in self._assessments if policy_of(run.study, each.verdict).alert)
+        beside = list(filter(None, (environment_beside(results, each) for each in judged)))
+        for found in find(results, run, [*self._assessments, *beside]):
             if not self._is_the_recovery(found):
                 finding = self._file(found)
-                for verdict in (each.verdict for each in found.assessments):
+                for verdict in (each.verdict for each in found.assessments if each not in beside):
                     self._verdicts[verdict.series] = replace(verdict, finding=finding.id)
+        for each in map(_with_environment_ratio, beside):  # Its verdict stays the commit's.
+            series, moved = each.verdict.series, each.verdict.environment_ratio
+            self._verdicts[series] = replace(self._verdicts[series], environment_ratio=moved)
 
     def name(self) -> str | None:
         """Names what the run now concludes. Returns None if it is what the run concluded last."""

@@ -88,7 +88,8 @@ def _finding(
     elif lead.environment:
         detail = f"{_what_moved(run.study, lead, len(members), topic.is_worse)}\n{differences.text}"
     else:
-        scaling = scaling_detail(run.study, verdict, [each.verdict for each in assessments])
+        verdicts = list({each.verdict.series: each.verdict for each in assessments}.values())
+        scaling = scaling_detail(run.study, verdict, verdicts)
         caveat = compiler_caveat(results.timeline, verdict)
         detail = "\n".join(filter(None, [scaling, differences.text, caveat]))
     is_open = topic.is_worse and results.is_on_branch(run.traits.stored_as, run.commit)
