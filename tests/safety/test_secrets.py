@@ -17,7 +17,7 @@ from scalewatch.store.store import Store
 MASK = Mask(
     {
         "HF_TOKEN": "s3cr3t/value+1",
-        "db_password": "135790",
+        "db_password": "13579",
         "DEPLOY_KEY": "-----BEGIN-----\nfirstlineofkey\n",
         "INDEX": "https://me:p%40ssword@example.org",
         "CC": "gcc",
@@ -40,7 +40,7 @@ MASK = Mask(
         ("401 for s3cr3t/value+1.", "401 for ***."),
         ("GET /?t=s3cr3t%2Fvalue%2B1", "GET /?t=***"),
         (base64.b64encode(b"s3cr3t/value+1").decode(), "***KzE="),
-        ("pin 135790, took 0.135790", "pin ***, took 0.135790"),
+        ("pin 13579, took 0.13579", "pin ***, took 0.13579"),
         ("bad line firstlineofkey", "bad line ***"),
         ("sesame12 sesame34 sesame56== sesame78", "*** *** *** ***"),
         ("timestamp ourfiles 20240101", "timestamp ourfiles 20240101"),

@@ -26,6 +26,7 @@ ORDINARY_SETTING = (
 )
 """Matches NAME=VALUE where the name only looks secret, as in MAX_TOKENS=4096."""
 
+_PIN = re.compile(r"^[^=]*PASSW(OR)?D=\d{4,}$", re.IGNORECASE)
 _SHORTEST_PART = 8
 _NAME_PARTS = re.findall("[A-Z]+(?![?])", SECRET_NAME)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
@@ -47,7 +48,10 @@ def has_secret_name(name: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    return has_secret_name(name) and not re.match(ORDINARY_SETTING, f"{name}={value}", re.I)
+    if not has_secret_name(name):
+        return False
+    setting = f"{name}={value}"
+    return bool(_PIN.search(setting)) or not re.match(ORDINARY_SETTING, setting, re.I)
 
 
 def assignments(shell_lines: str) -> list[tuple[str, str]]:
