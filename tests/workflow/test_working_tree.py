@@ -3,6 +3,7 @@ import tarfile
 import pytest
 
 from scalewatch.history.mirror import Mirror
+from scalewatch.model.records import Measurement
 from scalewatch.model.revision import hash_of
 from support.repository import Repository
 from support.simulated_cluster import gaussian
@@ -171,3 +172,14 @@ def test_the_working_tree_is_explained_and_nothing_is_stored(simulated):
     edit(simulated, solve=3)
     (found,) = simulated.command("explain", "main", ".", "--json").json
     assert (found["ratio"], contents(simulated.home.store)) == (pytest.approx(3), {})
+
+
+def test_a_comparison_spends_no_more_rounds_on_an_unsteady_function(library):
+    suite = "import itertools, time\npauses = itertools.cycle([0.005, 0.007, 0.009, 0.011])\n"
+    suite += "def f(benchmark):\n    benchmark(lambda: time.sleep(next(pauses)))\n"
+    library.file.with_name("suite.py").write_text(suite)
+    benchmarks = [{"name": "f", "python": "suite.py:f", "metrics": {"time": {"alert": False}}}]
+    library.study |= {"metrics": {"memory": {"alert": False}}, "benchmarks": benchmarks}
+    library.commit()
+    library.command("compare", "main", "main")
+    assert [len(row.samples) for row in library.stored(Measurement, metric="time")] == [20] * 4

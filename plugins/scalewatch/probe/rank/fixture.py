@@ -251,6 +251,7 @@ class BenchmarkFixture:
                 stopwatch.window.seconds,
                 rounds=task.rounds,
                 max_time=task.max_time,
+                most_rounds=task.most_rounds,
             )
             # A slow last call needs another to show that it is usual.
             is_odd = last > _SEVERAL_TIMES * previous or (
