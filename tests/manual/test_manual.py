@@ -25,7 +25,7 @@ def blocks(page, language):
 
 
 @pytest.mark.slow
-def test_the_tutorial_catches_and_names_its_regression(tmp_path):
+def test_the_tutorial_catches_names_and_mends_its_regression(tmp_path):
     identity = {
         f"GIT_{role}_{field}": value
         for role in ("AUTHOR", "COMMITTER")
@@ -42,6 +42,8 @@ def test_the_tutorial_catches_and_names_its_regression(tmp_path):
     assert "Slower only from 2 ranks up" in done.stdout
     assert re.search(r"Culprit: \w+ Check every partial sum", done.stdout)
     assert done.stdout.count("exit code 1") == 2
+    assert re.search(r"Closes \w+ .*back at the level before", done.stdout)
+    assert "Ask for 1 node, 1 rank" in done.stdout
     assert (tmp_path / "results.parquet").exists()
 
 
