@@ -8,7 +8,7 @@ import pytest
 from scalewatch.model.records import Finding, HeadRecord, Measurement
 from scalewatch.results.findings import current_findings
 from scalewatch.store import compaction, files
-from scalewatch.store.schemas import RECORD_TYPES, schema_of, table_name
+from scalewatch.store.schemas import RECORD_TYPES, conform, schema_of, table_name, to_table
 from scalewatch.store.store import Store
 from support.rows import STUDY, day, measurement
 
@@ -156,3 +156,8 @@ def test_the_latest_row_of_a_finding_counts(store):
     store.append(STUDY, "z", [first, other])
     store.append(STUDY, "a", [accepted])
     assert current_findings(store, STUDY) == [accepted, other]
+
+
+def test_no_rows_of_an_older_table_gain_its_newer_list_columns():
+    older = to_table(Finding, []).drop_columns("sizes")
+    assert conform(older, Finding).schema == schema_of(Finding)

@@ -100,7 +100,7 @@ def _without_flukes(timeline: Timeline, gaps: list[Measurement]) -> list[Measure
     suites = _suite_keys(rows, timeline)
     troubled = suites.filter(pc.equal(rows["cause"], "benchmark")).combine_chunks()
     rows = rows.filter(pc.is_in(suites, troubled))
-    launched = from_table(Measurement, conform(rows, Measurement)) if rows.num_rows else []
+    launched = from_table(Measurement, conform(rows, Measurement))
     faults = {(row.launch_id, row.case_key) for row in launched if row.cause == "benchmark"}
     for row in launched:
         if row.cause == "benchmark":

@@ -63,7 +63,7 @@ def _before(timeline: Timeline, row: Measurement) -> list[Measurement]:
     times = pa.Table.from_pandas(history).filter(
         (pc.field("metric") == "time") & (pc.field("run_id") != row.run_id)
     )
-    return from_table(Measurement, conform(times, Measurement)) if times.num_rows else []
+    return from_table(Measurement, conform(times, Measurement))
 
 
 def _selector(row: Measurement | VerdictRecord) -> str | None:

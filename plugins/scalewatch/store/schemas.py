@@ -67,6 +67,8 @@ def conform(
         )
     if table.schema.equals(schema):
         return table
+    if not table.num_rows:  # Arrow cannot repeat a list no times.
+        return schema.empty_table()
     defaults = {field.name: field.default for field in fields(kind) if field.default is not MISSING}
     present = set(table.column_names)
     arrays = [
