@@ -113,7 +113,14 @@ def test_every_function_that_the_dags_name_exists(parsed):
 
 
 def test_the_form_offers_the_studys_benchmarks_and_node_counts(parsed):
-    assert list(parsed["form"]) == ["commit", "benchmarks", "nodes", "trial", "failed"]
+    assert list(parsed["form"]) == [
+        "commit",
+        "benchmarks",
+        "nodes",
+        "trial",
+        "measure_only",
+        "failed",
+    ]
     assert parsed["form"]["benchmarks"]["examples"] == ["always", "nightly"]
     assert parsed["form"]["nodes"]["examples"] == ["1"]
 

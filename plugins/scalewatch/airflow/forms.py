@@ -15,7 +15,7 @@ from scalewatch.workflow.backfill.kind import BACKFILL, PAST_DATE, BackfillReque
 from scalewatch.workflow.bisect.kind import BISECT, BisectRequest
 from scalewatch.workflow.explain.kind import EXPLAIN, ExplainRequest
 from scalewatch.workflow.judge.kind import HISTORY, PULL_REQUEST
-from scalewatch.workflow.measure.kind import TRIAL, MeasureRequest
+from scalewatch.workflow.measure.kind import MEASURE_ONLY, TRIAL, MeasureRequest, TrialRequest
 from scalewatch.workflow.runs.kind import Kind, Request
 from scalewatch.workflow.size.kind import SIZE, SizeRequest
 from scalewatch.workflow.tune.kind import TUNE, TuneRequest
@@ -37,7 +37,12 @@ def run_form(study: Study) -> dict[str, Param]:
 
 def measuring_form(study: Study) -> dict[str, Param]:
     return run_form(study) | {
-        "trial": switch("Trial", "Store and judge nothing. The log of `finish` has the figures."),
+        "trial": switch(
+            "Trial",
+            "Store and judge nothing. The log of `finish` has the figures. "
+            "Without a commit, a source on the worker is taken with its files as they are.",
+        ),
+        "measure_only": switch("Measure only", "Measure and store, but judge nothing."),
         "failed": switch("Only what failed", "At the given commit, or else at the last run's."),
     }
 
@@ -62,8 +67,12 @@ def measuring_request(context: Context) -> Asked:
         untrusted=bool(conf.get("webhook")),
         **narrowing(answers),
     )
+    if answers["trial"] and answers.get("measure_only"):
+        raise InputError("a trial stores nothing, and Measure only stores; choose one")
     if answers["trial"]:
-        return TRIAL, request
+        return TRIAL, TrialRequest(**dict(request))
+    if answers.get("measure_only"):
+        return MEASURE_ONLY, request
     if request.pull_request is not None:
         return PULL_REQUEST, request
     return PAST_DATE if by_date else HISTORY, request
