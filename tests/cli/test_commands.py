@@ -28,7 +28,7 @@ def test_an_option_has_the_same_names_in_every_command():
     commands = typer.main.get_command(main.app).commands.values()
     spellings = {tuple(each.opts) for command in commands for each in command.params}
     assert {each for each in spellings if "--benchmark" in each} == {("--benchmark", "-b")}
-    assert ("--cluster", "--testbed", "--machine") in spellings
+    assert ("--machine", "--cluster", "--testbed") in spellings
 
 
 def test_init_overwrites_nothing(scalewatch, tmp_path):

@@ -101,6 +101,17 @@ def test_an_imported_export_keeps_its_discards(simulated, tmp_path, monkeypatch)
     assert len(scalewatch.read("scaling")) == 5
 
 
+def test_an_imported_export_s_replaced_rows_do_not_count(simulated, tmp_path, monkeypatch):
+    simulated.with_history()
+    rows = scalewatch.read()
+    rows.assign(replaced=rows.commit == rows.commit.iloc[-1]).to_csv(
+        tmp_path / "all.csv", index=False
+    )
+    monkeypatch.setenv("SCALEWATCH_HOME", str(tmp_path / "second"))
+    assert simulated.scalewatch("import", tmp_path / "all.csv", "--no-report").code == 0
+    assert len(scalewatch.read("scaling")) == 4
+
+
 def test_a_discarded_run_leaves_no_broken_build(simulated):
     simulated.study["source"]["build"] = "make"
     simulated.with_history()

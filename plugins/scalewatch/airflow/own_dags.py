@@ -38,9 +38,7 @@ def study_tasks(
     """
     dag = current_dag()
     study_file = load_study(Path(dag.folder, Path(study).expanduser()).resolve())
-    retrying: dict[str, Any] = {
-        name: value for name, value in TASK_DEFAULTS.items() if name != "owner"
-    }
+    retrying: Any = {name: value for name, value in TASK_DEFAULTS.items() if name != "owner"}
     answers = {"commit": commit, "base": base}
     answers |= {"benchmarks": benchmarks, "nodes": nodes, "variants": variants}
     name = group_id or study_file.study.name.replace(".", "_")

@@ -29,6 +29,7 @@ SCHEMA = pa.schema(
         ("subject", pa.string()),
         ("tags", pa.list_(pa.string())),
         ("discarded", pa.string()),
+        ("replaced", pa.bool_()),
         # The columns that the file has, where an empty cell is an answer and not a gap.
         ("has_position", pa.bool_()),
         ("has_testbed", pa.bool_()),

@@ -184,7 +184,9 @@ def _store(store: Store, rows: pa.Table, result: Imported, dry_run: bool) -> Non
 
 
 def _discards(rows: pa.Table, study: str) -> list[Discard]:
-    """Keeps an export's discarded rows out of the history here too."""
+    """Keeps an export's discarded and replaced rows out of the history here too."""
+    replaced = pc.if_else(rows["replaced"], "its task was cleared and measured again", None)
+    rows = with_column(rows, "discarded", pc.coalesce(rows["discarded"], replaced))
     discarded = rows.filter(pc.field("discarded").is_valid())
     groups = discarded.group_by(["discarded", "benchmark"]).aggregate([("launch_id", "distinct")])
     return [
