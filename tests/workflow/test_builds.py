@@ -65,3 +65,15 @@ def test_a_build_that_was_evicted_is_not_the_commits_fault(library, home):
     library.machine.with_suffix(".sh.evict").unlink()
     assert library.command("backfill", "..HEAD").code == 0
     assert [row.value for row in library.stored(Measurement, metric="time")] == [None, 1]
+
+
+def test_a_recipe_that_would_uninstall_the_user_s_own_copy_is_refused(simulated):
+    simulated.commit()
+    simulated.study["source"]["build"] = (
+        'python -m pip install \\\n --prefix "$SCALEWATCH_PREFIX" .'
+    )
+    done = simulated.run()
+    assert (done.code, simulated.cluster.jobs) == (2, 0)
+    assert "source.build: pip would remove" in done.err
+    simulated.study["source"]["build"] += " --ignore-installed"
+    assert simulated.run().code == 0

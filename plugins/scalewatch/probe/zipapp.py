@@ -23,7 +23,7 @@ _FOR_ASV = {"asv_runner": ["**/*.py"], "pympler": ["__init__.py", "asizeof.py"]}
 
 
 @functools.cache
-def probe_archive() -> bytes:
+def probe_archive(*, with_bytecode: bool = True) -> bytes:
     """Builds the zipapp. One installation always gives the same bytes."""
     package = Path(__file__).parent
     sources = {
@@ -44,8 +44,9 @@ def probe_archive() -> bytes:
     for name, file in sources.items():
         members[name] = file.read_bytes()
         # Without bytecode every rank compiles each module twice. Other Pythons pass it over.
-        code = SourceFileLoader(name, str(file)).get_code(name)
-        members[f"{name}c"] = _UNCHECKED_HEADER + marshal.dumps(code, _STABLE_MARSHAL)
+        if with_bytecode:
+            code = SourceFileLoader(name, str(file)).get_code(name)
+            members[f"{name}c"] = _UNCHECKED_HEADER + marshal.dumps(code, _STABLE_MARSHAL)
 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

@@ -85,7 +85,7 @@ def _requirements_file(project: Project, recipe: Recipe | None) -> str | None:
 
 def _source(top: PurePosixPath, recipe: Recipe | None, requirements: str | None) -> list[str]:
     lines = [
-        "# The code under test. Commits are measured, so what is not committed is not seen.",
+        "# The code under test. The history is of commits; `run --trial` takes the working tree.",
         "source:",
         f"  repository: {scalar(str(top))}",
     ]

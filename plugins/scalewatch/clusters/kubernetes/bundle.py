@@ -17,8 +17,8 @@ from scalewatch.probe.pods.pod import PART_PREFIX, SETTINGS_FILE, SETUP_SCRIPT
 from scalewatch.probe.zipapp import ARCHIVE_FILE, probe_archive
 
 LARGEST_BUNDLE = 32 * 10**6
-FEWEST_PARTS = 2
-"""The probe, and a folder of under a megabyte."""
+FEWEST_PARTS = 3
+"""The unpacker, and a folder that holds little but the probe."""
 _LARGEST_FOLDER = 10 * LARGEST_BUNDLE
 _PART_BYTES = 10**6  # A Secret holds 1 MiB.
 _FINDS_PODRUN = ["PATH=$PATH:${job_folder%/*}/bin"]
@@ -66,8 +66,10 @@ def parts_of(job: Job) -> list[dict[str, bytes]]:
         "stages": [stage.launches for stage in stages_of(job)],
     }
     packed = _pack(job)
+    # It unpacks the other parts, so it must fit in one Secret. The ranks run the folder's copy.
+    unpacker = probe_archive(with_bytecode=False)
     return [
-        {ARCHIVE_FILE: probe_archive(), SETTINGS_FILE: json.dumps(settings).encode()},
+        {ARCHIVE_FILE: unpacker, SETTINGS_FILE: json.dumps(settings).encode()},
         *(
             {f"{PART_PREFIX}{start // _PART_BYTES:03}": packed[start : start + _PART_BYTES]}
             for start in range(0, len(packed), _PART_BYTES)

@@ -1,5 +1,6 @@
-"""Refuses placements that the cluster cannot give, before any job is submitted."""
+"""Refuses placements that the cluster cannot give, and harmful recipes, before any job is submitted."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from scalewatch.study.expansion import expand, matrix_location
 from scalewatch.study.file import StudyFile
 
 _AXES = ("nodes", "device", "copies", "devices_per_node", "ranks_per_node", "threads")
+_UNINSTALLING_PIP = re.compile(r"^[^#\n]*(?<!uv )\bpip3? install\b.*--prefix.*$", re.MULTILINE)
+_SPARES_OTHERS = re.compile(r"--ignore-installed|\s-I\b|PIP_IGNORE_INSTALLED")
 
 Refusal = Callable[[Placement], str | None]
 
@@ -61,6 +64,7 @@ def _check(
                 "belongs to the benchmark goes beside the study file"
             )
             raise study_file.problem(("benchmarks", index, "command"), cause)
+    _check_recipes(study_file)
     conf = study.asv_suite and study.asv_suite.asv
     for name in names:
         if not (conf and may_name_cases(study_file.folder / conf, name)):
@@ -103,6 +107,19 @@ def _program_in_working_tree(study_file: StudyFile, command: Sequence[str]) -> P
             if not (is_hidden or is_installed):
                 return path
     return None
+
+
+def _check_recipes(study_file: StudyFile) -> None:
+    study = study_file.study
+    for name in study.variant_names:
+        recipe = (study.build_of(name) or "").replace("\\\n", " ")
+        if _UNINSTALLING_PIP.search(recipe) and not _SPARES_OTHERS.search(recipe):
+            owner = ("variants", name) if study.variant(name).build else ("source",)
+            raise study_file.problem(
+                (*owner, "build"),
+                "pip would remove the installed copy of your package; "
+                "add --no-deps --ignore-installed",
+            )
 
 
 def _axis_at_fault(placement: Placement, refuse: Refusal) -> str:
