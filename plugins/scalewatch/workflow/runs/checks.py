@@ -1,4 +1,4 @@
-"""Refuses placements that the cluster cannot give, and harmful recipes, before any job is submitted."""
+"""Refuses placements that the cluster cannot give, and harmful recipes, before any job."""
 
 import re
 from collections.abc import Callable, Sequence
