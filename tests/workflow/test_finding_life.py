@@ -124,6 +124,33 @@ def test_a_slower_environment_fails_the_nightly_run_and_stays_open(simulated, ni
     assert condition(simulated).health == "healthy"
 
 
+@pytest.mark.parametrize("commits", ["one", "a new one", "a slower one"])
+def test_a_short_history_shows_a_far_slower_environment(simulated, nightly, commits):
+    simulated.commit()
+    nightly()
+    simulated.cluster.machine = 32
+    cost = 2 if commits == "a slower one" else 1
+    if commits != "one":
+        simulated.commit(solve=cost)
+    assert nightly().code == 1
+    nightly()
+    (found,) = (each for each in simulated.findings() if each.kind == "environment")
+    assert (found.state, found.ratio) == ("open", pytest.approx(32))
+
+    simulated.cluster.machine = 1
+    simulated.commit()
+    nightly()
+    assert condition(simulated).health == "healthy"
+
+
+def test_an_edit_of_a_new_study_raises_no_alarm(simulated, nightly):
+    simulated.commit()
+    nightly()
+    simulated.cluster.machine = 32
+    (simulated.file.parent / "input.txt").write_text("larger")
+    assert (nightly().code, nightly().code, simulated.findings()) == (0, 0, [])
+
+
 @pytest.mark.parametrize(("cost", "kind"), [(2, "regression"), (0.8, "improvement")])
 def test_a_commits_own_change_does_not_hide_a_slower_environment(simulated, nightly, cost, kind):
     simulated.with_history()

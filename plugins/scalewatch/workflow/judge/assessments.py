@@ -12,6 +12,7 @@ from scalewatch.model.records import Cause, VerdictRecord
 from scalewatch.model.series import Case
 from scalewatch.probe.files import write_atomically
 from scalewatch.results.flaky import Flakiness
+from scalewatch.workflow.judge.glaring import LastSeen
 from scalewatch.workflow.judge.lasting import Doubt
 from scalewatch.workflow.runs.run import Run
 
@@ -83,6 +84,8 @@ class Precedent:
     """A commit at the last accepted level, in case the base was not good after all."""
     backdrop: tuple[float, ...] | None = None
     """In a comparison, the branch's points. They tell the noise, but nothing of either commit."""
+    last_seen: LastSeen | None = None
+    """Of a speed whose history is too short to judge by."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from scalewatch.analysis.relative import size_of, worse_sign
 from scalewatch.analysis.verdicts import judge
 from scalewatch.results.study import StudyResults
 from scalewatch.workflow.judge.assessments import Assessment, Environment, Step
+from scalewatch.workflow.judge.glaring import LastSeen
 
 _GLARING = 1.5
 """No launches test this ratio, so only a change far beyond any noise counts."""
@@ -22,6 +23,8 @@ def environment_beside(results: StudyResults, assessment: Assessment) -> Assessm
     """Returns the environment's part, if the old commit is now far worse than it was."""
     verdict, precedent = assessment.verdict, assessment.precedent
     is_confirmed = verdict.outcome in ("regressed", "improved") and verdict.base
+    if is_confirmed and precedent.last_seen:
+        return _beside_a_short_history(assessment, precedent.last_seen)
     if not (is_confirmed and isinstance(assessment.suspicion, Step) and precedent.history):
         return None
     figures = verdict.value, verdict.ratio, precedent.level
@@ -40,3 +43,15 @@ def environment_beside(results: StudyResults, assessment: Assessment) -> Assessm
     if not then or size_of(statistics.median(then) / level) > size_of(old_now / level) / 3:
         return None
     return replace(assessment, suspicion=Environment(Comparison("regressed", old_now / level)))
+
+
+def _beside_a_short_history(assessment: Assessment, seen: LastSeen) -> Assessment | None:
+    verdict = assessment.verdict
+    if not (verdict.value and verdict.ratio and verdict.commit):
+        return None
+    now = {verdict.base: verdict.value / verdict.ratio, verdict.commit: verdict.value}
+    moved = seen.move_to([now.get(seen.commit)], verdict.better)
+    if not moved or moved.outcome != "regressed":
+        return None
+    precedent = replace(assessment.precedent, good_run=seen.run_id)
+    return replace(assessment, suspicion=Environment(moved), precedent=precedent)

@@ -139,7 +139,23 @@ def decide(
         return _environment_changed(decided, comparison)
     may_go_on = assessment.is_suspect and policy_of(study, verdict).alert
     goes_on = may_go_on and inquiry.is_worth_more(comparison, len(compared.new))
+    if assessment.precedent.last_seen and not (paired and goes_on):
+        return _against_last_seen(decided.settled(), own)
     return decided if goes_on else decided.settled()
+
+
+def _against_last_seen(decided: Assessment, own: Sides) -> Assessment:
+    """Holds the launches of a commit against what a short history has of that same commit."""
+    verdict, seen = decided.verdict, decided.precedent.last_seen
+    assert seen
+    again = {verdict.base: own.old, verdict.commit: own.new}.get(seen.commit, [])
+    moved = seen.move_to(again, verdict.better)
+    if not moved or (decided.is_paired and verdict.outcome in _CHANGED):
+        return decided
+    decided = replace(decided, precedent=replace(decided.precedent, good_run=seen.run_id))
+    if verdict.commit:
+        return _environment_changed(decided, moved)
+    return decided.settled(**vars(moved), new_level=True, note="")
 
 
 def _measured_again(decided: Assessment, total: Comparison, so_far: float) -> Assessment:

@@ -15,7 +15,7 @@ from scalewatch.model.records import Measurement, VerdictRecord
 from scalewatch.model.series import Series
 from scalewatch.results.causes import OF_THE_CODE
 from scalewatch.results.flaky import Flakiness, flaky_cases
-from scalewatch.results.metrics import policy_of
+from scalewatch.results.metrics import policy_of, primary_of
 from scalewatch.results.skips import newly_skipped
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -29,6 +29,7 @@ from scalewatch.workflow.judge.assessments import (
     save_detected,
 )
 from scalewatch.workflow.judge.baselines import Baseline, Past, read_past
+from scalewatch.workflow.judge.glaring import last_seen
 from scalewatch.workflow.judge.nomination import nominate
 from scalewatch.workflow.measure.stages import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
@@ -86,7 +87,8 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
         elif len(baseline.points) < MIN_HISTORY:
             earlier = (p.commit for p in reversed(baseline.points) if p.commit != run.commit)
             base = (next(earlier, None) or parent()) if run.commit else None
-            assessments.append(_against_commit(run, verdict, baseline, base))
+            compared = _against_commit(run, verdict, baseline, base)
+            assessments.append(_with_last_seen(results, compared, baseline))
         else:
             nominated = nominate(run.study, verdict, baseline)
             # Imported history may name commits that the repository does not have.
@@ -94,6 +96,21 @@ def assess(results: StudyResults, run: Run, rows: Sequence[Measurement]) -> list
             doubts = tuple(each for each in nominated.doubts if {each.base, each.commit} <= known)
             assessments.append(replace(nominated, doubts=doubts))
     return assessments
+
+
+def _with_last_seen(results: StudyResults, compared: Assessment, baseline: Baseline) -> Assessment:
+    """Lets a short history show a glaring change of speed, and has one launched again."""
+    verdict, study = compared.verdict, results.study
+    is_speed = verdict.metric in ("time", primary_of(study, verdict.benchmark))
+    is_wanted = is_speed and policy_of(study, verdict).alert
+    if not (is_wanted and (seen := last_seen(results, verdict.run_id, baseline))):
+        return compared
+    is_glaring = seen.commit == verdict.commit and seen.move_to([verdict.value], verdict.better)
+    return replace(
+        compared,
+        progress="to launch" if is_glaring else compared.progress,
+        precedent=replace(compared.precedent, last_seen=seen),
+    )
 
 
 def _past_of_branch(run: Run) -> Past:
