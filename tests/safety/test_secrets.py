@@ -197,3 +197,25 @@ def test_a_tests_parameters_and_labels_are_masked(library, monkeypatch):
     text = stored_text(library)
     assert "s3cr3t" not in text
     assert "postgres://me:***@localhost/x" in text
+
+
+@pytest.mark.parametrize(
+    "command", [["get", "--password", "open sesame"], ["sh", "-c", "get --db-token 'open sesame'"]]
+)
+def test_an_options_value_after_a_space_is_a_secret(command):
+    from scalewatch.study.secrets import mask_of, masked_settings
+
+    assert mask_of({"command": command})("bad: open sesame") == "bad: ***"
+    assert "sesame" not in str(masked_settings({"command": command}))
+    assert mask_of()("+ get --api-key abcdef12 -v") == "+ get --api-key *** -v"
+    plain = "get --no-password input.dat --token --verbose --password-stdin registry"
+    assert mask_of()(plain) == plain
+
+
+def test_a_message_masks_what_was_stored_unmasked(simulated, monkeypatch):
+    simulated.commit(solve="broken")
+    simulated.run()
+    assert "solve is broken" in simulated.scalewatch("message", simulated.file).out
+    monkeypatch.setenv("SOME_TOKEN", "is broken")
+    assert "solve ***" in (out := simulated.scalewatch("message", simulated.file).out)
+    assert "is broken" not in out

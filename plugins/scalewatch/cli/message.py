@@ -22,6 +22,7 @@ def message(
     from scalewatch.model.home import Home
     from scalewatch.notify.delivery import deliver, try_channels
     from scalewatch.notify.message import run_message
+    from scalewatch.results.masked_store import MaskedStore
     from scalewatch.results.study import StudyResults
     from scalewatch.store.store import Store
     from scalewatch.study.file import load_study
@@ -30,7 +31,7 @@ def message(
     if test:
         typer.echo("\n".join(try_channels(definition)))
         return
-    results = StudyResults(store, definition)
+    results = StudyResults(MaskedStore(store.home, definition), definition)
     run_id = run or results.latest_run().run_id
     typer.echo(run_message(results, run_id), nl=False)
     if send:

@@ -14,6 +14,7 @@ from scalewatch.notify.forge_updates import ForgeUpdates
 from scalewatch.notify.ledger import Ledger
 from scalewatch.notify.markup import Markdown, Markup, SlackMarkup
 from scalewatch.probe.locks import locked
+from scalewatch.results.masked_store import MaskedStore
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.study import Study
@@ -29,7 +30,8 @@ def deliver(store: Store, study: Study, run_id: str) -> None:
     problems = []
     # Not the store's lock, which other runs need while a service keeps this one waiting.
     with locked(store.home.path / "notify" / f"{file_name(study.name)}.lock"):
-        results, ledger = StudyResults(store, study), Ledger(store, study.name)
+        results = StudyResults(MaskedStore(store.home, study), study)
+        ledger = Ledger(store, study.name)
         if study.notify.forges:
             ledger.queue(run_id)
         for channel in channels_of(study):

@@ -13,6 +13,7 @@ from scalewatch.results.environments import unmet_requirements, unmet_sentences
 from scalewatch.results.explanations import quoted_edit
 from scalewatch.results.finding_words import counts, headline, outcomes
 from scalewatch.results.findings import is_alert
+from scalewatch.results.masked_store import MaskedStore
 from scalewatch.results.runs import COMPARISONS, RunResults
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
@@ -26,7 +27,7 @@ MAX_LISTED = 10
 
 
 def run_markdown(store: Store, study: Study, run_id: str) -> str:
-    return run_message(StudyResults(store, study), run_id)
+    return run_message(StudyResults(MaskedStore(store.home, study), study), run_id)
 
 
 def run_message(results: StudyResults, run_id: str) -> str:

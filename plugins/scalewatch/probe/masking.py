@@ -40,6 +40,13 @@ _PATTERNS = (
 )
 _VALUE = r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|)`]{1,4096}))"""
 _ASSIGNMENT = re.compile(rf"(?<![\w-])([\w-]+)=(?!=)(?={_VALUE})")
+# With a space, only a name that must take a value will do: `--no-auth input.dat` holds no secret.
+_SPACED_OPTION = re.compile(
+    r"(?<![\w-])(--(?!(?:no|use|ask|with|without|show|print|skip|per|[be]os|pad|unk|stop)[-_])"
+    r"[\w-]*(?:passw(?:or)?d|passphrase|token|secret"
+    r"|(?:api|access|account|private|secret|licen[cs]e)[-_]?key))"
+    rf"""(?:[ \t]+|["'], )(?!["']?-)(?={_VALUE})"""
+)
 _ENTRY = re.compile(rf"""["']([A-Z][A-Z0-9_]*)["']: (?=["']){_VALUE}""")
 
 
@@ -55,8 +62,9 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def assignments(shell_lines: str) -> list[tuple[str, str]]:
-    """Finds the NAME=VALUE and --option=VALUE whose values are spelled out."""
-    return [(name, value) for name, value, _ in _settings(_ASSIGNMENT, shell_lines)]
+    """Finds the NAME=VALUE, --option=VALUE and --password VALUE whose values are spelled out."""
+    found = (*_settings(_ASSIGNMENT, shell_lines), *_settings(_SPACED_OPTION, shell_lines))
+    return [(name, value) for name, value, _ in found]
 
 
 class Mask:
@@ -96,9 +104,10 @@ class Mask:
 def _printed_settings(text: str) -> Iterable[tuple[int, int]]:
     """Finds secret values as `env`, `set -x` or a printed os.environ show them."""
     # Far faster than the patterns, and most text has none.
-    if not any(part in text or f"-{part.lower()}" in text for part in _NAME_PARTS):
+    if "--" not in text and not any(part in text for part in _NAME_PARTS):
         return
-    for name, value, span in (*_settings(_ASSIGNMENT, text), *_settings(_ENTRY, text)):
+    patterns = _ASSIGNMENT, _SPACED_OPTION, _ENTRY
+    for name, value, span in (each for pattern in patterns for each in _settings(pattern, text)):
         is_variable = name.isupper() or name.startswith("--")  # Other names are in source code.
         if is_variable and is_secret(name.replace("-", "_"), value):
             yield span

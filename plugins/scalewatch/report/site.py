@@ -1,6 +1,7 @@
 """The static site: one part per study, under one index.html."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,16 +9,18 @@ from typing import get_args
 
 from scalewatch.model.errors import InputError
 from scalewatch.model.home import Home
-from scalewatch.model.names import file_name
+from scalewatch.model.names import digest, file_name
+from scalewatch.probe.files import write_atomically
 from scalewatch.probe.ownership import Ours
 from scalewatch.report import explorer
 from scalewatch.report.badge import BADGE, badge
+from scalewatch.report.cache import PageCache
 from scalewatch.report.folder import SiteFolder, StudyPart
-from scalewatch.report.masked_store import MaskedStore
 from scalewatch.report.rendering import render
 from scalewatch.report.study_part import fingerprint, write_study
 from scalewatch.results.health import Health
 from scalewatch.results.hiding import shown_studies
+from scalewatch.results.masked_store import MaskedStore
 from scalewatch.store.gaps import Gap
 from scalewatch.study.links import INDEX
 from scalewatch.study.study import Study
@@ -37,7 +40,7 @@ def write_site(
     _refuse_to_overwrite(folder, store.studies())
     # The store is read under the lock, so that the last to write has seen the most.
     with folder.lock():
-        before = [] if store.learns_secrets() else folder.manifest().parts
+        before = [] if _learns_secrets(store) else folder.manifest().parts
         kept = {
             part.study: part
             for part in before
@@ -114,3 +117,18 @@ def _plotly_script() -> bytes:
     if spec is None or spec.origin is None:
         raise InputError("the report needs the plotly package; run: pip install plotly")
     return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+
+
+def _learns_secrets(store: MaskedStore) -> bool:
+    """Tells whether the store knows one that earlier pages were made without, and forgets those."""
+    file = store.home.cache / "report-secrets"
+    before = set(file.read_text(errors="replace").split()) if file.exists() else set()
+    # Two bytes tell a new secret from the old ones, and give none of them away.
+    known = {digest(secret, length=4) for secret in store.secrets}
+    if known <= before:
+        return False
+    with suppress(OSError):  # Someone who may only read the home can still write its site.
+        for study in store.studies():
+            PageCache(store.home, study).save()  # Nothing is kept, so it starts empty.
+        write_atomically(file, " ".join(sorted(before | known)))
+    return True

@@ -2,7 +2,9 @@
 
 import fnmatch
 import os
+import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from scalewatch.probe.masking import Mask, assignments
@@ -46,11 +48,13 @@ def masked_settings(settings: Any) -> Any:
 
 
 def _variables(settings: Any) -> Iterator[tuple[str, str]]:
-    for key, text in _texts(settings):
+    for (_, before), (key, text) in pairwise([("", ""), *_texts(settings)]):
         if key.startswith("env "):
             yield key.removeprefix("env "), text
         elif key in _SHELL_KEYS:
-            yield from ((name.replace("-", "_"), value) for name, value in assignments(text))
+            # In a list of arguments, an option's value is the next one.
+            line = f"{before} {shlex.quote(text)}\n{text}" if before.startswith("--") else text
+            yield from ((name.replace("-", "_"), value) for name, value in assignments(line))
             yield "", text  # For the passwords in its URLs.
 
 

@@ -1,7 +1,6 @@
-"""The store as the site reads it: with secrets masked in rows that were stored without that."""
+"""The store as the site and messages read it, with secrets masked in every job's text."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -9,17 +8,14 @@ import pyarrow.compute as pc
 
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
-from scalewatch.model.names import digest
 from scalewatch.model.records import RunRecord
-from scalewatch.probe.files import write_atomically
 from scalewatch.probe.ownership import json_with
-from scalewatch.report.cache import PageCache
 from scalewatch.store.schemas import with_column
 from scalewatch.store.store import Store
 from scalewatch.study.secrets import mask_of, secrets_of
 from scalewatch.study.study import Study
 
-_JOBS_TEXT = {"log", "error", "reason", "detail", "note", "summary"}
+_JOBS_TEXT = {"log", "error", "reason", "detail", "note", "summary", "explanation"}
 
 
 class MaskedStore(Store):
@@ -35,19 +31,9 @@ class MaskedStore(Store):
         )
         self._mask = mask_of(*self._settings)
 
-    def learns_secrets(self) -> bool:
-        """Tells whether it knows one that earlier pages were made without, and forgets those."""
-        file = self.home.cache / "report-secrets"
-        before = set(file.read_text(errors="replace").split()) if file.exists() else set()
-        # Two bytes tell a new secret from the old ones, and give none of them away.
-        known = {digest(secret, length=4) for secret in secrets_of(*self._settings)}
-        if known <= before:
-            return False
-        with suppress(OSError):  # Someone who may only read the home can still write its site.
-            for study in self.studies():
-                PageCache(self.home, study).save()  # Nothing is kept, so it starts empty.
-            write_atomically(file, " ".join(sorted(before | known)))
-        return True
+    @property
+    def secrets(self) -> list[str]:
+        return secrets_of(*self._settings)
 
     def table(self, *arguments: Any, **options: Any) -> pa.Table:
         table = super().table(*arguments, **options)
