@@ -106,6 +106,8 @@ def test_a_proposal_has_its_method_its_table_and_its_plots(measured, tmp_path):
         ("--calls=0.5", "no number of calls"),
         ("--efficiency=high", "no efficiency"),
         ("--within=soon", "not a duration"),
+        ("--within=0s", "leaves no time"),
+        ("--variant=fast", "no variant"),
         ("--benchmark=slove", "solve"),
     ],
 )
@@ -135,3 +137,23 @@ def test_an_imported_curve_that_names_only_nodes_has_no_core_hours(simulated, tm
     best = case["recommended"]
     assert (case["cluster"], best["nodes"], best["node_hours"]) == ("m", 2, 1)
     assert best["core_hours"] is None
+
+
+def test_an_older_and_wider_curve_gives_way_once_the_figures_have_moved(measured):
+    new = measured.commit(solve=lambda call: 100)
+    for options in (["--measure-up-to", "64"], []):
+        case = size(measured, *options)
+        assert (case["commit"], case["recommended"]["nodes"]) == (new, 1)
+
+
+def test_the_search_goes_on_where_the_matrix_s_smallest_size_fails(simulated):
+    simulated.study["matrix"] = {"nodes": [1, 2], "ranks_per_node": 4}
+    simulated.commit(solve=lambda call: "broken" if call.placement.nodes == 1 else curve(call))
+    assert size(simulated, "--measure-up-to", "8")["recommended"]["nodes"] == 6
+
+
+def test_a_fuller_node_that_is_faster_and_cheaper_is_named(simulated):
+    simulated.study["matrix"] = {"nodes": 1, "ranks_per_node": [1, 4]}
+    simulated.commit(solve=lambda call: 200 if call.ranks == 1 else 100)
+    simulated.run()
+    assert "whole nodes are charged, 1 node, 4 ranks" in simulated.command("size").out

@@ -93,7 +93,8 @@ def _method(results: StudyResults, case: SizedCase) -> str:
     # An imported row without a date has that of its import.
     dates = [row.measured_at for row in rows if row.case]
     day = f" on {max(dates):%Y-%m-%d}" if dates else ""
-    size = "grows in step with the ranks" if series.scaling == "weak" else "is the same everywhere"
+    sizes = {"weak": "grows in step with the ranks", "strong": "is the same everywhere"}
+    size = sizes.get(series.scaling or "", "is taken to be the same everywhere")
     sentences = [
         f"{series.case_label} was measured on {machine}{day}{what}"
         + (f", with {software}." if software else "."),

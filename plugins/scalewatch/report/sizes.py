@@ -51,6 +51,8 @@ class SizedCase:
         sentences = [f"No size is recommended: {best.reason}."]
         if best.option:
             sentences = [f"Ask for {self._cost(best.option)}: {best.reason}."]
+        if best.option and (bargain := self.sizing.bargain_beside(best.option)):
+            sentences.append(f"Where whole nodes are charged, {self._cost(bargain)} gives more.")
         if frugal.option:
             sentences.append(
                 f"The least energy, {frugal.reason}, takes {self._cost(frugal.option)}."

@@ -18,6 +18,7 @@ from scalewatch.study.study import Study
 DEFAULT_EFFICIENCY = 0.7
 _JOULES_IN_A_KWH = 3.6e6
 _SAME_WITHOUT_HISTORY = 0.05
+_CLEARLY = 0.2
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,16 @@ class Sizing:
         best = max(kept or rated[:1], key=lambda each: each.speedup or 0)
         if best is [each for each in self.options if each.measured][-1]:
             return Advice(best, f"it keeps {efficiency:.0%}, and nothing larger was measured")
-        return Advice(best, f"it is the fastest that keeps {efficiency:.0%} efficiency")
+        most = "does the most work a second of those that keep"
+        most = most if self.series.scaling == "weak" else "is the fastest that keeps"
+        return Advice(best, f"it {most} {efficiency:.0%} efficiency")
+
+    def bargain_beside(self, option: Option) -> Option | None:
+        """Finds a placement that fills as many nodes better, and so takes fewer node-hours."""
+        alike = (each for each in self.timed if each.placement.nodes == option.placement.nodes)
+        best = max(alike, key=lambda each: each.speedup or 0)
+        is_clear = (best.speedup or 0) > (1 + _CLEARLY) * (option.speedup or math.inf)
+        return best if is_clear else None
 
     def within(self, seconds: float, calls: int) -> Advice:
         """Picks the placement that meets a deadline with the fewest node-hours."""
@@ -117,8 +127,13 @@ class Sizing:
         return Advice(best, f"counting {best.energy_of or 'what was measured'}")
 
 
-def sizings_of(lines: Sequence[Line], study: Study, *, fewest_placements: int = 1) -> list[Sizing]:
-    """Sizes each case of one benchmark, on each machine and under each variant."""
+def sizings_of(
+    lines: Sequence[Line], study: Study, *, fewest_placements: int = 1, newest: bool = False
+) -> list[Sizing]:
+    """Sizes each case of one benchmark, on each machine and under each variant.
+
+    `newest` takes the last slot that was launched, however few placements it has.
+    """
     beside: dict[object, list[Line]] = defaultdict(list)
     for line in lines:
         if line.series.metric in ("time", "energy"):
@@ -127,7 +142,7 @@ def sizings_of(lines: Sequence[Line], study: Study, *, fewest_placements: int = 
     for curve in curves_of([line for line in lines if line.is_primary]):
         is_current = any(line.has_values and not line.retired for line in curve)
         if is_current and len(curve) >= fewest_placements:
-            slot = _slot_to_size(curve)
+            slot = max(line.last_launched for line in curve) if newest else _slot_to_size(curve)
             own = [line for line in curve if _was_launched(line, slot)]
             options = [_measured(line, slot, beside[_launch_key(line)]) for line in own]
             options += _predicted(options, own[0])
@@ -155,11 +170,14 @@ def _slot_to_size(curve: Sequence[Line]) -> int:
     """Finds the newest slot that has the most of today's placements.
 
     One with further placements goes before it, for as long as the figures have not moved since.
+    A newer part of the curve goes before it once they clearly have.
     """
     current = [line for line in curve if not line.retired]
     fullest, most = 0, 0
     for slot in sorted({int(each) for line in current for each in line.slots}, reverse=True):
         count = sum(_was_launched(line, slot) for line in current)
+        if count > most > 1 and any(_has_moved(line, slot, fullest) for line in current):
+            break
         if count > most and any(line.has_value_at(slot) for line in current):
             fullest, most = slot, count
         if most == len(current):
@@ -172,11 +190,16 @@ def _slot_to_size(curve: Sequence[Line]) -> int:
     return fullest
 
 
-def _agrees(line: Line, slot: int, other: int) -> bool:
+def _has_moved(line: Line, slot: int, other: int) -> bool:
+    has_both = line.has_value_at(slot) and line.has_value_at(other)
+    return has_both and not _agrees(line, slot, other, _CLEARLY)
+
+
+def _agrees(line: Line, slot: int, other: int, least_margin: float = 0) -> bool:
     first, second = line.index_at(slot), line.index_at(other)
     if first is None or second is None or not line.values[second]:
         return False
-    margin = line.margin or _SAME_WITHOUT_HISTORY
+    margin = max(line.margin or _SAME_WITHOUT_HISTORY, least_margin)
     return size_of(float(line.values[first] / line.values[second])) <= margin
 
 

@@ -28,12 +28,17 @@ def sized_cases(results: StudyResults, asked: SizeRequest) -> list[SizedCase]:
     for name in asked.benchmarks:
         if name not in known | {each.name for each in results.study.benchmarks}:
             raise InputError(f'there is no benchmark "{name}"; {suggestion(name, sorted(known))}')
+    variants = {line.series.variant for lines in history.benchmarks.values() for line in lines}
+    variants = (variants | set(results.study.variant_names)) - {""}
+    for name in set(asked.variants) - variants:
+        hint = suggestion(name, sorted(variants)) if variants else "the study has none"
+        raise InputError(f'there is no variant "{name}"; {hint}')
     question = Question(asked.calls, asked.efficiency, asked.within)
     cases = [
         SizedCase(history, sizing, question)
         for name, lines in history.benchmarks.items()
         if not asked.benchmarks or {name, results.study.declared_name(name)} & set(asked.benchmarks)
-        for sizing in sizings_of(lines, results.study)
+        for sizing in sizings_of(lines, results.study, newest=bool(asked.up_to))
         if not asked.variants or sizing.series.variant in asked.variants
     ]
     return sorted(cases, key=lambda case: natural_order(case.sizing.series))

@@ -31,6 +31,8 @@ class SizeRequest(Request):
             deadline = parse_duration(within) if within else None
         except ValueError as error:
             raise InputError(str(error)) from None
+        if deadline is not None and deadline <= 0:
+            raise InputError(f'"{within}" leaves no time; write the deadline like 12h')
         count, share = _number(calls.replace(",", "")), _number(efficiency.removesuffix("%"))
         share /= 100 if efficiency.endswith("%") or share > 1 else 1
         if not (1 <= count < 1e18 and count.is_integer()):

@@ -35,12 +35,17 @@ class _Ladder:
     """The case's smallest placement, against which efficiency is counted."""
     first: Placement
     """The fewest nodes, filled as the matrix fills them at most."""
+    larger: list[Placement]
+    """The matrix's further nodes, in order. The next takes over where the problem does not fit."""
     rows: dict[Placement, Sequence[Measurement]] = field(default_factory=dict)
     """Empty for a placement that the cluster cannot give."""
 
     def next_placements(self, run: Run, asked: SizeRequest) -> list[Placement]:
         if not self.rows:
             return list(dict.fromkeys([self.reference, self.first]))
+        if self.larger and not any(row.value for row in self.rows.get(self.first, ())):
+            self.first = self.larger.pop(0)
+            return [self.first]
         doubled = [self.first.nodes]
         while doubled[-1] < (asked.up_to or 0):
             doubled.append(min(2 * doubled[-1], asked.up_to or 0))
@@ -132,14 +137,14 @@ def _ladders(run: Run) -> list[_Ladder]:
         for case in job.cases if job.placement.nodes <= up_to else ():
             at = job.placement
             placements[case.to_json(), at.device, at.variant].append(at)
-    return [
-        _Ladder(
-            Case.from_json(case),
-            reference=min(own, key=lambda at: (at.workers, at)),
-            first=max(own, key=lambda at: (at.workers / at.nodes, -at.nodes)),
-        )
-        for (case, *_), own in placements.items()
-    ]
+    return [_ladder(Case.from_json(case), own) for (case, *_), own in placements.items()]
+
+
+def _ladder(case: Case, placements: Sequence[Placement]) -> _Ladder:
+    first = max(placements, key=lambda at: (at.workers / at.nodes, -at.nodes))
+    larger = (at for at in placements if at.nodes > first.nodes)
+    alike = sorted(at for at in larger if replace(at, nodes=first.nodes) == first)
+    return _Ladder(case, min(placements, key=lambda at: (at.workers, at)), first, alike)
 
 
 def _declared_case(row: Measurement) -> Case | None:
