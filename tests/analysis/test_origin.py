@@ -123,6 +123,23 @@ def test_an_edit_that_has_no_bearing_on_the_change_is_no_origin(edited, edit):
     assert "with as many calls as before" in sentence
 
 
+def test_a_slower_function_and_more_calls_beneath_it_are_told_apart(edited):
+    edits = edited("solver.py", SOLVER, ("[join(parts)]", "split(parts)"))
+    old, new = (
+        side(
+            {"reduce_all:7": own, "reduce_all:9 gather:2": times * 0.002},
+            {("step", "reduce_all"): 1, ("reduce_all", "gather"): times},
+        )
+        for own, times in ((0.001, 2), (0.046, 20))
+    )
+    account, sentence = told(old, new, edits)
+    assert [(each.function, each.calls) for each in account.named] == [
+        ("reduce_all", (1, 1)),
+        ("gather", (2, 20)),
+    ]
+    assert "`gather` called 20 times in place of twice" in sentence
+
+
 def test_a_renamed_function_is_one_cause_under_its_new_name(edited):
     edits = edited("solver.py", SOLVER, ("scale", "stretch"), ("* 2", "** 2"))
     old, new = side({"gather:2 scale:12": 0.01}), side({"gather:2 stretch:12": 0.03})

@@ -14,6 +14,7 @@ from scalewatch.model.edits import Edits, new_line, plain_name
 from scalewatch.probe.profiles import EXCHANGING, LIBRARY, PROCESS, THREAD, Stack, Traffic
 
 _MAX_CHANGED_LINES = 3
+_NOTABLE = 0.1
 _SAYS_NOTHING = re.compile(r"_*(wrap|wrapper|wrapped|inner|run|target|<\w+>)")
 
 
@@ -80,6 +81,10 @@ def _calls(difference: Difference, inside: str, old: Side, new: Side) -> tuple[C
         before, after = (side.traffic.get(inside, Traffic(0, 0)).calls for side in (old, new))
         return (before, after), inside
     own, within = calls_of(place, old, new), calls_from(place, inside, old, new)
+    if (spread := difference.spread) and not differ(own):
+        callees = spread.holding(_NOTABLE * spread.beneath(place))
+        if any(place in spread.callers(at) and differ(calls_of(at, old, new)) for at in callees):
+            return None, ""  # Its own count would say that no count has changed.
     return (within, inside) if differ(within) and not differ(own) else (own, place.function)
 
 

@@ -12,6 +12,8 @@ from scalewatch.probe.profiles import COMPUTING, Site
 _MOST = 0.7
 # All that lies beneath a function includes the noise of its unchanged callees.
 _AMID_NOISE = 0.4
+# With this part each, a slower function and one that is called more are two causes.
+_APART = 0.3
 
 
 def gathered(
@@ -46,6 +48,10 @@ def gathered(
     seconds = growth.beneath(root)
     sizes = [max(sign * each.seconds, 0) for each in beneath]
     if sizes and max(sizes) >= max(_MOST * sum(sizes), _AMID_NOISE * seconds):
+        return found
+    places = (Place(*each.sites[0][1:]) for each in beneath)
+    large = (at for at, size in zip(places, sizes, strict=True) if size >= _APART * seconds)
+    if len({differ(calls_of(at, old, new)) for at in large}) > 1:
         return found
     if not beneath and sign * certainty(_beneath(old, root), _beneath(new, root)) < LIKELY:
         return found

@@ -121,8 +121,9 @@ class Explainer:
             return sentence
         if (primary := primary_of(self._run.study, case.row.benchmark)) != "time":
             return sentences.of_part(sentence, primary, None)
-        printed = median(row.value for row in case.rows if row.value and not row.reference)
-        part = printed / account.new_seconds
+        # Our own time has no source, and is that of the whole run.
+        printed = [row.value for row in case.rows if row.value and row.source and not row.reference]
+        part = median(printed) / account.new_seconds if printed else 1
         return sentences.of_part(sentence, primary, part) if part < _WHOLE_RUN else sentence
 
 
