@@ -214,7 +214,8 @@ def test_an_operator_that_may_not_defer_waits_on_its_worker(commands):
 
 def test_success_callbacks_and_outlets_work(airflow, commands):
     wait_for((commands["callback"]["folder"] / "callback").exists, "the callback")
-    assert airflow.call("GET", "assets", "events")["total_entries"] == 1
+    events = airflow.call("GET", "assets", "events", params={"source_dag_id": "commands"})
+    assert events["total_entries"] == 1
 
 
 def test_jobs_that_end_at_once_need_no_retry(airflow):

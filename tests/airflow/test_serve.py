@@ -183,7 +183,7 @@ def test_the_report_and_the_export_are_behind_the_login(airflow, merged):
 
 def test_the_export_refuses_a_mistyped_filter_and_takes_a_branch(served, airflow, merged):
     for query, choice in {
-        "benchmarks=always": "benchmark, commits",
+        "benchmarks=always": "benchmark, machine, commits",
         "benchmark=alwys": "always",
         "study=libary": "library",
         "study=library&commits=mian": "main",

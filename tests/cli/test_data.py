@@ -21,10 +21,9 @@ def test_a_mapped_table_goes_in_and_its_scaling_comes_out(scalewatch, tmp_path):
     files.save(tmp_path / "runs.csv", "Program;Nodes;N;Wall\nfft;1;64;3,0\nfft;2;64;2,0\n")
     mapping = "--column benchmark=Program --column time=Wall --unit min --param N"
     imported = scalewatch(f"import runs.csv --study lib --commit v1 --device GPU {mapping}")
-    assert imported.stdout.splitlines() == [
-        "Found 2 measurements in 1 csv file.",
-        "Added 2 to lib: 2 series, 1 commit.",
-    ]
+    *summary, report = imported.stdout.splitlines()
+    assert summary == ["Found 2 measurements in 1 csv file.", "Added 2 to lib: 2 series, 1 commit."]
+    assert 'data-study="lib"' in (tmp_path / report.removeprefix("Report: ")).read_text()
     exported = scalewatch("export --out out/scaling.csv --table scaling --study lib --commits v1")
     assert (exported.returncode, exported.stdout) == (0, "Wrote 2 rows to out/scaling.csv\n")
     scaling = pd.read_csv(tmp_path / "out/scaling.csv")
