@@ -43,8 +43,8 @@ show_setup() {
         set +eux
         shopt -s nocasematch
         sw_text=$(<"$sw_held") && rm "$sw_held"
-        sw_names='SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)KEY|._PWD$|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)'
-        sw_ordinary='^[^=]*(TOKENIZER[^=]*=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$|_(FILE|PATH|DIR|SOCK|HOST|USERS?|NAME|ISSUER|AUDIENCE|MANAGER|TYPE|METHOD|MODE|TIME)=|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)'
+        sw_names='SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|._PWD?$|(API|ACCESS|ACCOUNT|PRIVATE|DEPLOY|LICENSE|LICENCE|SSH)KEY|(^|_)(PASS|KEY|AUTH|AUTHORIZATION|JWT|PAT|COOKIE|WEBHOOK)(_|$)'
+        sw_ordinary='^[^=]*(TOKENIZER[^=]*=|TOKENS[^=]*=[0-9]+$|_KEY=[a-z_]{0,7}$|(SORT|PARTITION|METRIC)_KEY=|_(FILE|PATH|DIR|SOCK|HOST|USERS?|NAME|ISSUER|AUDIENCE|MANAGER|TYPE|METHOD|MODE|TIME)=|=(.{0,3}|[0-9.]{1,5}|true|false|none|null)$)'
         for name in $(compgen -v); do
             [[ $name =~ $sw_names && ! "$name=${!name}" =~ $sw_ordinary ]] &&
                 sw_text=${sw_text//"${!name}"/***}

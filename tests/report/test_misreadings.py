@@ -34,7 +34,7 @@ def test_the_overview_tells_of_the_present(reader):
     assert "Changes for the worse" not in text
     assert "back at its usual level" in study.text_content()
     assert "dips changed" not in text
-    assert re.search(rf"dropped retired .* at {COMMITS[awkward.DROPPED_AT][:10]}, 20\d\d-", text)
+    assert re.search(rf"dropped ?retired .* at {COMMITS[awkward.DROPPED_AT][:10]}, 20\d\d-", text)
     assert "ValueError: rank 1 has no rows Also, in flaky on 2 nodes" in text
     assert "MemoryError" in text
 

@@ -70,7 +70,7 @@ def test_the_first_page_says_what_got_worse_where_and_because_of_which_commit(te
     headline = f"kmeans (rows=1000000, strong) is 30% slower since {culprit}"
     assert f"regressed lib on main {headline}" in text
     assert "+26% to +34% kmeans is 30% slower rows=1000000, strong 4 nodes, 4 ranks, cpu" in text
-    assert "Finding regression Run and logs" in text
+    assert "Finding regression Accept as intended" in text
     assert f"Caused by {culprit} Gather centroids on rank 0" in text
     assert f"MemoryError: <b>8 GiB</b> Since {COMMITS[NEWEST - 1][:10]}" in text
     assert "qr takes 40% less time" in text
