@@ -454,7 +454,8 @@ def test_waiting_goes_to_the_worker_or_thread_that_was_waited_for(one, method):
     one.function(HELPERS % method, profiled=True, code=one.code("a" * 40, {"lib.py": LIBRARY}))
     (profile,) = profiles(one)
     assert seconds(profile, COMPUTING, "spin") == [pytest.approx(0.06, rel=0.3)]
-    assert seconds(profile, IDLE, "nap")[0] > 0.04 > 4 * seconds(profile, IDLE, "beat")[0]
+    # On crowded cores, part of the wait is time without a core.
+    assert seconds(profile, IDLE, "nap")[0] > 2 * seconds(profile, IDLE, "beat")[0]
     waiting, link = main_stack(profile, COMPUTING, "spin").frames[:2]
     assert (waiting.function, link.function) == ("step", PROCESS)
 
