@@ -112,6 +112,13 @@ def test_a_lost_line_is_the_origin_of_more_calls_although_their_callee_was_edite
     assert [(each.function, each.calls) for each in account.named] == [("gather", (2, 60))]
 
 
+def test_an_edited_callee_is_no_origin_of_its_own_calls_though_it_drew_no_sample_before(edited):
+    lost, inner = ("    parts = [join(parts)]\n", ""), ("scale(part)\n ", "scale(+part)\n ")
+    old = side({"reduce_all:7": 0.001}, {("step", "reduce_all"): 1, ("reduce_all", "gather"): 1})
+    account, _ = told(old, gathering(8, 60, 0.03), edited("solver.py", SOLVER, lost, inner))
+    assert account.origin.function == "reduce_all"
+
+
 @pytest.mark.parametrize(
     "edit",
     [('"reducing"', '"summing"'), ("part * 2", "part * 2  # Twice."), ("def shift", "def  shift")],

@@ -11,6 +11,7 @@ from scalewatch.probe.profiles import CODE
 # A suspect has this part of the change beneath it, and this part of what any other has.
 _OF_THE_CHANGE = 0.3
 _OF_THE_LARGEST = 0.6
+_FAR_MORE_CALLS = 20
 
 
 def find_origin(
@@ -49,6 +50,10 @@ def _is_only_called_differently(suspect: Suspect, growth: Growth, old: Side, new
         of_callers = [calls_of(each, old, new) for each in growth.callers(place)]
         most = max((each[1] for each in of_callers if each), default=1)
         return bool(calls and calls[1] > 2 * most) or any(map(_has_multiplied, of_callers))
+    # Its few calls on the cheap side may have drawn no sample, so their cost cannot be relied on.
+    fewer, more = calls[:: growth.sign] if calls else (0, 0)
+    if more > _FAR_MORE_CALLS * fewer:
+        return True
     before = sum(amount for stack, amount in growth.sides[0].items() if place in places_on(stack))
     return account_for(calls, before, growth.sign * growth.beneath(place))
 
