@@ -1,7 +1,7 @@
 """Which of a benchmark's series have ended for good, and no longer speak for it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -70,14 +70,12 @@ def current_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[s
 
 
 def _dropped_benchmarks(benchmarks: dict[str, list[Line]], study: Study) -> set[str]:
-    ended = benchmarks.keys() - current_benchmarks(benchmarks, study)
-    if not ended or not study.benchmarks:  # Imports may bring one benchmark at a time.
+    if not study.benchmarks:  # Imports may bring one benchmark at a time.
+        return set()
+    if not (ended := benchmarks.keys() - current_benchmarks(benchmarks, study)):
         return set()
     lines = [line for own in benchmarks.values() for line in own]
-    count = 1 + max(int(line.slots[-1]) for line in lines)
-    has_values: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(count, bool))
-    for line in lines:
-        has_values[line.series.cluster][line.slots[np.isfinite(line.values)]] = True
+    has_values = _slots_with_values(lines, lambda line: line.series.cluster)
     return {
         name
         for name in ended
@@ -92,11 +90,9 @@ def _replaced_testbeds(lines: list[Line]) -> set[object]:
     """Finds the testbeds whose cluster has gone on with others."""
     if len({line.series.testbed for line in lines}) < 2:
         return set()
-    count = 1 + max(int(line.slots[-1]) for line in lines)
-    has_values: dict[object, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(count, bool))
+    has_values = _slots_with_values(lines, _place)
     ends: dict[tuple[object, str | None], int] = defaultdict(int)
     for line in lines:
-        has_values[_place(line)][line.slots[np.isfinite(line.values)]] = True
         testbed = _place(line), line.series.testbed
         ends[testbed] = max(ends[testbed], int(line.slots[-1]))
     return {key for key, end in ends.items() if _went_on(has_values[key[0]], end)}
@@ -107,11 +103,10 @@ def _marked(lines: list[Line], study: Study, replaced: set[object]) -> list[Line
     if not replaced and all(line.slots[-1] == newest for line in lines):
         return lines
     latest_start: dict[object, int] = defaultdict(int)
-    has_values: dict[object, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(newest + 1, bool))
+    has_values = _slots_with_values(lines, _place)
     for line in lines:
         if line.has_values:
             latest_start[_subject(line)] = max(latest_start[_subject(line)], int(line.slots[0]))
-            has_values[_place(line)][line.slots[np.isfinite(line.values)]] = True
 
     def is_retired(line: Line) -> bool:
         end = int(line.slots[-1])
@@ -125,6 +120,17 @@ def _marked(lines: list[Line], study: Study, replaced: set[object]) -> list[Line
         )
 
     return [replace(line, retired=True) if is_retired(line) else line for line in lines]
+
+
+def _slots_with_values(
+    lines: list[Line], group_of: Callable[[Line], object]
+) -> dict[object, NDArray[np.bool_]]:
+    """Marks, for each group of lines, the slots at which one of them has a value."""
+    count = 1 + max(int(line.slots[-1]) for line in lines)
+    has_values: dict[object, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(count, bool))
+    for line in lines:
+        has_values[group_of(line)][line.slots[np.isfinite(line.values)]] = True
+    return has_values
 
 
 def _went_on(has_values: NDArray[np.bool_], end: int) -> bool:
