@@ -63,17 +63,20 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     killed_in = {index: job for job in jobs for index in order.launch_out_of_memory(run, job)}
     finished_in = {index: job for index, job in finished_in.items() if index not in killed_in}
     results, stored = Results(), _Stored(run)
+    status: Status
+    cause: Cause
     for index, planned in enumerate(order.launches):
         blanks = [_blank(run, order, index, case) for case in planned.cases]
         job = killed_in.get(index) or finished_in.get(index) or next(reversed(jobs), None)
         try:
             rows = _read_launch(stored, job, blanks, results, index in finished_in) if job else {}
+        except ValueError as damage:
+            rows, status, cause, error = {}, "failed", "cluster", str(damage)
+        else:
             if index in finished_in and len(rows) == len(blanks):
                 results.measurements += [row for call in sorted(rows) for row in rows[call]]
                 continue
             status, cause, error = _why_undone(run, job, blanks[0], stopped)
-        except ValueError as damage:
-            rows, status, cause, error = {}, "failed", "cluster", str(damage)
         undone = [replace(blank, status=status, cause=cause, error=error) for blank in blanks]
         if job is None:
             # A task that never ran keeps its generation when cleared, and will need these ids.
