@@ -107,6 +107,11 @@ class Client:
             )
         )
 
+    def shorten(self, id: str, minutes: int) -> bool:
+        """Lowers a waiting job's time limit. False if Slurm will not."""
+        update = f"scontrol {self._scope} update JobId={shlex.quote(id)} TimeLimit={minutes}"
+        return not self._run(update).code
+
     def cancel_ids(self, ids: Collection[str]) -> None:
         self._checked(f"scancel {self._scope} --quiet {shlex.join(ids)}")
 

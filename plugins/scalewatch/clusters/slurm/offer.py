@@ -14,6 +14,7 @@ from scalewatch.model.placement import Placement
 from scalewatch.probe.files import write_atomically
 
 _KEPT_SECONDS = 600
+_POLICY = "policy.txt"
 
 
 class Offer:
@@ -22,17 +23,35 @@ class Offer:
         self._account = chosen(cluster, "account", "-A")
         self._qos = chosen(cluster, "qos", "-q")
 
-    def partition(self) -> Partition | None:
-        """Returns the study's partition, or None where sinfo does not show it."""
+    def partition(self, seconds: float | None = None) -> Partition | None:
+        """Returns the study's partition for a job of that length, or None where sinfo hides it.
+
+        The limits of accounts and QOS are slow to get. They are included once a job has met one,
+        and where the study or the job's length suggests that they matter.
+        """
         found = choose(self._partitions(), chosen(self._cluster, "partition", "-p"))
-        return found and self._policy().applied_to(found, self._account, self._qos)
+        if found is None:
+            return None
+        is_too_long = found.max_minutes and (batch.whole_minutes(seconds) or 0) > found.max_minutes
+        if is_too_long or self._qos or self.own_minutes or (self._folder / _POLICY).exists():
+            return self._policy().applied_to(found, self._account, self._qos)
+        return found
+
+    def learn_limits(self) -> None:
+        """Has `partition` include the limits of accounts and QOS from now on."""
+        self._policy()
+
+    @property
+    def own_minutes(self) -> int | None:
+        """The time limit that the study sets itself."""
+        own = own_option(self._cluster, "--time", "-t")
+        return parse_minutes(own) if own else batch.whole_minutes(self._cluster.time_limit)
 
     def refusal(self, placement: Placement) -> str | None:
         partition, cluster = self.partition(), self._cluster
         if partition is None or self.lacks_device(placement):
             return None
-        own_time = own_option(cluster, "--time", "-t")
-        minutes = parse_minutes(own_time) if own_time else batch.whole_minutes(cluster.time_limit)
+        minutes = self.own_minutes
         if self._qos and not self._policy().qos:
             minutes = None  # A QOS that we cannot see may lift the partition's limit.
         if {"--overcommit", "-O"} & set(cluster.sbatch_options):
@@ -60,7 +79,7 @@ class Offer:
         return parse_partitions(self._kept("sinfo.txt", self._client.partitions))
 
     def _policy(self) -> Policy:
-        return Policy.parse(self._kept("policy.txt", self._client.policy))
+        return Policy.parse(self._kept(_POLICY, self._client.policy))
 
     def _kept(self, name: str, ask: Callable[[], str | None]) -> str:
         """Returns an answer that all processes share for a while. Without a new one, the last."""

@@ -13,9 +13,11 @@ from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.queue_index import state_folder
 from scalewatch.clusters.scheduler import Submitted
+from scalewatch.clusters.script import time_limit
 from scalewatch.clusters.slurm import batch
 from scalewatch.clusters.slurm.client import Client, RefusalError
 from scalewatch.clusters.slurm.offer import Offer
+from scalewatch.clusters.slurm.partitions import Partition
 from scalewatch.clusters.slurm.policy import with_advice
 from scalewatch.clusters.slurm.settings import SlurmCluster, settings_of
 from scalewatch.clusters.slurm.states import SlurmJob, explained
@@ -29,6 +31,8 @@ from scalewatch.probe.results import RESULTS_FOLDER, read_cases
 _SETTLING_SECONDS = 60
 _QUEUE_FULL = re.compile(r"(Max|Grp)Submit")
 _NO_SUCH_NODES = re.compile(r"generic resource|node configuration|gres", re.IGNORECASE)
+_TOO_LONG = re.compile("MaxWallDuration|violates accounting/QOS policy")
+_SHORTENED = "its time limit was lowered to what the site allows"
 _LOST = "Slurm has forgotten it, and it left no exit code"
 
 
@@ -55,6 +59,7 @@ class Slurm:
         """What sbatch would say. It costs the controller a scheduling pass."""
         if self._offer.lacks_device(job.placement):
             return None
+        self._offer.learn_limits()
         try:
             self._client.test_submit(self._options(job))
         except RefusalError as refusal:
@@ -73,10 +78,15 @@ class Slurm:
         # A site may route a job to its GPUs, so only a slice that no node has is not even tried.
         if lack and job.placement.device.startswith("mig-"):
             return JobStatus(state="no_device", reason=lack)
-        self.files.send(job, batch.batch_script(job, self._offer.partition()))
+        self.files.send(job, batch.batch_script(job, self._partition(job)))
+        options = self._options(job)
         try:
-            number = self._client.submit(working_folder(job), self._options(job), job.secret_names)
+            number = self._client.submit(working_folder(job), options, job.secret_names)
         except RefusalError as refusal:
+            if _TOO_LONG.search(str(refusal)):
+                self._offer.learn_limits()
+                if self._options(job) != options:
+                    return self.submit(job, again=False)
             if self._is_queue_full(str(refusal)):
                 return JobStatus(state="held", reason=f"the site's queue is full: {refusal}")
             if lack and _NO_SUCH_NODES.search(str(refusal)):
@@ -86,7 +96,10 @@ class Slurm:
         return JobStatus(state="pending", scheduler_id=number)
 
     def _options(self, job: Job) -> list[str]:
-        return list(chain(*batch.job_options(job, self._offer.partition())))
+        return list(chain(*batch.job_options(job, self._partition(job))))
+
+    def _partition(self, job: Job) -> Partition | None:
+        return self._offer.partition(time_limit(job))
 
     def _is_queue_full(self, refusal: str) -> bool:
         """Tells a full queue from an account that may submit nothing, which Slurm words alike."""
@@ -146,12 +159,23 @@ class Slurm:
                 continue
             found = replace(found, energy=account.energy if account else None)
             news[job.name] = found.status(known, marks[job.name])
-            if found.stuck(known):
+            if found.stuck(known) and self._shorten(job, found, known):
+                news[job.name] = marks[job.name].status(known, "pending", _SHORTENED)
+            elif found.stuck(known):
                 stuck.append(found.id)
                 news[job.name] = self._with_limit(job, news[job.name])
         if stuck:
             self._client.cancel_ids(stuck)
         return self._explained([job for job, _ in submitted if job.name in news], news)
+
+    def _shorten(self, job: Job, found: SlurmJob, known: JobStatus) -> bool:
+        """Fits the time limit that we chose to the site's, where Slurm lets the job wait."""
+        if not _TOO_LONG.search(found.reason) or known.reason == _SHORTENED:
+            return False
+        offer = Offer(settings_of(job), self._client, self.folder)
+        offer.learn_limits()
+        most = (partition := offer.partition()) and partition.max_minutes
+        return bool(most and not offer.own_minutes and self._client.shorten(found.id, most))
 
     def _with_limit(self, job: Job, status: JobStatus) -> JobStatus:
         """Adds the figures to a refusal, since Slurm names only the kind of limit."""
