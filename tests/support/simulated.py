@@ -25,8 +25,6 @@ from scalewatch.clusters import jobs, limits
 from scalewatch.history.mirror import Mirror
 from scalewatch.model.home import Home
 from scalewatch.probe import zipapp
-from scalewatch.store.files import TableFile
-from scalewatch.store.schemas import conform, schema_of
 from support.library import Library, Outcome
 from support.simulated_cluster import SimulatedCluster
 
@@ -56,7 +54,6 @@ class Simulated(Library):
         enter(patch.dict(os.environ, self._variables))
         enter(patch.object(os, "fsync", lambda _: None))
         enter(patch.object(typer.main, "get_command", _command_built_once))
-        enter(patch.object(TableFile, "read", _decoding_once(TableFile.read)))
         self._replace(jobs.start, self.cluster.perform)
         self._replace(limits.live_refusal, lambda *_: None)
         if not self._archives:
@@ -113,22 +110,6 @@ class Simulated(Library):
         commits = self.repository.git("rev-list", "--reverse", "main").split()
         self.cluster.costs |= zip(commits, all_costs, strict=True)
         return commits
-
-
-def _decoding_once(read):
-    """Keeps the store's decoded files in memory, since decoding them is half of a run's time."""
-
-    @cache
-    def whole(file, kind, _size, _changed_at):
-        return read(file, kind, schema_of(kind).names, None)
-
-    def read_kept(file, kind, columns, keep, encoded=False):
-        status = file.path.stat()
-        table = whole(file, kind, status.st_size, status.st_mtime_ns)
-        table = (table if keep is None else table.filter(keep)).select(columns)
-        return conform(table, kind, columns, encoded=True) if encoded else table
-
-    return read_kept
 
 
 def _call(*arguments):

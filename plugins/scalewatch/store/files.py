@@ -4,8 +4,10 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,6 +23,9 @@ DRAFT_SUFFIX = ".tmp"
 
 _NAME = re.compile(r"(\d+)-(\d+)(?:\.([0-9a-f]+))?\.parquet")
 _LABEL = b"scalewatch"
+# A command reads the same newest files dozens of times, and opening them is most of its work.
+_SMALL_BYTES = 32_000
+_MOST_DECODED = 256
 
 
 @dataclass(frozen=True, order=True)
@@ -65,6 +70,14 @@ class TableFile:
         finally:
             draft.unlink(missing_ok=True)
         sync_folder(self.path.parent)
+
+    def stamp_if_small(self) -> object:
+        """Returns what changes if the file is replaced or damaged, or None for a large one."""
+        with suppress(OSError):  # Reading it says what is wrong.
+            status = self.path.stat()
+            if status.st_size <= _SMALL_BYTES:
+                return status.st_ino, status.st_size, status.st_ctime_ns
+        return None
 
     def study(self) -> str:
         with self._open() as file:
@@ -139,6 +152,29 @@ class TableFile:
                 f"{self.path} is damaged ({cause}); restore it from a backup, "
                 "or move it out of the store to go on without its rows"
             ) from None
+
+
+def read_files(
+    files: Iterable[TableFile],
+    kind: type,
+    columns: Sequence[str],
+    keep: pc.Expression | None,
+    encoded: bool,
+) -> Iterator[pa.Table]:
+    """Reads files in their order. Small ones are decoded once, and filtered together."""
+    stamped = ((file, file.stamp_if_small()) for file in files)
+    for is_small, group in groupby(stamped, key=lambda each: each[1] is not None):
+        if is_small:
+            table = pa.concat_tables(_decoded(file, kind, stamp) for file, stamp in group)
+            table = table if keep is None else table.combine_chunks().filter(keep)
+            yield conform(table.select(columns).combine_chunks(), kind, columns, encoded=encoded)
+        else:
+            yield from (file.read(kind, columns, keep, encoded) for file, _ in group)
+
+
+@lru_cache(maxsize=_MOST_DECODED)
+def _decoded(file: TableFile, kind: type, _stamp: object) -> pa.Table:
+    return file.read(kind, schema_of(kind).names, None)
 
 
 def sync_folder(folder: Path) -> None:

@@ -21,7 +21,7 @@ from scalewatch.model.records import Hiding, Renaming
 from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.store import compaction
-from scalewatch.store.files import DRAFT_SUFFIX, TableFile
+from scalewatch.store.files import DRAFT_SUFFIX, TableFile, read_files
 from scalewatch.store.folders import TableFolder
 from scalewatch.store.gaps import Gap, log_once
 from scalewatch.store.schemas import (
@@ -127,7 +127,7 @@ class Store:
         own = [] if study is None else [self.folder(kind, name) for name in (*former, study)]
         for folder in own or self._folders(kind):
             with folder.reading() as files:
-                tables += [file.read(kind, names, filter, encoded) for file in files]
+                tables += read_files(files, kind, names, filter, encoded)
             for gap in folder.gaps(files):
                 self._on_gap(gap)
         table = pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
