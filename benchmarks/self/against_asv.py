@@ -84,9 +84,8 @@ def timed(command: list[str], folder: Path) -> tuple[Cost, str]:
 
 
 def with_asv(folder: Path) -> float:
-    asv = [sys.executable, "-m", "asv"]
-    timed([*asv, "machine", "--yes"], folder / "asv")
-    cost, output = timed([*asv, "continuous", "HEAD~1", "HEAD"], folder / "asv")
+    timed(["asv", "machine", "--yes"], folder / "asv")
+    cost, output = timed(["asv", "continuous", "HEAD~1", "HEAD"], folder / "asv")
     found = [line.split("|")[-2].strip() for line in output.splitlines() if line.startswith("| +")]
     print(f"asv continuous: {cost.seconds:.1f} s; regressed: {found}")
     return cost.seconds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,6 @@ SPARE_FOLDER = ".benchmarks"
 """The benchmark files as other jobs share them. It is only ever copied from."""
 TEMPLATES_FOLDER = "templates"
 """Has a folder for each launch with templates: its filled ones, laid out like the job's files."""
-PROFILER_VARIABLE = "SCALEWATCH_PROFILER"
-"""Is set for profiled ranks: to the sampling library's folder, or to nothing if there is none."""
 PLACES = {"checkout": "\0checkout\0", "prefix": "\0prefix\0"}
 """Marks in a launch's command, variables and templates, for folders that only the node knows."""
 
@@ -120,7 +118,8 @@ class JobDescription:
     """Seconds after which no further build or launch starts. At least one always does."""
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=1)
+        # Indenting is ten times as slow, and nobody reads thousands of launches.
+        return json.dumps(self, default=vars, indent=1 if len(self.launches) < 1000 else None)
 
     @classmethod
     def read(cls, folder: Path) -> JobDescription:

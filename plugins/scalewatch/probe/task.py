@@ -30,6 +30,8 @@ ORIGINS = "origins"
 """Rank 0's note of the file that each part of the code under test came from."""
 DOUBTFUL_MPI = "doubtful-mpi"
 """Rank 0's note that a command's MPI may not fit the launcher."""
+PROFILER_VARIABLE = "SCALEWATCH_PROFILER"
+"""Is set for profiled ranks: to the sampling library's folder, or to nothing if there is none."""
 IMPORTS_FOLDER = "imports"
 """Tells the ranks and their children where the commit's Python code is."""
 

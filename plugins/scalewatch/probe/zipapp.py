@@ -15,7 +15,15 @@ from scalewatch.probe.asv_names import LIBRARIES_FOLDER
 from scalewatch.probe.devices.binding import NVML_FOLDER
 
 ARCHIVE_FILE = "probe.pyz"
-_MAIN = "from scalewatch.probe.main import main\n\nraise SystemExit(main())\n"
+# Searching for garbage at exit takes a tenth of a short launch.
+_MAIN = """\
+import atexit, gc
+
+atexit.register(gc.freeze)
+from scalewatch.probe.main import main
+
+raise SystemExit(main())
+"""
 _UNCHECKED_HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 # Later marshal formats depend on reference counts, so their bytes differ from run to run.
 _STABLE_MARSHAL = 2

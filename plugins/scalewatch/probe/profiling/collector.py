@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from scalewatch.probe.description import PROFILER_VARIABLE
 from scalewatch.probe.profiles import (
     COMPUTING,
     DESCHEDULED,
@@ -25,7 +24,7 @@ from scalewatch.probe.profiling.places import Places
 from scalewatch.probe.profiling.recordings import RankRecordings, Recording, note_name
 from scalewatch.probe.profiling.summary import Summary
 from scalewatch.probe.results import count_cases
-from scalewatch.probe.task import Task, list_notes
+from scalewatch.probe.task import PROFILER_VARIABLE, Task, list_notes
 
 # So many ranks' samples are in memory at once.
 _BATCH = 128

@@ -26,6 +26,7 @@ _BUILT_IN = ("time", "memory", "device_memory", "copy_time", *ENERGY_METRICS)
 # Seconds that a round lasts at least, so that what lies between rounds does not matter: a
 # barrier; for a sensor, its energy too; for copies, their meeting through files.
 _ROUND = 0.005
+_ROUND_ALONE = 0.001
 _ROUND_WITH_SENSOR = 0.02
 _ROUND_WITH_COPIES = 0.2
 # A call between these seconds may have compiled, if it took several times as long as the next.
@@ -264,8 +265,12 @@ class BenchmarkFixture:
 
     def _calibrate(self, stopwatch: Stopwatch, loop: _Loop) -> int:
         """Finds the calls per round. The trial that is long enough stays, as the first round."""
-        wanted = _ROUND_WITH_SENSOR if stopwatch.tick else _ROUND
-        if self._session.task.copies > 1:
+        task = self._session.task
+        # One rank has no barrier. A history keeps its longer rounds, so that its points stay alike.
+        wanted = _ROUND_ALONE if task.ranks == 1 and task.most_rounds else _ROUND
+        if stopwatch.tick:
+            wanted = _ROUND_WITH_SENSOR
+        if task.copies > 1:
             wanted = _ROUND_WITH_COPIES
         calls = 1
         while (seconds := stopwatch.round(loop.of(calls), calls)) < wanted:

@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from scalewatch.probe.description import PROFILER_VARIABLE
 from scalewatch.probe.errors import UnfitClusterError
 from scalewatch.probe.host import cpu_model
 from scalewatch.probe.rank.communicator import mpi_library
@@ -23,7 +22,7 @@ from scalewatch.probe.rank.seats import describe_seats
 from scalewatch.probe.rank.session import Session, stop_launch
 from scalewatch.probe.rank.world import in_pods, launcher_rank
 from scalewatch.probe.results import SHARED_CORES, WHOLE_CORES, WHOLE_CORES_VARIABLE
-from scalewatch.probe.task import FINISHED, Stop, Task, write_stop
+from scalewatch.probe.task import FINISHED, PROFILER_VARIABLE, Stop, Task, write_stop
 
 _KINDS = {
     "python": "functions",

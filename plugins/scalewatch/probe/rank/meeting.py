@@ -6,7 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from scalewatch.probe.errors import ProbeError, UnfitClusterError
@@ -83,9 +83,9 @@ def why_ranks_worked_alone() -> str | None:
 
 
 def _free_port() -> int | None:
-    import socket
+    import _socket  # Each launch would wait for the enums of `socket`.
 
-    with suppress(OSError), socket.socket() as finder:
+    with suppress(OSError), closing(_socket.socket()) as finder:
         finder.bind(("", 0))
         return int(finder.getsockname()[1])
     return None
