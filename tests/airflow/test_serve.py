@@ -381,10 +381,12 @@ def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow,
     task = airflow.wait_for_task("gated", run_id, "measure", "deferred")
     if marked == "task":
         airflow.mark(task, "failed")
+        assert airflow.finish("gated", run_id) == "failed"
     else:
+        # A scheduler that is just looking at the run may call it a success, for its skipped tasks.
         airflow.call("PATCH", "dags", "gated", "dagRuns", run_id, json={"state": "failed"})
         airflow.succeed("scalewatch_housekeeping", airflow.trigger("scalewatch_housekeeping"))
-    assert airflow.finish("gated", run_id) == "failed"
+    assert airflow.task("gated", run_id, "measure")["state"] == "failed"
     assert airflow.job_of(task).ending().state == "cancelled"
     [error] = rows(airflow, "gated", run_id).error
     assert "cancelled" in error
