@@ -19,17 +19,22 @@ _FARTHEST = 1e12
 
 def as_floats(values: Values) -> Floats:
     """Converts values to an array, with NaN for a missing or infinite one."""
+    floats = _array(values)
+    return np.where(np.isfinite(floats), floats, np.nan)
+
+
+def _array(values: Values) -> Floats:
     try:
         floats = np.asarray(values if hasattr(values, "__array__") else list(values), dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"expected a sequence of numbers: {error}") from None
     if floats.ndim != 1:
         raise InputError(f"expected a flat sequence of numbers, not one of shape {floats.shape}")
-    return np.where(np.isfinite(floats), floats, np.nan)
+    return floats
 
 
 def finite(values: Values) -> Floats:
-    floats = as_floats(values)
+    floats = _array(values)
     return floats[np.isfinite(floats)]
 
 

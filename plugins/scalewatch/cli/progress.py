@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _FIRST_LINE_SECONDS, _LINE_SECONDS = 10, 60
 _BAR_SECONDS = 0.5
+_SHARE_OF_TIME = 0.02
 _ERROR_SECONDS = 5
 
 
@@ -140,8 +141,8 @@ class _Bars:
         self.due = 0.0
 
     def show(self, jobs: list[Job], statuses: Mapping[str, JobStatus]) -> None:
-        if is_due := time.monotonic() >= self.due:
-            self.due = time.monotonic() + _BAR_SECONDS
+        began = time.monotonic()
+        is_due = began >= self.due
         for job in jobs:
             status = statuses[job.name]
             if job.name not in self.tasks:
@@ -158,3 +159,5 @@ class _Bars:
                     else ""
                 )
                 self.bars.update(task, completed=progress.done, state=_state(job, status) + left)
+        if is_due:  # Counting thousands of launches must not keep a login node busy.
+            self.due = began + max(_BAR_SECONDS, (time.monotonic() - began) / _SHARE_OF_TIME)

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -43,6 +44,7 @@ class Placement:
     """How many of the nodes have one rank fewer, where the ranks do not divide by the nodes."""
 
     @classmethod
+    @cache  # Every row of a large run asks.
     def of_ranks(cls, nodes: int, ranks: int, *rest: Any) -> "Placement":
         """Spreads a total of ranks over the nodes. `rest` are the fields from `threads` on."""
         most = max(1, math.ceil(ranks / nodes))

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from typing import Any, Literal
 
 from scalewatch.model.placement import Placement
@@ -90,12 +91,15 @@ class Series:
     @property
     def anywhere(self) -> "Series":
         """The key without its testbed."""
-        return replace(self.series, testbed=None)
+        return self._key_with(testbed=None)
 
     @property
     def case_key(self) -> "Series":
         """The case at its placement, whatever was measured and on what."""
-        return replace(self.series, testbed=None, metric="time", components="")
+        return self._key_with(testbed=None, metric="time", components="")
+
+    def _key_with(self, **changes: Any) -> "Series":
+        return Series(**self.key() | changes)
 
     @property
     def suite(self) -> str:
@@ -111,7 +115,7 @@ class Series:
         return self.suite, self.cluster, self.placement
 
     def key(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SERIES_KEY}
+        return dict(zip(SERIES_KEY, _key_of(self), strict=True))
 
     @property
     def placement(self) -> Placement:
@@ -131,6 +135,7 @@ class Series:
 
 
 SERIES_KEY = tuple(column.name for column in fields(Series))
+_key_of = attrgetter(*SERIES_KEY)
 
 
 def labelled_scaling(labels: Mapping[str, Scaling], benchmark: str) -> Scaling | None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ WAITED_FOR = "waited for "
 """Starts the `source` of a time that includes pending work. The classes of that work follow."""
 RANKS_SUFFIX, RANKS_SEPARATOR = ".ranks", "\0rank\0"
 """Of the file that has a round's output again, rank by rank, where several have printed."""
+_CASE_FILE = re.compile(r"case-\d+\.json")
 _LAUNCH_FILE = "launch.json"
 _BUILD_FILE = "build.json"
 
@@ -113,11 +116,15 @@ def ranks_met(environment: dict[str, str]) -> bool:
 
 
 def launch_folder(job_folder: Path, launch_id: str) -> Path:
-    return job_folder / RESULTS_FOLDER / launch_id
+    return job_folder.joinpath(RESULTS_FOLDER, launch_id)
 
 
 def build_folder(job_folder: Path, commit: str) -> Path:
     return job_folder / RESULTS_FOLDER / f"build-{commit}"
+
+
+def build_folders(job_folder: Path) -> Iterator[Path]:
+    return (job_folder / RESULTS_FOLDER).glob(build_folder(job_folder, "*").name)
 
 
 def masked_twin(output: Path) -> Path:
@@ -143,7 +150,16 @@ def add_case(folder: Path, case: CaseResult) -> None:
 
 
 def count_cases(folder: Path) -> int:
-    return sum(1 for _ in folder.glob("case-*.json"))
+    return len(_case_files(folder))
+
+
+def _case_files(folder: Path) -> list[str]:
+    """Lists them without pathlib, which would take half the time of reading a large job."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [f"{folder}/{name}" for name in sorted(names) if _CASE_FILE.fullmatch(name)]
 
 
 def write_launch(folder: Path, launch: LaunchResult) -> None:
@@ -161,13 +177,15 @@ def read_cases(folder: Path) -> list[CaseResult]:
     """
     return [
         CaseResult(**{**data, "figures": [Figure(**figure) for figure in data["figures"]]})
-        for data in map(_read, sorted(folder.glob("case-*.json")))
+        for data in map(_read, _case_files(folder))
     ]
 
 
 def read_launch(folder: Path) -> LaunchResult | None:
-    file = folder / _LAUNCH_FILE
-    return LaunchResult(**_read(file)) if file.exists() else None
+    try:
+        return LaunchResult(**_read(f"{folder}/{_LAUNCH_FILE}"))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def read_build(folder: Path) -> BuildResult | None:
@@ -179,8 +197,9 @@ def _write(file: Path, result: CaseResult | LaunchResult | BuildResult) -> None:
     write_atomically(file, json.dumps(asdict(result)))
 
 
-def _read(file: Path) -> Any:
+def _read(file: Path | str) -> Any:
     try:
-        return json.loads(file.read_bytes())
+        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+            return json.loads(opened.read())
     except ValueError as error:
         raise ValueError(f"the result file {file} is damaged: {error}") from None

@@ -16,6 +16,7 @@ Record = TypeVar("Record")
 
 TIMESTAMP = pa.timestamp("us", tz="UTC")
 ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+_ROWS_AT_ONCE = 2000
 _SCALARS = {
     str: pa.string(),
     int: pa.int64(),
@@ -103,9 +104,8 @@ def arrow_array(values: list[Any], arrow_type: pa.DataType) -> pa.Array:
 
 def from_table(kind: type[Record], table: pa.Table) -> list[Record]:
     tuples = [column.name for column in table.schema if pa.types.is_list(column.type)]
-    return [
-        kind(**row | {name: tuple(row[name] or ()) for name in tuples}) for row in table.to_pylist()
-    ]
+    rows = (row for batch in table.to_batches(_ROWS_AT_ONCE) for row in batch.to_pylist())
+    return [kind(**row | {name: tuple(row[name] or ()) for name in tuples}) for row in rows]
 
 
 def with_column(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from packaging.utils import canonicalize_name
@@ -28,6 +29,7 @@ from scalewatch.study.variant import Variant, as_variants
 NodeHours = Annotated[float, Field(gt=0)]
 _PROVIDED = ("mpi4py", "torch")
 _BUILD_TIMEOUT = 1800
+_nothing_added = cache(Variant)  # Each launch of a large run asks.
 
 
 class Source(Section):
@@ -141,7 +143,7 @@ class Study(Section):
         if name and name not in self.variants:
             known = f"it has {', '.join(self.variants) or 'no `variants`'}"
             raise InputError(f'study {self.name} has no variant "{name}"; {known}')
-        return self.variants[name] if name else Variant()
+        return self.variants[name] if name else _nothing_added()
 
     def cluster_of(self, variant: str) -> Cluster:
         """Returns the cluster of a variant's builds and launches, with its `env` and `setup`."""

@@ -175,12 +175,10 @@ def _kept(run: Run, variant: str, prefixes: list[str]) -> set[str]:
 
 def launch_built(run: Run, order: Order) -> Work:
     """Carries out the launches whose commits were built."""
-    unbuilt = {
-        index
-        for index, launch in enumerate(order.as_first_made(run).launches)
-        if build_failure(run, launch.commit, launch.placed(order.placement).variant)
-    }
-    return carry_out(run, order, without=unbuilt)
+    launches = order.as_first_made(run).launches
+    needs = [(each.commit, each.placed(order.placement).variant) for each in launches]
+    failed = {need for need in set(needs) if build_failure(run, *need)}
+    return carry_out(run, order, without={at for at, need in enumerate(needs) if need in failed})
 
 
 def build_failure(run: Run, commit: str | None, variant: str) -> BuildFailure | None:

@@ -27,6 +27,7 @@ from scalewatch.workflow.jobs.outputs import OutputError, Printed, figures_in_ou
 
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
 _THROUGHPUT = "throughput"
+_UNDECLARED = Metric()
 _OF_SENSORS = {*ENERGY_METRICS, "device_memory"}
 
 
@@ -66,7 +67,7 @@ def measurements_of(
         # Our energy is that of the whole process, and goes with our time only.
         of_process = _derive(rows, settings, variables)
         rows += [row for row in of_process if row.source in _OF_ENERGY_AND_TIME]
-    declared = settings.get(_THROUGHPUT, Metric())
+    declared = settings.get(_THROUGHPUT) or _UNDECLARED
     rows = [row for row in rows if not (row.metric == _THROUGHPUT and declared.formula)]
     rows = list({row.metric: row for row in rows + own}.values())
     rows += _derive(rows, settings, variables)
@@ -86,6 +87,8 @@ def _of_named_cases(blank: Measurement, found: list[Printed]) -> list[Measuremen
 
 def _expecting(benchmark: Benchmark, case: Case, blank: Measurement) -> Benchmark:
     """Fills the placeholders of `expect`. Those for a folder on the cluster match any path."""
+    if not benchmark.expect:
+        return benchmark
     values = placeholder_values(case, benchmark, blank.placement)
 
     def literally(value: str) -> str:
@@ -140,11 +143,13 @@ def _measurement(blank: Measurement, figure: Figure, cause: Cause = "benchmark")
 
 
 def _as_stored(rows: list[Measurement], settings: dict[str, Metric]) -> list[Measurement]:
-    return [_in_base_unit(_as_declared(row, settings.get(row.metric, Metric()))) for row in rows]
+    return [_in_base_unit(_as_declared(row, settings.get(row.metric))) for row in rows]
 
 
 def _in_base_unit(row: Measurement) -> Measurement:
     factor, unit = base_unit(row.unit)
+    if (factor, unit) == (1, row.unit):
+        return row
     return replace(
         row,
         unit=unit,
@@ -154,7 +159,9 @@ def _in_base_unit(row: Measurement) -> Measurement:
     )
 
 
-def _as_declared(row: Measurement, metric: Metric) -> Measurement:
+def _as_declared(row: Measurement, metric: Metric | None) -> Measurement:
+    if metric is None:
+        return row
     return replace(row, better=metric.better or row.better, unit=row.unit or metric.unit or "")
 
 

@@ -48,13 +48,16 @@ def inputs_of(run: Run, case: Case, placement: Placement) -> Inputs:
     else:
         target = [str(benchmark.file)]
         target += [benchmark.python.rpartition(":")[2]] if benchmark.python else []
-    files = run.files.benchmarks  # `plan` describes jobs without them.
     names = [os.path.normpath(f"{run.directory}/{name}") for name in benchmark.templates]
     metrics = run.study.metrics_of(benchmark).values()
     return Inputs(
         target=target,
         env={name: fill(value, values) for name, value in benchmark.env.items()},
         output=[fill(glob, values) for glob in benchmark.output],
-        templates={n: fill(read_template(files / n), values) for n in names if files.exists()},
+        templates={
+            name: fill(read_template(run.files.benchmarks / name), values)
+            for name in names
+            if run.files.benchmarks.exists()  # `plan` describes jobs without them.
+        },
         is_searched=bool(benchmark.expect or benchmark.format or any(m.pattern for m in metrics)),
     )

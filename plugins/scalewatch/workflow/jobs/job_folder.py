@@ -4,6 +4,7 @@ import inspect
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,10 +62,7 @@ def describe(
         exclusive=cluster.has_whole_nodes,
         stop_after=stop_after,
         builds=[_build(run, commit, order) for commit in builds],
-        launches=[
-            _launch(run, order, index, placement)
-            for index, placement in zip(launches, placements, strict=True)
-        ],
+        launches=list(map(_Launches(run, order).describe, launches, placements)),
     )
     job = Job(
         name=name,
@@ -148,6 +146,8 @@ def drop_copy(job: Job) -> None:
 
 
 def _write_templates(run: Run, order: Order, description: JobDescription, folder: Path) -> None:
+    if not any(benchmark.templates for benchmark in run.study.benchmarks):
+        return
     ids = {launch.id for launch in description.launches}
     for index, planned in enumerate(order.launches):
         if (launch_id := order.launch_id(run, index)) in ids:
@@ -255,46 +255,59 @@ def _archive_path(revision: Revision) -> str:
     return f"sources/{revision.files.name}.tar.gz"
 
 
-def _launch(run: Run, order: Order, index: int, placement: Placement) -> Launch:
-    planned = order.launches[index]
-    first = planned.cases[0]
-    benchmark = run.study.benchmark(first.benchmark)
-    calls = [arguments_of(case, benchmark, placement) for case in planned.cases]
-    inputs = inputs_of(run, first, placement)
-    gpu_clock = first.params.get("gpu_clock")
-    more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
-    variant = placement.variant
-    more += f" under {variant}" if variant else ""
-    # Round a command alone, so that an image needs no Python for the probe.
-    wrapper = run.study.variant(variant).wrapper
-    of_command, of_ranks = (wrapper, ()) if benchmark.command else ((), wrapper)
-    return Launch(
-        id=order.launch_id(run, index),
-        label=first.label + more + (f" at {short(planned.commit)}" if planned.commit else ""),
-        launcher=launcher_arguments(
-            run.study.cluster_for(placement), placement, gpu_clock=gpu_clock, wrapper=of_ranks
-        ),
-        kind=benchmark.kind,
-        target=[*of_command, *inputs.target],
-        directory=str(Path(JobFolder.benchmarks, run.directory)),
-        calls=calls,
-        timeout=benchmark.timeout,
-        max_time=benchmark.max_time,
-        rounds=1 if planned.records == "calls" else benchmark.rounds,
-        warmup=benchmark.warmup,
-        selector=first.selector,
-        code=_code(run, planned.commit, placement, with_checkout=inputs.uses_checkout),
-        packages=_packages(run, revision_of(run, planned.commit), variant),
-        gpu_clock=gpu_clock,
-        power_limit=first.params.get("power_limit"),
-        env=inputs.env,
-        cluster_variables=list(run.study.cluster_for(placement).env),
-        output=inputs.output,
-        is_searched=inputs.is_searched,
-        profiled=order.purpose == "explain",
-        records=planned.records,
-        most_rounds=_ROUNDS_IN_PAIRS if run.traits.starts_small else None,
-    )
+class _Launches:
+    """Describes an order's launches. What thousands of them share is worked out once."""
+
+    def __init__(self, run: Run, order: Order) -> None:
+        self._run, self._order = run, order
+        self._most_rounds = _ROUNDS_IN_PAIRS if run.traits.starts_small else None
+        self._cluster = cache(run.study.cluster_for)
+        self._code = cache(partial(_code, run))
+        self._packages = cache(
+            lambda name, variant: _packages(run, revision_of(run, name), variant)
+        )
+        self._launcher = cache(lambda at, **keys: launcher_arguments(self._cluster(at), at, **keys))
+        self._directory = str(Path(JobFolder.benchmarks, run.directory))
+
+    def describe(self, index: int, placement: Placement) -> Launch:
+        run, order = self._run, self._order
+        planned = order.launches[index]
+        first = planned.cases[0]
+        benchmark = run.study.benchmark(first.benchmark)
+        calls = [arguments_of(case, benchmark, placement) for case in planned.cases]
+        inputs = inputs_of(run, first, placement)
+        gpu_clock = first.params.get("gpu_clock")
+        more = f" and {len(calls) - 1} more" if len(calls) > 1 else ""
+        variant = placement.variant
+        more += f" under {variant}" if variant else ""
+        # Round a command alone, so that an image needs no Python for the probe.
+        wrapper = run.study.variant(variant).wrapper
+        of_command, of_ranks = (wrapper, ()) if benchmark.command else ((), wrapper)
+        return Launch(
+            id=order.launch_id(run, index),
+            label=first.label + more + (f" at {short(planned.commit)}" if planned.commit else ""),
+            launcher=self._launcher(placement, gpu_clock=gpu_clock, wrapper=tuple(of_ranks)),
+            kind=benchmark.kind,
+            target=[*of_command, *inputs.target],
+            directory=self._directory,
+            calls=calls,
+            timeout=benchmark.timeout,
+            max_time=benchmark.max_time,
+            rounds=1 if planned.records == "calls" else benchmark.rounds,
+            warmup=benchmark.warmup,
+            selector=first.selector,
+            code=self._code(planned.commit, placement, with_checkout=inputs.uses_checkout),
+            packages=self._packages(planned.commit, variant),
+            gpu_clock=gpu_clock,
+            power_limit=first.params.get("power_limit"),
+            env=inputs.env,
+            cluster_variables=list(self._cluster(placement).env),
+            output=inputs.output,
+            is_searched=inputs.is_searched,
+            profiled=order.purpose == "explain",
+            records=planned.records,
+            most_rounds=self._most_rounds,
+        )
 
 
 def _longest_time(description: JobDescription) -> float | None:

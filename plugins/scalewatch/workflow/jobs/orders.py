@@ -1,6 +1,7 @@
 """Defines an order: what the workflow wants from one allocation. Each attempt at it is a job."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -125,7 +126,12 @@ class Order(BaseModel):
         return range(len(self.launches))
 
     def fingerprint(self, run: Run) -> str:
-        return digest(run.home.ids[0], run.study.name, run.id, self.purpose, self.name, length=12)
+        return _fingerprint(run.home.ids[0], run.study.name, run.id, self.purpose, self.name)
+
+
+@lru_cache(maxsize=64)  # Each launch's id begins with it.
+def _fingerprint(*names: str) -> str:
+    return digest(*names, length=12)
 
 
 def read_order(job_folder: Path) -> Order:

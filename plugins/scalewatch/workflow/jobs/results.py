@@ -98,7 +98,7 @@ def read_results(run: Run, order: Order, stopped: str | None = None) -> Results:
     mask = run.study.mask()
     return Results(
         [replace(row, error=mask(row.error)) if row.error else row for row in results.measurements],
-        [replace(row, log=mask(row.log)) for row in results.launches],
+        [replace(row, log=mask(row.log)) if row.log else row for row in results.launches],
     )
 
 
@@ -177,10 +177,13 @@ def _read_launch(
     rows: dict[int, list[Measurement]] = {}
     for case in cases:
         blank = blanks[case.call]
-        if (hardware or case.cpu) and case.cause in (None, "benchmark"):
-            blank = replace(blank, testbed=_testbed(blank.cluster, hardware or case))
-        if ended_at := launch.ended_at if launch else max(case.window, default=None):
-            blank = replace(blank, measured_at=datetime.fromtimestamp(ended_at, UTC))
+        knows_testbed = (hardware or case.cpu) and case.cause in (None, "benchmark")
+        ended_at = launch.ended_at if launch else max(case.window, default=None)
+        blank = replace(
+            blank,
+            testbed=_testbed(blank.cluster, hardware or case) if knows_testbed else None,
+            measured_at=datetime.fromtimestamp(ended_at, UTC) if ended_at else blank.measured_at,
+        )
         rows.setdefault(case.call, []).extend(
             measurements_of(stored.run.study, blank, case, folder)
         )

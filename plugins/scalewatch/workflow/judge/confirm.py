@@ -35,7 +35,7 @@ from scalewatch.workflow.judge.assessments import (
     load_detected,
     save_confirmed,
 )
-from scalewatch.workflow.judge.decisions import decide, launches_by_series, screened
+from scalewatch.workflow.judge.decisions import add_launches, decide, launches_by_series, screened
 from scalewatch.workflow.judge.detect import measured
 from scalewatch.workflow.judge.lasting import resolve
 from scalewatch.workflow.judge.relaunch import relaunch
@@ -141,7 +141,7 @@ class _Settling:
         self._series_count = sum(policy_of(run.study, each.verdict).alert for each in assessments)
         self.pending = _of_suspect_cases(run, job, assessments)
         self.settled: list[Assessment] = []
-        self._rows, self._pairs = list(first_look), 0
+        self._found, self._pairs = launches_by_series(first_look), 0
         self._looks = [looked, *COMPARISON_LOOKS[1:]] if run.base else _looks_for(self.pending)
         if run.traits.starts_small:
             backdrops = (each.precedent.backdrop or () for each in self.pending)
@@ -181,11 +181,11 @@ class _Settling:
         return f"{size} against its history"
 
     def hear(self, answers: Answers) -> None:
-        self._rows += all_rows(answers)
+        add_launches(self._found, all_rows(answers))
         self._look()
 
     def _look(self) -> None:
-        self._pairs, found = self._looks.pop(0), launches_by_series(self._rows)
+        self._pairs, found = self._looks.pop(0), self._found
         decided = [
             decide(self._run.study, each, found[each.verdict.anywhere], self._series_count)
             for each in self.pending

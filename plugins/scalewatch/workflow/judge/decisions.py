@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from scalewatch.analysis.paired import Comparison
@@ -27,11 +27,24 @@ class Sides(NamedTuple):
     new: list[float | None]
 
 
-@dataclass
+class _Launch(NamedTuple):
+    """What deciding needs of a row. Whole rows would fill a login node's memory."""
+
+    value: float | None
+    reference: bool
+    testbed: str | None
+
+
 class Launches:
     """Those of one series, on whichever testbeds the scheduler chose."""
 
-    rows: list[Measurement] = field(default_factory=list)
+    def __init__(self, rows: Iterable[Measurement] = ()) -> None:
+        self.rows: list[_Launch] = []
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: Measurement) -> None:
+        self.rows.append(_Launch(row.value, row.reference, row.testbed))
 
     def on(self, testbed: str | None) -> Sides:
         return _sides((row, row.value) for row in self.rows if row.testbed == testbed)
@@ -44,7 +57,7 @@ class Launches:
                 levels[testbed] = statistics.median(old)
         first = next(iter(levels.values()), 0.0)
 
-        def scaled(row: Measurement) -> float | None:
+        def scaled(row: _Launch) -> float | None:
             level = levels.get(row.testbed)
             if row.value is None or level is None:
                 return None
@@ -53,7 +66,7 @@ class Launches:
         return _sides((row, scaled(row)) for row in self.rows)
 
 
-def _sides(values: Iterable[tuple[Measurement, float | None]]) -> Sides:
+def _sides(values: Iterable[tuple[_Launch, float | None]]) -> Sides:
     sides = Sides([], [])
     for row, value in values:
         (sides.old if row.reference else sides.new).append(value)
@@ -63,10 +76,14 @@ def _sides(values: Iterable[tuple[Measurement, float | None]]) -> Sides:
 def launches_by_series(rows: Iterable[Measurement]) -> dict[Series, Launches]:
     """Groups rows by their series' `anywhere`. A series without rows has no launches."""
     found: dict[Series, Launches] = defaultdict(Launches)
+    add_launches(found, rows)
+    return found
+
+
+def add_launches(found: dict[Series, Launches], rows: Iterable[Measurement]) -> None:
     for row in rows:
         if row.status != "skipped":
-            found[row.anywhere].rows.append(row)
-    return found
+            found[row.anywhere].add(row)
 
 
 def _why_undecided(assessment: Assessment, launches: Launches) -> str | None:

@@ -1,15 +1,17 @@
 """Reads failures from a job's folder, so that they show long before the run is judged."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.wording import short
 from scalewatch.probe.description import JobDescription
 from scalewatch.probe.results import (
+    RESULTS_FOLDER,
     build_folder,
-    launch_folder,
+    build_folders,
     read_build,
     read_cases,
     read_launch,
@@ -31,7 +33,7 @@ class NewErrors:
     """Gives each error once, however many launches and jobs meet it."""
 
     def __init__(self) -> None:
-        self._read: set[Path] = set()
+        self._read: dict[str, set[str]] = defaultdict(set)
         self._last_lines: set[str] = set()
 
     def lines(self, job: Job) -> Iterator[str]:
@@ -43,19 +45,22 @@ class NewErrors:
                 yield from quoted(error)
 
     def _failed_cases(self, job: Job) -> Iterator[tuple[str, str]]:
-        for launch in JobDescription.read(job.folder).launches:
-            folder = launch_folder(job.folder, launch.id)
+        labels = cache(lambda: {e.id: e.label for e in JobDescription.read(job.folder).launches})
+        read = self._read[job.name]
+        for folder in sorted((job.folder / RESULTS_FOLDER).glob("*"), key=str):
             with suppress(ValueError):  # Collecting reports a damaged file.
-                if folder in self._read or not read_launch(folder):
+                if folder.name in read or not read_launch(folder):
                     continue
-                self._read.add(folder)
+                read.add(folder.name)
                 for case in read_cases(folder):
                     if case.status in ("failed", "timeout"):
                         name = f" ({case.name})" if case.name else ""
-                        yield f"{case.status}: {launch.label}{name}", case.error or ""
+                        yield f"{case.status}: {labels()[folder.name]}{name}", case.error or ""
 
 
 def _failed_builds(job: Job) -> Iterator[tuple[str, str]]:
+    if not any(build_folders(job.folder)):  # The description of a large job is slow to read.
+        return
     for build in JobDescription.read(job.folder).builds:
         folder = build_folder(job.folder, build.name)
         with suppress(ValueError):
