@@ -1,11 +1,14 @@
 """The study file's `variants`."""
 
 import pytest
+import yaml
 
+from scalewatch.clusters.script import keeping
 from scalewatch.model.errors import InputError
 from scalewatch.study.expansion import expand_study
 from scalewatch.study.file import load_study
 from scalewatch.study.study import Study
+from support.jobs import output_of, run
 
 OPENING = """\
 name: lib
@@ -36,9 +39,29 @@ variants:
         plain, clang, large, far = map(read.cluster_of, read.variant_names)
         assert plain == read.cluster
         assert clang.env == {"A": "1", "CC": "clang"}
-        assert clang.setup == ("module load base", "module load llvm")
+        (kept,) = keeping({"CC": "clang"})
+        assert clang.setup == ("module load base", kept, "module load llvm", kept)
         assert (large.partition, large.env) == ("large", plain.env)
         assert (far.name, far.scheduler, far.env, far.setup) == ("far", "local", {"B": "true"}, ())
+
+
+@pytest.mark.usefixtures("quick_pace")
+@pytest.mark.parametrize(
+    ("variant", "printed"),
+    [
+        ("{env: {CC: cc, FLAGS: -O1, LIBS: /own}}", "cc -O1 /module:/own"),
+        ("{cluster: {env: {CC: cc}}}", "cc -O2 /module:"),
+        ("{env: {CC: cc}, setup: load}", "cc -O2 /module:/module:"),
+        ("{env: {FLAGS: -O1}, setup: 'FLAGS=-g$FLAGS'}", "gcc -g-O1 /module:"),
+        ("{env: {CC: cc}, setup: 'false'}", "in entry 3 of cluster.setup"),
+    ],
+)
+def test_a_module_may_add_to_a_variants_variable_but_not_replace_it(make_job, variant, printed):
+    setup = ["load() { export CC=gcc FLAGS=-O2 LIBS=/module:$LIBS; }", "load"]
+    keys = {"name": "lib", "cluster": {"setup": setup}, "variants": {"a": yaml.safe_load(variant)}}
+    study = Study.model_validate(keys | yaml.safe_load(BENCHMARK))
+    run(job := make_job('echo "$CC $FLAGS $LIBS"', study.cluster_of("a")))
+    assert output_of(job).strip().removeprefix("set-up failed with exit code 1: false, ") == printed
 
 
 def test_a_number_can_name_a_variant_and_an_entry_can_be_for_one(load):
@@ -67,6 +90,7 @@ def test_without_variants_a_parameter_may_be_named_variant(load):
         ("variants: {gcc: {env: {A-B: 1}}}", "variants.gcc.env: .* cannot name a variable"),
         ("variants: {gcc: {cluster: {partiton: x}}}", r':4: .*did you mean "partition"'),
         ("variants: {gcc: {cluster: absent.yaml}}", "variants.gcc.cluster: there is no file"),
+        ("variants: {a: {env: {OMP_NUM_THREADS: 2}}}", "OMP_NUM_THREADS: .* vary that axis"),
         ("variants: {gcc: {build: make}}", "variants.gcc.build: needs a source"),
         ("variants: {gcc: {}}\nmatrix: {exclude: [{variant: gc}]}", 'did you mean "gcc"'),
     ],

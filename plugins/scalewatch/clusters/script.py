@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -61,6 +61,23 @@ show_setup() {{
 exec 198>&1 199>&2 >"$sw_held" 2>&1
 trap 'code=$?; show_setup; [ "$BASH_SUBSHELL" != 0 ] || mark ended $code' EXIT\
 """
+
+_KEEP = "keep_variables"
+_KEEPING = f"""\
+{_KEEP}() {{
+    local sw_each sw_name
+    for sw_each; do
+        sw_name=${{sw_each%%=*}}
+        # What set-up has only added to, such as a search path or flags, stays as it is.
+        [[ :${{!sw_name-}}: = *[:\\ ]"${{sw_each#*=}}"[:\\ ]* ]] || export "$sw_each"
+    done
+}}\
+"""
+
+
+def keeping(env: Mapping[str, str]) -> list[str]:
+    """Returns a set-up entry that sets these variables again where earlier ones replaced them."""
+    return [shlex.join([_KEEP, *(f"{name}={value}" for name, value in env.items())])] * bool(env)
 
 
 def time_limit(job: Job) -> float | None:
@@ -136,7 +153,14 @@ def _setup(entries: Sequence[str], *, of_variant: bool) -> list[str]:
     if any(re.search(r"\b(module|ml)\s", entry) for entry in entries):
         # Only login shells define `module`, and neither SSH commands nor services get one.
         lines.append("type module >/dev/null 2>&1 || . /etc/profile")
-    for number, entry in enumerate(map(str.strip, entries), 1):
+    if any(entry.startswith(_KEEP) for entry in entries):
+        lines.append(_KEEPING)
+    number = 0
+    for entry in map(str.strip, entries):
+        if entry.startswith(_KEEP):
+            lines.append(entry)
+            continue
+        number += 1
         checked = [entry, f"checked $? {number} {shlex.quote(entry)}"]
         # Not `set -e`: it misses `a && b`, says nothing, and breaks many functions.
         trap = f"""trap 'checked $? {number} "$BASH_COMMAND"' ERR"""

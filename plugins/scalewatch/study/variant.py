@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import ValidationInfo, field_validator
 
+from scalewatch.clusters.script import keeping
 from scalewatch.clusters.settings import Cluster, as_variables, shell_words
 from scalewatch.model.fields import Many, Section, study_folder
 
@@ -65,7 +66,16 @@ class Variant(Section):
     def cluster_from(self, of_study: Cluster) -> Cluster:
         """Returns the cluster that its jobs run on, with its own variables and set-up added."""
         cluster = self.cluster or of_study
-        return cluster.extended(self.env, self.setup) if self.env or self.setup else cluster
+        own, setup = self.env, list(self.setup)
+        if cluster.setup == of_study.setup:  # So it has only overridden `env`.
+            own = {k: v for k, v in cluster.env.items() if of_study.env.get(k) != v} | own
+        # A module that sets CC would otherwise give every variant the same compiler.
+        if cluster.setup or any("setup" in keys for keys in cluster.overrides.values()):
+            setup = [*keeping(own), *setup]
+        if self.setup:
+            assigned = re.findall(r"(?<![\w-])(\w+)\+?=", "\n".join(self.setup))
+            setup += keeping({name: own[name] for name in own if name not in assigned})
+        return cluster.extended(self.env, setup) if self.env or setup else cluster
 
 
 def as_variants(declared: Any, cluster: Cluster | None) -> Any:

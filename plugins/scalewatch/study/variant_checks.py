@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from scalewatch.probe.variables import THREAD_VARIABLES
 from scalewatch.study.complaints import suggestion
 from scalewatch.study.document import Location
 from scalewatch.study.matrix import Matrix
@@ -16,6 +17,9 @@ def variant_problems(study: Study) -> Problems:
             yield ("variants", name, "build"), "needs a source section that names the repository"
         if variant.cluster and variant.cluster.has_image_per_commit and not study.source:
             yield ("variants", name), "{commit} needs a source section that names the repository"
+        for variable in variant.env.keys() & THREAD_VARIABLES:
+            cure = "every launch sets it to its `threads`; vary that axis of the matrix instead"
+            yield ("variants", name, "env", variable), cure
     yield from _check_entries(study, study.matrix, ("matrix",))
     for index, benchmark in enumerate(study.benchmarks):
         at = ("benchmarks", index)

@@ -10,16 +10,8 @@ from scalewatch.probe.driver.code import Installation
 from scalewatch.probe.driver.layout import Layout
 from scalewatch.probe.masking import Mask, has_secret_name
 from scalewatch.probe.task import Task
-from scalewatch.probe.variables import SEARCH_PATHS, for_all_nodes
+from scalewatch.probe.variables import SEARCH_PATHS, THREAD_VARIABLES, for_all_nodes
 
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 # Left to itself, srun lets the other ranks wait for one that has crashed or simply left.
 _SRUN_DEFAULTS = {"SLURM_KILL_BAD_EXIT": "1", "SLURM_WAIT": "30"}
 
@@ -29,7 +21,7 @@ def rank_variables(
 ) -> dict[str, str]:
     variables = {
         **_of_the_cluster(launch),
-        **dict.fromkeys(_THREAD_VARIABLES, str(task.threads)),
+        **dict.fromkeys(THREAD_VARIABLES, str(task.threads)),
         "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
         # Or a crash would take the last lines of output with it.
         "PYTHONUNBUFFERED": "1",
