@@ -26,6 +26,9 @@ settings.load_profile("seeded")
 # The tests find this environment's mpiexec and scalewatch without its being activated.
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
+# Tests run side by side, and none goes by a timing.
+os.environ["SCALEWATCH_TURNS"] = "home"
+
 # A shell's background job ignores SIGINT, and so would the processes that tests stop with it.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)

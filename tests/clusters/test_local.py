@@ -14,6 +14,7 @@ from scalewatch.clusters.launchers import launcher_arguments
 from scalewatch.clusters.limits import refusal
 from scalewatch.clusters.local import supervisor
 from scalewatch.clusters.settings import Cluster
+from scalewatch.model.home import Home
 from scalewatch.model.placement import Placement
 from support import needs
 from support.jobs import ending_of, output_of, run, status_of, wait_for_state, wait_until
@@ -39,6 +40,23 @@ def test_jobs_never_overlap(make_job):
         jobs.start(job)
     spans = sorted((ending.started_at, ending.ended_at) for ending in map(ending_of, made))
     assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(spans))
+
+
+def test_the_jobs_of_two_homes_take_turns_and_the_waiting_one_says_so(
+    make_job, monkeypatch, tmp_path
+):
+    monkeypatch.delenv("SCALEWATCH_TURNS")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    first, other = make_job(f"echo $SCALEWATCH_TURNS; {UNTIL_RELEASED}"), Home(tmp_path / "other")
+    moved = {"home": other, "name": f"{other.job_prefix}0", "folder": other.jobs / "a/b/c"}
+    second = make_job("true").model_copy(update=moved)
+    jobs.start(first)
+    wait_for_state(first, "running")
+    jobs.start(second)
+    wait_until(lambda: "another home" in (status := status_of(second)).reason or status.ended)
+    (first.folder / "release").touch()
+    assert ending_of(first).ended_at <= ending_of(second).started_at
+    assert output_of(first) == "home\n"  # A scalewatch within the job does not wait for it.
 
 
 @pytest.mark.slow
@@ -220,7 +238,7 @@ def test_only_complete_builds_exist_and_they_count_as_just_used(home):
 def test_the_supervisor_runs_under_python_3_9(tmp_path):
     (tmp_path / "job.sh").write_text("exit 3")
     command = [python39(), "-I", supervisor.__file__, "start", tmp_path / "spool"]
-    subprocess.run([*command, "job", tmp_path, "0", "foreground"], check=True)
+    subprocess.run([*command, "job", tmp_path, "0", "foreground", ""], check=True)
     marks = tmp_path / "marks.log"
     wait_until(lambda: marks.exists() and marks.read_text().endswith(" 3\n"))
 

@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 from scalewatch.clusters.submission import JobStatus, State
 
 # Bash writes its clock with the locale's decimal sign.
-_LINE = re.compile(r"^(started|stopping|ended) (\d{1,11}(?:[.,]\d+)?) ?(\S*)\n", re.MULTILINE)
+_LINE = re.compile(
+    r"^(waiting|started|stopping|ended) (\d{1,11}(?:[.,]\d+)?) ?(\S*)\n", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Marks:
     scheduler_id: str | None = None
     stopped_for: str | None = None
     """Why the local scheduler stopped the job."""
+    has_waited: bool = False
+    """Whether the local scheduler found another home's job running."""
 
     @classmethod
     def parse(cls, text: str) -> "Marks":
@@ -37,6 +41,7 @@ class Marks:
             exit_code=int(code) if code.isdecimal() else None,
             scheduler_id=scheduler_id or None,
             stopped_for=lines.get("stopping", (None, None))[1],
+            has_waited="waiting" in lines,
         )
 
     def status(self, known: JobStatus, state: State, reason: str = "") -> JobStatus:

@@ -37,6 +37,9 @@ class WithinAllocation(Local):
     def _state_folder(self) -> Path:
         return state_folder(self._home, "allocation", self._id)
 
+    def _machine(self) -> str:
+        return self._id
+
     def _shell(self) -> Shell:
         if not self._allocation:
             raise ClusterError(self._cluster.why_unavailable)

@@ -1,11 +1,13 @@
 """Jobs as background processes, one at a time, so that none disturbs another's timings."""
 
+import os
 import shlex
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from scalewatch.clusters.folders import Folders, shell_of, working_folder
+from scalewatch.clusters.local.supervisor import TURNS_VARIABLE, WITHIN_HOME
 from scalewatch.clusters.marks import Marks
 from scalewatch.clusters.pace import Pace
 from scalewatch.clusters.queue_index import state_folder
@@ -20,6 +22,7 @@ from scalewatch.model.placement import Placement, counted
 
 # Each waiting job is a process.
 _MOST_QUEUED = 32
+_SPOOLS = "~/.cache/scalewatch"
 _LOST = "its processes are gone and left no exit code; the machine may have been restarted"
 
 
@@ -37,6 +40,16 @@ class Local:
 
     def _state_folder(self) -> Path:
         return state_folder(self._home, "local", self._cluster.ssh)
+
+    def _machine(self) -> str:
+        return os.uname().nodename
+
+    def _shared_by_homes(self) -> str:
+        """Returns the folder in which the jobs of all homes take turns. Over SSH, the spool is."""
+        chosen = os.environ.get(TURNS_VARIABLE)
+        if self._cluster.ssh or chosen == WITHIN_HOME:
+            return ""
+        return os.path.abspath(os.path.expanduser(chosen or f"{_SPOOLS}/{self._machine()}"))  # noqa: PTH100, PTH111
 
     def _shell(self) -> Shell:
         return shell_of(self._cluster)
@@ -71,6 +84,7 @@ class Local:
             working_folder(job),
             str(time_limit(job) or 0),
             "background" if job.background else "foreground",
+            self._shared_by_homes(),
             secret_names=job.secret_names,
         )
         return JobStatus(state="pending", scheduler_id=pid.strip())
@@ -100,7 +114,7 @@ class Local:
             wanted = quote_path(self._cluster.python or "python3")
             python = f'"$(command -v {wanted} || echo python3)"'
             # Named after the host, since several machines may share one home directory.
-            spool = '~/.cache/scalewatch/"$HOSTNAME"'
+            spool = f'{_SPOOLS}/"$HOSTNAME"'
         else:
             python, spool = shlex.quote(sys.executable), shlex.quote(str(self.folder / "spool"))
         reply = self._shell().run(
@@ -114,7 +128,11 @@ class Local:
 
     def _status(self, known: JobStatus, marks: Marks, *, alive: bool = True) -> JobStatus:
         if alive and marks.exit_code is None:
-            return marks.status(known, "running") if marks.started_at else known
+            if marks.started_at:
+                return marks.status(known, "running")
+            if marks.has_waited:
+                return marks.status(known, "pending", "another home's job has this machine")
+            return known
         if marks.stopped_for == "timeout":
             return marks.status(known, "timeout", "it reached its time limit")
         if marks.stopped_for == "cancelled":

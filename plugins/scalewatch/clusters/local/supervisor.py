@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 GRACE_SECONDS = 5
+TURNS_VARIABLE, WITHIN_HOME = "SCALEWATCH_TURNS", "home"
 _SET_CHILD_SUBREAPER = 36
 _F_OFD_SETLK, _F_OFD_SETLKW = 37, 38
 _NO_FLOCK = (524, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -40,7 +41,7 @@ def lock_file(file: int | IO[str], operation: int) -> None:
         fcntl.fcntl(file, command, struct.pack("hhqqi4x", kind, os.SEEK_SET, 0, 0, 0))
 
 
-def start(spool: Path, name: str, folder: Path, limit: float, background: bool) -> str:
+def start(spool: Path, name: str, folder: Path, limit: float, background: bool, shared: str) -> str:
     """Starts the job unless it was started earlier, and returns its process id."""
     spool.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
@@ -70,19 +71,22 @@ def start(spool: Path, name: str, folder: Path, limit: float, background: bool) 
         draft.rename(spool / name)
         lock_file(claim, fcntl.LOCK_UN)
     try:
-        supervise(spool, entry, announce, limit, background)
+        supervise(spool, entry, announce, limit, background, shared)
     finally:
         (spool / name).unlink(missing_ok=True)
     os._exit(0)
 
 
-def supervise(spool: Path, entry: int, announce: int, limit: float, background: bool) -> None:
+def supervise(
+    spool: Path, entry: int, announce: int, limit: float, background: bool, shared: str
+) -> None:
     code = 128 + signal.SIGTERM
     try:
         signal.signal(signal.SIGTERM, interrupt)
         signal.signal(signal.SIGALRM, interrupt)
-        for lock in [entry, *wait_for_turn(spool, announce, background)]:
+        for lock in [entry, *wait_for_turn(spool, announce, background), *wait_for_homes(shared)]:
             os.set_inheritable(lock, True)  # The job keeps its turn even if we are killed.
+        os.environ[TURNS_VARIABLE] = WITHIN_HOME  # A scalewatch in the job would wait for it.
         adopt_orphans()
         signal.setitimer(signal.ITIMER_REAL, limit)
         # Python ignores these two, and the job would inherit that.
@@ -125,6 +129,25 @@ def wait_for_turn(spool: Path, announce: int, background: bool) -> list[int]:
     machine = wait_for(spool / ".machine")
     os.close(nobody_else)
     return [first, machine]
+
+
+def wait_for_homes(shared: str) -> list[int]:
+    """Waits until no job of another home runs, by the lock in the folder that they share."""
+    if not shared:
+        return []
+    try:
+        Path(shared).mkdir(parents=True, exist_ok=True)
+        try:
+            return [wait_for(Path(shared, ".machine"), fcntl.LOCK_EX | fcntl.LOCK_NB)]
+        except BlockingIOError:
+            mark("waiting", "")
+            return [wait_for(Path(shared, ".machine"))]
+    except OSError as error:
+        print(
+            f"warning: cannot take turns with other homes: {error}; set {TURNS_VARIABLE}",
+            file=sys.stderr,
+        )
+        return []
 
 
 def wait_for(file: Path, kind: int = fcntl.LOCK_EX) -> int:
@@ -237,8 +260,8 @@ def cancel(spool: Path, names: list[str]) -> None:
 
 def main(action: str, spool: str, *rest: str) -> None:
     if action == "start":
-        name, folder, limit, kind = rest
-        print(start(Path(spool), name, Path(folder), float(limit), kind == "background"))
+        name, folder, limit, kind, shared = rest
+        print(start(Path(spool), name, Path(folder), float(limit), kind == "background", shared))
     elif action == "cancel":
         cancel(Path(spool), list(rest))
     else:
