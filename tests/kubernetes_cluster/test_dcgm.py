@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import fmean
 
 import httpx
 import pytest
@@ -35,12 +36,13 @@ START, END = BEGAN + 307, BEGAN + 907
 NO_PERMISSION = Figure("energy", None, "J", reason="Insufficient Permissions")
 
 
-def counter(watts):
+def counter(watts, idle=0):
     """Millijoules of a GPU that idles at 50 W around the window, collected every 30 s."""
+    busy = START + idle
 
     def reading(at):
         at -= (at - BEGAN) % 30
-        return 1000 * (50 * (at - BEGAN) + (watts - 50) * (min(max(at, START), END) - START))
+        return 1000 * (50 * (at - BEGAN) + (watts - 50) * (min(max(at, busy), END) - busy))
 
     return reading
 
@@ -61,6 +63,7 @@ HISTORY = [
             COUNTER, "GPU-mig", counter(280), GPU_I_ID=slice_id, pod="sliced", namespace="ns"
         )
     ),
+    *row(COUNTER, "GPU-late", counter(400, idle=60)),
     *row(COUNTER, "GPU-reset", lambda at: 1000 * ((at - BEGAN) % 600)),
     *row(COUNTER, "GPU-stuck", lambda at: 0),
     *row(COUNTER, "GPU-gone", counter(200), until=START + 130),
@@ -117,14 +120,22 @@ def filled(make_job, prometheus):
     """The figures of a case of 2 s per call, after DCGM has been asked."""
 
     def fill(
-        uuids, *, known=(NO_PERMISSION,), end=END, timed=1, pod="ours", server=(), **placement
+        uuids,
+        *,
+        known=(NO_PERMISSION,),
+        end=END,
+        timed=1,
+        pod="ours",
+        server=(),
+        times=(2, 2),
+        **placement,
     ):
         settings = {"url": prometheus, **dict(server)}
         cluster = {"scheduler": "kubernetes", "image": "any", "prometheus": settings}
         job = make_job("true", cluster, Placement(**{"device": "cuda"} | placement))
         folder = job.folder / "results/launch"
-        figures = [Figure("time", 2, "s", samples=[2, 2]), *known]
-        calls = round(timed * (end - START) / 2) * job.placement.copies
+        figures = [Figure("time", 2, "s", samples=list(times)), *known]
+        calls = round(timed * (end - START) / fmean(times)) * job.placement.copies
         case = CaseResult(0, "ok", figures=figures, window=[START, end], calls=calls)
         write_case(folder, 0, case)
         write_launch(folder, LaunchResult(START, end, None, None, {"gpu_uuids": uuids}))
@@ -176,6 +187,8 @@ def test_the_probes_own_figures_stay(filled):
         ("GPU-reset", {}, "was reset"),
         ("GPU-stuck", {}, "stands still"),
         ("GPU-gone", {}, "cover too little"),
+        ("GPU-late", {"times": [600]}, "the power in the rest may differ"),
+        ("GPU-late", {"times": [62] + [2] * 269}, "the power in the rest may differ"),
         ("GPU-1", {"server": {"token_env": "NO_SUCH_TOKEN"}}, "NO_SUCH_TOKEN is not set"),
     ],
 )
@@ -203,9 +216,12 @@ def test_a_pod_that_may_not_read_its_gpu_gets_its_energy_stored(
         "name": "dcgm",
         "cluster": kubernetes.cluster(image="registry.test/gpu", prometheus=source),
         "matrix": {"device": "cuda"},
-        "benchmarks": [{"name": "wait", "command": "sleep 10", "rounds": 1, "warmup": 0}],
+        "benchmarks": [{"name": "wait", "python": "suite.py:wait", "rounds": 20, "warmup": 0}],
     }
     (tmp_path / "study").mkdir()
+    (tmp_path / "study/suite.py").write_text(
+        "import time\ndef wait(benchmark): benchmark(time.sleep, 0.5)"
+    )
     (tmp_path / "study/study.yaml").write_text(yaml.safe_dump(study))
     with kubernetes.nodes.extra("gpu", devices={"nvidia.com/gpu": "1"}):
         done = scalewatch("run", tmp_path / "study/study.yaml", "--no-report")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from statistics import fmean, median
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -33,9 +33,16 @@ COUNTER = "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION"  # mJ
 POWER = "DCGM_FI_DEV_POWER_USAGE"  # W
 INTERVALS_NEEDED = 5
 _TIMED_SHARE = 0.9
+_UNSEEN_SHARE = 0.05
 
 Samples = list[tuple[float, float]]
 """Times and values."""
+
+
+class _Power(NamedTuple):
+    watts: float
+    seconds: float
+    """The span that it is the mean of."""
 
 
 class NotMeasuredError(Exception):
@@ -60,14 +67,14 @@ def _fill_in_launch(job: Job, server: "_Server", remains: Remains, folder: Path)
         figures = {figure.metric: figure for figure in case.figures}
         if not case.window or "energy" not in figures or figures["energy"].value is not None:
             continue
-        seconds = fmean(figures["time"].samples)
+        times = figures["time"].samples
         try:
-            watts = _watts(job, server, case, seconds, uuids, remains)
+            watts = _watts(job, server, case, times, uuids, remains)
         except NotMeasuredError as error:
             own = (figures["energy"].reason or "").partition("; DCGM: ")[0]
             figures["energy"] = replace(figures["energy"], reason=f"{own}; DCGM: {error}")
         else:
-            joules = watts * seconds / job.placement.copies
+            joules = watts * fmean(times) / job.placement.copies
             figures |= _energy_figures(figures, joules, shared=is_slice(job.placement.device))
         write_case(folder, number, replace(case, figures=[*figures.values()]))
 
@@ -82,31 +89,47 @@ def _watts(
     job: Job,
     server: "_Server",
     case: CaseResult,
-    seconds: float,
+    times: Sequence[float],
     uuids: Sequence[str],
     remains: Remains,
 ) -> float:
-    """The mean power of all the job's GPUs together, during calls of `seconds` each."""
-    start, end = case.window
+    """The mean power of all the job's GPUs together, during calls that took these times."""
+    (start, end), calls = case.window, case.calls / job.placement.copies
     if end - start < INTERVALS_NEEDED * server.interval:
         raise NotMeasuredError(
             f"the timed rounds took {end - start:.3g} s, and readings every {server.interval:g} s "
             f"need {INTERVALS_NEEDED * server.interval:g} s; raise `rounds`"
         )
-    if seconds * case.calls / job.placement.copies < _TIMED_SHARE * (end - start):
+    if fmean(times) * calls < _TIMED_SHARE * (end - start):
         raise NotMeasuredError("its readings cannot leave out the untimed work between the rounds")
     # A reading in the first interval may have been collected before the rounds began.
     start += server.interval
     selectors, expected = _selectors(job, uuids, remains)
-    for metric, power_of in ((COUNTER, counter_watts), (POWER, sampled_watts)):
+    for metric, power_of in ((COUNTER, _by_counter), (POWER, _by_samples)):
         found = (server.by_gpu(metric + selector, start, end) for selector in selectors)
         if by_gpu := next(filter(None, found), None):
             if expected not in (None, len(by_gpu)):
                 raise NotMeasuredError(f"Prometheus has {len(by_gpu)} of the {expected} GPUs")
             if any(each[-1][0] - each[0][0] < (end - start) / 3 for each in by_gpu.values()):
                 raise NotMeasuredError("the readings cover too little of the timed rounds")
-            return sum(map(power_of, by_gpu.values()))
+            powers = [power_of(each) for each in by_gpu.values()]
+            read = min(each.seconds for each in powers)
+            _check_coverage(read, end - case.window[0], times, calls)
+            return sum(each.watts for each in powers)
     raise NotMeasuredError("Prometheus has no readings of the job's GPUs")
+
+
+def _check_coverage(read: float, window: float, times: Sequence[float], calls: float) -> None:
+    """Objects where the unread start and end of the rounds may hold a phase at another power.
+
+    Calls that are alike stand for each other, so only a part of one is then unaccounted for.
+    """
+    unlike = abs(fmean(times) - median(times)) * calls
+    if min(window - read, median(times) / 2 + unlike) > _UNSEEN_SHARE * window:
+        raise NotMeasuredError(
+            f"its readings span {read:.0f} s of the {window:.0f} s, and the power in the rest may "
+            "differ; raise `rounds`, or shorten the exporter's and Prometheus's intervals"
+        )
 
 
 def _selectors(job: Job, uuids: Sequence[str], remains: Remains) -> tuple[list[str], int | None]:
@@ -120,7 +143,7 @@ def _selectors(job: Job, uuids: Sequence[str], remains: Remains) -> tuple[list[s
     return by_pod, None if is_slice(job.placement.device) else whole
 
 
-def counter_watts(samples: Samples) -> float:
+def _by_counter(samples: Samples) -> _Power:
     """Works out the mean power from an energy counter.
 
     From the moments at which a new reading appeared: scrapes in between repeat the last.
@@ -131,13 +154,13 @@ def counter_watts(samples: Samples) -> float:
     if len(fresh) < 2:
         raise NotMeasuredError("a GPU's energy counter stands still, or prometheus.interval is low")
     (first_at, first), (last_at, last) = fresh[0], fresh[-1]
-    return (last - first) / 1e3 / (last_at - first_at)
+    return _Power((last - first) / 1e3 / (last_at - first_at), last_at - first_at)
 
 
-def sampled_watts(samples: Samples) -> float:
+def _by_samples(samples: Samples) -> _Power:
     if any(watts <= 0 for _, watts in samples):
         raise NotMeasuredError("a GPU's power reads as nothing")
-    return fmean(watts for _, watts in samples)
+    return _Power(fmean(watts for _, watts in samples), samples[-1][0] - samples[0][0])
 
 
 class _Server:
