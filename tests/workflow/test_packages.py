@@ -158,6 +158,50 @@ def test_what_builds_on_a_provided_package_fits_the_clusters_version(wheels):
     assert uv.resolve(Declared(("vision<2",)), {}, {}, ()).versions == {"vision": "1"}
 
 
+BACKEND = """\
+import os, pathlib
+def get_requires_for_build_wheel(*_):
+    pathlib.Path({seen!r}).write_text(repr(os.environ))
+    raise SystemExit(1)
+build_wheel = build_editable = get_requires_for_build_editable = get_requires_for_build_wheel
+"""
+BUILT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+COMPUTED = '[project]\nname = "a"\nversion = "1"\ndynamic = ["dependencies"]\n'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": BUILT + COMPUTED},
+        {"pyproject.toml": BUILT + COMPUTED + "[tool.uv.pip]\nno-binary = [':all:']\n"},
+        {"pyproject.toml": BUILT, "requirements.txt": "--no-binary :all:\n-e ."},
+        {
+            "pyproject.toml": '[project]\nname = "a"\nversion = "1"\ndependencies = ["b"]\n'
+            '[tool.uv.sources]\nb = {path = "b", editable = true}\n',
+            "b/pyproject.toml": BUILT + COMPUTED.replace('"a"', '"b"'),
+        },
+    ],
+)
+def test_a_commits_build_script_runs_here_only_if_its_jobs_do_and_without_tokens(
+    wheels, tmp_path, monkeypatch, files
+):
+    monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
+    backend = BACKEND.format(seen=str(seen := tmp_path / "seen"))
+
+    def unpack(folder):
+        (folder / "b").mkdir()
+        for name, text in (files | {"backend.py": backend, "b/backend.py": backend}).items():
+            (folder / name).write_text(text)
+
+    declared = read_declared(files.get, "requirements.txt")
+    with pytest.raises(UnreachableError, match="or a lock"):
+        Uv(Python.running(), False, (), unpack, (), 60).resolve(declared, {}, {}, ())
+    assert not seen.exists()
+    with pytest.raises(RequirementsError):
+        Uv(Python.running(), True, (), unpack, (), 60).resolve(declared, {}, {}, ())
+    assert "hunter2" not in seen.read_text()
+
+
 def test_a_missing_folder_of_wheels_is_an_outage(wheels, tmp_path):
     uv = Uv(Python.running(), True, (), print, (), 60)
     with pytest.raises(UnreachableError):
@@ -177,6 +221,14 @@ def test_pips_files_are_read_and_a_requirements_file_goes_first(wheels, tmp_path
 def test_the_project_itself_stays_a_path_in_its_checkout():
     declared = read_declared({"requirements.txt": "-e .[fast]\na==1 \\\n --hash=sha256:0"}.get, "x")
     assert declared.requirements == (f"{CHECKOUT}[fast]", "a==1")
+
+
+def test_a_list_in_a_variable_is_read_unless_the_script_changes_it():
+    def read(between):
+        script = f"NEEDS = ['a']\n{between}\nsetup(install_requires=NEEDS)"
+        return read_declared({"setup.py": script}.get, "setup.py").requirements
+
+    assert (read(""), read("NEEDS.append('b')")) == (("a",), (CHECKOUT,))
 
 
 def test_a_fetched_wheel_is_a_package_and_names_no_compiler(tmp_path):

@@ -142,12 +142,22 @@ def _of_setup(read: Reader, folder: str) -> Declared | None:
     if (script := read(posixpath.join(folder, "setup.py"))) is None:
         return None
     try:
-        keywords = (node for node in ast.walk(ast.parse(script)) if isinstance(node, ast.keyword))
-        (value,) = (each.value for each in keywords if each.arg == "install_requires")
-        lines = ast.literal_eval(value)
+        lines = _written_out(ast.parse(script), "install_requires")
     except (SyntaxError, ValueError):
         return Declared((_located(folder, "."),))
     return Declared(tuple(lines.splitlines() if isinstance(lines, str) else lines))
+
+
+def _written_out(script: ast.Module, keyword: str) -> Any:
+    """Returns an argument's literal, also through a variable that is used for nothing else."""
+    nodes = list(ast.walk(script))
+    (value,) = (n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == keyword)
+    if isinstance(value, ast.Name):
+        (other,) = (n for n in nodes if getattr(n, "id", "") == value.id and n is not value)
+        (value,) = (
+            n.value for n in script.body if isinstance(n, ast.Assign) and n.targets == [other]
+        )
+    return ast.literal_eval(value)
 
 
 def _of_lines(read: Reader, path: str, including: tuple[str, ...]) -> Declared:

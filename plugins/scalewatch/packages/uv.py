@@ -1,6 +1,5 @@
 """Has uv choose and fetch packages on this machine, for a Python that may be elsewhere."""
 
-import os
 import re
 import subprocess
 import sys
@@ -9,11 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from string import Template
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from uv import find_uv_bin
 
+from scalewatch.clusters.environment import job_environment
 from scalewatch.history.git import without_credentials
 from scalewatch.model.errors import ClusterError, UnreachableError
 from scalewatch.model.revision import Versions
@@ -24,16 +25,26 @@ from scalewatch.probe.installed import Python
 
 _COMMITS_FAULT = re.compile(
     r"No solution found|Couldn't parse|Failed to parse|Unexpected '|conflicting URLs"
-    r"|Failed to build|Distribution not found"
+    r"|Failed to build|build backend returned|Distribution not found"
 )
 _OUTAGE = re.compile(
     r"Failed to fetch|error sending request|Request failed|could not be queried|timed out"
     r"|network was disabled|No space left|Git operation failed|\b40[13] (Unauthorized|Forbidden)",
     re.IGNORECASE,
 )
+_UNBUILT = re.compile(r"building (from source|source distributions.*) is disabled", re.IGNORECASE)
+_NO_BUILDS = (
+    "That would run other people's code where scalewatch runs. Name a requirements.txt or a lock "
+    "in source.requirements, or put the package's wheel on your index or list it in source.provided"
+)
+_TO_REACH_INDEXES = ("UV_*", "NETRC", "SSL_*", "SSH_AUTH_SOCK", "GIT_SS[HL]*", "*_proxy", "*_PROXY")
 _GLIBCS = (17, 28, *range(31, 41))
 """The minor versions that uv can choose wheels for."""
 _LOCK = "pylock.scalewatch.toml"
+
+
+class _NotBuiltError(RequirementsError):
+    """Only a build script, which may not run here, could meet the requirements."""
 
 
 def _stand_in(folder: Path, name: str, version: str) -> Path:
@@ -81,7 +92,12 @@ class Uv:
         if self.provided_versions:
             with suppress(RequirementsError):
                 return self._compile(declared, preferred, as_of, options, self.provided_versions)
-        return self._compile(declared, preferred, as_of, options, {})
+        try:
+            return self._compile(declared, preferred, as_of, options, {})
+        except _NotBuiltError as error:
+            if as_of or options:  # Those only try for other versions than the usual ones.
+                raise
+            raise UnreachableError(str(error)) from None  # The commit is not to blame.
 
     def _compile(
         self,
@@ -118,11 +134,13 @@ class Uv:
         """Puts one release's files into a folder."""
         with self._workplace(declared, {}, LOCK_HEADER + release.entry) as folder:
             # The indexes are named for the credentials in their URLs, which a lock leaves out.
-            indexes = [
-                f"--index={os.path.expandvars(line.replace('=', ' ', 1).split()[-1])}"
+            variables = self._variables(declared)
+            urls = [
+                Template(line.replace("=", " ", 1).split()[-1]).safe_substitute(variables)
                 for line in with_pips_options(declared.options)
                 if line.startswith(("-i ", "--index-url", "--extra-index-url"))
             ]
+            indexes = [f"--index={url}" for url in urls]
             arguments = ["install", "--no-cache", "-r", _LOCK, f"--target={target}", *indexes]
             self._run(arguments, declared, folder)
 
@@ -143,6 +161,9 @@ class Uv:
 
     def _run(self, arguments: list[str], declared: Declared, folder: Path) -> None:
         command = [find_uv_bin(), "pip", *arguments, "--quiet", "--color=never", *self._target()]
+        # Where jobs run scalewatch's own Python, a commit's code runs as this user anyway.
+        if not self.is_own_python:
+            command.append("--only-binary=:all:")
         if declared.project:
             command.append(f"--project={declared.project.replace(CHECKOUT, str(folder))}")
         try:
@@ -161,6 +182,8 @@ class Uv:
         if done.returncode:
             complaint = without_credentials(done.stderr.replace(f"{folder}/", "")).strip()
             complaint = re.sub(r"(?m)^error: ", "", complaint)
+            if not self.is_own_python and _UNBUILT.search(" ".join(complaint.split())):
+                raise _NotBuiltError(f"{complaint}\n{_NO_BUILDS}")
             is_own = _COMMITS_FAULT.search(complaint) and not _OUTAGE.search(complaint)
             raise (RequirementsError if is_own else UnreachableError)(complaint)
 
@@ -183,12 +206,8 @@ class Uv:
         return [*own, f"--python-version={version}", f"--python-platform={platform}"]
 
     def _variables(self, declared: Declared) -> dict[str, str]:
-        """Leaves out our secrets, since uv may run a package's build script."""
+        """Leaves out our secrets, which a build script could read, or a URL name as `${TOKEN}`."""
         defaults = pips_variables() | {"SETUPTOOLS_SCM_PRETEND_VERSION": "0"}
         if any(each.startswith("--extra-index") for each in with_pips_options(declared.options)):
             defaults["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # What that option means to pip.
-        return defaults | {
-            name: value
-            for name, value in os.environ.items()
-            if name not in self.secret_names and not name.startswith("AIRFLOW_")
-        }
+        return defaults | job_environment(secret_names=self.secret_names, passed=_TO_REACH_INDEXES)
