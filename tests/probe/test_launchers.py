@@ -63,6 +63,23 @@ def test_a_program_under_another_mpis_launcher_is_refused(tmp_path, mpis):
     assert reverse.error or "world of 1" not in (job.results(3) / "output.log").read_text()
 
 
+def test_a_statically_linked_mpi_is_known_by_the_variables_that_it_reads(tmp_path):
+    job = ProbeJob(tmp_path / "job", ranks_per_node=2)
+    hydra = [str(Path(sys.executable).with_name("mpiexec")), "-n", "2"]
+    for name, read in (("openmpi", "OMPI_MCA_ PMI_FD PMIX_RANK"), ("mpich", "MPIR_CVAR_ PMI_FD")):
+        source = f'#include <unistd.h>\nchar *read_ = "{read}"; int main() {{ usleep(200000); }}'
+        subprocess.run(
+            ["cc", "-s", "-xc", "-", "-o", tmp_path / name], input=source.encode(), check=True
+        )
+    job.add("command", f"{tmp_path}/openmpi", launcher=hydra, rounds=1)
+    job.add("command", "sh", "-c", f"{tmp_path}/openmpi; true", launcher=hydra, rounds=1)
+    job.add("command", f"{tmp_path}/mpich", launcher=hydra, rounds=1)
+    direct, in_script, fitting = job.run()
+    for case in (direct, in_script):
+        assert f"does not fit the program's MPI, {tmp_path}/openmpi" in case.error
+    assert figures(fitting)
+
+
 def test_each_ranks_output_is_kept_apart(two):
     (case,) = two.add("command", "sh", "-c", "echo $RANK; echo late $RANK >&2", rounds=1).run()
     log = two.results() / case.outputs[0]

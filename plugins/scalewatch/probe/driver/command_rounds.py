@@ -97,10 +97,13 @@ def _picks_its_gpu(task: Task, stop: Stop) -> bool:
 
 def _split_worlds(starter: Starter, task: Task, doubt: Doubt) -> Stop | None:
     """Asks the program's MPI how large its world is under this launcher."""
+    refusal = Stop("failed", doubt.refusal(task.ranks), cause="cluster")
+    if doubt.is_static:
+        return refusal
     question = replace(task, target=doubt.question(task.ranks), output=[], copies=1)
     stop = starter.start(question, timeout=_ASKING_SECONDS).stop
     if stop and (doubt.has_other_launcher or describe_exit(SPLIT_EXIT_CODE) in stop.error):
-        return Stop("failed", doubt.refusal(task.ranks), cause="cluster")
+        return refusal
     return None
 
 
