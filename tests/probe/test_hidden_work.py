@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 
 LAZY = """
     import asyncio, concurrent.futures, itertools, multiprocessing.pool, types
+    import subprocess, threading
 
     def nap(*_):
         time.sleep(0.01)
@@ -44,6 +45,13 @@ LAZY = """
         def __init__(self, future):
             self._future, self.batches = future, (n for n in itertools.count())
 
+    def unknown(name, **methods):
+        return type(name, (), methods)
+
+    def started(thread):
+        thread.start()
+        return thread
+
     def case(benchmark, kind, pedantic):
         loop = asyncio.new_event_loop()
         threads, pool = concurrent.futures.ThreadPoolExecutor(), multiprocessing.pool.ThreadPool(1)
@@ -62,6 +70,14 @@ LAZY = """
             "record": (lambda: types.SimpleNamespace(a=[0, threads.submit(nap)]), bool),
             "object": (lambda: Handle(threads.submit(nap)), lambda own: next(own.batches) == 0),
             "pool": (lambda: pool.apply_async(nap), lambda result: result.get() == 7),
+            "waits": (unknown("Ticket", wait=nap), bool),
+            "promise": (unknown("Promise", result=nap, done=bool), bool),
+            "query": (unknown("LazyFrame", collect=nap), bool),
+            "chunks": (unknown("Array", compute=nap, __dask_graph__=lambda _: {}), bool),
+            "thread": (lambda: started(threading.Thread(target=nap)), bool),
+            "process": (lambda: subprocess.Popen(["sleep", "0.01"]), bool),
+            "event": (lambda: nap() and threading.Event(), lambda event: not event.is_set()),
+            "metric": (lambda: nap() and unknown("Sum", compute=sys.exit, result=sys.exit)(), bool),
             "endless": (lambda: itertools.count(nap()), lambda result: next(result) == 7),
             "file": (lambda: nap() and open(__file__), lambda result: result.read(6) == "import"),
         }[kind]
@@ -72,7 +88,8 @@ KINDS = "coroutine wrapped awaitable task generator stream map iterator future f
 
 
 def test_work_that_is_done_only_when_driven_is_driven(one):
-    kinds = [*KINDS.split(), "beside", "record", "object", "endless", "file"]
+    unlisted = ["waits", "promise", "query", "chunks", "thread", "process", "event", "metric"]
+    kinds = [*KINDS.split(), *unlisted, "beside", "record", "object", "endless", "file"]
     calls = [{"kind": kind, "pedantic": pedantic} for kind in kinds for pedantic in (False, True)]
     cases = one.function(LAZY, calls=calls, rounds=1).run()
     for call, case in zip(calls, cases, strict=True):

@@ -16,13 +16,15 @@ from scalewatch.probe.errors import ProbeError
 
 # The less a holder is a mere wrapping for results, the less of what it holds is ours to drive:
 # a solver may keep an endless stream of batches, a posted receive or a lazy input.
-STARTED, DEFERRED, AWAITED, STREAMED = range(4)
-"""Work that runs by itself; that waits to be asked; a coroutine; and a stream of items."""
+STARTED, DEFERRED, LASTING, AWAITED, STREAMED = range(5)
+"""Work that runs by itself; that waits to be asked; a thread or process; a coroutine; a stream."""
 
 
 class _Work(NamedTuple):
     sort: int
     drive: Callable[[Any], Any]
+    is_pending: Callable[[Any], bool] = lambda _: True
+    """For a class of which only some objects hold work."""
 
 
 _ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
@@ -35,8 +37,18 @@ _WAITING = {
     ("torch", "Work"): (STARTED, "wait"),
     ("torch", "Future"): (STARTED, "wait"),
     ("jaxlib", "ArrayImpl"): (STARTED, "block_until_ready"),
-    ("dask", "DaskMethodsMixin"): (DEFERRED, "compute"),
 }
+# Other libraries' handles, by the method that waits and those of which one must stand beside it.
+_CONVENTIONS = {
+    "result": {"done", "cancel"},
+    "get": {"ready", "is_ready", "done"},
+    "synchronize": {"query", "done"},
+    **{name: {name} for name in ("block_until_ready", "Wait", "wait")},
+}
+# An event, a condition, a barrier, MPI's window or a server waits for others, and not for work.
+_OF_SIGNALS = {"is_set", "notify", "parties", "Post", "kill"}
+_LAZY_NAMES = ("Lazy", "Deferred", "Delayed")
+_EVALUATING = ("compute", "collect", "evaluate", "materialize")
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
 _MAX_DEPTH = 32
@@ -66,7 +78,7 @@ class Finisher:
     def _walk(self, value: Any, up_to: int, place: tuple[int, ...], objects: int) -> Any:
         kind: type = type(value)
         if work := _work_of(kind):
-            if work.sort > up_to:
+            if work.sort > up_to or not work.is_pending(value):
                 return value
             self._found += 1
             self.finished[kind] = None
@@ -131,7 +143,40 @@ def _work_of(kind: type) -> _Work | None:
         names = {name for name in dir(kind) if not name.startswith("_")}
         if kind is GeneratorType or names <= {"next", "close", "from_iterable"}:
             return _Work(STREAMED, _exhaust)
+    return _by_convention(kind)
+
+
+def _by_convention(kind: type) -> _Work | None:
+    """Recognises a handle of a library that is not listed, by the names of its methods."""
+    names = set(dir(kind))
+    if issubclass(kind, type):
+        return None
+    if {"__dask_graph__", "compute"} <= names:  # One of xarray's may hold NumPy's arrays.
+        return _Work(DEFERRED, lambda x: x.compute(), lambda x: x.__dask_graph__() is not None)
+    if {"join", "is_alive", "daemon"} <= names:
+        return _Work(LASTING, lambda x: x.join(), lambda x: not x.daemon and x.ident is not None)
+    if {"wait", "poll", "communicate"} <= names:  # One with a pipe may be waiting for its caller.
+        return _Work(LASTING, lambda x: x.wait(), lambda x: not (x.stdin or x.stdout or x.stderr))
+    ways = [method for method, beside in _CONVENTIONS.items() if names & beside]
+    if any(word in base.__name__ for base in kind.__mro__ for word in _LAZY_NAMES):
+        ways += _EVALUATING
+    for method in () if names & _OF_SIGNALS else ways:
+        if method in names and _needs_no_arguments(getattr(kind, method, None)):
+            return _Work(DEFERRED, operator.methodcaller(method))
     return None
+
+
+def _needs_no_arguments(method: Any) -> bool:
+    import inspect
+
+    try:
+        inspect.signature(method).bind("self")
+    except TypeError:
+        return False
+    except ValueError:  # A compiled one tells only in its docstring, if at all.
+        first = (method.__doc__ or "").partition("\n")[0]
+        return first.count(",") <= first.count("=")
+    return not inspect.iscoroutinefunction(method)
 
 
 @_per_class
@@ -183,7 +228,7 @@ def _exhaust(items: Iterator[Any]) -> None:
 
 
 def _finish_item(item: Any) -> None:
-    if work := _work_of(type(item)):
+    if (work := _work_of(type(item))) and work.is_pending(item):
         work.drive(item)
 
 
