@@ -1,11 +1,16 @@
 """`init` writes a study that fits the repository around it."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from scalewatch.probe.description import Build, Code
+from scalewatch.probe.driver.builds import perform_build
+from scalewatch.probe.results import LOG_FILE, build_folder
 from scalewatch.study.file import load_study
 from support.needs import program
 from support.repository import Repository
@@ -115,6 +120,27 @@ def test_the_recipe_builds_the_program_that_the_study_starts(study_for, tmp_path
     built = build(study, tmp_path) / "bin/heat"
     assert subprocess.check_output(built) == b"solved\n"
     assert b".debug_info" in built.read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("tool", "files"), [*BUILDS.values()][:4], ids=[*BUILDS][:4])
+def test_a_working_trees_next_try_compiles_only_its_edit(study_for, tmp_path, tool, files):
+    program(tool)
+    files = {
+        name: text.replace("main.c)", "main.c ${CMAKE_SOURCE_DIR}/part.c)")
+        for name, text in files.items()
+    }
+    files = {name: text.replace("'main.c'", "'main.c', 'part.c'") for name, text in files.items()}
+    recipe = study_for(files | {"main.c": MAIN, "part.c": "int part;"}).source.build
+    shutil.rmtree(tmp_path / "heat/.git")
+    for word in ("solved", "mended"):
+        job, prefix = tmp_path / word, tmp_path / "builds" / f"of-{word}"
+        (tmp_path / "heat/main.c").write_text(MAIN.replace("solved", word))
+        code = Code("c", shutil.make_archive(job / "tree", "gztar", tmp_path / "heat"), str(prefix))
+        perform_build(Build(code, recipe, 60, 10**9, workshop="tries"), job)
+        assert subprocess.check_output(prefix / "bin/heat", text=True) == f"{word}\n"
+    compiled = re.findall(r"(\w+)\.c\.o", (build_folder(job, "c") / LOG_FILE).read_text())
+    assert {name.rpartition("_")[2] for name in compiled} == {"main"}
 
 
 def test_a_pure_package_is_not_built_and_its_benchmark_imports_it(study_for, tmp_path):

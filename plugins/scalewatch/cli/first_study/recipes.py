@@ -12,7 +12,8 @@ from scalewatch.cli.first_study.makefiles import PROGRAM_NAME, Makefile, expande
 from scalewatch.cli.first_study.project import Project
 
 _PREFIX = '"$SCALEWATCH_PREFIX"'
-_BUILD = '"$SCALEWATCH_PREFIX/build"'
+# In the checkout, where a working tree's next try finds the objects.
+_BUILD = "scalewatch-build"
 _BIN = '"$SCALEWATCH_PREFIX/bin"'
 _EXTENSIONS = re.compile(r"ext.modules|cythonize|scikit.build|mesonpy|maturin|setuptools.rust")
 _SYMBOLS = 'export CFLAGS="-g $CFLAGS" CXXFLAGS="-g $CXXFLAGS" FFLAGS="-g $FFLAGS"'
@@ -107,13 +108,11 @@ def _cmake(project: Project) -> Recipe | None:
     text = expanded(text, values)
     program = _main(re.findall(rf'(?i)add_executable\s*\(\s*"?({PROGRAM_NAME})["\s)]', text))
     installed = " ".join(re.findall(r"(?i)install\s*\(\s*TARGETS([^)]*)", text)).split()
-    configure = f"cmake -S . -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX={_PREFIX} -B"
+    option, ending = f"-DCMAKE_INSTALL_PREFIX={_PREFIX}", [f"cmake --install {_BUILD}"]
     if program and program not in installed:
-        lines = (f"{configure} {_BUILD}", f"cmake --build {_BUILD}", *_linking(program))
-        return Recipe("CMake", (_SYMBOLS, *lines), program)
-    build = "scalewatch-build"
-    installing = (f"{configure} {build}", f"cmake --build {build}", f"cmake --install {build}")
-    return Recipe("CMake", (_SYMBOLS, *installing), program)
+        option, ending = "-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON", _copying(program)
+    configure = f"cmake -S . -B {_BUILD} -DCMAKE_BUILD_TYPE=Release {option}"
+    return Recipe("CMake", (_SYMBOLS, configure, f"cmake --build {_BUILD}", *ending), program)
 
 
 def _meson(project: Project) -> Recipe | None:
@@ -124,12 +123,13 @@ def _meson(project: Project) -> Recipe | None:
         re.findall(rf"\bexecutable\s*\(\s*'({PROGRAM_NAME})'((?:[^()]|\([^()]*\))*)", text)
     )
     program = _main(programs)
-    configure = f"meson setup -Doptimization=3 -Ddebug=true --libdir=lib --prefix={_PREFIX}"
+    configure = f"meson setup -Doptimization=3 -Ddebug=true --libdir=lib {_BUILD}"
     if program and not re.search(r"install\s*:\s*true", programs[program]):
-        lines = (f"{configure} {_BUILD}", f"meson compile -C {_BUILD}", *_linking(program))
-        return Recipe("Meson", lines, program)
-    build = "scalewatch-build"
-    return Recipe("Meson", (f"{configure} {build}", f"meson install -C {build}"), program)
+        lines = (f"meson compile -C {_BUILD}", *_copying(program))
+        return Recipe("Meson", (configure, *lines), program)
+    # `setup` leaves the last try's prefix in a folder that it has set up before.
+    lines = (f"meson configure --prefix={_PREFIX} {_BUILD}", f"meson install -C {_BUILD}")
+    return Recipe("Meson", (configure, *lines), program)
 
 
 def _autotools(project: Project) -> Recipe | None:
@@ -166,9 +166,11 @@ def _make(project: Project) -> Recipe | None:
     return Recipe("Make", tuple(lines), program, makefile.uses_mpi, tuple(advice))
 
 
-def _linking(program: str) -> tuple[str, str]:
-    """Returns the lines for a program that is not installed. In place, it finds its libraries."""
-    return f"mkdir {_BIN}", rf"find {_BUILD} -type f -name {program} -exec ln -sf {{}} {_BIN} \;"
+def _copying(program: str) -> list[str]:
+    """Returns the lines for a program that is not installed. Its libraries must stay beside it."""
+    copy = '"$SCALEWATCH_PREFIX/build"'
+    linking = rf"find {copy} -type f -name {program} -exec ln -sf {{}} {_BIN} \;"
+    return [f"cp -a {_BUILD} {copy}", f"mkdir {_BIN}", linking]
 
 
 def _main(programs: Iterable[str]) -> str | None:
