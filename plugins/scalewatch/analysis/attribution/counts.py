@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from scalewatch.analysis.attribution.growth import Place
+from scalewatch.analysis.attribution.growth import Growth, Place
 from scalewatch.analysis.attribution.sides import Side
 from scalewatch.model.contributions import Calls
 from scalewatch.probe.profiles import Call
@@ -25,6 +25,12 @@ def calls_from(caller: Place, name: str, old: Side, new: Side) -> Calls | None:
 
 def differ(calls: Calls | None) -> bool:
     return calls is not None and not math.isclose(*calls, rel_tol=_AS_OFTEN)
+
+
+def differ_beneath(place: Place, growth: Growth, part: float, old: Side, new: Side) -> bool:
+    """Tells whether a callee with this part of a function's change has another count of calls."""
+    callees = growth.holding(part * growth.beneath(place))
+    return any(place in growth.callers(at) and differ(calls_of(at, old, new)) for at in callees)
 
 
 def account_for(calls: Calls | None, before: float, grown: float) -> bool:

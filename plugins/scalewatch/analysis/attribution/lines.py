@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from scalewatch.analysis.attribution.counts import calls_from, calls_of, differ
+from scalewatch.analysis.attribution.counts import calls_from, calls_of, differ, differ_beneath
 from scalewatch.analysis.attribution.edited import edited_lines
 from scalewatch.analysis.attribution.growth import Place
 from scalewatch.analysis.attribution.sides import Side
@@ -51,8 +51,10 @@ def _line_and_call(
 ) -> tuple[int, str]:
     place, sign = Place(*difference.sites[0][1:]), 1 if difference.seconds > 0 else -1
     hunks = edits.hunks(place.file)
-    if difference.kind == "threads" and (loop := loop_of(after) or loop_of(before)):
-        return loop.line if loop_of(after) else loop.line and new_line(hunks, loop.line), ""
+    if difference.kind == "threads" and (loop := loop_of(after)):
+        return loop.line, ""
+    if difference.kind == "threads" and (loop := loop_of(before)):
+        return loop.line and new_line(hunks, loop.line), ""
     if difference.spread:
         before, after = (
             {Stack(difference.sites[0], line): amount for line, amount in lines.items()}
@@ -81,10 +83,9 @@ def _calls(difference: Difference, inside: str, old: Side, new: Side) -> tuple[C
         before, after = (side.traffic.get(inside, Traffic(0, 0)).calls for side in (old, new))
         return (before, after), inside
     own, within = calls_of(place, old, new), calls_from(place, inside, old, new)
-    if (spread := difference.spread) and not differ(own):
-        callees = spread.holding(_NOTABLE * spread.beneath(place))
-        if any(place in spread.callers(at) and differ(calls_of(at, old, new)) for at in callees):
-            return None, ""  # Its own count would say that no count has changed.
+    spread = difference.spread
+    if spread and not differ(own) and differ_beneath(place, spread, _NOTABLE, old, new):
+        return None, ""  # Its own count would say that no count has changed.
     return (within, inside) if differ(within) and not differ(own) else (own, place.function)
 
 

@@ -1,6 +1,6 @@
 """Finds the edit that is responsible for a change, among the edited functions above it."""
 
-from scalewatch.analysis.attribution.counts import account_for, calls_of, differ
+from scalewatch.analysis.attribution.counts import account_for, calls_of, differ_beneath
 from scalewatch.analysis.attribution.growth import Growth, Place, places_on
 from scalewatch.analysis.attribution.sides import Side
 from scalewatch.analysis.attribution.suspects import Suspect, suspect_at
@@ -30,8 +30,8 @@ def find_origin(
             merely_there += [(suspect.first_edit(), place)] * suspect.is_new_or_gone
         elif origin := suspect.edit_tied_to_change(of_threads=of_threads):
             tied.append((origin, place))
-        elif growth.own(place) >= growth.beneath(place) / 2 or _calls_differ(
-            place, growth, old, new
+        elif growth.own(place) >= growth.beneath(place) / 2 or differ_beneath(
+            place, growth, 1 / 2, old, new
         ):
             merely_there.append((suspect.first_edit(), place))
     found = [*tied, *merely_there]
@@ -60,9 +60,3 @@ def _is_only_called_differently(suspect: Suspect, growth: Growth, old: Side, new
 
 def _has_multiplied(calls: tuple[float, float] | None) -> bool:
     return bool(calls and calls[1] > 2 * max(calls[0], 1))
-
-
-def _calls_differ(place: Place, growth: Growth, old: Side, new: Side) -> bool:
-    """Tells whether the change beneath a function comes with other counts of calls."""
-    callees = growth.holding(growth.beneath(place) / 2)
-    return any(place in growth.callers(at) and differ(calls_of(at, old, new)) for at in callees)

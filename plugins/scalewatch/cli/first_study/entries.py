@@ -66,10 +66,10 @@ def _asv_packages(conf: str) -> list[str]:
     import json5
 
     try:
-        matrix = json5.loads(conf).get("matrix", {})
+        matrix = json5.loads(conf).get("matrix") or {}
+        names = matrix.get("req", matrix.keys() - {"env", "env_nobuild"})
     except (ValueError, AttributeError):
         return []  # Reading the study says what is wrong with it.
-    names = matrix.get("req", matrix.keys() - {"env", "env_nobuild"})
     return sorted(name.removeprefix("pip+") for name in names)
 
 

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Protocol
 
 from scalewatch.probe.clock import Clock
+from scalewatch.probe.commit_imports import ahead_of
 from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.profiling.call_counter import CallCounter
 from scalewatch.probe.profiling.critical_path import CriticalPath
@@ -52,8 +53,7 @@ def sampler_for(kind: str, cores: int, folder: Path, library_folder: str) -> Sam
     records, is_command = os.environ[RECORDS_VARIABLE], kind == "command"
     folder.mkdir()
     if library_folder:
-        paths = [f"{library_folder}/python", os.environ.get("PYTHONPATH")]
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        os.environ["PYTHONPATH"] = ahead_of(os.environ, f"{library_folder}/python")
     if records == "calls":
         return _Counting(folder, is_command=is_command)
     logs = _Logs(folder, cores, is_of_memory=records == "memory")

@@ -50,10 +50,8 @@ def explain_culprits(run: Run) -> Work:
         verdict = culprit.verdict
         old, new = (Setting(each, verdict.placement) for each in (culprit.good, culprit.bad))
         metric, ratio = "memory" if verdict.metric == "memory" else "time", verdict.ratio or 1
-        cases, may_be_large = (
-            [Case.from_json(verdict.case or "")],
-            max(ratio, 1 / ratio) > _MAYBE_LARGE,
-        )
+        cases = [Case.from_json(verdict.case or "")]
+        may_be_large = max(ratio, 1 / ratio) > _MAYBE_LARGE
         try:
             yield from _explain(run, Question(old, new, cases, metric, may_be_large), culprit)
         except (ScalewatchError, OSError) as error:
