@@ -103,7 +103,7 @@ def test_a_kill_during_compaction_neither_loses_nor_doubles_rows(store, folder, 
     store.compact(everything=True)
     assert values(store) == [0, 1, 2, 3]
     left = {path.name for path in folder.iterdir()}
-    assert left == {".last", ".readers", "00000001-00000004.parquet"}
+    assert left == {".readers", "00000001-00000004.parquet"}
     assert not gaps
 
 

@@ -73,6 +73,22 @@ def test_the_command_in_the_warning_accepts_that_loss_and_no_other(files):
     assert "append 5 " in warning
 
 
+@pytest.mark.parametrize("levels", [1, 2])
+def test_a_lost_folder_is_a_gap_until_it_is_accepted(home, files, levels):
+    shutil.rmtree(files[0].parents[levels - 1])
+    (warning,) = warnings_of_reading()
+    assert "appends 1 to 6 of table measurement" in warning
+    subprocess.run(warning.partition("with: ")[2], shell=True, check=True)
+    assert not warnings_of_reading()
+
+
+def test_a_released_store_notices_a_lost_folder_once_it_has_been_used(home):
+    shutil.copytree(Path(__file__).with_name("released") / "format-1", home.store)
+    Store(home).compact()
+    shutil.rmtree(home.store / "finding")
+    assert [gap.folder for gap in Store(home).gaps("lib")] == [home.store / "finding/lib"]
+
+
 def test_reading_one_study_does_not_warn_of_another(home, files):
     Store(home).append("other", "job", [measurement(study="other")])
     files[1].unlink()

@@ -10,7 +10,8 @@ from scalewatch.probe.locks import lock
 from scalewatch.store.files import TableFile, sync_folder
 from scalewatch.store.gaps import Gap, find_gaps
 
-_LAST_FILE = ".last"
+NUMBERS = ".numbers"
+"""Notes each table's newest append outside its folder, so that the folder's loss shows too."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,17 @@ class TableFolder:
     def _readers(self) -> Path:
         return self.path / ".readers"
 
+    @property
+    def note(self) -> Path:
+        return self.path.parents[1].joinpath(NUMBERS, *self.path.parts[-2:])
+
     def next_number(self, files: list[TableFile]) -> int:
         """Numbers the next append, past any file that was moved out and may return."""
-        try:
-            noted = int((self.path / _LAST_FILE).read_bytes())
-        except (FileNotFoundError, ValueError):
-            noted = 0
+        noted = 0
+        for note in (self.note, self.path / ".last"):  # Earlier releases kept it in the folder.
+            with suppress(FileNotFoundError, ValueError):
+                noted = int(note.read_bytes())
+                break
         return max(noted, *(file.last for file in files), 0) + 1
 
     def gaps(self, files: list[TableFile]) -> list[Gap]:
@@ -40,7 +46,9 @@ class TableFolder:
 
     def note_number(self, number: int) -> None:
         with suppress(OSError):  # The rows are stored, so a full disk must not fail the append.
-            (self.path / _LAST_FILE).write_text(str(number))
+            self.note.parent.mkdir(parents=True, exist_ok=True)
+            self.note.write_text(str(number))
+            (self.path / ".last").unlink(missing_ok=True)
 
     def create(self) -> None:
         if not self._readers.exists():

@@ -31,10 +31,11 @@ class Gap:
         )
         one = self.first == self.last
         appends = f"append {self.first}" if one else f"appends {self.first} to {self.last}"
+        making = "" if self.folder.exists() else f"mkdir -p {folder} && "
         return (
             f"The store is missing {appends} of table {table} in study {study}, so results lack "
             f"those rows. Copy the {'file' if one else 'files'} back from a backup into {folder}, "
-            f"or accept the loss with: touch {folder}/{self.first:08}-{self.last:08}.lost"
+            f"or accept the loss with: {making}touch {folder}/{self.first:08}-{self.last:08}.lost"
         )
 
 

@@ -22,7 +22,7 @@ from scalewatch.probe.files import write_atomically
 from scalewatch.probe.locks import locked
 from scalewatch.store import compaction
 from scalewatch.store.files import DRAFT_SUFFIX, TableFile, read_files
-from scalewatch.store.folders import TableFolder
+from scalewatch.store.folders import NUMBERS, TableFolder
 from scalewatch.store.gaps import Gap, log_once
 from scalewatch.store.schemas import (
     RECORD_TYPES,
@@ -56,6 +56,11 @@ class Store:
         self._on_gap = on_gap
         self.path = home.store
         self._check_format()
+
+    @property
+    def as_stored(self) -> "Store":
+        """Returns the store that gives values as filters see them, which a masked one does not."""
+        return self
 
     def append(self, study: str, name: str, records: Iterable[Any]) -> bool:
         """Adds records of one type. False if there are none, or `name` was used before."""
@@ -138,7 +143,8 @@ class Store:
 
     def former_names(self, study: str) -> tuple[str, ...]:
         """Lists the names that a study has had, oldest first."""
-        if not self.folder(Renaming, study).path.exists():
+        folder = self.folder(Renaming, study)
+        if not (folder.path.exists() or folder.note.exists()):
             return ()
         renamings = self.records(Renaming, study)
         return renamings[-1].former_names if renamings else ()
@@ -192,6 +198,8 @@ class Store:
 
     def _compact(self, kind: type, folder: TableFolder, everything: bool) -> None:
         folder.remove_replaced()
+        if not folder.note.exists():  # An earlier release wrote it, and may have been the last to.
+            folder.note_number(folder.next_number(folder.listing()[0]) - 1)
         if not compaction.worth_merging(folder.listing()[0], everything=everything):
             return
         study = _study_of(folder)
@@ -209,7 +217,9 @@ class Store:
 
     def _folders(self, kind: type) -> list[TableFolder]:
         self._check_format()
-        return [TableFolder(path) for path in sorted(self.path.glob(f"{table_name(kind)}/*/"))]
+        table = self.path / table_name(kind)
+        found = (*table.glob("*/"), *self.path.glob(f"{NUMBERS}/{table.name}/[!.]*"))
+        return [TableFolder(table / name) for name in sorted({path.name for path in found})]
 
     def _lock_file(self, name: str) -> Path:
         if not self._check_format():
