@@ -11,6 +11,8 @@ from scalewatch.model.records import JobRecord, LaunchRecord, Measurement
 from scalewatch.probe.driver.log import Log
 from scalewatch.probe.masking import Mask
 from scalewatch.report.folder import MANIFEST
+from scalewatch.results.masked_store import MaskedStore
+from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import RECORD_TYPES
 from scalewatch.store.store import Store
 
@@ -151,6 +153,22 @@ def test_rows_that_were_stored_unmasked_are_masked_in_the_site(simulated, monkey
     assert simulated.scalewatch("report").code == 0
     assert "s3cr3t" not in site_text(simulated)
     assert "gcc has *** *** https://me:***@example.org" in site_text(simulated)
+
+
+def test_parameters_and_labels_that_were_stored_unmasked_are_masked_in_the_site(simulated):
+    urls = [f"postgres://me:s3cr3t-{number}@localhost/x" for number in (1, 2)]
+    simulated.study["benchmarks"] = [simulated.benchmark("solve", params={"url": urls})]
+    simulated.cluster.environment = {"test_query from": urls[0]}
+    simulated.with_history()
+    simulated.commit(solve=2)
+    simulated.run()
+    assert simulated.scalewatch("report").code == 0
+    assert "s3cr3t" not in site_text(simulated) + simulated.scalewatch("message", simulated.file).out
+    assert all(f"me:***@localhost/x #{number}" in site_text(simulated) for number in (1, 2))
+
+    run = simulated.findings()[0].run_id
+    simulated.scalewatch("discard", simulated.file, "--run", run, "--reason", "A failed fan")
+    assert not StudyResults(MaskedStore(simulated.home), "lib").verdicts()
 
 
 def test_pages_are_made_again_once_a_secret_in_them_is_known(simulated, monkeypatch):

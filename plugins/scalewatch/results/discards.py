@@ -30,7 +30,7 @@ class Discards:
     """The discards that are in force. Its filters see stored names."""
 
     def __init__(self, store: Store, study: str, in_force: Sequence[Discard]) -> None:
-        self._store, self._study, self.in_force = store, study, in_force
+        self._store, self._study, self.in_force = store.as_stored, study, in_force
 
     @classmethod
     def load(cls, store: Store, study: str) -> "Discards":
