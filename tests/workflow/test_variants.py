@@ -76,6 +76,33 @@ def test_adding_variants_keeps_the_history_under_the_first_even_once_reordered(c
     assert set(rows[rows["commit"] == commits[0]]["variant"]) == {"gcc"}
 
 
+@pytest.mark.parametrize(
+    ("variants", "heir"),
+    [
+        ({"clang": {"env": {"CC": "clang"}}, "gcc": {}}, "gcc"),
+        ({"image": {"wrapper": "apptainer exec it.sif"}, "gcc": {"env": {"CC": "gcc"}}}, ""),
+        (declared("clang", "gcc"), ""),
+        (declared("gcc", "clang"), "gcc"),
+    ],
+)
+def test_the_history_goes_to_no_variant_that_differs_from_it(compilers, variants, heir):
+    def owners():
+        rows = scalewatch.read(home=compilers.home.path)
+        return set(rows[rows["commit"] == first]["variant"])
+
+    compilers.cluster.environment = lambda call: {"compiler": call.placement.variant or "gcc"}
+    del compilers.study["variants"]
+    first = compilers.with_history()[0]
+    compilers.study["variants"] = variants
+    compilers.commit()
+    assert compilers.scalewatch("run", compilers.save()).code == 0
+    assert (owners(), compilers.findings()) == ({heir}, [])
+    if not heir:
+        variants["gcc"] = {}
+        compilers.run()
+        assert owners() == {"gcc"}
+
+
 def test_a_slowdown_under_one_variant_says_so_and_recovers(compilers):
     compilers.with_history()
     compilers.commit(solve=slower_with("clang"))

@@ -99,8 +99,8 @@ class Findings:
         return None
 
     def _has_no_variant_left(self, finding: Finding) -> bool:
-        shown = set(finding.variants or [self._timeline.renames.heir]) - {""}
-        return bool(shown) and shown.isdisjoint(self._timeline.study.variant_names)
+        shown = set(finding.variants or [self._timeline.renames.heir])
+        return shown.isdisjoint(self._timeline.study.variant_names)
 
     def _is_on_branch(self, commit: str | None) -> bool:
         return commit is None or self._timeline.ancestry.is_on_branch(commit)

@@ -1,9 +1,8 @@
 """Reading old measurements under today's names: `renamed_from`, `earlier_params`, `variants`."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -79,27 +78,6 @@ class Renames:
     def benchmark(self, benchmark: str) -> str:
         suite, separator, case = benchmark.partition("::")
         return self.names.get(benchmark) or self.names.get(suite, suite) + separator + case
-
-
-def heir_of_history(definition: str | None, stored: Callable[[], Iterable[str]]) -> str:
-    """Names the variant that continues the history from before the study had variants.
-
-    It is the first one of the first run that had any, so that reordering or removing variants
-    moves no history. A name that is new, and comes first as the heir goes, is its renaming.
-    """
-    if not (today := _variants_in(definition)):
-        return ""
-    lists = [*filter(None, map(_variants_in, stored())), today]
-    names, seen = [lists[0][0]], set(lists[0])
-    for before, after in pairwise(lists):
-        if names[-1] in before and set(names).isdisjoint(after) and after[0] not in seen:
-            names.append(after[0])
-        seen.update(after)
-    return next((name for name in reversed(names) if name in today), names[-1])
-
-
-def _variants_in(definition: str | None) -> list[str]:
-    return list(json.loads(definition or "{}").get("variants") or ())
 
 
 def of_benchmark(names: Any, benchmark: str) -> Any:

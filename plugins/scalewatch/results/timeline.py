@@ -1,5 +1,6 @@
 """Which of a study's measurements count, and where each stands along its branch."""
 
+import json
 import operator
 from collections.abc import Sequence
 from functools import cached_property, reduce
@@ -16,7 +17,8 @@ from scalewatch.results.ancestry import Ancestry, Commit
 from scalewatch.results.attempts import replaced_launches
 from scalewatch.results.causes import DERIVED_FROM, with_causes
 from scalewatch.results.discards import Discards
-from scalewatch.results.renames import Renames, heir_of_history
+from scalewatch.results.inheritance import heir_of_history
+from scalewatch.results.renames import Renames
 from scalewatch.results.units import MAY_VARY, UNIT_COLUMNS, Units
 from scalewatch.store.schemas import conform, from_table, schema_of
 from scalewatch.store.store import Store
@@ -50,7 +52,8 @@ class Timeline:
             self._given.model_dump_json() if self._given else latest_definition(store, self.name)
         )
         self.ancestry = Ancestry.load(store, self.name)
-        heir = heir_of_history(self._definition, self._stored_definitions)
+        has_variants = json.loads(self._definition or "{}").get("variants")
+        heir = heir_of_history(store, self.name, self._given) if has_variants else ""
         self.renames = Renames.of(self._definition, self.ancestry.aliases, heir)
 
     @cached_property
@@ -153,10 +156,6 @@ class Timeline:
         else:
             table = self._newest(columns, wanted, last, thinned=thinned)
         return table.sort_by("position").to_pandas()
-
-    def _stored_definitions(self) -> list[str]:
-        runs = self.store.table(RunRecord, self.name, columns=["definition"])
-        return list(runs["definition"].unique().to_pylist())
 
     @cached_property
     def replaced(self) -> list[str]:

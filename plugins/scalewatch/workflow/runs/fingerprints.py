@@ -4,21 +4,13 @@ import hashlib
 import re
 from pathlib import Path
 
-from scalewatch.model.names import digest
+from scalewatch.results.fingerprints import fingerprint, fingerprints_of_clusters
 from scalewatch.workflow.runs.run import Run
-
-# Enough to notice an edit, and too short to single out a guessed secret.
-_LENGTH = 5
 
 
 def fingerprints_of(run: Run) -> dict[str, str]:
-    """Returns them by name. Those of one variant end in `@VARIANT`."""
-    parts: dict[str, object] = {"benchmark files": _contents(run.files.benchmarks)}
-    for variant in run.study.variant_names:
-        cluster, own = run.study.cluster_of(variant), f"@{variant}" if variant else ""
-        parts |= {f"cluster.setup{own}": cluster.setup, f"cluster.env{own}": cluster.env}
-        parts |= {f"cluster.{'.'.join(at)}{own}": keys for at, keys in cluster.overrides.items()}
-    return {name: digest(run.study.name, part, length=_LENGTH) for name, part in parts.items()}
+    files = fingerprint(run.study, _contents(run.files.benchmarks))
+    return {"benchmark files": files, **fingerprints_of_clusters(run.study)}
 
 
 def _contents(folder: Path) -> dict[str, str]:
