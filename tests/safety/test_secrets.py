@@ -163,7 +163,9 @@ def test_parameters_and_labels_that_were_stored_unmasked_are_masked_in_the_site(
     simulated.commit(solve=2)
     simulated.run()
     assert simulated.scalewatch("report").code == 0
-    assert "s3cr3t" not in site_text(simulated) + simulated.scalewatch("message", simulated.file).out
+    assert (
+        "s3cr3t" not in site_text(simulated) + simulated.scalewatch("message", simulated.file).out
+    )
     assert all(f"me:***@localhost/x #{number}" in site_text(simulated) for number in (1, 2))
 
     run = simulated.findings()[0].run_id

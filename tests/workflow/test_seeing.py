@@ -37,6 +37,18 @@ def test_findings_lists_what_is_open_with_its_id_and_culprit(simulated):
     assert "Accepted" in simulated.scalewatch("findings", simulated.file, "--all").out
 
 
+def test_trials_and_working_trees_count_for_the_weeks_budget(simulated):
+    simulated.commit()
+    simulated.study["budget"] = {"per_week": 5}
+    assert simulated.run("--trial").code == 0
+    (simulated.repository.path / "costs.sh").write_text("edited")
+    assert simulated.command("compare", "HEAD", ".").code == 0
+    (study,) = simulated.scalewatch("status", "--json").json["studies"]
+    assert study["node_hours_this_week"] == pytest.approx(simulated.cluster.node_seconds / 3600)
+    assert {table.name for table in simulated.home.store.glob("[!.]*/")} == {"job", "locks"}
+    assert simulated.scalewatch("report").code == 0
+
+
 def test_status_shows_the_job_of_another_process_and_how_far_it_has_got(gated):
     process = start_run(gated)
     (run,) = gated.scalewatch("status", "--json").json["runs"]

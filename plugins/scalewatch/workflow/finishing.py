@@ -12,11 +12,13 @@ from scalewatch.workflow.measure.summary import results_of_run, summary
 from scalewatch.workflow.runs.ending import Ending
 from scalewatch.workflow.runs.kind import kind_of
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.runs.spending import charge
 
 
 def finish(run: Run) -> Ending:
     """Marks a run that has been through its stages as finished, and returns how it ended."""
     record(run)  # A bisection of two neighbours has launched nothing, and so stored nothing.
+    charge(run)
     ending = ending_of(run)
     run.mark_finished()
     return ending

@@ -93,6 +93,7 @@ def remove_abandoned_homes(usual: Home) -> list[Home]:
         try:
             for folder in RunFolder.all_in(home):
                 if folder.is_removable:
+                    _count_if_cut_short(folder)
                     _remove_run(folder)  # This reaches the jobs' folders on the cluster.
         except (ScalewatchError, OSError, ValueError) as error:
             log.warning("%s is left for next time: %s", home.path, error)
@@ -100,6 +101,16 @@ def remove_abandoned_homes(usual: Home) -> list[Home]:
             remove_marked(home.path)
             removed.append(home)
     return removed
+
+
+def _count_if_cut_short(folder: RunFolder) -> None:
+    """Has the budget count a pull request that a later push, say, has interrupted."""
+    if folder.run.exists() and not folder.finished.exists():
+        from scalewatch.workflow.measure.collect import wind_up
+
+        run = Run.load(folder.path)
+        if run.study.budget.per_week:
+            wind_up(run)
 
 
 def _remove_run(folder: RunFolder) -> None:

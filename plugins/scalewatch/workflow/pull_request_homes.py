@@ -41,6 +41,11 @@ def new_home(usual: Home) -> Iterator[Home]:
             os.environ["SCALEWATCH_HOME"] = before
 
 
+def usual_home(home: Home) -> Home:
+    """Returns the home that a pull request's lies in, and any other as it is."""
+    return Home(home.path.parent) if _HOMES.recognises(home.path.parent, home.path) else home
+
+
 def abandoned_homes(usual: Home) -> list[Home]:
     """Lists those that no process works in any more."""
     found = []

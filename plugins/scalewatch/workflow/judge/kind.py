@@ -35,6 +35,7 @@ PULL_REQUEST = Kind(
     name="pull_request",
     request=MeasureRequest,
     stages=_stages,
+    prepare="scalewatch.workflow.runs.spending.learn_what_is_spent",
     ending="scalewatch.workflow.judge.ending.against_base",
     # Its comment links to its page, which therefore has to be published.
     traits=Traits(

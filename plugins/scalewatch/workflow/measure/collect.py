@@ -10,6 +10,7 @@ from scalewatch.workflow.jobs.results import Results, read_results
 from scalewatch.workflow.measure.stages import measuring_order
 from scalewatch.workflow.runs.plan import PlannedJob, plan
 from scalewatch.workflow.runs.run import Run
+from scalewatch.workflow.runs.spending import charge
 
 
 def fetch_and_collect(run: Run) -> None:
@@ -72,3 +73,4 @@ def salvage(run: Run, *, for_good: bool = False) -> None:
         ]
         found.append(results)
     record(run, found)
+    charge(run)
