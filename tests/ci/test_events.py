@@ -8,7 +8,7 @@ import pytest
 
 from scalewatch.cli.ci.events import CiJob, NothingToDo, OnBranch, read_job
 from scalewatch.cli.ci.forge_access import lend_token_to_git, request_pages_build
-from scalewatch.model.records import CommitRecord, HeadRecord, Measurement, RunRecord
+from scalewatch.model.records import CommitRecord, HeadRecord, JobRecord, Measurement, RunRecord
 from scalewatch.results.ancestry import Ancestry
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
@@ -75,6 +75,32 @@ def test_a_pull_request_is_compared_and_writes_neither_store_nor_site(runners, m
     assert measured[2][:10] in comment["body"]
     assert runners.summary.read_text().strip() in comment["body"]
     assert github.status(head)["state"] == "failure"
+
+
+def test_a_pull_request_keeps_to_the_weeks_budget_and_counts_for_it(runners, measured, github):
+    library = runners.library
+    head, before = open_pull_request(library, measured[2], solve=1.5), runners.tips()
+    spent, library.cluster.node_seconds = library.cluster.node_seconds, 0
+    library.study |= {"budget": {"per_week": (spent + 150) / 3600}, "explain": True}
+    done = pull_request_job(runners, head, github)
+    assert (done.code, runners.tips()) == (1, before), done
+    jobs = library.stored(JobRecord)
+    assert {job.purpose for job in jobs} == {"pull_request"}
+    assert sum(job.node_hours for job in jobs) == pytest.approx(library.cluster.node_seconds / 3600)
+    assert not library.stored(Measurement)
+
+
+def test_a_runner_that_keeps_nothing_and_may_not_push_measures_nothing(runners, measured, tmp_path):
+    before, url = runners.library.cluster.jobs, runners.forge.path.as_uri()
+    settings = tmp_path / "gitconfig"
+    settings.write_text(f'[url "{tmp_path}/closed"]\npushInsteadOf = {url}\n')
+    commit = runners.library.commit()
+    done = runners.github("push", commit, CI="true", GIT_CONFIG_GLOBAL=settings)
+    assert (done.code, runners.library.cluster.jobs) == (2, before)
+    assert "the right to write" in done.err
+    branches = runners.forge.git("branch")
+    assert runners.github("push", commit, CI="true").code == 0
+    assert runners.forge.git("branch") == branches
 
 
 def test_a_token_that_may_not_comment_costs_only_a_warning(runners, github):

@@ -79,6 +79,11 @@ class WorkingCopy:
                 refusal = error
         raise refusal
 
+    def check_may_push(self) -> None:
+        """Raises if git's credentials allow no push. It sends nothing, so no hook has a say."""
+        empty = self.git("commit-tree", "--no-gpg-sign", "-m", "Nothing", self.git("mktree"))
+        self.git("push", "--dry-run", "--", self.branch.repository, f"{empty}:{self.ref}-{empty}")
+
     def names(self) -> list[str]:
         """Lists the files of the branch's tip."""
         listed = self.git("ls-tree", "-rz", "--name-only", self.tip) if self.tip else ""

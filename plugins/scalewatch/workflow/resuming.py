@@ -21,6 +21,7 @@ from scalewatch.workflow.runs.ending import Line
 from scalewatch.workflow.runs.kind import Kind, Request
 from scalewatch.workflow.runs.run import Run
 from scalewatch.workflow.runs.shipped_files import copies_of
+from scalewatch.workflow.sharing import SharedStudy
 
 _NOTES = ".commands"
 """A file for each command line, which names its latest run."""
@@ -30,6 +31,10 @@ def open_or_resume(
     home: Home, study_file: StudyFile, kind: Kind, request: Request
 ) -> tuple[Run, Sequence[Line]]:
     """Opens a command's run as `Kind.open` does, unless the same request has an unfinished one."""
+    is_wiped = os.environ.get("CI") and not home.was_used  # The runner keeps no home.
+    adds_to_history = kind.traits.is_stored and kind.traits.purpose == "history"
+    if is_wiped and adds_to_history and (shared := SharedStudy.of(home, study_file.study)):
+        shared.check_may_push()
     request = request.resolved(home, study_file)
     narrowed = study_file.under(request.variants)
     check_placements_live(home, narrowed, request.benchmarks, request.nodes)

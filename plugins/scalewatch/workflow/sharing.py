@@ -98,6 +98,18 @@ class SharedStudy:
                 f"and so does: SCALEWATCH_HOME={self.home.path} scalewatch sync"
             ) from None
 
+    def check_may_push(self) -> None:
+        """Refuses to go on where the rows could not be sent."""
+        try:
+            with self._working_copy() as copy:
+                copy.check_may_push()
+        except GitError as error:
+            raise InputError(
+                f"cannot push to {self.branch.label}: {error}\nNothing was measured, since the "
+                "results would go with this runner's disk. Give the job's token, or the runner, "
+                "the right to write to that repository"
+            ) from None
+
     def appends(self) -> set[Path]:
         """Lists the home's files of the study, which tells whether a command has added rows."""
         return set(self.home.store.glob(f"*/{file_name(self.name)}/*.parquet"))
