@@ -96,6 +96,8 @@ class Assessment:
     precedent: Precedent = Precedent()
     doubts: tuple[Doubt, ...] = ()
     """Earlier changes in its history that no pairs have tested."""
+    base_moved: Comparison | None = None
+    """Beside a confirmed change: how much worse the old commit is than in its history."""
 
     @property
     def case(self) -> Case:

@@ -194,7 +194,7 @@ class _Settling:
         self.pending = []
         for each in decided:
             is_open = each.verdict.outcome == "inconclusive" and not each.verdict.new_level
-            goes_on = is_open and each.verdict.case in going_on
+            goes_on = each.is_suspect or (is_open and each.verdict.case in going_on)
             (self.pending if goes_on else self.settled).append(each)
 
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from scalewatch.analysis.paired import Comparison
-from scalewatch.analysis.relative import ratio_of, rescaled, size_of
+from scalewatch.analysis.relative import ratio_of, rescaled, size_of, worse_sign
 from scalewatch.analysis.sequential import Inquiry
+from scalewatch.analysis.verdicts import tolerance_or_default
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Series
 from scalewatch.results.metrics import policy_of
@@ -18,6 +19,9 @@ from scalewatch.workflow.judge.assessments import Assessment, Environment, Step
 ENVIRONMENT_NOTE = "the environment or the recipe changed: an unchanged commit moved just as much"
 STANDING_NOTE = "its open finding was measured again, and has not clearly grown"
 _CHANGED = ("regressed", "improved")
+_GLARING = 1.5
+"""So far beyond any noise that it needs no further launches."""
+_MOST_FOR_BASE = 12
 
 
 class Sides(NamedTuple):
@@ -154,11 +158,29 @@ def decide(
             return _environment_changed(decided, moved)
     if not paired and verdict.commit and comparison.outcome in _CHANGED:
         return _environment_changed(decided, comparison)
+    is_step = isinstance(assessment.suspicion, Step) and inquiry.has_history
+    if paired and is_step and comparison.outcome in _CHANGED and policy_of(study, verdict).alert:
+        return _with_base_judged(decided, inquiry, own.old)
     may_go_on = assessment.is_suspect and policy_of(study, verdict).alert
     goes_on = may_go_on and inquiry.is_worth_more(comparison, len(compared.new))
     if assessment.precedent.last_seen and not (paired and goes_on):
         return _against_last_seen(decided.settled(), own)
     return decided if goes_on else decided.settled()
+
+
+def _with_base_judged(decided: Assessment, inquiry: Inquiry, old: list[float | None]) -> Assessment:
+    """Holds the old commit's launches against its history, which the new level will replace.
+
+    While they look worse without showing it, further pairs are worth their cost.
+    """
+    moved, sign = inquiry.compare_with_history(old), worse_sign(decided.verdict.better)
+    costs = [each**sign for each in (moved.low, moved.ratio, moved.high) if each and each > 0]
+    least, likely, _ = sorted(costs) if len(costs) == 3 else (1, 1, 1)
+    if moved.outcome == "regressed" or least > _GLARING:
+        return replace(decided.settled(), base_moved=replace(moved, outcome="regressed"))
+    looks_worse = least > 1 + tolerance_or_default(inquiry.tolerance) or likely > _GLARING
+    goes_on = looks_worse and len(old) < _MOST_FOR_BASE
+    return replace(decided, progress="to launch") if goes_on else decided.settled()
 
 
 def _against_last_seen(decided: Assessment, own: Sides) -> Assessment:
