@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from scalewatch.model.folders import RunFolder
 from scalewatch.model.home import Home
 from scalewatch.model.records import HeadRecord
 from scalewatch.notify.status import branch_status
@@ -13,7 +14,10 @@ from scalewatch.results.history import read_history
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
+from scalewatch.workflow.judge.closing import still_standing
 from scalewatch.workflow.runs.due import due_benchmarks
+from scalewatch.workflow.runs.run import Run
+from support.simulated_cluster import gaussian
 
 
 def results_of(library):
@@ -167,6 +171,39 @@ def test_a_commits_own_change_does_not_hide_a_slower_environment(simulated, nigh
     simulated.cluster.machine = 1
     assert nightly().code == 0
     assert condition(simulated).health == "healthy"
+
+
+@pytest.mark.parametrize(("cost", "machine"), [(1.3, 1.15), (0.7, 1.15), (1.3, 1)])
+def test_a_mildly_slower_environment_is_told_beside_a_commits_change(simulated, cost, machine):
+    simulated.cluster.noise = gaussian(0.02)
+    simulated.with_history()
+    simulated.cluster.machine = machine
+    simulated.commit(solve=cost)
+    simulated.run()
+    sizes = {each.kind: each.ratio for each in simulated.findings()}
+    assert sizes.pop("environment", 1) == pytest.approx(machine, abs=0.05)
+    assert list(sizes.values()) == pytest.approx([cost], abs=0.05)
+
+
+def test_a_release_has_the_regressions_that_it_descends_from_until_they_are_mended(simulated):
+    def standing(commit, *options):
+        simulated.run("--commit", commit, *options)
+        run = RunFolder.of(simulated.home, "lib", results_of(simulated).latest_run().run_id)
+        return len(still_standing(Run.load(run.path)))
+
+    simulated.study["benchmarks"].append(simulated.benchmark("sort"))
+    good, _ = regress(simulated)
+    later = simulated.commit(solve=2)
+    assert (standing(later), standing(later, "-b", "sort"), standing(good)) == (1, 0, 0)
+    simulated.repository.switch("release", later)
+    mended_there = simulated.commit()
+    simulated.repository.switch("main")
+    assert standing(mended_there) == 0
+    assert (standing(simulated.commit()), standing(later)) == (0, 1)
+    simulated.commit(solve=3)
+    simulated.run()
+    simulated.scalewatch("accept", simulated.file, "--reason", "It is more exact")
+    assert standing(simulated.commit(solve=3)) == 0
 
 
 @pytest.mark.parametrize("ending", ["accepted", "recovered"])

@@ -33,7 +33,8 @@ def study_tasks(
     :param study: The study's file or folder, relative to the DAG's file.
     :param commit: Default: the head of the study's branch. It and the next four are templated.
     :param base: The commit to judge it against, in place of its history.
-    :param fail_on_regression: A confirmed regression fails `finish` too.
+    :param fail_on_regression: A regression fails `finish` too. Without `base`, so does an earlier
+        one that the commit still has, unless it was accepted.
     :param group_id: Default: the study's name.
     """
     dag = current_dag()

@@ -1,9 +1,11 @@
-"""Says whether the newer side of a comparison closes the findings that are open."""
+"""Says which of the branch's findings a commit closes, and which it still has."""
 
 import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import pyarrow.compute as pc
 
 from scalewatch.analysis.relative import worse_sign
 from scalewatch.model import wording
@@ -65,6 +67,38 @@ def closings(run: Run, verdicts: Sequence[VerdictRecord]) -> Iterator[Closing]:
             text = f"{worst.text}, but only {len(pairs)} of its {len(steps)} series were measured"
             worst = Answer(None, text, worst.left)
         yield Closing(finding, worst, [verdict for _, verdict in pairs])
+
+
+def still_standing(run: Run) -> list[str]:
+    """Words the earlier regressions that a commit has, in what was judged against its history."""
+    history = StudyResults(Store(run.home), run.study)
+    own = [] if run.base else history.verdicts(pc.field("run_id") == run.id)
+    now = {each.anywhere: each for each in own}
+
+    def is_left(step: VerdictRecord) -> bool:
+        """A release off the branch closes no finding, but may have a cure of its own."""
+        if not (verdict := now.get(step.anywhere)):
+            return False
+        return verdict.outcome != "improved" or not is_small(
+            step.ratio, [step.ratio, verdict.ratio]
+        )
+
+    return [
+        f"Still has {finding.id} ({headline(finding)}). Mend it, or keep it by `scalewatch accept`"
+        for finding in history.branch_findings
+        if finding.kind == "regression" and any(map(is_left, history.verdicts_of(finding.id)))
+        if _is_in_the_commit(history, run, finding)
+    ]
+
+
+def _is_in_the_commit(history: StudyResults, run: Run, finding: Finding) -> bool:
+    causes = finding.culprits or (finding.commit,)
+    has_cause = any(_descends(run, run.commit, each) for each in causes)
+    if finding.state == "recovered":
+        return has_cause and not _descends(run, run.commit, finding.closed_by)
+    # Without commits, or after a force-push, nothing shows that the commit came before it.
+    is_placed = finding.commit and history.timeline.ancestry.is_on_branch(finding.commit)
+    return finding.state == "open" and (has_cause or not is_placed)
 
 
 def _gravity(answer: Answer) -> tuple[int, float]:
