@@ -12,6 +12,7 @@ from scalewatch.results.history import read_history
 from scalewatch.results.notes import placed_notes
 from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
+from support.rows import measurement
 
 
 def results(simulated, name="lib"):
@@ -268,9 +269,10 @@ def test_findings_verdicts_jobs_and_launches_can_be_read_and_exported(simulated,
             assert simulated.scalewatch("export", "--table", name, "--out", file).code == 0
 
 
-def test_a_run_is_discarded_by_the_id_that_airflow_shows(simulated):
-    simulated.with_history()
-    (run_id,) = set(scalewatch.read().run_id)
-    shown = run_id.removeprefix("backfill-")
+@pytest.mark.parametrize("of_home", ["", "-0a1b2c"])
+def test_a_run_is_discarded_by_the_id_that_airflow_shows(simulated, of_home):
+    shown = "scheduled__2026-01-01T02:00:00+00:00"
+    row = measurement(run_id=f"backfill-{shown}{of_home}")
+    Store(simulated.home).append("lib", "job", [row])
     assert simulated.command("discard", "--run", shown, "--reason", "x").code == 0
     assert scalewatch.read().discarded.notna().all()

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from scalewatch.model.home import Home
+
 SIDE_DAGS = ("backfill", "bisect", "explain", "size", "tune")
 HOUSEKEEPING_DAG = "scalewatch_housekeeping"
 CORRECTING_DAGS = {
@@ -33,9 +35,11 @@ def study_run(task: Any, dag_run_id: str) -> tuple[str, str]:
     """Returns the study and the run id that a task works on, as its run's first task has them.
 
     Airflow's run ids are unique within one DAG only, so other DAGs than the study's add a prefix.
+    Where the store is shared, another Airflow may have the same ids, so the home's is added.
     """
     named = task.dag.get_task(sibling_id(task, "resolve")).op_kwargs
-    return named["study"], "-".join(filter(None, [named["run_prefix"], dag_run_id]))
+    home = Home.find().id if named["is_shared"] else ""
+    return named["study"], "-".join(filter(None, [named["run_prefix"], dag_run_id, home]))
 
 
 def sibling_id(task: Any, name: str) -> str:

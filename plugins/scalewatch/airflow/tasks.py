@@ -55,7 +55,9 @@ def run_tasks(
     """
     study = study_file.study
     opening = _resolve_task(str(study_file.path), asking)
-    run = opening(study=study.name, run_prefix=run_prefix, answers=answers)
+    run = opening(
+        study=study.name, run_prefix=run_prefix, is_shared=bool(study.store), answers=answers
+    )
     last = _stage_tasks(study, kind, run)
     published: Passed = publish(run)
     finished: Passed = finish(run, fail_on_regression)
@@ -74,7 +76,9 @@ def run_tasks(
 
 def _resolve_task(study_path: str, asking: Asking) -> Callable[..., Passed]:
     @task
-    def resolve(study: str, run_prefix: str, answers: Mapping[str, Any] | None) -> str:
+    def resolve(
+        study: str, run_prefix: str, is_shared: bool, answers: Mapping[str, Any] | None
+    ) -> str:
         """Pins the commit and the study file for the whole run."""
         context: Any = get_current_context()
         home, study_file, run_id = _this_run(study_path)
@@ -242,8 +246,10 @@ def finish(run: str | None, fail_on_regression: bool, ti: Any = None) -> object:
     if not opened.traits.is_stored:
         ti.task.why_unstored = "This was a trial. The log of the task finish has its figures."
     problems += ending.problems
-    if fail_on_regression and ending.is_worse:
-        problems.append("A regression is confirmed")
+    if fail_on_regression:
+        from scalewatch.workflow.judge.closing import still_standing
+
+        problems += ["A regression is confirmed"] if ending.is_worse else still_standing(opened)
     if problems:
         ti.xcom_push("return_value", ending.json)
         raise AirflowFailException("\n".join(problems))

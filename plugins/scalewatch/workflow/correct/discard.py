@@ -1,5 +1,6 @@
 """Takes measurements out of the history, and puts them back."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -121,8 +122,8 @@ def _chosen_rows(timeline: Timeline, choice: Choice) -> pa.Table:
 
 
 def _stored_id(given: str, stored: Sequence[str]) -> str:
-    """Also takes a DAG run's id as Airflow shows it, which lacks the prefix of its DAG."""
-    fitting = [each for each in stored if each.endswith(f"-{given}")]
+    """Also takes a DAG run's id as Airflow shows it, without its DAG's prefix or its home's id."""
+    fitting = [e for e in stored if re.fullmatch(rf"(.+-)?{re.escape(given)}(-[0-9a-f]{{6}})?", e)]
     if given not in stored and len(fitting) > 1:
         raise InputError(f'several runs have the id "{given}"; choose from {_some(fitting)}')
     return fitting[0] if fitting and given not in stored else given
