@@ -31,18 +31,18 @@ def last_line(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def way_of_failing(error: str) -> str:
+    """Returns what the errors of one fault share. Their paths, ranks and addresses differ."""
+    return re.sub(r"0x[0-9a-f]+|\d+", "", last_line(error))
+
+
 def with_other_errors(error: str, failures: Iterable[tuple[Series, str]]) -> str:
     """Adds a line for each further way of failing."""
-
-    def way(text: str) -> str:
-        # Ranks, sizes and addresses differ between the cases of one fault.
-        return re.sub(r"0x[0-9a-f]+|\d+", "", last_line(text))
-
     others: dict[str, str] = {}
     for series, its_error in failures:
-        if way(its_error) not in ("", way(error)):
+        if (way := way_of_failing(its_error)) not in ("", way_of_failing(error)):
             place = f"{series.case_label} on {series.placement.label}"
-            others.setdefault(way(its_error), f"Also, in {place}: {last_line(its_error, 160)}")
+            others.setdefault(way, f"Also, in {place}: {last_line(its_error, 160)}")
     lines = list(others.values())
     more = [f"And {len(lines) - _OTHER_ERRORS} more."] if lines[_OTHER_ERRORS:] else []
     return "\n".join([error.rstrip(), *lines[:_OTHER_ERRORS], *more])

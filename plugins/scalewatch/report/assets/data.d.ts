@@ -115,6 +115,7 @@ interface Point {
   relative?: number | null;
   status: string;
   error: string;
+  way?: number;
 }
 
 interface Model {
@@ -152,6 +153,8 @@ interface Benchmark {
   /** The reference first. */
   variants: string[];
   errors: string[];
+  /** For each error, a number that those of one fault share. */
+  ways?: number[];
   models: Model[];
   /** Absent from a study that an earlier release has published. */
   sizings?: Sizing[];

@@ -16,6 +16,7 @@ from scalewatch.results.line import Line, chance_of, curves_of, machine_of, marg
 from scalewatch.results.metrics import Policy
 from scalewatch.results.shifts import marked_slot
 from scalewatch.results.sizing import sizings_of
+from scalewatch.results.tracebacks import way_of_failing
 from scalewatch.results.variants import in_order
 from scalewatch.study.study import Study
 
@@ -26,6 +27,7 @@ def benchmark_data(
     lines: list[Line], findings: list[Finding], history: History, study: Study
 ) -> dict[str, Any]:
     errors: dict[str, int] = {}
+    ways: dict[str, int] = {}
     curves = {line.id: number for number, on in enumerate(curves_of(lines)) for line in on}
     confirmed = _confirmed(findings, history)
     return {
@@ -42,6 +44,7 @@ def benchmark_data(
         "primary": history.primary_of(lines[0].series.benchmark),
         "variants": in_order(study, (line.series.variant for line in lines)),
         "errors": list(errors),
+        "ways": [ways.setdefault(way_of_failing(error), len(ways)) for error in errors],
         "models": [model_data(fit) for fit in fits_of(lines)],
         "sizings": [sizing_data(each) for each in sizings_of(lines, study, fewest_placements=2)],
         "confirmed": confirmed,

@@ -15,7 +15,7 @@ from scalewatch.results.findings import ALERTS
 from scalewatch.results.metrics import primary_of
 from scalewatch.results.runs import NOTHING_MEASURED, RunResults
 from scalewatch.results.study import StudyResults
-from scalewatch.results.tracebacks import quoted
+from scalewatch.results.tracebacks import quoted, way_of_failing
 from scalewatch.store.store import Store
 from scalewatch.workflow.measure.unreached import unreached
 from scalewatch.workflow.runs.ending import Ending, Line, Styled, Table
@@ -168,11 +168,11 @@ def _finding(run: Run, finding: Finding) -> Iterator[Line]:
 
 
 def _unmeasured(rows: Sequence[Measurement], colour: str) -> Iterator[Line]:
-    by_error: dict[tuple[str, ...], list[Measurement]] = {}
-    for row in rows:  # Tracebacks of one fault differ in their paths, but end alike.
-        last_line = (row.error or "").strip().splitlines()[-1:]
-        by_error.setdefault((shown_status(row.status, row.cause), *last_line), []).append(row)
-    for (status, *_), (first, *others) in list(by_error.items())[:MOST_LISTED]:
+    by_error: dict[tuple[str, str], list[Measurement]] = {}
+    for row in rows:
+        way = shown_status(row.status, row.cause), way_of_failing(row.error or "")
+        by_error.setdefault(way, []).append(row)
+    for (status, _), (first, *others) in list(by_error.items())[:MOST_LISTED]:
         at = f" at {wording.short(first.commit)}" if first.commit else ""
         more = f", and {len(others):,} more" if others else ""
         yield Styled(f"{status}: {first.case_label} on {first.placement.label}{at}{more}", colour)

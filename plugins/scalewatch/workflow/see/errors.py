@@ -16,7 +16,7 @@ from scalewatch.probe.results import (
     read_cases,
     read_launch,
 )
-from scalewatch.results.tracebacks import quoted
+from scalewatch.results.tracebacks import quoted, way_of_failing
 from scalewatch.workflow.jobs.logs import build_excerpt
 
 _MOST_SHOWN = 10
@@ -34,13 +34,12 @@ class NewErrors:
 
     def __init__(self) -> None:
         self._read: dict[str, set[str]] = defaultdict(set)
-        self._last_lines: set[str] = set()
+        self._ways: set[str] = set()
 
     def lines(self, job: Job) -> Iterator[str]:
         for title, error in (*_failed_builds(job), *self._failed_cases(job)):
-            last_line = error.strip().rpartition("\n")[2]
-            if last_line not in self._last_lines and len(self._last_lines) < _MOST_SHOWN:
-                self._last_lines.add(last_line)
+            if (way := way_of_failing(error)) not in self._ways and len(self._ways) < _MOST_SHOWN:
+                self._ways.add(way)
                 yield f"{title}:"
                 yield from quoted(error)
 

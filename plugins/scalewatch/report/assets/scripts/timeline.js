@@ -62,6 +62,7 @@ function pointOf(benchmark, line, index) {
     efficiency: line.efficiency?.[index],
     status,
     error: benchmark.errors[error] ?? "",
+    way: benchmark.ways?.[error] ?? error,
   };
 }
 
@@ -78,9 +79,8 @@ function lastLine(text) {
   return text.trim().split("\n").at(-1);
 }
 
-// Groups failed points. Ranks, sizes and addresses differ between the cases of one fault.
 function waysOfFailing(points) {
-  return groupsOf(points, ({ error }) => lastLine(error).replace(/0x[0-9a-f]+|\d+/g, ""));
+  return groupsOf(points, ({ way }) => way);
 }
 
 const PLACEMENT_ORDER = ["nodes", "ranks", "threads", "devices_per_node", "copies"];
