@@ -86,7 +86,7 @@ def test_only_the_latest_attempt_of_a_cleared_task_counts(simulated):
         ended = complete(run.at_generation(generation))
         (verdict,) = ended.verdicts
         assert len(ended.failures) == (verdict.value is None) == bool(simulated.cluster.fault)
-    assert (verdict.outcome, ended.exit_code) == ("unchanged", 0)
+    assert (verdict.outcome, ended.is_worse, ended.failures) == ("unchanged", False, [])
     rows = scalewatch.read(home=simulated.home.path)
     rows = rows[(rows.commit == head) & (rows.purpose == "history")].sort_values("launch_id")
     assert rows["position"].notna().tolist() == [False, False, False, True]

@@ -89,21 +89,11 @@ def backfill_form(study: Study) -> dict[str, Param]:
             1, type="integer", minimum=1, title="Every", description="10 takes every tenth commit."
         ),
         "tags": Param(False, type="boolean", title="Tagged commits only"),
-        "adaptive": Param(
-            False,
-            type="boolean",
-            title="Adaptive",
-            description="Measure a coarse grid, and then only where the levels differ.",
-        ),
+        "adaptive": switch("Adaptive", "Measure a coarse grid, and then only where levels differ."),
         "benchmarks": _benchmarks(study),
         **_variants(study),
         "retry_failed": Param(False, type="boolean", title="Measure failed cases again"),
-        "dry_run": Param(
-            False,
-            type="boolean",
-            title="Dry run",
-            description="Only list the jobs and node-hours, in the log of the task `resolve`.",
-        ),
+        "dry_run": switch("Dry run", "Only list the jobs and node-hours, in the log of `resolve`."),
     }
 
 

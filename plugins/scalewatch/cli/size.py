@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, Variants, option
+from scalewatch.cli.arguments import AsJson, Benchmarks, NoReport, Variants, only, option
 
 
 def size(
@@ -37,8 +37,8 @@ def size(
     from scalewatch.workflow.size.ending import answer, sized_cases
     from scalewatch.workflow.size.kind import SIZE, SizeRequest
 
-    only = {"benchmarks": benchmarks or (), "variants": variants or ()}
-    asked = SizeRequest.as_typed(calls, efficiency, within, up_to=measure_up_to, **only)
+    chosen = only(benchmarks, None, variants)
+    asked = SizeRequest.as_typed(calls, efficiency, within, up_to=measure_up_to, **chosen)
     store, study_file = Store(Home.find()), load_study(study) if names_a_file(study) else None
     if not study_file and (problem := unknown_study(store, study)):
         raise InputError(f"{study} is no study file, and {problem}")

@@ -204,8 +204,18 @@ class VerdictRecord(Series):
     recorded_at: datetime
 
 
+class _Blaming:
+    culprits: tuple[str, ...]
+    shares: tuple[float, ...]
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The commits that are known to be culprits, and not only candidates."""
+        return self.culprits if self.shares or len(self.culprits) == 1 else ()
+
+
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Finding(_Blaming):
     """Something to tell people. `results.findings` makes one of all the rows that have its id.
 
     It covers one metric of one benchmark. Its series are the verdicts that carry its id.
@@ -263,11 +273,6 @@ class Finding:
     """The run that saw it recover."""
     recorded_at: datetime
 
-    @property
-    def named(self) -> tuple[str, ...]:
-        """The commits that are known to be culprits, and not only candidates."""
-        return self.culprits if self.shares or len(self.culprits) == 1 else ()
-
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeCheck(Series):
@@ -290,7 +295,7 @@ class ChangeCheck(Series):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BisectionRecord:
+class BisectionRecord(_Blaming):
     """How a bisection ended. A later row of the same run replaces an earlier one."""
 
     study: str

@@ -1,6 +1,5 @@
 """The messages: about one run, or about some findings."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from scalewatch.model.placement import counted
@@ -151,12 +150,7 @@ def _gaps(ended: RunResults, findings: Sequence[Finding], markup: Markup) -> lis
         if ("failure", row.benchmark) not in told and row.commit not in unbuilt
     ]
     blocks += _listing("No result", ["Case", "Placement", "Status", "Error"], failures, markup)
-    notes = Counter(
-        verdict.note
-        for verdict in ended.verdicts
-        if verdict.outcome == "inconclusive" and verdict.note and verdict.value is not None
-    )
-    undecided = [[f"{count:,}", note] for note, count in notes.most_common()]
+    undecided = [[f"{count:,}", note] for note, count in ended.undecided.most_common()]
     flaky = [
         [verdict.case_label, verdict.placement.label, f"{verdict.failure_rate:.0%}"]
         for verdict in ended.verdicts

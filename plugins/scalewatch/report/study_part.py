@@ -219,8 +219,7 @@ class _Writer:
         for run_id, ending in endings.items():
             is_told = run_id in found and (ending.benchmark, ending.culprits) in told
             if ending.culprits and not is_told:
-                named = ending.culprits if ending.shares or len(ending.culprits) == 1 else ()
-                add(bisection_notice(ending, self.history), {run_id}, named)
+                add(bisection_notice(ending, self.history), {run_id}, ending.named)
         return found, caused
 
     def _bisection(self, run: RunRecord, ending: BisectionRecord | None) -> PageData:

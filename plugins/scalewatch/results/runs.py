@@ -1,8 +1,8 @@
 """How one run ended. Commands, tasks and messages all tell it from here."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from scalewatch.model.exit_codes import CASE_FAILED, REGRESSION
 from scalewatch.model.placement import counted
 from scalewatch.model.records import BuildRecord, Finding, Measurement, RunRecord, VerdictRecord
 from scalewatch.results.causes import shown_status
@@ -30,13 +30,17 @@ class RunResults:
     node_hours: float
 
     @property
-    def exit_code(self) -> int:
+    def is_worse(self) -> bool:
         behind = {each.finding for each in self.verdicts if each.outcome == "regressed"}
         if self.run.occasion == "schedule" and self.worse_by_environment:
             behind |= self._worse_environments
-        if any(each.id in behind and each.state != "accepted" for each in self.findings):
-            return REGRESSION
-        return CASE_FAILED if self.failures else 0
+        return any(each.id in behind and each.state != "accepted" for each in self.findings)
+
+    @property
+    def undecided(self) -> Counter[str]:
+        """Counts the inconclusive series that have a value, by their reason."""
+        valued = (each for each in self.verdicts if each.value is not None)
+        return Counter(each.note for each in valued if each.outcome == "inconclusive" and each.note)
 
     @property
     def worse_by_environment(self) -> list[VerdictRecord]:

@@ -132,7 +132,7 @@ def finding_notice(finding: Finding, history: History) -> Notice:
 def bisection_notice(ending: BisectionRecord, history: History) -> Notice:
     """Tells of a bisection that named commits, where no finding does."""
     role = "Thanks to" if ending.improved else "Caused by"
-    role = role if ending.shares or len(ending.culprits) == 1 else f"Perhaps {role.lower()}"
+    role = role if ending.named else f"Perhaps {role.lower()}"
     parts = zip_longest(ending.culprits, own_changes(ending) if ending.shares else ())
     commits = [Role(role, commit, own or "") for commit, own in parts]
     before = Role("Before" if ending.improved else "Last good", ending.good_commit)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from scalewatch.analysis.relative import size_of
 from scalewatch.model import wording
-from scalewatch.model.exit_codes import REGRESSION
 from scalewatch.model.placement import counted
 from scalewatch.model.records import Finding, Measurement, VerdictRecord
 from scalewatch.results.causes import shown_status
@@ -81,16 +80,13 @@ def summary(
             for v in results.verdicts
         ],
         problems=results.missing or ([_why_nothing(results)] if lacks_values else []),
-        is_worse=results.exit_code == REGRESSION,
+        is_worse=results.is_worse,
         leading=len(changes),
     )
 
 
 def undecided(results: RunResults) -> list[Line]:
-    """Counts the inconclusive series by their reason."""
-    valued = (each for each in results.verdicts if each.value is not None)
-    notes = Counter(each.note for each in valued if each.outcome == "inconclusive" and each.note)
-    return [f"{count:,} series inconclusive: {note}" for note, count in notes.items()]
+    return [f"{count:,} series inconclusive: {note}" for note, count in results.undecided.items()]
 
 
 def _unmet(run: Run, unmet: dict[str, str]) -> Iterator[Line]:

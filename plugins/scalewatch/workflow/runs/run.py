@@ -118,8 +118,7 @@ class Run(BaseModel):
         for name in filter(None, (self.commit, self.base)):
             if is_working_tree(name) and hash_of(name) == hash_of(commit):
                 return short(name)
-        *_, own = self.mirror.first_parents(commit, self.mirror.parent(commit))
-        return f"{short(commit)} {own.subject}"
+        return f"{short(commit)} {self.mirror.commit(commit).subject}"
 
     def at_generation(self, generation: int) -> "Run":
         return self.model_copy(update={"generation": generation})
