@@ -100,6 +100,15 @@ def test_a_proposal_has_its_method_its_table_and_its_plots(measured, tmp_path):
     assert [">ideal<" in each.read_text() for each in plots] == [True, True]
 
 
+def test_a_proposal_replaces_only_its_own_files(measured, tmp_path, monkeypatch):
+    monkeypatch.setattr("scalewatch.report.proposal._draw", lambda *_: [])
+    for _ in range(2):
+        assert measured.command("size", "--out", tmp_path / "out").code == 0
+    (theirs := tmp_path / "out" / "scaling.tex").write_text("My own section")
+    assert measured.command("size", "--out", tmp_path / "out").code == 2
+    assert theirs.read_text() == "My own section"
+
+
 @pytest.mark.parametrize(
     ("option", "cause"),
     [

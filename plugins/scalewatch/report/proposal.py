@@ -11,6 +11,7 @@ from scalewatch.model.errors import InputError
 from scalewatch.model.names import file_name
 from scalewatch.model.placement import counted
 from scalewatch.model.records import LaunchRecord
+from scalewatch.probe.ownership import Ours
 from scalewatch.report import typeset
 from scalewatch.report.figures import plots
 from scalewatch.report.figures.picture import save_picture
@@ -21,6 +22,8 @@ from scalewatch.results.study import StudyResults
 MOST_CASES = 40
 _FIGURES = {"weak": ("value", "efficiency"), "strong": ("value", "speedup")}
 _SOFTWARE = ("mpi", "compiler", "python")
+_SIGNATURE = "Written by `scalewatch size`, which replaces this file while it has this line."
+_SIGNED = Ours(is_signed=lambda file: _SIGNATURE.encode() in file.read_bytes())
 
 
 def write_proposal(results: StudyResults, cases: Sequence[SizedCase], folder: Path) -> list[Path]:
@@ -30,6 +33,12 @@ def write_proposal(results: StudyResults, cases: Sequence[SizedCase], folder: Pa
             f"{len(cases):,} cases are too many for a proposal, as the limit is {MOST_CASES}; "
             "choose some with --benchmark"
         )
+    files = [folder / "scaling.md", folder / "scaling.tex"]
+    for file in files:
+        if file.exists() and not _SIGNED.recognises(folder, file):
+            raise InputError(
+                f"{file} was not written by scalewatch and would be lost; choose another folder"
+            )
     markdown, latex = ["## Scaling"], [r"\section*{Scaling}"]
     for case in cases:
         stems = _draw(case, folder)
@@ -53,10 +62,10 @@ def write_proposal(results: StudyResults, cases: Sequence[SizedCase], folder: Pa
             typeset.latex_table(columns, caption).rstrip(),
         ]
     folder.mkdir(parents=True, exist_ok=True)
-    files = {folder / "scaling.md": markdown, folder / "scaling.tex": latex}
-    for file, blocks in files.items():
+    texts = [f"<!-- {_SIGNATURE} -->", *markdown], [f"% {_SIGNATURE}", *latex]
+    for file, blocks in zip(files, texts, strict=True):
         file.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
-    return list(files)
+    return files
 
 
 def _draw(case: SizedCase, folder: Path) -> list[str]:
