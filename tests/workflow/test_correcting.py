@@ -276,3 +276,14 @@ def test_a_run_is_discarded_by_the_id_that_airflow_shows(simulated, of_home):
     Store(simulated.home).append("lib", "job", [row])
     assert simulated.command("discard", "--run", shown, "--reason", "x").code == 0
     assert scalewatch.read().discarded.notna().all()
+
+
+def test_a_discarded_bisection_takes_back_each_findings_culprit(simulated):
+    simulated.study["benchmarks"].append(simulated.benchmark("sort"))
+    good = simulated.with_history()[-1]
+    pushed = simulated.commit(solve=2), simulated.commit(solve=2, sort=2)
+    simulated.run()
+    simulated.command("bisect", good, "HEAD")
+    assert {each.named for each in simulated.findings()} == {pushed[:1], pushed[1:]}
+    discard(simulated, "--run", last_run(simulated))
+    assert {each.culprits for each in simulated.findings()} == {pushed}

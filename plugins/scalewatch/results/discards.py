@@ -22,7 +22,10 @@ from scalewatch.model.series import SERIES_KEY
 from scalewatch.store.store import Store
 
 _CASE = [name for name in SERIES_KEY if name not in ("study", "testbed", "metric", "components")]
-_BLAME = ("culprits", "shares", "sizes", "within", "good_commit", "gradual", "detail")
+_BLAME = (
+    *("culprits", "shares", "sizes", "within"),
+    *("good_commit", "gradual", "detail", "explanation"),
+)
 _SEPARATOR = "\0"
 
 
@@ -99,15 +102,16 @@ class Discards:
 
     def _without_discarded_blame(self, rows: list[Finding]) -> list[Finding]:
         """Gives back their first candidates to the findings that a discarded bisection narrowed."""
-        is_void: dict[object, bool] = {}
-        for ending in self._store.records(BisectionRecord, self._study):
-            is_void[ending.culprits] = (
-                is_void.get(ending.culprits, True) and ending.run_id in self.of_runs
-            )
+        endings = self._store.records(BisectionRecord, self._study)
         first = {row.id: row for row in reversed(rows)}
+
+        def is_void(row: Finding) -> bool:
+            runs = {each.run_id for each in endings if _gave_blame(each, row)}
+            return bool(runs) and runs <= self.of_runs.keys()
+
         return [
             replace(row, **{name: getattr(first[row.id], name) for name in _BLAME})
-            if row.culprits and is_void.get(row.culprits)
+            if is_void(row)
             else row
             for row in rows
         ]
@@ -126,6 +130,14 @@ class Discards:
     def _unmeasured(self) -> set[tuple[str, str]]:
         rows = self._discarded.filter(pc.field("value").is_null())
         return set(zip(rows["run_id"].to_pylist(), rows["commit"].to_pylist(), strict=True))
+
+
+def _gave_blame(ending: BisectionRecord, row: Finding) -> bool:
+    """One bisection may name a culprit for each of several findings, or only a package."""
+    if not row.culprits:
+        return row.within == ending.within != "[]"
+    is_among_its = bool(row.named) and set(row.named) <= set(ending.culprits)
+    return is_among_its or row.culprits == ending.culprits
 
 
 def _rows_of(discard: Discard) -> pc.Expression:
