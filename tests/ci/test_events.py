@@ -81,7 +81,7 @@ def test_a_pull_request_keeps_to_the_weeks_budget_and_counts_for_it(runners, mea
     library = runners.library
     head, before = open_pull_request(library, measured[2], solve=1.5), runners.tips()
     spent, library.cluster.node_seconds = library.cluster.node_seconds, 0
-    library.study |= {"budget": {"per_week": (spent + 150) / 3600}, "explain": True}
+    library.study |= {"budget": {"per_week": (spent + 110) / 3600}, "explain": True}
     done = pull_request_job(runners, head, github)
     assert (done.code, runners.tips()) == (1, before), done
     jobs = library.stored(JobRecord)
