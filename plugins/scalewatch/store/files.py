@@ -169,6 +169,8 @@ def read_files(
             table = table if keep is None else table.combine_chunks().filter(keep)
             yield conform(table.select(columns).combine_chunks(), kind, columns, encoded=encoded)
         else:
+            if keep is not None:  # Shows a fault in the filter, before a file is blamed for it.
+                schema_of(kind).empty_table().filter(keep)
             yield from (file.read(kind, columns, keep, encoded) for file, _ in group)
 
 

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -124,10 +124,7 @@ class Store:
         """
         schema = schema_of(kind)
         names = list(dict.fromkeys(schema.names if columns is None else columns))
-        empty = schema.empty_table()
-        # Filtering it shows a fault in the filter as such, before a file is blamed for it.
-        empty = empty if filter is None else empty.filter(filter)
-        tables = [conform(empty, kind, names, encoded=encoded)]
+        tables: list[pa.Table] = []
         former = self.former_names(study) if study and kind not in (Renaming, Hiding) else ()
         own = [] if study is None else [self.folder(kind, name) for name in (*former, study)]
         for folder in own or self._folders(kind):
@@ -135,7 +132,8 @@ class Store:
                 tables += read_files(files, kind, names, filter, encoded)
             for gap in folder.gaps(files):
                 self._on_gap(gap)
-        table = pa.concat_tables([table for table in tables if table.num_rows] or tables[:1])
+        filled = [table for table in tables if table.num_rows]
+        table = pa.concat_tables(filled or [conform(_empty(kind), kind, names, encoded=encoded)])
         table = table.unify_dictionaries() if encoded else table
         if former and "study" in names:
             return with_column(table, "study", pa.repeat(study, table.num_rows))
@@ -254,6 +252,11 @@ class Store:
                 f"cannot write to {self.path}: {error.strerror or error}. "
                 f"What was stored is intact; {remedy}"
             ) from error
+
+
+@cache
+def _empty(kind: type) -> pa.Table:
+    return schema_of(kind).empty_table()
 
 
 def _key(name: str) -> str:
