@@ -3,8 +3,10 @@
 python benchmarks/self/many_cases.py [--cases N] [--history COMMITS] [--against CHECKOUT]
 
 The tests' simulated cluster performs the jobs, on changing nodes and at 2% noise, and its own CPU
-time is left out. Without a history every case is launched in pairs beside the parent commit. With
-one, a tenth of the cases have become slower.
+time is left out.
+
+A tenth of the cases have become slower. With `--history 0` none has, but every case is launched in
+pairs beside the parent commit.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -22,6 +25,29 @@ from unittest.mock import patch
 from command_cost import Cost
 
 CHECKOUT = Path(__file__).parents[2]
+
+
+def store_history(library: Any, cases: int) -> None:
+    """Backfills one case, and copies its rows for the others, which is far quicker."""
+    from scalewatch.model.records import LaunchRecord, Measurement
+    from scalewatch.store.store import Store
+
+    library.study["benchmarks"] = [library.benchmark("solve", params={"n": 0})]
+    assert library.command("backfill", "..HEAD").code == 0
+    store, noise = Store(library.home), library.cluster.random
+
+    def copied(row: Any, n: int) -> Any:
+        changes = {"launch_id": f"{row.launch_id}{n:05}"}
+        if isinstance(row, Measurement):
+            value = noise.gauss(1, 0.02) if row.metric == "time" else row.value
+            params, case = (text.replace('"n": 0', f'"n": {n}') for text in (row.params, row.case))
+            changes |= {"params": params, "case": case, "value": value}
+        return replace(row, **changes)
+
+    for kind in (Measurement, LaunchRecord):
+        for commit, rows in itertools.groupby(library.stored(kind), lambda row: row.commit):
+            store.append("lib", commit, [copied(row, n) for row in rows for n in range(1, cases)])
+    store.compact()
 
 
 def measure(folder: Path, cases: int, history: int) -> None:
@@ -47,7 +73,8 @@ def measure(folder: Path, cases: int, history: int) -> None:
             library.commit()
         if history:
             if not os.fork():  # Or its memory would count.
-                os._exit(library.command("backfill", "..HEAD").code)
+                store_history(library, cases)
+                os._exit(0)
             assert os.wait()[1] == 0
         library.commit(solve=lambda call: 1.3 if history and call.params["n"] % 10 == 0 else 1.0)
         began = time.process_time()
@@ -71,7 +98,7 @@ def cost_with(checkout: Path) -> Cost:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=5000)
-    parser.add_argument("--history", type=int, default=0)
+    parser.add_argument("--history", type=int, default=30)
     parser.add_argument("--against", type=Path, help="another release, to make the same run")
     parser.add_argument("--measure-in", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from scalewatch.analysis.relative import rescaled
@@ -129,6 +130,7 @@ def read_past(results: StudyResults, run: Run) -> Past:
     if rows.empty:
         return Past({}, set(), {})
     table = points(rows, by_run=True)
+    del rows  # With thousands of series, each copy of the history is a hundred megabytes.
     failing, table = failing_cases(table, results.study), table[table["value"].notna()]
     moves: dict[Series, dict[str, VerdictRecord]] = defaultdict(dict)
     turns = [each for each in results.turning_points if each.new_level]
@@ -142,8 +144,8 @@ def read_past(results: StudyResults, run: Run) -> Past:
     merges = {each.run_id for each in results.runs.values() if each.kind == "history"}
     gradual = {each.id for each in results.open_findings if each.gradual}
 
-    commits = table["commit"].to_numpy(dtype=object, na_value=None).tolist()
-    run_ids, values, positions = (table[name].tolist() for name in ("run_id", "value", "position"))
+    commits, run_ids = _shared_texts(table["commit"]), _shared_texts(table["run_id"])
+    values, positions = table["value"].tolist(), table["position"].tolist()
     edges = [0, *np.cumsum(np.bincount(group_numbers(table, SERIES_KEY)))]
     keys = table[list(SERIES_KEY)].take(edges[:-1]).to_dict("records")
     baselines = {}
@@ -169,6 +171,12 @@ def read_past(results: StudyResults, run: Run) -> Past:
             case = series.case_key
             passed[case] = max(passed.get(case, stop - 1), stop - 1, key=positions.__getitem__)
     return Past(baselines, failing, {case: commits[row] for case, row in passed.items()})
+
+
+def _shared_texts(column: pd.Series) -> list[Any]:
+    """Lists a column with one object for each distinct text, and None for a null."""
+    codes, texts = pd.factorize(column)
+    return list(np.array([*texts, None], dtype=object)[codes])
 
 
 def _positions_by_run(results: StudyResults, verdicts: Sequence[VerdictRecord]) -> dict[str, float]:

@@ -47,7 +47,11 @@ class SlowNodes:
             return
         columns = ["launch_id", "job", "started_at"]
         launches = results.store.table(LaunchRecord, results.name, columns=columns, filter=recent)
-        self._launches = {row["launch_id"]: row for row in launches.to_pylist()}
+        self._jobs = dict(zip(*launches.select(columns[:2]).to_pydict().values(), strict=True))
+        starts = launches.group_by("job").aggregate([("started_at", "min")])
+        self._starts: dict[str, datetime] = {
+            row["job"]: row["started_at_min"] for row in starts.to_pylist()
+        }
         rows = self._launched(doubted, recent)
         for verdict in doubted:
             tolerance = policy_of(run.study, verdict).tolerance or DEFAULT_TOLERANCE
@@ -104,14 +108,14 @@ class SlowNodes:
         for row in rows:
             place = places.get(row.commit or "")
             if not changes or (place and place.position >= max(changes)):
-                job = self._launches[row.launch_id]["job"]
+                job = self._jobs[row.launch_id]
                 values[job, self._nodes[row.launch_id], row.commit].append(row.value)
         return [
             Sample(job, nodes, statistics.median(own)) for (job, nodes, _), own in values.items()
         ]
 
     def _since(self, node: SlowNode) -> datetime:
-        return min(row["started_at"] for row in self._launches.values() if row["job"] in node.jobs)  # type: ignore[no-any-return]
+        return min(self._starts[job] for job in node.jobs)
 
     def _is_told(self, node: SlowNode) -> bool:
         return any(

@@ -7,8 +7,9 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
+from pathlib import Path
 
 from scalewatch.clusters.submission import Job, JobStatus
 from scalewatch.model.folders import RunFolder
@@ -98,23 +99,38 @@ class BackfillProgress:
         """Scales the plan by how long its finished jobs took, their builds included."""
         if not run.backfill_plan.exists():
             return None
-        from scalewatch.workflow.backfill.stages import Backfill  # Its command has loaded it.
-
-        planned = Backfill.model_validate_json(run.backfill_plan.read_bytes()).jobs
-        ended = [Job.load(folder.path) for folder in run.jobs() if folder.ending.exists()]
-        orders = {job.name: read_order(job.folder) for job in ended}
-        names = {order.name for order in orders.values() if order.purpose == "history"}
+        planned = _planned_jobs(run.backfill_plan)
+        ended = [_ended_job(folder.path) for folder in run.jobs() if folder.ending.exists()]
+        names = {name for name, _ in ended}
         left = [job for number, job in enumerate(planned) if str(number) not in names]
         if not left:
             return None
-        expected, to_come = (sum(job.seconds for job in jobs) for jobs in (planned, left))
-        pace = sum(map(seconds_of, ended)) / (expected - to_come) if to_come < expected else 1
-        total, remaining = (sum(len(job.launches) for job in jobs) for jobs in (planned, left))
+        expected, to_come = (sum(seconds for _, seconds in jobs) for jobs in (planned, left))
+        spent = sum(seconds for _, seconds in ended)
+        pace = spent / (expected - to_come) if to_come < expected else 1
+        total, remaining = (sum(launches for launches, _ in jobs) for jobs in (planned, left))
         return cls(total - remaining, total, to_come * pace)
 
     def __str__(self) -> str:
         left = roughly(self.seconds_left)
         return f"{self.done:,} of {self.total:,} launches done, about {left} of jobs left"
+
+
+# Each of a backfill's hundreds of jobs asks about all others. Neither file changes once written.
+@lru_cache(maxsize=4)
+def _planned_jobs(file: Path) -> list[tuple[int, float]]:
+    """Returns each job's launches and seconds."""
+    from scalewatch.workflow.backfill.stages import Backfill  # Its command has loaded it.
+
+    jobs = Backfill.model_validate_json(file.read_bytes()).jobs
+    return [(len(job.launches), job.seconds) for job in jobs]
+
+
+@lru_cache(maxsize=10_000)
+def _ended_job(folder: Path) -> tuple[str | None, float]:
+    """Returns its order's name, if it is one of the plan, and its seconds."""
+    order = read_order(folder)
+    return order.name if order.purpose == "history" else None, seconds_of(Job.load(folder))
 
 
 def title_of(job: Job) -> str:
