@@ -211,3 +211,12 @@ def test_many_ranks_are_listed_briefly():
 )
 def test_symbols_get_the_names_that_the_source_has(symbol, name):
     assert readable(symbol) == name
+
+
+def test_a_small_part_is_explained_where_the_programs_own_timer_shows_that_it_changed():
+    old, new = (side(seed, smooth=1000, refine=ms, noise=0.002) for seed, ms in ((1, 20), (2, 10)))
+    again = [Side(each.profiles * 2) for each in (old, new)]
+    assert not attribute(*again, same_setting=True).contributions
+    account = attribute(*again, same_setting=True, timed_part=-0.01)
+    assert [each.function for each in account.named] == ["refine"]
+    assert not attribute(*again, same_setting=True, timed_part=0.01).contributions

@@ -1,5 +1,6 @@
 """Splits the difference between two sides into contributions that add up to it."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -82,18 +83,25 @@ class Account:
         return max(growth, key=lambda routine: growth[routine], default="")
 
 
-def attribute(old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bool) -> Account:
-    """Accounts for the difference between two sides with equally many launches and ranks."""
+def attribute(
+    old: Side, new: Side, edits: Edits = no_edits, *, same_setting: bool, timed_part: float = 0
+) -> Account:
+    """Accounts for the difference between two sides with equally many launches and ranks.
+
+    `timed_part` is a change, in seconds, that the program's own timer of one part makes certain.
+    """
     undisturbed = max(
         float(typical(side.seconds - side.doing(DESCHEDULED).mean(axis=1))) for side in (old, new)
     )
-    comparison = ProfilePair(old, new, edits, _FLOOR * undisturbed, same_setting)
+    floor = min(_FLOOR * undisturbed, abs(timed_part) / 4 or math.inf)
+    comparison = ProfilePair(old, new, edits, floor, same_setting)
     whole, least = change(old.seconds, new.seconds), _LEAST_SUM * undisturbed
     is_clear = abs(whole) >= least and abs(certainty(old.seconds, new.seconds)) > CERTAIN
     is_clear = is_clear or is_large(old, new)
     found = comparison.differences if is_clear else comparison.borne_out()
-    if not is_clear and not _shows_anyway(found, old, new, least):
-        return Account(old, new, [], comparison.has_signs(least))
+    explains_part = timed_part and sum(each.seconds for each in found) / timed_part >= 1 / 2
+    if not (is_clear or explains_part or _shows_anyway(found, old, new, least)):
+        return Account(old, new, [], bool(timed_part) or comparison.has_signs(least))
 
     is_in_doubt = not found or found != comparison.differences
     sign = 1 if (whole if is_clear else sum(each.seconds for each in found)) > 0 else -1

@@ -5,12 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 
-from scalewatch.analysis.attribution.sides import MIN_PAIRS, PAIRS, Side, is_large
+import numpy as np
+
+from scalewatch.analysis.attribution.sides import (
+    CERTAIN,
+    MIN_PAIRS,
+    PAIRS,
+    Side,
+    certainty,
+    change,
+    is_large,
+)
 from scalewatch.clusters.submission import Job
 from scalewatch.model.records import Measurement
 from scalewatch.model.series import Case, Series
 from scalewatch.probe.profiles import LIBRARY, Profile, read_profile
 from scalewatch.probe.results import launch_folder, read_cases
+from scalewatch.results.metrics import primary_of
 from scalewatch.workflow.jobs.budget import BudgetReachedError
 from scalewatch.workflow.jobs.turns import Answers, LaunchRequest, Setting, all_rows, until_decided
 from scalewatch.workflow.runs.run import Run
@@ -39,6 +50,15 @@ class Profiled:
     profiles: tuple[list[Profile], list[Profile]] = field(default_factory=lambda: ([], []))
     counted: list[Profile | None] = field(default_factory=lambda: [None, None])
     problems: list[str] = field(default_factory=list)
+    own_times: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    """The seconds of a command's primary metric, which may time only a part of its run."""
+
+    @property
+    def timed_part(self) -> float:
+        """Returns the change of `own_times`, or zero unless it is certain."""
+        old, new = (np.array(each[: self.pairs]) for each in self.own_times)
+        is_known = len(old) == len(new) >= PAIRS and abs(certainty(old, new)) > CERTAIN
+        return change(old, new) if is_known else 0
 
     @property
     def pairs(self) -> int:
@@ -123,6 +143,12 @@ class _Profiling:
             # A case that was found in a command's output has no profile apart from the command's.
             elif profile or row.status != "ok" or not _is_printed(self._run, row):
                 self._add(row, profile, peaks.get((row.launch_id, _across_placements(row))))
+        for row in rows if self._records == "time" else ():
+            is_primary = row.metric == primary_of(self._run.study, row.benchmark)
+            is_primary = is_primary and is_command(self._run, row)
+            case = self.found.get(_across_placements(row))
+            if case and is_primary and row.source and row.unit == "s" and row.value is not None:
+                case.own_times[not row.reference].append(row.value)
 
     def _add(self, row: Measurement, profile: Profile | None, peak: Measurement | None) -> None:
         case = self.found[_across_placements(row)]

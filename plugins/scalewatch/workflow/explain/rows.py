@@ -62,7 +62,7 @@ class Explainer:
         }
         if case.pairs < MIN_PAIRS:
             problem = next(iter(case.problems), "only one side has this case")
-            reason = problem.strip().partition("\n")[0]
+            reason = problem.strip().partition("\n")[0].removesuffix(":")
             summary = f"`{row.case_label}` could not be profiled {_where(old, new)}: {reason}"
             return Explanation(**known, summary=summary), []
 
@@ -104,7 +104,9 @@ class Explainer:
             return attribute(ideal, after, same_setting=False)
         if self._of_memory:
             return attribute_memory(before, after, self._edits)
-        return attribute(before, after, self._edits, same_setting=old == new)
+        return attribute(
+            before, after, self._edits, same_setting=old == new, timed_part=case.timed_part
+        )
 
     def _summary(self, account: Account, case: Profiled) -> str:
         old, new, name = self._old, self._new, case.row.case_label
