@@ -32,7 +32,8 @@ def test_a_push_and_a_maintainers_comments_are_measured_and_answered(gitea, tmp_
         return commit
 
     def scalewatch(home, *arguments, **variables):
-        variables = {"PATH": os.environ["PATH"], "SCALEWATCH_HOME": str(home.path)} | variables
+        variables |= {name: os.environ[name] for name in ("PATH", "SCALEWATCH_TURNS")}
+        variables.setdefault("SCALEWATCH_HOME", str(home.path))
         subprocess.run(["scalewatch", *arguments], env=variables, check=True)
 
     def its_run(name):

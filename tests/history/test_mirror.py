@@ -186,6 +186,7 @@ def test_a_pull_request_is_fetched_at_its_present_head(repository, mirror, kind)
 
         assert mirror.fetch_pull_request(7) == head
     assert mirror.merge_base(head, mirror.head()) == root
+    assert (mirror.owns(root), mirror.owns(head)) == (True, False)
     with pytest.raises(InputError, match="has no pull request 8"):
         mirror.fetch_pull_request(8)
 

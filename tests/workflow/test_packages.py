@@ -182,7 +182,7 @@ COMPUTED = '[project]\nname = "a"\nversion = "1"\ndynamic = ["dependencies"]\n'
         },
     ],
 )
-def test_a_commits_build_script_runs_here_only_if_its_jobs_do_and_without_tokens(
+def test_a_commits_build_script_runs_here_only_if_it_may_and_without_tokens(
     wheels, tmp_path, monkeypatch, files
 ):
     monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
@@ -195,7 +195,9 @@ def test_a_commits_build_script_runs_here_only_if_its_jobs_do_and_without_tokens
 
     declared = read_declared(files.get, "requirements.txt")
     with pytest.raises(UnreachableError, match="or a lock"):
-        Uv(Python.running(), False, (), unpack, (), 60).resolve(declared, {}, {}, ())
+        Uv(Python.running(), False, (), unpack, (), 60, may_build=False).resolve(
+            declared, {}, {}, ()
+        )
     assert not seen.exists()
     with pytest.raises(RequirementsError):
         Uv(Python.running(), True, (), unpack, (), 60).resolve(declared, {}, {}, ())

@@ -165,6 +165,11 @@ class Mirror:
         """Tells whether the commit is here, without fetching it."""
         return self._clone.commit(sha) is not None
 
+    def owns(self, commit: str) -> bool:
+        """Tells whether one of the repository's branches or tags has it, and not only a fork."""
+        own = ["refs/heads", "refs/tags", "refs/remotes/origin"]
+        return bool(self._clone.git("for-each-ref", "--count=1", f"--contains={commit}", *own))
+
     def on_branch(self, sha: str) -> bool:
         """Tells whether the commit is reachable from the branch. False for an unknown one."""
         tip = self._tip()

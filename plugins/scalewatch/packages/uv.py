@@ -68,6 +68,8 @@ class Uv:
     """Puts the commit's files into a folder, for requirements that name some of them."""
     secret_names: Sequence[str]
     timeout: float
+    may_build: bool = True
+    """Whether build scripts may run here. A stranger's commit chooses which those are."""
 
     @property
     def provided_versions(self) -> Versions:
@@ -161,8 +163,7 @@ class Uv:
 
     def _run(self, arguments: list[str], declared: Declared, folder: Path) -> None:
         command = [find_uv_bin(), "pip", *arguments, "--quiet", "--color=never", *self._target()]
-        # Where jobs run scalewatch's own Python, a commit's code runs as this user anyway.
-        if not self.is_own_python:
+        if not self.may_build:
             command.append("--only-binary=:all:")
         if declared.project:
             command.append(f"--project={declared.project.replace(CHECKOUT, str(folder))}")
@@ -182,7 +183,7 @@ class Uv:
         if done.returncode:
             complaint = without_credentials(done.stderr.replace(f"{folder}/", "")).strip()
             complaint = re.sub(r"(?m)^error: ", "", complaint)
-            if not self.is_own_python and _UNBUILT.search(" ".join(complaint.split())):
+            if not self.may_build and _UNBUILT.search(" ".join(complaint.split())):
                 raise _NotBuiltError(f"{complaint}\n{_NO_BUILDS}")
             is_own = _COMMITS_FAULT.search(complaint) and not _OUTAGE.search(complaint)
             raise (RequirementsError if is_own else UnreachableError)(complaint)

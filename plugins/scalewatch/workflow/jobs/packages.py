@@ -187,14 +187,20 @@ class Chooser:
         def unpack(folder: Path) -> None:
             shutil.unpack_archive(run.mirror.archive(commit or ""), folder)
 
+        cluster = run.study.building_cluster(self.variant)
+        runs_here_anyway = cluster.uses_own_python or cluster.is_this_machine
         return Uv(
             python,
-            run.study.building_cluster(self.variant).uses_own_python,
+            cluster.uses_own_python,
             run.study.provided,
             unpack,
             run.study.secret_names,
             run.study.build_timeout,
+            may_build=runs_here_anyway or not self._is_a_strangers(commit),
         )
+
+    def _is_a_strangers(self, commit: str | None) -> bool:
+        return bool(commit and not self.run.has_working_tree and not self.run.mirror.owns(commit))
 
     def _file(self, *key: object) -> Path:
         return self.run.files.packages(digest(self.variant, key))
