@@ -14,6 +14,7 @@ from synthetic import STUDY, commit_hash, fill
 
 from scalewatch.model.home import Home
 from scalewatch.model.records import Measurement
+from scalewatch.results.study import StudyResults
 from scalewatch.results.timeline import Timeline
 from scalewatch.workflow.judge.detect import assess
 from scalewatch.workflow.runs.run import Run
@@ -42,7 +43,10 @@ def measure(home: Home, commits: int) -> float:
     )
     (table,) = store.path.glob("measurement/*/*.parquet")
     pairs = [
-        (seconds(lambda: assess(run, rows)), seconds(lambda: pq.read_table(table)))
+        (
+            seconds(lambda: assess(StudyResults(store, run.study), run, rows)),
+            seconds(lambda: pq.read_table(table)),
+        )
         for _ in range(ROUNDS)
     ]
     judging, reading = map(statistics.median, zip(*pairs, strict=True))

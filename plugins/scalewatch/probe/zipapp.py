@@ -59,5 +59,8 @@ def probe_archive(*, with_bytecode: bool = True) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            # Every rank would wait for these to be unpacked.
+            is_hot = name.startswith("scalewatch/") and name.endswith(".pyc")
+            method = zipfile.ZIP_STORED if is_hot else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
     return buffer.getvalue()
