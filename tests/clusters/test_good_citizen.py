@@ -100,8 +100,8 @@ def test_a_job_that_went_well_is_noticed_without_asking(make_job, slurm, calls, 
     job = make_job("true", slurm.cluster())
     jobs.start(job)
     assert ending_of(job).state == "completed"
-    # These two tell of the site's limits, before the first submission.
-    assert [program for _, program in calls()] == ["sinfo", "scontrol"]
+    # It tells of the partition's limits, before the first submission.
+    assert [program for _, program in calls()] == ["sinfo"]
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import pytest
 from scalewatch.model.errors import UnreachableError
 from scalewatch.model.folders import RunFolder
 from scalewatch.model.records import Measurement
+from scalewatch.probe.zipapp import probe_archive
 from scalewatch.workflow.pruning import size_of
 from support.simulated import Simulated
 
@@ -38,7 +39,7 @@ def test_disk_use_is_flat_apart_from_the_store(tmp_path, monkeypatch):
         assert len({row.commit for row in library.stored(Measurement)}) == 8
     assert sizes[-1] - sizes[3] < BULK / 4
     # The mirror, the data and the probe once, and the archives of two kept runs and the new one.
-    assert 5 * BULK < sizes[-1] < 7 * BULK
+    assert 5 * BULK <= sizes[-1] - len(probe_archive()) < 6 * BULK
 
 
 def test_prune_lists_and_removes_old_runs_and_airflows_old_logs(simulated):
