@@ -124,6 +124,29 @@ def test_calls_are_counted_by_caller_with_the_lines_that_ran(one):
     assert profile.lines_run["lib.py"] == [2, 4, 5, 7, 8]
 
 
+def test_the_kernels_of_the_timed_calls_are_listed_beside_their_counts(one):
+    source = """
+        from types import SimpleNamespace as Fake
+        traced = []
+        def run(name, device="CUDA"):
+            lasted = Fake(elapsed_us=lambda: 500)
+            traced.append(Fake(name=name, device_type=Fake(name=device), time_range=lasted))
+        profiler = Fake(start=traced.clear, stop=int, events=traced.copy)
+        sys.modules["torch"] = Fake(
+            __name__="torch",
+            autograd=Fake(_profiler_enabled=bool),
+            profiler=Fake(profile=lambda activities: profiler, ProfilerActivity=Fake(CUDA=1)),
+        )
+        sys.modules["torch.cuda"] = Fake(is_initialized=lambda: True, device_count=int)
+        def step():
+            run("gemm"), run("gemm"), run("cudaLaunchKernel", "CPU"), run("ncclDevKernel")
+        def case(benchmark):
+            benchmark.pedantic(step, setup=lambda: run("fill"), rounds=3)
+    """
+    (profile,) = profiles(one.function(source, profiled=True, records="calls"))
+    assert profile.kernels == {"gemm": pytest.approx([2, 0.001])}
+
+
 def test_memory_is_what_was_touched_and_alive_at_the_peak(one):
     library = """
 import numpy as np

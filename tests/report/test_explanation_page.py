@@ -15,7 +15,8 @@ def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(si
     simulated.study |= {"explain": True, "matrix": {"ranks_per_node": 2}}
     simulated.study["benchmarks"] = [simulated.benchmark(name, name="solve")]
     simulated.with_history()
-    simulated.commit(**{name: 1.5})
+    slow = simulated.commit(**{name: 1.5})
+    simulated.cluster.kernels = lambda call: {"add<i>": [1, 0.02 if call.commit == slow else 0.01]}
     simulated.run()
     site = write_site(simulated.home, tmp_path / "site").parent
 
@@ -26,6 +27,8 @@ def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(si
         assert f"computes 250 ms more in {name}" in page.locator(".sentence").inner_text()
         assert "+250\xa0ms" in page.locator("#view tbody tr").first.inner_text()
         assert page.locator(".split").count() == 4
+        kernel = page.get_by_role("row").filter(has_text="add<i>")
+        assert kernel.inner_text().split()[3:] == ["10.0", "ms", "20.0", "ms"]
         assert reader.barriers() == {}
 
         page.locator(".flames button", has_text=name).click()

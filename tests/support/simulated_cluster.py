@@ -2,7 +2,7 @@
 
 import random
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -92,6 +92,8 @@ class SimulatedCluster:
     """A profile has all of a call's time in a function named after its program."""
     descheduled: object = 0.0
     """Of the Call: the seconds for which its profile shows other processes on its cores."""
+    kernels: object = field(default_factory=dict)
+    """Of the Call: each GPU kernel's runs and seconds."""
     costs: dict = field(default_factory=dict)
     """By commit, as `Simulated.commit` describes them."""
     unbuildable: set = field(default_factory=set)
@@ -207,7 +209,8 @@ class SimulatedCluster:
             Site(COMPUTING, call.program, "costs.sh"): figures["time"],
             Site(DESCHEDULED): _value(self.descheduled, call),
         }
-        return profile({site: [each] * call.ranks for site, each in sites.items() if each})
+        found = profile({site: [each] * call.ranks for site, each in sites.items() if each})
+        return replace(found, kernels=_value(self.kernels, call)) if records == "calls" else found
 
 
 def _placed(launch, placement, job_folder):

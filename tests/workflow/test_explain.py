@@ -41,6 +41,30 @@ def test_a_change_of_over_two_times_takes_eight_launches(lib):
     assert (row["causes"][0]["function"], lib.cluster.launches) == ("solve", 8)
 
 
+@pytest.mark.parametrize(
+    ("after", "ending"),
+    [
+        (
+            {"gemm": [6, 2.4]},
+            "1.60 s more, above all in `gemm`, which runs 6 times in place of twice.",
+        ),
+        ({"gemm": [2, 2.4]}, "1.60 s more, above all in `gemm`, which runs as often as before."),
+        ({"void at::add<at::Half>()": [1, 2.8]}, "above all in `add<Half>()`, which is new."),
+        ({"gemm": [3, 1.2]}, "2.00 s more in `solve` (costs.sh:1)."),
+        ({}, "2.00 s more in `solve` (costs.sh:1)."),
+    ],
+)
+def test_a_kernel_is_named_where_the_gpu_has_most_of_the_change(lib, after, ending):
+    old, new = lib.commit(), lib.commit(solve=3)
+    lib.study["matrix"] = {"device": "cuda", "ranks_per_node": 1}
+    lib.study["benchmarks"] = [{"name": "solve", "python": "suite.py:solve"}]
+    lib.file.with_name("suite.py").write_text("def solve(benchmark): ...")
+    lib.cluster.kernels = lambda call: after if call.commit == new else {"gemm": [2, 0.8]}
+    (row,) = lib.command("explain", old, new, "--json").json
+    assert row["summary"].endswith(ending)
+    assert {each["name"] for each in row["kernels"]} == ({"gemm", *after} if after else set())
+
+
 def test_two_thread_counts_explain_the_lost_efficiency(lib):
     lib.study["matrix"] = {"threads": [1, 2, 4]}
     lib.commit(solve=lambda call: 1.0)

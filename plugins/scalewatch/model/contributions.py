@@ -1,6 +1,7 @@
 """The parts into which an explanation splits a difference, and the edit behind them."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -9,6 +10,7 @@ from typing import Literal
 Kind = Literal["compute", "communication", "imbalance", "idle", "threads", "memory", "unexplained"]
 Calls = tuple[float, float]
 """Per timed call and rank, before and after."""
+_LONGEST_LABEL = 80
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,26 @@ class Contribution:
     @property
     def location(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file or ""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel or a copy on the GPU."""
+
+    name: str
+    runs: Calls
+    seconds: tuple[float, float]
+    """Per timed call and rank, before and after."""
+
+    @property
+    def change(self) -> float:
+        return self.seconds[1] - self.seconds[0]
+
+    @property
+    def label(self) -> str:
+        """Its name without namespaces. What it does is often in its template's first arguments."""
+        name = re.sub(r"^void |(\w+|\(anonymous namespace\))::", "", self.name)
+        return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
 
 
 def contributions_json(contributions: Iterable[Contribution]) -> str:

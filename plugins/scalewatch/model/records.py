@@ -374,6 +374,8 @@ class Explanation(Series):
     """JSON: for `old` and `new`, each rank's seconds per call in each activity."""
     traffic: str = "{}"
     """JSON: for `old` and `new`, each MPI routine's calls and bytes, per rank and timed call."""
+    kernels: str | None = None
+    """A JSON list of the `Kernel`s whose time has changed most. Null where none was seen."""
     notes: tuple[str, ...] = ()
     """What could not be seen."""
     recorded_at: datetime

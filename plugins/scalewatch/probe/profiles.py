@@ -92,7 +92,9 @@ class Profile:
     """The processor time of all of a rank's threads and children, without their spinning."""
     calls: dict[Call, float] = field(default_factory=dict)
     lines_run: dict[str, list[int]] = field(default_factory=dict)
-    """By file. Only a launch that counts calls has these two, and it has no sites."""
+    """By file."""
+    kernels: dict[str, list[float]] = field(default_factory=dict)
+    """Runs and seconds. Only a launch that counts calls has the last three, and it has no sites."""
 
     def to_bytes(self) -> bytes:
         pairs = {name: [*vars(self)[name].items()] for name in ("sites", "stacks", "work", "calls")}

@@ -2,7 +2,13 @@
 
 import json
 
-from scalewatch.model.contributions import Contribution, Origin, parse_contributions, rank_ranges
+from scalewatch.model.contributions import (
+    Contribution,
+    Kernel,
+    Origin,
+    parse_contributions,
+    rank_ranges,
+)
 from scalewatch.model.records import Explanation
 from scalewatch.model.wording import value
 
@@ -13,6 +19,7 @@ TRAFFIC_HEADER = (
     "Bytes before",
     "after",
 )
+KERNEL_HEADER = ("GPU kernel, per rank and call", "Runs before", "after", "Time before", "after")
 
 
 def causes_of(explanation: Explanation) -> list[Contribution]:
@@ -21,6 +28,10 @@ def causes_of(explanation: Explanation) -> list[Contribution]:
 
 def origin_of(explanation: Explanation) -> Origin | None:
     return Origin(**json.loads(explanation.origin)) if explanation.origin else None
+
+
+def stored_kernels(explanation: Explanation) -> list[Kernel]:
+    return [Kernel(**each) for each in json.loads(explanation.kernels or "[]")]
 
 
 def quoted_edit(explanation: Explanation) -> list[str]:
@@ -61,6 +72,13 @@ def traffic_rows(explanation: Explanation, *, changed_only: bool = False) -> lis
         if not changed_only or len(set(calls)) + len(set(sizes)) > 2:
             rows.append([routine, *calls, *sizes])
     return rows
+
+
+def kernel_rows(explanation: Explanation) -> list[list[str]]:
+    return [
+        [each.label, *map(_count, each.runs), *(value(seconds, "s") for seconds in each.seconds)]
+        for each in stored_kernels(explanation)
+    ]
 
 
 def _ranks(cause: Contribution) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from scalewatch.analysis.attribution.comparison import ProfilePair
 from scalewatch.analysis.attribution.growth import Growth, Place
+from scalewatch.analysis.attribution.kernels import kernels_of
 from scalewatch.analysis.attribution.lines import located
 from scalewatch.analysis.attribution.memory import differences_in_memory, has_other_peak
 from scalewatch.analysis.attribution.origin import find_origin
@@ -24,7 +25,7 @@ from scalewatch.analysis.attribution.sides import (
 )
 from scalewatch.analysis.attribution.spread import gathered
 from scalewatch.analysis.attribution.work import Difference
-from scalewatch.model.contributions import Contribution, Origin
+from scalewatch.model.contributions import Contribution, Kernel, Origin
 from scalewatch.model.edits import Edits, no_edits
 from scalewatch.probe.profiles import (
     COMPUTING,
@@ -63,6 +64,10 @@ class Account:
         """The ranks on which the first cause is measured. Empty for all."""
         ranks = self.named[0].ranks if self.named else ()
         return ranks if len(ranks) < self.new.ranks else ()
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return kernels_of(self.old, self.new)
 
     @property
     def old_seconds(self) -> float:

@@ -3,6 +3,7 @@
 from scalewatch.analysis.attribution.account import Account
 from scalewatch.analysis.attribution.counts import differ
 from scalewatch.analysis.attribution.exchanges import changed_routines
+from scalewatch.analysis.attribution.kernels import leading_kernel
 from scalewatch.analysis.attribution.sides import LIKELY, SERIAL, certainty, is_large
 from scalewatch.model.contributions import Contribution, Origin, rank_ranges
 from scalewatch.model.wording import percent, slowdown, value
@@ -25,6 +26,11 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
         messages = _traffic(account, None, "although")
         return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
     opening = f"`{name}` is {slowdown(account.new_seconds / account.old_seconds)} {where}"
+    if on_gpu := _on_gpu(account):
+        # The wait at the end of a call lies in no function, and would only say the same.
+        is_placed = account.named and account.named[0].function
+        on_host = f"{_clauses(account, edited_by)}; " if is_placed else ""
+        return f"{opening}: {on_host}{on_gpu}."
     if not account.named:
         return f"{opening}, but no function or message accounts for that."
     sign, sides = 1 if account.contributions[0].amount > 0 else -1, (account.old, account.new)
@@ -71,6 +77,21 @@ def of_scaling(account: Account, name: str, where: str, reference: str) -> str:
         return f"{opening}, and no function or message accounts for a loss."
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
     return f"{opening}: it loses {listed}."
+
+
+def _on_gpu(account: Account) -> str:
+    kernels = account.kernels
+    if not (kernel := leading_kernel(kernels, account.old, account.new)):
+        return ""
+    before, after = kernel.runs
+    if not (before and after):
+        runs = "is new" if after else "no longer runs"
+    elif differ(kernel.runs):
+        runs = f"runs {_times(after)} in place of {_times(before)}"
+    else:
+        runs = "runs as often as before"
+    amount = _amount(Contribution("compute", seconds=sum(each.change for each in kernels)))
+    return f"the GPU works {amount}, above all in `{kernel.label}`, which {runs}"
 
 
 def _caveat(account: Account) -> str:

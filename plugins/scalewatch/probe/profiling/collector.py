@@ -104,6 +104,8 @@ class Collector:
             summary.add_calls(calls, recording.slowest_seconds)
         if self._records == "calls":
             add_counts(summary, self._places, recording.counts)
+            for kernel in recording.kernels:
+                summary.add_kernel(*kernel)
         elif self._records == "time":
             self._add_time(summary, rank, recording, own)
         elif own.is_python_only or own.unseen_busy is not None:

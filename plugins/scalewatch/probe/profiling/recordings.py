@@ -34,6 +34,7 @@ class Recording:
     """A trace, and the bytes from there that were alive at the peak."""
     counts: list[list[Any]] = field(default_factory=list)
     """As `CallCounter` lists them."""
+    kernels: list[tuple[str, int, float]] = field(default_factory=list)
 
     def add_slices(self, slices: Iterable[Slice]) -> None:
         sums: dict[tuple[int, ...], list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])

@@ -17,6 +17,7 @@ from scalewatch.probe.commit_imports import ahead_of
 from scalewatch.probe.ownership import remove_tree
 from scalewatch.probe.profiling.call_counter import CallCounter
 from scalewatch.probe.profiling.critical_path import CriticalPath
+from scalewatch.probe.profiling.kernel_tracer import KernelTracer
 from scalewatch.probe.profiling.library import (
     COUNTS_VARIABLE,
     RECORDS_VARIABLE,
@@ -150,11 +151,14 @@ class _Counting:
     def __init__(self, folder: Path, *, is_command: bool) -> None:
         self._folder = folder
         self._counter = None if is_command else CallCounter()
+        self._tracer = KernelTracer()
         if is_command:
             os.environ[COUNTS_VARIABLE] = str(folder)
 
     def enter(self, region: int) -> None:
         if self._counter:
+            self._counter.enter(0)  # Or the calls of torch's profiler would count.
+            self._tracer.enter(region)
             self._counter.enter(region)
 
     def fill(self, by_place: dict[int, Recording]) -> RankRecordings:
@@ -164,6 +168,7 @@ class _Counting:
             counts += json.loads(file.read_bytes())
         for each in by_place.values():
             each.counts = [function for function in counts if function[0] in each.regions]
+            each.kernels = [use[1:] for use in self._tracer.kernels() if use[0] in each.regions]
         return RankRecordings(by_place)
 
 

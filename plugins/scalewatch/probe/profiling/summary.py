@@ -26,6 +26,7 @@ class Summary:
         self._work: dict[Site, float] = defaultdict(float)
         self._counts: dict[Call, float] = defaultdict(float)
         self._lines: dict[str, set[int]] = defaultdict(set)
+        self._kernels: dict[str, list[float]] = defaultdict(lambda: [0, 0])
         self._calls, self._seconds = 0, 0.0
 
     def add_calls(self, calls: int, seconds: float) -> None:
@@ -52,6 +53,10 @@ class Summary:
     def add_lines(self, file: str, lines: list[int]) -> None:
         self._lines[file].update(lines)
 
+    def add_kernel(self, name: str, runs: int, seconds: float) -> None:
+        self._kernels[name][0] += runs
+        self._kernels[name][1] += seconds
+
     def profile(self, blind_spots: list[str]) -> Profile:
         share = 1 / (self._calls * self._ranks)
         traffic = {
@@ -69,6 +74,7 @@ class Summary:
             {site: _rounded(seconds * share) for site, seconds in self._work.items()},
             {call: count * share for call, count in self._counts.items()},
             {file: sorted(lines) for file, lines in self._lines.items()},
+            {name: [each * share for each in sums] for name, sums in self._kernels.items()},
         )
 
     def _by_rank(self) -> dict[Site, list[float]]:

@@ -9,8 +9,8 @@ import ctypes
 import os
 from contextlib import suppress
 
+from scalewatch.probe.devices.through_torch import torch_cuda
 from scalewatch.probe.errors import ProbeError
-from scalewatch.probe.rank.memory import torch_cuda
 
 _CUDA = ("libcuda.so.1",)
 _HIP = ("libamdhip64.so", *(f"libamdhip64.so.{major}" for major in range(5, 9)))

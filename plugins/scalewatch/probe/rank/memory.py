@@ -10,10 +10,10 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from scalewatch.probe.clock import Clock
 from scalewatch.probe.descendants import descendants
+from scalewatch.probe.devices.through_torch import reset_peak_torch_memory
 
 _LOOK_SECONDS = 0.05
 # Looking at descendants takes at most this share of the time.
@@ -97,17 +97,4 @@ def reset_peaks() -> None:
     _family().reset()
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
-    if cuda := torch_cuda():
-        for index in range(cuda.device_count()):
-            cuda.reset_peak_memory_stats(index)
-
-
-def torch_cuda() -> Any:
-    """Returns torch.cuda, if the benchmark has used it. ROCm builds have the same name."""
-    cuda = sys.modules.get("torch.cuda")
-    return cuda if cuda and cuda.is_initialized() else None
-
-
-def peak_torch_memory() -> float | None:
-    cuda = torch_cuda()
-    return float(max(map(cuda.max_memory_allocated, range(cuda.device_count())))) if cuda else None
+    reset_peak_torch_memory()

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from scalewatch.probe.clock import Clock
+from scalewatch.probe.devices.through_torch import peak_torch_memory
 from scalewatch.probe.energy.meter import Meter
 from scalewatch.probe.energy.totals import Window
 from scalewatch.probe.errors import ProbeError
 from scalewatch.probe.host import node_name
-from scalewatch.probe.rank.memory import peak_memory, peak_torch_memory
+from scalewatch.probe.rank.memory import peak_memory
 from scalewatch.probe.rank.session import Session
 from scalewatch.probe.results import Figure
 from scalewatch.probe.samples import median

@@ -9,7 +9,7 @@ from scalewatch.model.records import Explanation, ProfileRecord
 from scalewatch.model.series import case_details
 from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, EXCHANGING, HOLDING
 from scalewatch.report.pages.values import PageData
-from scalewatch.results.explanations import causes_of, quoted_edit
+from scalewatch.results.explanations import causes_of, quoted_edit, stored_kernels
 from scalewatch.results.study import StudyResults
 from scalewatch.store.schemas import from_table
 
@@ -42,6 +42,7 @@ def _details(explanation: Explanation) -> PageData:
         "causes": [vars(each) | {"amount": each.amount} for each in causes_of(explanation)],
         "stackRanks": rank_ranges(explanation.stack_ranks),
         "splits": json.loads(explanation.splits),
+        "kernels": [vars(each) | {"label": each.label} for each in stored_kernels(explanation)],
         "traffic": [
             {"routine": routine}
             | {side: uses.get(routine, (0, 0)) for side, uses in traffic.items()}

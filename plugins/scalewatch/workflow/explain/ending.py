@@ -7,12 +7,15 @@ from typing import Any
 
 from scalewatch.model.records import Explanation
 from scalewatch.results.explanations import (
+    KERNEL_HEADER,
     TRAFFIC_HEADER,
     cause_header,
     cause_rows,
     causes_of,
+    kernel_rows,
     origin_of,
     quoted_edit,
+    stored_kernels,
     traffic_rows,
 )
 from scalewatch.workflow.explain.stages import explanations_of
@@ -40,6 +43,7 @@ def lines_of(explanations: Sequence[Explanation]) -> Iterator[Line]:
         yield Styled(each.summary, "bold")
         yield from (Styled(f"    {line}", "cyan") for line in quoted_edit(each))
         yield Table(cause_header(each), [*cause_rows(each)], text_columns=4)
+        yield Table(KERNEL_HEADER, [*kernel_rows(each)], text_columns=1)
         yield Table(TRAFFIC_HEADER, [*traffic_rows(each, changed_only=True)], text_columns=1)
         yield from (Styled(note, "dim") for note in each.notes)
 
@@ -56,6 +60,7 @@ def _as_json(explanation: Explanation) -> dict[str, Any]:
             {name: value for name, value in asdict(each).items() if name != other}
             for each in causes_of(explanation)
         ],
+        "kernels": [*map(asdict, stored_kernels(explanation))],
         "traffic": {
             side: {
                 routine: {"calls": calls, "bytes": size} for routine, (calls, size) in uses.items()

@@ -116,7 +116,7 @@ class _Profiling:
         if metric == "time":
             self._turns += [(metric, PAIRS - first, lambda case: not is_large(*case.sides()))]
             self._turns += [(metric, PAIRS, lambda c: not is_large(*c.sides()) and is_in_doubt(c))]
-        self._turns.append(("calls", 1, lambda case: case.runs_python and is_worth_counting(case)))
+        self._turns += [("calls", 1, is_worth_counting)]
         self._records = metric
         self.found: dict[Series, Profiled] = defaultdict(Profiled)
 

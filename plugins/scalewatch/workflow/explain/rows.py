@@ -30,6 +30,7 @@ from scalewatch.workflow.runs.run import Run
 _SIDES = ("old", "new")
 # A time that a command prints stands for its whole run if it is at least this part of it.
 _WHOLE_RUN = 0.8
+_MOST_KERNELS = 10
 
 
 class Explainer:
@@ -44,7 +45,11 @@ class Explainer:
         return self._account(case).is_in_doubt
 
     def is_worth_counting(self, case: Profiled) -> bool:
-        return not self._of_scaling and bool(self._account(case).contributions)
+        # A function that only queues kernels may draw no sample.
+        may_queue = case.row.device != "cpu" and not is_command(self._run, case.row)
+        if self._of_scaling or not (case.runs_python or may_queue):
+            return False
+        return bool(self._account(case).contributions)
 
     def rows_of(
         self, case: Profiled, finding: str | None
@@ -71,7 +76,9 @@ class Explainer:
         if self._of_memory:
             known |= {"old_bytes": account.old_seconds, "new_bytes": account.new_seconds}
         else:
+            kernels = [*map(asdict, account.kernels[:_MOST_KERNELS])]
             known |= {
+                "kernels": json.dumps(kernels) if kernels else None,
                 "old_seconds": account.old_seconds,
                 "new_seconds": account.new_seconds,
                 "splits": json.dumps({name: rank_splits(side) for name, side in sides.items()}),
@@ -168,8 +175,10 @@ def _notes(account: Account, row: Measurement) -> list[str]:
         )
     if row.metric == "memory":
         notes.append("Static arrays, stacks, mapped files and GPUs' memory count as unexplained.")
+    elif account.kernels:
+        notes.append("Among the causes, the kernels' time shows in the call that waits for them.")
     elif row.device != "cpu":
-        notes.append("GPU kernels are not seen. Their time shows in the call that waits for them.")
+        notes.append("No GPU kernels were seen. Their time shows in the call that waits for them.")
     return notes
 
 

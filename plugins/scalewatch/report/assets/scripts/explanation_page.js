@@ -44,6 +44,20 @@ function causesTable({ causes, unit }) {
   );
 }
 
+function kernelTable(kernels) {
+  const runs = (side) => numberColumn((row) => row.runs[side], formatNumber);
+  const times = [0, 1].map((side) => (row) => row.seconds[side]);
+  const [before, after] = times.map((read) => valueColumns(kernels, () => "s", ...times)(read));
+  const layout = {
+    Kernel: ["name across", ({ name, label }) => el("span", { title: name }, label)],
+    "Runs before": runs(0),
+    "Runs after": runs(1),
+    "Time before": before,
+    "Time after": after,
+  };
+  return kernels.length > 0 && table(layout, kernels);
+}
+
 function trafficTable(traffic) {
   const calls = (side) => numberColumn((row) => row[side][0], formatNumber);
   const sizes = ["old", "new"].map((side) => (row) => row[side][1]);
@@ -155,6 +169,7 @@ async function explanationPage(study, state) {
     ),
     page.whole.new != null && [
       section("Causes", causesTable(page)),
+      section("GPU kernels, per rank and call", kernelTable(page.kernels)),
       section("Call stacks", flameGraph(page)),
       page.splits.new && section(
         "Each rank",
