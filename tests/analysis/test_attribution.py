@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from scalewatch.analysis.attribution import sentences
-from scalewatch.analysis.attribution.account import attribute, rank_splits
+from scalewatch.analysis.attribution.account import Account, attribute, rank_splits
 from scalewatch.analysis.attribution.sides import Side
-from scalewatch.model.contributions import rank_ranges
+from scalewatch.model.contributions import Contribution, rank_ranges
 from scalewatch.model.edits import Edits, Hunk, new_line
 from scalewatch.probe.profiles import COMPUTING, DESCHEDULED, IDLE, Profile, Site, Stack, Traffic
 from scalewatch.probe.profiling.summary import Summary
@@ -220,3 +222,16 @@ def test_a_small_part_is_explained_where_the_programs_own_timer_shows_that_it_ch
     account = attribute(*again, same_setting=True, timed_part=-0.01)
     assert [each.function for each in account.named] == ["refine"]
     assert not attribute(*again, same_setting=True, timed_part=0.01).contributions
+
+
+def test_a_kernel_makes_no_sure_figure_of_launches_that_vary_too_much():
+    old, new = side(1), side(2, smooth=14)
+    for each, seconds in ((old, 0.01), (new, 0.014)):
+        each.counted = replace(each.profiles[0], kernels={"gemm": [1, seconds]})
+        each.seconds += [0, 0.04, 0.08] * 2
+    account = Account(old, new, [Contribution("compute", "smooth", seconds=0.004, share=1)])
+    assert sentences.of_change(account, "step", "on 1 rank", "") == (
+        "`step` varies too much on 1 rank to give its change, but every rank computes 4.00 ms more "
+        "in `smooth`; the GPU works 4.00 ms more, above all in `gemm`, which runs as often as "
+        "before."
+    )

@@ -26,19 +26,17 @@ def of_change(account: Account, name: str, where: str, edited_by: str) -> str:
         messages = _traffic(account, None, "although")
         return f"`{name}` shows no difference {where} beyond the noise of its launches{messages}."
     opening = f"`{name}` is {slowdown(account.new_seconds / account.old_seconds)} {where}"
-    if on_gpu := _on_gpu(account):
-        # The wait at the end of a call lies in no function, and would only say the same.
-        is_placed = account.named and account.named[0].function
-        on_host = f"{_clauses(account, edited_by)}; " if is_placed else ""
-        return f"{opening}: {on_host}{on_gpu}."
-    if not account.named:
+    on_gpu = _on_gpu(account)
+    # The wait at the end of a call lies in no function, and would only say what the GPU's does.
+    tells_host = account.named and (account.named[0].function or not on_gpu)
+    clauses = "; ".join(filter(None, [_clauses(account, edited_by) if tells_host else "", on_gpu]))
+    if not clauses:
         return f"{opening}, but no function or message accounts for that."
     sign, sides = 1 if account.contributions[0].amount > 0 else -1, (account.old, account.new)
     is_sure = sign * certainty(*(side.seconds for side in sides)) > LIKELY - 1 or is_large(*sides)
     if not is_sure:
-        clauses = _clauses(account, edited_by)
         return f"`{name}` varies too much {where} to give its change, but {clauses}."
-    return f"{opening}: {_clauses(account, edited_by)}{_caveat(account)}."
+    return f"{opening}: {clauses}{'' if on_gpu else _caveat(account)}."
 
 
 def of_memory(account: Account, name: str, where: str, edited_by: str) -> str:
@@ -90,7 +88,7 @@ def _on_gpu(account: Account) -> str:
         runs = f"runs {_times(after)} in place of {_times(before)}"
     else:
         runs = "runs as often as before"
-    amount = _amount(Contribution("compute", seconds=sum(each.change for each in kernels)))
+    amount = _more_or_less(sum(each.change for each in kernels), "s")
     return f"the GPU works {amount}, above all in `{kernel.label}`, which {runs}"
 
 
@@ -131,7 +129,11 @@ def _calls_now(cause: Contribution, origin: Origin) -> str:
 
 
 def _amount(cause: Contribution) -> str:
-    return f"{value(abs(cause.amount), cause.unit)} {'more' if cause.amount > 0 else 'less'}"
+    return _more_or_less(cause.amount, cause.unit)
+
+
+def _more_or_less(amount: float, unit: str) -> str:
+    return f"{value(abs(amount), unit)} {'more' if amount > 0 else 'less'}"
 
 
 def _clause(
