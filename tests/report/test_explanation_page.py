@@ -4,10 +4,14 @@ import json
 
 import pytest
 
+from scalewatch.report.pages import explanation
 from scalewatch.report.site import write_site
 from support.browser import Reader, chromium
 
 pytestmark = pytest.mark.slow
+
+RELEASED = "benchmark case placement basePlacement commit base splits traffic notes"
+RELEASED_CAUSE = "kind function file line inside ranks seconds share changed_lines"
 
 
 def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(simulated, tmp_path):
@@ -43,3 +47,29 @@ def test_a_finding_leads_to_its_causes_flames_ranks_and_a_file_for_speedscope(si
     assert [sum(each["weights"]) for each in saved["profiles"]] == [0.5, 0.75]
     frames = [saved["shared"]["frames"][at]["name"] for at in saved["profiles"][0]["samples"][0]]
     assert frames == ["step (costs.sh)", f"{name} (costs.sh)"]
+
+
+def test_an_explanation_opens_as_another_home_published_it_with_release_0_2(
+    simulated, tmp_path, monkeypatch
+):
+    def as_released(row):
+        page = details(row)
+        causes = [{key: each[key] for key in RELEASED_CAUSE.split()} for each in page["causes"]]
+        kept = {key: page[key] for key in RELEASED.split()}
+        return kept | {"seconds": page["whole"], "causes": causes}
+
+    details = explanation._details
+    monkeypatch.setattr(explanation, "_details", as_released)
+    simulated.study["explain"] = True
+    simulated.with_history()
+    simulated.commit(solve=1.5)
+    simulated.run()
+    site = write_site(simulated.home, tmp_path / "site").parent
+
+    with chromium() as browser:
+        reader = Reader(browser, f"{site.as_uri()}/")
+        page = reader.open()
+        reader.click(page.get_by_role("link", name="See the profile"))
+        assert page.locator(".split").count() == 2
+        assert "+500\xa0ms" in page.locator("#view tbody tr").first.inner_text()
+    assert reader.complaints == []

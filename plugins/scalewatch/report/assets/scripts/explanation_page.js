@@ -138,11 +138,17 @@ async function explanationLinks(study, run) {
   return section("Where the time went", own.map(entry));
 }
 
+// A published site keeps another home's study as that home's release wrote it.
+function inTodaysForm(page) {
+  const causes = page.causes.map((cause) => ({ amount: cause.seconds, ...cause }));
+  return { unit: "s", whole: page.seconds, edit: [], kernels: [], ...page, causes };
+}
+
 async function explanationPage(study, state) {
   const isSought = ({ id, finding }) => [id, finding].includes(state.explanation);
   const entry = (await explanationsOf(study)).findLast(isSought);
   if (!entry) throw new Problem(`${study.name} has no explanation "${state.explanation}".`);
-  const page = await load(entry.file);
+  const page = inTodaysForm(await load(entry.file));
   const isOfCommits = page.base !== page.commit;
   const title = (side, label) => `${label}: ${formatValue(page.whole[side], "s")} a call`;
   const size = (placement) => String(placement.match(/\d+ (node|thread)/g));
