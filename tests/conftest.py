@@ -15,6 +15,7 @@ pytest_plugins = [
     "support.gated",
     "support.kube",
     "support.library",
+    "support.served",
     "support.simulated",
     "support.slurm",
     "support.ssh",

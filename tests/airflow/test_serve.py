@@ -9,7 +9,6 @@ import signal
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from urllib.parse import unquote
 
 import httpx
@@ -17,40 +16,17 @@ import pandas as pd
 import psutil
 import pytest
 
-import scalewatch
 from scalewatch.airflow.job_log import describe
-from scalewatch.clusters import jobs
 from scalewatch.model.folders import RunFolder
-from scalewatch.model.records import Finding, TuneAnswer
+from scalewatch.model.records import TuneAnswer
 from scalewatch.results.findings import current_findings
-from scalewatch.results.study import StudyResults
 from scalewatch.store.store import Store
 from support.airflow_server import wait_for
-from support.airflow_studies import SECRET, serving
+from support.airflow_studies import SECRET
 from support.browser import chromium
+from support.served import rows
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("serve")) as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def airflow(served):
-    return served.airflow
-
-
-def counting(rows):
-    """By status, whether each row is part of the history."""
-    return {status: list(own.position.notna()) for status, own in rows.groupby("status")}
-
-
-def rows(airflow, study, run_id, metric="time", purpose="history"):
-    table = scalewatch.read(home=airflow.home.path, study=study)
-    return table[(table.run_id == run_id) & (table.metric == metric) & (table.purpose == purpose)]
 
 
 def push(airflow, commit, secret=SECRET):
@@ -72,19 +48,6 @@ def merged(served, airflow):
         answers = list(pool.map(lambda _: push(airflow, served.commits[2]), range(8)))
     airflow.succeed("library", answers[0].json()["run_id"])
     return answers
-
-
-@pytest.fixture
-def gate(served):
-    folder = served.folder / "gate"
-    shutil.rmtree(folder)
-    folder.mkdir()
-    (folder / "starts").touch()
-    yield folder
-    # A job that a failed test leaves waiting would hold up those of all later tests.
-    for study in ("gated", "hooked", "judged", "stepped"):
-        for job in served.airflow.jobs(study):
-            jobs.cancel(job)
 
 
 def test_each_study_has_its_dags_and_a_broken_one_shows_its_line(airflow):
@@ -349,103 +312,6 @@ def test_a_bisection_by_form_logs_all_jobs_and_names_the_culprit(served, airflow
             report.get_by_role("heading", name="solve", exact=True).wait_for()
             page.reload()
     airflow.succeed("stepped_bisect", airflow.trigger("stepped_bisect", finding=shown))
-
-
-def test_a_lost_job_is_repeated_and_a_cleared_task_measures_afresh(airflow, gate):
-    run_id = airflow.trigger("gated")
-    wait_for((gate / "starts").read_text, "the first launch")
-    status = json.loads((airflow.jobs("gated")[-1].folder / ".status.json").read_text())
-    supervisor = psutil.Process(int(status["scheduler_id"]))
-    for process in [supervisor, *supervisor.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):  # Some end with their parent.
-            process.kill()
-    wait_for(lambda: (gate / "starts").read_text() == "..", "the second launch")
-    (gate / "go").write_text("fail")
-    assert airflow.finish("gated", run_id) == "failed"
-    assert list(rows(airflow, "gated", run_id).status) == ["failed"]
-    assert "told to fail" in airflow.log(airflow.task("gated", run_id, "finish"))
-
-    (gate / "go").write_text("")
-    airflow.clear(airflow.task("gated", run_id, "measure"))
-    airflow.succeed("gated", run_id)
-    assert (gate / "starts").read_text() == "....."  # Judging launched the failure twice more.
-    assert counting(rows(airflow, "gated", run_id)) == {"failed": [False], "ok": [True]}
-    replaced = rows(airflow, "gated", run_id).set_index("status").replaced
-    assert replaced.to_dict() == {"failed": True, "ok": False}
-
-
-@pytest.mark.parametrize("marked", ["task", "run"])
-def test_marking_failed_cancels_the_job_and_leaves_each_case_an_outcome(airflow, gate, marked):
-    run_id = airflow.trigger("gated")
-    wait_for((gate / "starts").read_text, "the launch")
-    task = airflow.wait_for_task("gated", run_id, "measure", "deferred")
-    if marked == "task":
-        airflow.mark(task, "failed")
-        assert airflow.finish("gated", run_id) == "failed"
-    else:
-        # A scheduler that is just looking at the run may call it a success, for its skipped tasks.
-        airflow.call("PATCH", "dags", "gated", "dagRuns", run_id, json={"state": "failed"})
-        airflow.succeed("scalewatch_housekeeping", airflow.trigger("scalewatch_housekeeping"))
-    assert airflow.task("gated", run_id, "measure")["state"] == "failed"
-    assert airflow.job_of(task).ending().state == "cancelled"
-    [error] = rows(airflow, "gated", run_id).error
-    assert "cancelled" in error
-
-
-def test_a_task_marked_failed_blames_no_commit_and_once_cleared_only_its_last_try_counts(
-    served, airflow, gate
-):
-    def results():
-        return StudyResults(Store(airflow.home), "judged")
-
-    airflow.wait_for_dags("judged", "judged_backfill")
-    (gate / "go").touch()
-    airflow.succeed("judged_backfill", airflow.trigger("judged_backfill", range="..main~1"))
-    (gate / "go").unlink()
-    (gate / "starts").write_text("")
-
-    run_id = airflow.trigger("judged")
-    wait_for((gate / "starts").read_text, "the second benchmark's launch")
-    airflow.mark(airflow.wait_for_task("judged", run_id, "measure", "deferred"), "failed")
-    assert airflow.finish("judged", run_id) == "failed"
-    failures = results().of_run(run_id).failures
-    assert [(row.benchmark, row.cause) for row in failures] == [("gated", "cancelled")]
-    assert not Store(airflow.home).records(Finding, "judged")
-
-    (gate / "go").touch()
-    airflow.clear(airflow.task("judged", run_id, "measure"))
-    airflow.succeed("judged", run_id)
-    verdicts = [(v.benchmark, v.outcome) for v in results().verdicts() if v.metric == "time"]
-    assert sorted(verdicts) == [("gated", "unchanged"), ("quick", "unchanged")]
-    assert results().of_run(run_id).failures == []
-    assert "cancelled" not in airflow.log(airflow.task("judged", run_id, "finish"))
-    assert not Store(airflow.home).records(Finding, "judged")
-
-
-def test_marking_a_backfill_failed_stores_and_shows_what_its_job_had_finished(
-    served, airflow, gate
-):
-    airflow.wait_for_dags("hooked_backfill")
-    run_id = airflow.trigger("hooked_backfill", range="..main")
-    wait_for((gate / "starts").read_text, "the last commit's launch")
-    airflow.mark(airflow.wait_for_task("hooked_backfill", run_id, "backfill", "deferred"), "failed")
-    assert airflow.finish("hooked_backfill", run_id) == "failed"
-    assert airflow.jobs("hooked")[-1].ending().state == "cancelled"
-    stored = rows(airflow, "hooked", f"backfill-{run_id}")
-    assert sorted(stored.commit[stored.status == "ok"]) == sorted(served.commits[:2])
-    report = [file for file in airflow.home.report.rglob("*") if file.is_file()]
-    assert any(f"backfill-{run_id}".encode() in file.read_bytes() for file in report)
-
-
-def test_a_run_whose_build_task_failed_is_no_gap_and_can_be_cleared(served, airflow, merged):
-    with airflow.paused("library"):
-        run_id = airflow.trigger("library", benchmarks=["always"])
-        airflow.mark(airflow.task("library", run_id, "build"), "failed")
-    assert airflow.finish("library", run_id) == "failed"
-    assert list(rows(airflow, "library", run_id).status) == ["failed"]
-    airflow.clear(airflow.task("library", run_id, "build"))
-    airflow.succeed("library", run_id)
-    assert counting(rows(airflow, "library", run_id)) == {"failed": [False], "ok": [True]}
 
 
 def test_a_webhooks_secret_can_be_an_airflow_connection(airflow):
