@@ -40,7 +40,6 @@ def explained(folder, before, after):
     command = [sys.executable, "-c", MAIN, "explain", folder / "study", *commits, "--json"]
     home = {"SCALEWATCH_HOME": str(folder / "home")}
     (row,) = json.loads(subprocess.check_output(command, env=os.environ | home))
-    print(json.dumps(row, indent=1))
     return row
 
 

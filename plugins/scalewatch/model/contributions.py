@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Literal
 
+from scalewatch.model.wording import cut
+
 Kind = Literal["compute", "communication", "imbalance", "idle", "threads", "memory", "unexplained"]
 Calls = tuple[float, float]
 """Per timed call and rank, before and after."""
@@ -85,7 +87,7 @@ class Kernel:
     def label(self) -> str:
         """Its name without namespaces. What it does is often in its template's first arguments."""
         name = re.sub(r"^void |(\w+|\(anonymous namespace\))::", "", self.name)
-        return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+        return cut(name, _LONGEST_LABEL)
 
 
 def contributions_json(contributions: Iterable[Contribution]) -> str:

@@ -22,6 +22,11 @@ def short(commit: str) -> str:
     return commit[:10] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
 
 
+def cut(text: str, limit: int) -> str:
+    """Keeps a text within so many characters, and marks where it was cut."""
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def ref(commit: str) -> str:
     """Names it for a command line."""
     return WORKING_TREE if is_working_tree(commit) else short(commit)

@@ -19,7 +19,7 @@ DERIVED = {
 
 # Peak memory moves by whole allocator arenas when unrelated code changes.
 _TOLERANCES = {"memory": 0.1, "device_memory": 0.05}
-_UNDECLARED = Metric()
+UNDECLARED = Metric()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _declared(study: Study, benchmark: str) -> Benchmark | None:
 def policy_of(study: Study, series: Series) -> Policy:
     """Says how a series is judged. What follows from time and energy raises no second alert."""
     name = series.metric
-    metric = (settings_of(study, series.benchmark) or {}).get(name, _UNDECLARED)
+    metric = (settings_of(study, series.benchmark) or {}).get(name, UNDECLARED)
     is_of_energy = bool(series.components) and not series.components.startswith(OTHER_UNIT)
     follows = not metric.formula and (
         name in (*DERIVED, "throughput", "copy_time")

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from scalewatch.model.series import SERIES_KEY, Series
-from scalewatch.results.metrics import counts_all_copies, primary_of, settings_of
+from scalewatch.results.metrics import UNDECLARED, counts_all_copies, primary_of, settings_of
 from scalewatch.results.points import group_numbers, series_of
-from scalewatch.study.benchmark import Metric
 from scalewatch.study.study import Study
 
 _GROWING = ("nodes", "ranks", "threads", "devices_per_node", "copies")
@@ -59,7 +58,7 @@ def _primary_points(points: pd.DataFrame, study: Study, metric: str) -> pd.DataF
     own, times = points[points["metric"] == metric], points[points["metric"] == "time"]
     if own.empty:
         return times.assign(is_rate=False, of_all_copies=False)
-    declared = (settings_of(study, own["benchmark"].iloc[0]) or {}).get(metric, Metric())
+    declared = (settings_of(study, own["benchmark"].iloc[0]) or {}).get(metric, UNDECLARED)
     # A failed case has only a row of `time`, and must not vanish from the table.
     launch = pd.Series(group_numbers(points, _LAUNCH_KEY), points.index)
     lacking = times[~launch[times.index].isin(launch[own.index])]

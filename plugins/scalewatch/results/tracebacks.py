@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from scalewatch.model.folders import JobFolder
 from scalewatch.model.series import Series
+from scalewatch.model.wording import cut
 
 _QUOTED_LINES = 10
 _OTHER_ERRORS = 3
@@ -27,8 +28,7 @@ def quoted(error: str) -> list[str]:
 
 def last_line(text: str, limit: int = 300) -> str:
     """Returns the last line, where a traceback or a log names the cause."""
-    line = text.strip().rpartition("\n")[2].strip()
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return cut(text.strip().rpartition("\n")[2].strip(), limit)
 
 
 def way_of_failing(error: str) -> str:

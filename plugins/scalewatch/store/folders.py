@@ -12,6 +12,8 @@ from scalewatch.store.gaps import Gap, find_gaps
 
 NUMBERS = ".numbers"
 """Notes each table's newest append outside its folder, so that the folder's loss shows too."""
+_NOTE_WITHIN = ".last"
+"""Where the stores of earlier releases have that number."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class TableFolder:
     def next_number(self, files: list[TableFile]) -> int:
         """Numbers the next append, past any file that was moved out and may return."""
         noted = 0
-        for note in (self.note, self.path / ".last"):  # Earlier releases kept it in the folder.
+        for note in (self.note, self.path / _NOTE_WITHIN):
             with suppress(FileNotFoundError, ValueError):
                 noted = int(note.read_bytes())
                 break
@@ -48,7 +50,7 @@ class TableFolder:
         with suppress(OSError):  # The rows are stored, so a full disk must not fail the append.
             self.note.parent.mkdir(parents=True, exist_ok=True)
             self.note.write_text(str(number))
-            (self.path / ".last").unlink(missing_ok=True)
+            (self.path / _NOTE_WITHIN).unlink(missing_ok=True)
 
     def create(self) -> None:
         if not self._readers.exists():

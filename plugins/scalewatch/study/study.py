@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -27,6 +28,7 @@ from scalewatch.study.tune import Tune
 from scalewatch.study.variant import Variant, as_variants
 
 NodeHours = Annotated[float, Field(gt=0)]
+BUDGET_WEEK = timedelta(days=7)
 _PROVIDED = ("mpi4py", "torch")
 _BUILD_TIMEOUT = 1800
 _nothing_added = cache(Variant)  # Each launch of a large run asks.

@@ -159,9 +159,11 @@ class Slurm:
                 continue
             found = replace(found, energy=account.energy if account else None)
             news[job.name] = found.status(known, marks[job.name])
-            if found.stuck(known) and self._shorten(job, found, known):
+            if not found.stuck(known):
+                continue
+            if self._shorten(job, found, known):
                 news[job.name] = marks[job.name].status(known, "pending", _SHORTENED)
-            elif found.stuck(known):
+            else:
                 stuck.append(found.id)
                 news[job.name] = self._with_limit(job, news[job.name])
         if stuck:

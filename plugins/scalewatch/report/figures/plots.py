@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 
 from scalewatch.analysis.relative import Floats
 from scalewatch.model.errors import InputError
+from scalewatch.model.wording import cut
 from scalewatch.report.figures import history_marks
 from scalewatch.report.figures.selection import Selection
 from scalewatch.report.multiples import multiple_for
@@ -112,7 +113,7 @@ def history(axes: Axes, chosen: Selection) -> Drawn:
 
 
 def _dated(slot: Slot) -> str:
-    label = slot.label if len(slot.label) <= 16 else slot.label[:15] + "…"
+    label = cut(slot.label, 16)
     return f"{label}\n{slot.date[:10]}" if slot.commit and slot.date else label
 
 

@@ -144,10 +144,8 @@ class _Profiling:
             elif profile or row.status != "ok" or not _is_printed(self._run, row):
                 self._add(row, profile, peaks.get((row.launch_id, _across_placements(row))))
         for row in rows if self._records == "time" else ():
-            is_primary = row.metric == primary_of(self._run.study, row.benchmark)
-            is_primary = is_primary and is_command(self._run, row)
             case = self.found.get(_across_placements(row))
-            if case and is_primary and row.source and row.unit == "s" and row.value is not None:
+            if case and row.value is not None and _is_own_timer(self._run, row):
                 case.own_times[not row.reference].append(row.value)
 
     def _add(self, row: Measurement, profile: Profile | None, peak: Measurement | None) -> None:
@@ -163,6 +161,12 @@ class _Profiling:
 
 def is_command(run: Run, row: Measurement) -> bool:
     return run.study.benchmark(Case.from_json(row.case or "").benchmark).kind == "command"
+
+
+def _is_own_timer(run: Run, row: Measurement) -> bool:
+    """Tells whether it is a command's primary metric, in seconds that the command printed."""
+    is_primary = row.metric == primary_of(run.study, row.benchmark)
+    return bool(is_primary and row.source and row.unit == "s" and is_command(run, row))
 
 
 def _is_printed(run: Run, row: Measurement) -> bool:

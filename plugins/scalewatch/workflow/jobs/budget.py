@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from scalewatch.clusters.submission import Job
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
 from scalewatch.model.records import JobRecord
 from scalewatch.probe.files import write_atomically
+from scalewatch.study.study import BUDGET_WEEK
 from scalewatch.workflow.jobs.orders import Order
 from scalewatch.workflow.runs.run import Run
-
-_WEEK = timedelta(days=7)
 
 
 class BudgetReachedError(ScalewatchError):
@@ -80,12 +79,12 @@ def spent_this_week(home: Home, study: str, unfinished: Sequence[Run]) -> float:
 
 def _is_recent(job: Job) -> bool:
     ending = job.ending()
-    return bool(ending and ending.ended_at and ending.ended_at > datetime.now(UTC) - _WEEK)
+    return bool(ending and ending.ended_at and ending.ended_at > datetime.now(UTC) - BUDGET_WEEK)
 
 
 def _spent_this_week_by_others(home: Home, study: str, run_ids: Sequence[str]) -> float:
     from scalewatch.store.store import Store  # Studies without this cap submit sooner.
 
     jobs = Store(home).frame(JobRecord, study, columns=["run_id", "ended_at", "node_hours"])
-    recent = jobs["ended_at"] > datetime.now(UTC) - _WEEK
+    recent = jobs["ended_at"] > datetime.now(UTC) - BUDGET_WEEK
     return float(jobs["node_hours"][recent & ~jobs["run_id"].isin(run_ids)].sum())

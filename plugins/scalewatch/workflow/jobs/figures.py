@@ -16,7 +16,7 @@ from scalewatch.model.units import BUILT_IN, base_unit
 from scalewatch.probe.description import PLACES
 from scalewatch.probe.energy.totals import ENERGY_METRICS
 from scalewatch.probe.results import CaseResult, Figure
-from scalewatch.results.metrics import DERIVED
+from scalewatch.results.metrics import DERIVED, UNDECLARED
 from scalewatch.study.benchmark import Benchmark, Metric
 from scalewatch.study.expansion import arguments_of, placeholder_values
 from scalewatch.study.formula import Formula
@@ -27,7 +27,6 @@ from scalewatch.workflow.jobs.outputs import OutputError, Printed, figures_in_ou
 
 _OF_ENERGY_AND_TIME = {DERIVED["power"].formula, DERIVED["energy_delay"].formula}
 _THROUGHPUT = "throughput"
-_UNDECLARED = Metric()
 _OF_SENSORS = {*ENERGY_METRICS, "device_memory"}
 
 
@@ -67,7 +66,7 @@ def measurements_of(
         # Our energy is that of the whole process, and goes with our time only.
         of_process = _derive(rows, settings, variables)
         rows += [row for row in of_process if row.source in _OF_ENERGY_AND_TIME]
-    declared = settings.get(_THROUGHPUT) or _UNDECLARED
+    declared = settings.get(_THROUGHPUT, UNDECLARED)
     rows = [row for row in rows if not (row.metric == _THROUGHPUT and declared.formula)]
     rows = list({row.metric: row for row in rows + own}.values())
     rows += _derive(rows, settings, variables)

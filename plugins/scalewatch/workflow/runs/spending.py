@@ -6,7 +6,7 @@ that budget, the store gets their jobs' rows, without the logs.
 
 import logging
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from scalewatch.model.errors import ScalewatchError
 from scalewatch.model.home import Home
@@ -14,6 +14,7 @@ from scalewatch.model.names import digest
 from scalewatch.model.records import JobRecord
 from scalewatch.store.store import Store
 from scalewatch.study.file import load_study
+from scalewatch.study.study import BUDGET_WEEK
 from scalewatch.workflow import sharing
 from scalewatch.workflow.pull_request_homes import usual_home
 from scalewatch.workflow.runs.run import Run
@@ -43,7 +44,7 @@ def learn_what_is_spent(run: Run) -> None:
         sharing.fetch(fetched, load_study(run.study_path).study)
     except ScalewatchError as error:
         log.warning("The budget lacks what other runners have spent: %s", error)
-    since = datetime.now(UTC) - timedelta(days=7)
+    since = datetime.now(UTC) - BUDGET_WEEK
     for home in (usual, fetched):
         jobs = Store(home).records(JobRecord, run.study.name)
         _add(run.home, run.study.name, [j for j in jobs if j.ended_at and j.ended_at > since])
